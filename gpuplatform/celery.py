@@ -1,0 +1,31 @@
+import logging
+import os
+from typing import Any
+
+from celery import Celery
+from django.db import transaction
+from kombu.exceptions import OperationalError
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gpuplatform.settings")
+
+logger = logging.getLogger(__name__)
+
+app = Celery("gpuplatform")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.autodiscover_tasks()
+app.set_default()
+
+
+def hint(task_name: str, *args: Any) -> None:
+    """Ask a worker to look at something once this transaction commits.
+
+    The message may be lost: a periodic sweep finds the same work in the database.
+    """
+
+    def send() -> None:
+        try:
+            app.send_task(task_name, args, retry=False, ignore_result=True)
+        except OperationalError:
+            logger.warning("Redis is unreachable, so %s waits for its sweep.", task_name)
+
+    transaction.on_commit(send)

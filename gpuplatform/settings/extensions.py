@@ -1,0 +1,21 @@
+"""Where one app plugs into another by name, so that imports run one way."""
+
+# Every job passes these, in this order.
+POLICIES = [
+    "jobs.policy.cost_owner.CostOwnerPolicy",
+    "jobs.policy.placement.PlacementPolicy",
+]
+
+# Celery tasks that are hinted with a job's id when its attempts or its state change.
+JOB_CHANGED_TASKS: list[str] = []
+
+# Fragments of the job page, by URL name. Each takes the job's id.
+JOB_PANELS: list[str] = []
+
+# Functions of the signed-in user that return a sentence for the top of every page, or None.
+BANNERS: list[str] = []
+
+# Group, label, URL name, and the rule that says who sees the link (None: everyone).
+NAVIGATION: list[tuple[str, str, str, str | None]] = [
+    ("Run", "Jobs", "jobs:list", None),
+]

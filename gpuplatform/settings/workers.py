@@ -1,0 +1,18 @@
+"""Celery. A message is only a hint, so none is acknowledged late or has a result."""
+
+from typing import Any
+
+from gpuplatform.settings.environment import REDIS_URL
+
+# The loops, and the seconds between their rounds.
+LOOPS: dict[str, float] = {}
+
+CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=", 1)
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+# A round that waited behind busy workers is dropped, as the next one does the same work.
+CELERY_BEAT_SCHEDULE: dict[str, dict[str, Any]] = {
+    task: {"task": task, "schedule": seconds, "options": {"expires": max(seconds, 10)}}
+    for task, seconds in LOOPS.items()
+}

@@ -1,0 +1,219 @@
+from datetime import timedelta
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+
+from gpuplatform.accounts import access
+from gpuplatform.accounts.models import CostOwner, Team, User
+from gpuplatform.encryption import EncryptedBinaryField, EncryptedTextField
+from jobs.spec.model import Priority
+from jobs.states import LIVE, State, StopReason
+
+
+class Kind(models.TextChoices):
+    MANAGED = "managed", "Job"  # ends with its `run`, and is recovered after a preemption
+    CLUSTER = "cluster", "Cluster"  # holds its machines until it is stopped
+
+
+class Origin(models.TextChoices):
+    SUBMITTED = "submitted"  # through the page or the API
+    DISCOVERED = "discovered"  # started with `sky`
+    IMPORTED = "imported"
+    SAMPLE = "sample"
+
+
+class JobQuerySet(models.QuerySet["Job"]):
+    def visible_to(self, user: User) -> "JobQuerySet":
+        if access.sees_all_costs(user):
+            return self
+        return self.filter(
+            Q(team__in=list(user.memberships.values_list("team_id", flat=True))) | Q(user=user)
+        )
+
+    def live(self) -> "JobQuerySet":
+        return self.filter(state__in=LIVE)
+
+
+class Job(models.Model):
+    """Its state and its attempts are written by `jobs.lifecycle` alone."""
+
+    name = models.CharField(max_length=200)
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.MANAGED)
+    origin = models.CharField(max_length=10, choices=Origin, default=Origin.SUBMITTED)
+    # What makes a repeat harmless: an idempotency key, SkyPilot's identity, or an imported file's job_id.
+    origin_key = models.CharField(max_length=300, blank=True)
+
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="jobs", db_index=False)
+    username = models.CharField(max_length=150, blank=True)  # also of someone who has no account
+    # With neither, the job is unattributed. The team is the cost owner's at the time of submission.
+    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="jobs", db_index=False)
+    cost_owner = models.ForeignKey(CostOwner, models.PROTECT, null=True, related_name="jobs")
+
+    spec_text = EncryptedTextField(blank=True)
+    decisions = models.JSONField(default=list)
+    warnings = models.JSONField(default=list)
+    priority = models.CharField(max_length=30, default=Priority.AUTOMATED.value)
+    is_dev = models.BooleanField(default=False)
+    # As last planned. The attempts say where it really ran, and at what rate.
+    site = models.CharField(max_length=100, blank=True)
+    accelerator = models.CharField(max_length=60, blank=True)
+    gpus = models.DecimalField(max_digits=12, decimal_places=4, default=0)
+    quoted_usd_per_hour = models.DecimalField(max_digits=16, decimal_places=6, null=True)
+
+    state = models.CharField(max_length=12, choices=State, default=State.QUEUED)
+    detail = models.TextField(blank=True)  # a sentence on why it waits or why it ended
+    exit_code = models.IntegerField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True)  # when it first held machines
+    ended_at = models.DateTimeField(null=True)
+    observed_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(null=True)  # a dev environment's lifetime
+
+    # The wish to stop stands apart from the state, so that it survives a launch under way.
+    stop_requested_at = models.DateTimeField(null=True)
+    stop_requested_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
+    stop_reason = models.CharField(max_length=10, choices=StopReason, blank=True)
+    stop_detail = models.TextField(blank=True)
+    stop_sent_at = models.DateTimeField(null=True)
+
+    backend = models.CharField(max_length=20, blank=True)
+    remote_name = models.CharField(max_length=200, blank=True)
+    remote_id = models.CharField(max_length=200, blank=True)
+    request_id = models.CharField(max_length=100, blank=True)
+    name_on_cloud = models.CharField(max_length=200, blank=True)  # names its Pods and its Kueue Workload
+    # Until then a queued job waits to be tried again, and a launching one belongs to the worker that took it.
+    leased_until = models.DateTimeField(null=True)
+
+    objects = JobQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["origin", "origin_key"], condition=~Q(origin_key=""), name="one_job_per_origin_key"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["team", "-id"], name="job_by_team"),
+            models.Index(fields=["user", "-id"], name="job_by_user"),
+            models.Index(fields=["state", "-id"], name="job_by_state"),
+            models.Index(fields=["ended_at"], name="job_by_end"),
+            models.Index(fields=["remote_name"], condition=~Q(remote_name=""), name="job_by_remote_name"),
+        ]
+
+    def __str__(self) -> str:
+        return f"job {self.pk} ({self.name})"
+
+    def get_absolute_url(self) -> str:
+        return reverse("jobs:detail", args=[self.pk])
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in LIVE
+
+    @property
+    def duration(self) -> timedelta | None:
+        return None if self.started_at is None else (self.ended_at or timezone.now()) - self.started_at
+
+
+class Attempt(models.Model):
+    """One stretch on one placement, with its rate frozen when it was first seen."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="attempts", db_index=False)
+    number = models.PositiveIntegerField()
+    key = models.CharField(max_length=200, blank=True)  # the backend's identity for it
+
+    provider = models.CharField(max_length=100)
+    cluster = models.CharField(max_length=100, blank=True)
+    region = models.CharField(max_length=100, blank=True)
+    zone = models.CharField(max_length=100, blank=True)
+    instance_type = models.CharField(max_length=100, blank=True)
+    nodes = models.PositiveIntegerField(default=1)
+    accelerator = models.CharField(max_length=60, blank=True)
+    spot = models.BooleanField(default=False)
+    # GPUs and rates count all nodes. No rate means unpriced.
+    gpus = models.DecimalField(max_digits=12, decimal_places=4)
+    usd_per_hour = models.DecimalField(max_digits=16, decimal_places=6, null=True)
+    on_demand_usd_per_hour = models.DecimalField(max_digits=16, decimal_places=6, null=True)
+
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+    estimated = models.BooleanField(default=False)  # a boundary was inferred, not reported
+    # Set by every change here. The ledger clears it once it has posted the attempt to its end.
+    needs_posting = models.BooleanField(default=True)
+
+    class Meta:
+        ordering = ["job_id", "number"]
+        constraints = [
+            models.UniqueConstraint(fields=["job", "number"], name="attempts_are_numbered"),
+            models.CheckConstraint(
+                condition=Q(ended_at__gte=models.F("started_at")), name="attempt_ends_later"
+            ),
+        ]
+        indexes = [models.Index(fields=["job"], condition=Q(needs_posting=True), name="attempt_to_post")]
+
+    def __str__(self) -> str:
+        return f"attempt {self.number} of job {self.job_id}"
+
+    @property
+    def duration(self) -> timedelta:
+        return (self.ended_at or timezone.now()) - self.started_at
+
+
+class JobEvent(models.Model):
+    """A line of the job's timeline."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="events")
+    at = models.DateTimeField(default=timezone.now)
+    state = models.CharField(max_length=12, choices=State, blank=True)  # the state entered, if any
+    message = models.TextField()
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Upload(models.Model):
+    """One of the submitter's files. In the database, so that any worker can launch the job."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="uploads")
+    path = models.CharField(max_length=1024)  # relative, as `jobs.spec.uploads` normalises it
+    content = EncryptedBinaryField()
+
+    def __str__(self) -> str:
+        return self.path
+
+
+class Log(models.Model):
+    """How far a job's output has been copied from its backend."""
+
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="log")
+    cursor = models.TextField(blank=True)  # the backend's own bookmark
+    length = models.BigIntegerField(default=0)  # characters read, with those left out
+    complete = models.BooleanField(default=False)
+    read_at = models.DateTimeField(null=True)
+    watched_at = models.DateTimeField(null=True)
+    leased_until = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["read_at"], condition=Q(complete=False), name="log_to_read")]
+
+    def __str__(self) -> str:
+        return f"log of job {self.job_id}"
+
+
+class LogChunk(models.Model):
+    """Whole lines of output, with secrets already masked."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="log_chunks", db_index=False)
+    start = models.BigIntegerField()  # where in the whole output; a gap before it was left out
+    text = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["job", "start"], name="log_chunks_do_not_repeat")]
+
+    def __str__(self) -> str:
+        return f"log of job {self.job_id} from {self.start}"

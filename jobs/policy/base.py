@@ -1,0 +1,93 @@
+"""What a policy is given, and what it answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, ClassVar
+
+from gpuplatform.accounts.models import CostOwner, User
+from jobs.catalog.placement import Offer
+from jobs.spec.model import Mount, Priority, Request, Spec
+
+
+class Stage(StrEnum):
+    PREVIEW = "preview"  # while someone types: write nothing
+    ADMISSION = "admission"  # a new job, from the page, the API or `sky launch`
+    DISPATCH = "dispatch"  # an admitted job is about to launch
+
+
+@dataclass(frozen=True)
+class Submission:
+    user: User
+    stage: Stage = Stage.PREVIEW
+    from_sky: bool = False  # `sky launch` and its like, whose file keeps SkyPilot's meaning
+    remote_name: str = ""  # the job's unique name, known at dispatch
+
+
+@dataclass(frozen=True)
+class Option:
+    """An offer that the job may run on, with what it gets there on top of its spec."""
+
+    offer: Offer
+    request: Request
+    mounts: Mapping[str, Mount | None] = field(default_factory=dict)  # None takes the spec's mount away
+    envs: Mapping[str, str] = field(default_factory=dict, repr=False)
+    labels: Mapping[str, str] = field(default_factory=dict)
+    resources: Mapping[str, Any] = field(default_factory=dict)  # SkyPilot's resource keys
+    config: Mapping[str, Any] = field(default_factory=dict)  # SkyPilot's task-level `config`
+    # Bash that runs first, by name, so that adding it again changes nothing.
+    before_setup: Mapping[str, str] = field(default_factory=dict)
+    before_run: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A spec and what the policies have settled so far. After a refusal, parts of it may be missing."""
+
+    spec: Spec
+    cost_owner: CostOwner | None = None
+    options: tuple[Option, ...] = ()  # best first
+
+    @property
+    def priority(self) -> Priority:
+        return self.spec.priority or Priority.AUTOMATED
+
+
+class Verdict(StrEnum):
+    PASSED = "passed"
+    CHANGED = "changed"
+    REFUSED = "refused"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    message: str
+    plan: Plan | None = None
+    warnings: tuple[str, ...] = ()
+    field: str | None = None  # the spec's field that a refusal is about
+    code: str | None = None  # of a refusal; default: the policy's name
+
+
+def passed(message: str, *warnings: str) -> Outcome:
+    return Outcome(Verdict.PASSED, message, warnings=warnings)
+
+
+def changed(plan: Plan, message: str, *warnings: str) -> Outcome:
+    return Outcome(Verdict.CHANGED, message, plan, warnings)
+
+
+def refused(message: str, field: str | None = None, code: str | None = None) -> Outcome:
+    return Outcome(Verdict.REFUSED, message, field=field, code=code)
+
+
+class Policy(ABC):
+    name: ClassVar[str]
+
+    @abstractmethod
+    def apply(self, plan: Plan, submission: Submission) -> Outcome | None:
+        """Pass, change or refuse, and say why; None where the policy has no bearing on this job.
+
+        A job passes several times, so applying a policy to its own result must change nothing.
+        """

@@ -1,0 +1,43 @@
+"""Runs the policies of `settings.POLICIES` over a spec."""
+
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+from gpuplatform.problems import Problem
+from jobs.policy.base import Plan, Policy, Submission, Verdict
+
+
+@dataclass(frozen=True)
+class Decision:
+    policy: str
+    verdict: Verdict
+    message: str
+
+
+@dataclass(frozen=True)
+class Ruling:
+    plan: Plan
+    decisions: tuple[Decision, ...]
+    warnings: tuple[str, ...]
+    problems: tuple[Problem, ...]  # the refusals; none means that the job may run
+
+
+def run_pipeline(plan: Plan, submission: Submission) -> Ruling:
+    """Every policy runs, also after a refusal, so that the submitter learns everything at once."""
+    decisions: list[Decision] = []
+    warnings: list[str] = []
+    problems: list[Problem] = []
+    for path in settings.POLICIES:
+        policy: Policy = import_string(path)()
+        outcome = policy.apply(plan, submission)
+        if outcome is None:
+            continue
+        plan = outcome.plan or plan
+        decisions.append(Decision(policy.name, outcome.verdict, outcome.message))
+        warnings += outcome.warnings
+        if outcome.verdict is Verdict.REFUSED:
+            line = plan.spec.line_of(outcome.field or "")
+            problems.append(Problem(outcome.code or policy.name, outcome.message, outcome.field, line))
+    return Ruling(plan, tuple(decisions), tuple(warnings), tuple(problems))

@@ -1,0 +1,97 @@
+"""A job spec once it has been read and checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from enum import StrEnum
+from typing import Any
+
+from gpuplatform.money import plain
+
+COST_OWNER_LABEL = "showback_cost_owner_ref"
+DEV_LABEL = "dev"
+
+
+class Priority(StrEnum):
+    """Highest first."""
+
+    EMERGENCY = "emergency"
+    INTERACTIVE = "interactive"
+    AUTOMATED = "automated-low-priority"
+    LOWEST = "lowest"
+
+
+class Spot(StrEnum):
+    NEVER = "never"
+    ALLOWED = "allowed"  # the cheaper of spot and on-demand wins
+    ONLY = "only"  # what `use_spot: true` means to `sky launch`
+
+
+@dataclass(frozen=True)
+class Accelerator:
+    name: str  # as written; offers match it without regard to case
+    count: Decimal  # on each node
+
+    def __str__(self) -> str:
+        return f"{self.name}:{plain(self.count)}"
+
+
+@dataclass(frozen=True)
+class Amount:
+    value: Decimal
+    exact: bool = False  # only `sky launch` asks for an exact amount; a spec gives a minimum
+
+
+@dataclass(frozen=True)
+class Request:
+    """One acceptable kind of node. A set of accelerators, `any_of` and `ordered` each give several."""
+
+    accelerator: Accelerator | None = None
+    cloud: str | None = None  # a cloud, a cluster's name, or SkyPilot's `k8s` or `slurm`; None is cheapest
+    region: str | None = None  # with `k8s` the context, with `slurm` the cluster
+    zone: str | None = None
+    instance_type: str | None = None
+    cpus: Amount | None = None
+    memory_gb: Amount | None = None
+    spot: Spot = Spot.ALLOWED
+    max_hourly_cost: Decimal | None = None
+    # Checked SkyPilot resource keys that do not affect the choice of offer, such as disk_size and ports.
+    extras: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Mount:
+    source: str  # a bucket address or the submitter's own path, with $VARs expanded
+    options: Mapping[str, Any] = field(default_factory=dict)  # the rest of the long form, such as mode
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self.source) and "://" not in self.source
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    run: str
+    requests: tuple[Request, ...] = (Request(),)
+    ordered: bool = False  # the requests are a preference, which beats price
+    num_nodes: int = 1
+    setup: str = ""
+    setup_once: bool = False
+    priority: Priority | None = None  # None: not written
+    labels: Mapping[str, str] = field(default_factory=dict)
+    envs: Mapping[str, str] = field(default_factory=dict, repr=False)
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    workdir: str | None = None
+    mounts: Mapping[str, Mount] = field(default_factory=dict)  # by path on the job
+    lines: Mapping[str, int] = field(default_factory=dict, compare=False)  # by dotted field
+
+    @property
+    def is_dev(self) -> bool:
+        return self.labels.get(DEV_LABEL, "").lower() == "true"
+
+    def line_of(self, dotted_field: str) -> int | None:
+        """The field's line, or that of the nearest parent which is written."""
+        while dotted_field and dotted_field not in self.lines:
+            dotted_field = dotted_field.rpartition(".")[0]
+        return self.lines.get(dotted_field)

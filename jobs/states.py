@@ -1,0 +1,43 @@
+"""A job's states, and which may follow which."""
+
+from django.db import models
+
+
+class State(models.TextChoices):
+    QUEUED = "queued"
+    LAUNCHING = "launching"
+    PROVISIONING = "provisioning"
+    RUNNING = "running"
+    RECOVERING = "recovering"
+    STOPPING = "stopping"  # asked to stop, or done and still holding its machines
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class StopReason(models.TextChoices):
+    USER = "user"
+    IDLE = "idle"
+    BUDGET = "budget"
+    LIFETIME = "lifetime"
+
+
+ENDED = (State.SUCCEEDED, State.FAILED, State.CANCELLED)
+LIVE = tuple(state for state in State if state not in ENDED)
+
+_OUT = {State.STOPPING, *ENDED}
+
+# Polling skips states, so every forward jump is legal.
+TRANSITIONS: dict[str, set[State]] = {
+    State.QUEUED: {State.LAUNCHING, *_OUT},
+    # Back to queued only when the backend is known not to have the job.
+    State.LAUNCHING: {State.QUEUED, State.PROVISIONING, State.RUNNING, State.RECOVERING, *_OUT},
+    State.PROVISIONING: {State.RUNNING, State.RECOVERING, *_OUT},
+    State.RUNNING: {State.RECOVERING, *_OUT},
+    State.RECOVERING: {State.RUNNING, *_OUT},
+    State.STOPPING: set(ENDED),
+}
+
+
+def may_follow(current: str, following: State) -> bool:
+    return following in TRANSITIONS.get(current, ())

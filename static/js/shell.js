@@ -1,0 +1,32 @@
+// Behaviour that every page shares.
+document.querySelector(".menu-toggle")?.addEventListener("click", ({ currentTarget: toggle }) => {
+  toggle.setAttribute("aria-expanded", toggle.getAttribute("aria-expanded") === "false");
+});
+
+// <form data-confirm="Stop this job?"> asks before it posts.
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  if (question && !confirm(question)) {
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  }
+}, true);
+
+// <form data-autosubmit> applies a filter as soon as it changes.
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("form[data-autosubmit] :is(select, [type=checkbox])")) target.form.requestSubmit();
+});
+
+// A page that polls must not look current while the server is away.
+document.addEventListener("htmx:afterRequest", ({ detail: { xhr } }) => {
+  if (xhr?.status) document.getElementById("offline").hidden = xhr.status < 500;
+});
+document.addEventListener("htmx:sendError", () => { document.getElementById("offline").hidden = false; });
+
+// After the sign-in has ended, a fragment's request is answered with the sign-in page.
+document.addEventListener("htmx:beforeSwap", (event) => {
+  if (new URL(event.detail.xhr.responseURL).pathname.startsWith("/accounts/login/")) {
+    event.preventDefault();
+    location.reload();
+  }
+});

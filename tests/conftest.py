@@ -1,0 +1,12 @@
+import os
+
+from hypothesis import HealthCheck, settings
+
+pytest_plugins = ["tests.support.browser", "tests.support.organisation"]
+
+os.environ.update(SKYPILOT_DISABLE_USAGE_COLLECTION="1", AWS_EC2_METADATA_DISABLED="true")
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")

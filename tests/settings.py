@@ -1,0 +1,15 @@
+import os
+
+from cryptography.fernet import Fernet
+
+from gpuplatform.settings import *  # noqa: F403
+from gpuplatform.settings import DATABASES
+
+SECRET_KEY = "for tests"
+ENCRYPTION_KEYS = [Fernet.generate_key().decode()]
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Two runs may share one server.
+DATABASES["default"]["TEST"] = {"NAME": f"test_gpuplatform_{os.getpid()}"}
+# Tests in this process call the tasks themselves; tests of a whole stack use real workers.
+CELERY_BROKER_URL = "memory://"
+SKYPILOT_API_SERVER_ENDPOINT = ""
