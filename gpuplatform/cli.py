@@ -1,11 +1,55 @@
 """The `gpuplatform` command."""
 
+import argparse
 import os
 import sys
+from contextlib import suppress
+
+from gpuplatform.runtime import up
+from gpuplatform.runtime.home import Home
+from gpuplatform.runtime.terminal import CannotStart
 
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gpuplatform.settings")
-    from django.core.management import execute_from_command_line
+    try:
+        if sys.argv[1:2] == ["up"]:
+            # Without Django, whose settings `up` has yet to make, and whose memory it would hold for good.
+            parser = argparse.ArgumentParser(prog="gpuplatform up", description=up.DESCRIPTION)
+            up.add_arguments(parser)
+            up.up(parser.parse_args(sys.argv[2:]))
+        else:
+            _run_subcommand(Home.from_environment())
+    except CannotStart as error:
+        sys.exit(str(error))
 
-    execute_from_command_line(sys.argv)
+
+def _run_subcommand(home: Home) -> None:
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import execute_from_command_line
+    from django.db import OperationalError
+
+    _adopt_settings(home)
+    try:
+        execute_from_command_line(sys.argv)
+    except (OperationalError, ImproperlyConfigured) as error:
+        if "--traceback" in sys.argv:
+            raise
+        if isinstance(error, ImproperlyConfigured):
+            sys.exit(str(error))
+        if os.environ.get("DATABASE_URL"):
+            sys.exit(f"The database that DATABASE_URL names failed: {error}")
+        sys.exit(
+            f"gpuplatform is not running in {home.path}. Start it with `gpuplatform up` (in a checkout, "
+            "`scripts/up`) and run this again, or set GPUPLATFORM_HOME or DATABASE_URL to where it runs."
+        )
+
+
+def _adopt_settings(home: Home) -> None:
+    """Fill in what the environment leaves open, from the running `up` or else the home's keys."""
+    found = home.running_environment()
+    with suppress(OSError, CannotStart):  # a command that needs a key will say so
+        found = home.keys() | found
+    for name, value in found.items():
+        if not os.environ.get(name):
+            os.environ[name] = value

@@ -1,0 +1,3 @@
+from gpuplatform.cli import main
+
+main()

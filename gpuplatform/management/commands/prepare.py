@@ -1,0 +1,72 @@
+import secrets
+from argparse import ArgumentParser
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management import call_command
+from django.core.management.base import BaseCommand, CommandError
+from django.db import connection, transaction
+from redis import Redis, RedisError
+
+from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.models import CostOwner, Membership, Role, Team, User
+from gpuplatform.encryption import encrypt
+from gpuplatform.runtime.home import write_private_json
+from jobs.catalog.models import Cluster
+from jobs.catalog.placement import LOCAL
+
+FIRST_USER, FIRST_TEAM, FIRST_COST_OWNER = "admin", "platform", "platform/general"
+EXAMPLE_H100_RATE = Decimal("3.00")
+
+
+class Command(BaseCommand):
+    help = "Migrate the database and, if it has no user, make the first sign-in. `up` does this by itself."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--sign-in-file", type=Path, help="write the first sign-in here, not to the screen"
+        )
+
+    def handle(self, *args: Any, sign_in_file: Path | None, **options: Any) -> None:
+        check_settings()
+        with connection.cursor() as cursor:
+            # Machines that share a database and start together take turns. The lock ends with this process.
+            cursor.execute("SELECT pg_advisory_lock(hashtext('gpuplatform.prepare'))")
+        call_command("migrate", interactive=False, verbosity=options["verbosity"])
+        with transaction.atomic():
+            if User.objects.exists():
+                return
+            password = secrets.token_hex(10)
+            make_first_user(password)
+            if sign_in_file:
+                write_private_json(sign_in_file, {"username": FIRST_USER, "password": password})
+            else:
+                self.stdout.write(f"Username: {FIRST_USER}\nPassword: {password}")
+
+
+def check_settings() -> None:
+    try:
+        encrypt(b"")
+    except ValueError:
+        raise CommandError(
+            "GPUPLATFORM_ENCRYPTION_KEYS must list keys such as `openssl rand -base64 32` prints."
+        ) from None
+    try:
+        with Redis.from_url(settings.REDIS_URL, socket_connect_timeout=10, socket_timeout=10) as redis:
+            redis.ping()
+    except (RedisError, ValueError) as error:
+        raise CommandError(f"The server that REDIS_URL names cannot be used: {error}") from None
+
+
+def make_first_user(password: str) -> None:
+    """An admin who can run the example job at once, and see it cost something."""
+    user = User.objects.create_superuser(FIRST_USER, password=password, role=Role.ADMIN)
+    team, _ = Team.objects.get_or_create(name=FIRST_TEAM)
+    Membership.objects.create(user=user, team=team, is_lead=True)
+    CostOwner.objects.get_or_create(name=FIRST_COST_OWNER, defaults={"team": team})
+    cluster, is_new = Cluster.objects.get_or_create(name=LOCAL)
+    if is_new:
+        cluster.gpu_types.create(accelerator="H100", usd_per_gpu_hour=EXAMPLE_H100_RATE)
+    audit(None, "user.create", FIRST_USER, role=Role.ADMIN)

@@ -1,0 +1,80 @@
+"""The platform's own processes: preparation, web, worker and scheduler."""
+
+import errno
+import http.client
+import os
+import socket
+import sys
+from pathlib import Path
+
+from gpuplatform.runtime.home import Home
+from gpuplatform.runtime.service import Service
+from gpuplatform.runtime.terminal import CannotStart
+
+WEB_THREADS = 8
+WORKER_THREADS = 16  # tasks mostly wait, for SkyPilot or for a receiver
+CELERY = ["celery", "--quiet", "--app=gpuplatform.celery"]
+
+
+def python_service(home: Home, name: str, arguments: list[str], environment: dict[str, str]) -> Service:
+    # Started from the home and with -P, so that nobody's own jobs.py shadows the app.
+    paths = [Path(entry).absolute() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    source = Path(__file__).resolve().parents[2]
+    if (source / "manage.py").exists():
+        paths.insert(0, source)
+    inherited = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, paths)), "PYTHONUNBUFFERED": "1"}
+    command = [sys.executable, "-P", "-m", *arguments]
+    return Service(name, command, home.path, home.logs / f"{name}.log", inherited | environment)
+
+
+def web(home: Home, environment: dict[str, str], listener: socket.socket) -> Service:
+    arguments = [
+        *("gunicorn", "gpuplatform.wsgi", "--preload", f"--bind=fd://{listener.fileno()}"),
+        *(f"--threads={WEB_THREADS}", "--timeout=120", "--graceful-timeout=3", "--no-control-socket"),
+    ]
+    service = python_service(home, "web", arguments, environment)
+    service.environment.setdefault("WEB_CONCURRENCY", "2")
+    service.descriptors = (listener.fileno(),)
+    return service
+
+
+def worker(home: Home, environment: dict[str, str]) -> Service:
+    arguments = [
+        *(*CELERY, "worker", "--pool=threads", f"--concurrency={WORKER_THREADS}", "--loglevel=INFO"),
+        *("--without-gossip", "--without-mingle", "--without-heartbeat", f"--hostname=up{os.getpid()}@%h"),
+    ]
+    service = python_service(home, "worker", arguments, environment)
+    service.stop_seconds = 5  # a task that is cut short is found again by its sweep
+    return service
+
+
+def scheduler(home: Home, environment: dict[str, str]) -> Service:
+    arguments = [*CELERY, "beat", f"--schedule={home.run / 'schedule'}", "--loglevel=WARNING"]
+    return python_service(home, "scheduler", arguments, environment)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """`up` holds the port itself: a taken one shows at once, and requests wait out a web restart."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise CannotStart(f"Port {port} is in use. Choose another with --port.") from None
+        raise CannotStart(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+
+
+def local_address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_serving(listener: socket.socket) -> bool:
+    connection = http.client.HTTPConnection(local_address(listener), timeout=2)
+    try:
+        connection.request("GET", "/healthz", headers={"Host": "localhost"})
+        return connection.getresponse().status == 200
+    except (OSError, http.client.HTTPException):
+        return False
+    finally:
+        connection.close()

@@ -1,0 +1,114 @@
+"""Start everything, say where it is, and keep it running until told to stop."""
+
+import argparse
+import os
+import shlex
+import signal
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NoReturn
+
+from gpuplatform.runtime import processes
+from gpuplatform.runtime.home import Home, read_json, write_private_json
+from gpuplatform.runtime.postgres import embedded_postgres
+from gpuplatform.runtime.supervisor import Supervisor
+from gpuplatform.runtime.terminal import say
+from gpuplatform.runtime.valkey import start_valkey
+
+DESCRIPTION = "Start the stores, web server, worker and scheduler. Ctrl-C stops them all."
+# The settings that other subcommands take from a running `up`, by how their names begin.
+SHARED_SETTINGS = ("GPUPLATFORM_", "SKYPILOT_API_SERVER_", "PROMETHEUS_", "WEBHOOK_", "EMAIL_", "OIDC_")
+
+
+def port_number(text: str) -> int:
+    if not (text.isdecimal() and int(text) <= 65535):
+        raise argparse.ArgumentTypeError("give a number from 0 to 65535")
+    return int(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--port", type=port_number, default=8000, help="default: 8000; 0 takes a free one")
+    parser.add_argument(
+        "--host",
+        default=os.environ.get("GPUPLATFORM_HOST") or "127.0.0.1",
+        help="the address to listen on; default: GPUPLATFORM_HOST, or 127.0.0.1",
+    )
+
+
+def up(options: argparse.Namespace) -> None:
+    _interrupt_on_signals()
+    try:
+        with ExitStack() as cleanup:
+            try:
+                _run(Home.from_environment(), options, cleanup)
+            except KeyboardInterrupt:
+                say("\nStopping ...")
+                raise
+    except KeyboardInterrupt:
+        say("Stopped. Your data is kept.")
+
+
+def _interrupt_on_signals() -> None:
+    signals = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signals.append(signal.SIGHUP)
+
+    def interrupt(*_: object) -> None:
+        # A second Ctrl-C must not cut the orderly stop short.
+        for number in signals:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in signals:
+        signal.signal(number, interrupt)
+
+
+def _run(home: Home, options: argparse.Namespace, cleanup: ExitStack) -> NoReturn:
+    cleanup.enter_context(home.claimed())
+    supervisor = cleanup.enter_context(Supervisor(home))
+    listener = cleanup.enter_context(processes.listen(options.host, options.port))
+    say(f"Starting gpuplatform in {home.path} ...")
+    url = os.environ.get("GPUPLATFORM_URL") or f"http://{processes.local_address(listener)}"
+    settings = {name: value for name, value in os.environ.items() if name.startswith(SHARED_SETTINGS)}
+    settings |= home.ensure_keys()
+    settings |= {"GPUPLATFORM_HOME": str(home.path), "GPUPLATFORM_HOST": options.host, "GPUPLATFORM_URL": url}
+    settings |= _start_stores(supervisor, cleanup)
+    cleanup.callback(supervisor.stop)  # while the stores' sockets can still be reached
+    environment = settings | {"GPUPLATFORM_UP_PID": str(os.getpid())}
+
+    # The file outlives a start that fails later on, so that the password is never lost unseen.
+    sign_in_file = home.run / "first-sign-in.json"
+    arguments = ["gpuplatform", "prepare", f"--sign-in-file={sign_in_file}"]
+    preparation = processes.python_service(home, "prepare", arguments, environment)
+    preparation.log.unlink(missing_ok=True)
+    supervisor.run_to_end(preparation, "The database could not be prepared.")
+    write_private_json(home.environment_file, settings)
+
+    web = processes.web(home, environment, listener)
+    supervisor.start(web, processes.worker(home, environment), processes.scheduler(home, environment))
+    supervisor.wait_until_ready(web, lambda: processes.is_serving(listener))
+    say(_welcome(home, url, read_json(sign_in_file)))
+    sign_in_file.unlink(missing_ok=True)
+    supervisor.watch()
+
+
+def _start_stores(supervisor: Supervisor, cleanup: ExitStack) -> dict[str, str]:
+    sockets = cleanup.enter_context(supervisor.home.socket_directory())
+    database = os.environ.get("DATABASE_URL") or cleanup.enter_context(embedded_postgres(supervisor, sockets))
+    redis = os.environ.get("REDIS_URL") or start_valkey(supervisor, sockets)
+    return {"DATABASE_URL": database, "REDIS_URL": redis}
+
+
+def _welcome(home: Home, url: str, sign_in: dict[str, str]) -> str:
+    program = Path(sys.argv[0])
+    command = shlex.join([sys.executable, str(program)] if program.suffix == ".py" else [str(program)])
+    if os.environ.get("GPUPLATFORM_HOME"):
+        command = f"GPUPLATFORM_HOME={shlex.quote(str(home.path))} {command}"
+    rows = [f"  Address:   {url}"]
+    if sign_in:
+        rows += [f"  Username:  {sign_in['username']}", f"  Password:  {sign_in['password']}"]
+    rows.append(f"  Logs:      {home.logs}")
+    lost = "The password is shown only this once. To set a new one" if sign_in else "To reset a lost password"
+    reset = f"{lost}:\n  {command} changepassword {sign_in.get('username', 'admin')}"
+    return "\n".join(["", "gpuplatform is running.", "", *rows, "", reset, "", "Ctrl-C stops everything."])
