@@ -7,7 +7,13 @@ urlpatterns = [
     path("", views.home, name="home"),
     path("healthz", views.healthz, name="healthz"),
     path("admin/", admin.site.urls),
-    path("accounts/", include("allauth.urls")),
+    path("accounts/", include("gpuplatform.accounts.signin_urls")),
     path("jobs/", include("jobs.urls")),
     path("api/v1/", include("gpuplatform.api_urls")),
 ]
+
+handler400 = "gpuplatform.errors.bad_request"
+handler403 = "gpuplatform.errors.forbidden"
+handler404 = "gpuplatform.errors.not_found"
+handler429 = "gpuplatform.errors.too_many_requests"  # allauth looks for it here
+handler500 = "gpuplatform.errors.server_error"

@@ -1,11 +1,21 @@
+from urllib.parse import quote
+
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from gpuplatform.accounts.models import Role
 from gpuplatform.web import PageRequest
 
 
 def home(request: PageRequest) -> HttpResponse:
+    """Each role starts on its own page."""
+    user = request.user
+    led = user.memberships.filter(is_lead=True).order_by("team__name").first()
+    if user.role == Role.FINANCE:
+        return redirect("/costs/finance/")
+    if user.role == Role.ENGINEER and led:
+        return redirect(f"/costs/teams/{quote(led.team.name)}/")
     return redirect("jobs:list")
 
 

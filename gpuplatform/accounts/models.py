@@ -2,7 +2,11 @@ from zoneinfo import ZoneInfo
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.db.models.functions import Lower
 from django.utils import timezone as clock
+from knox.models import AuthToken
+
+from gpuplatform.accounts.names import validate_cost_owner_name, validate_team_name
 
 
 class Tier(models.TextChoices):
@@ -18,6 +22,8 @@ class Organisation(models.Model):
     timezone = models.CharField(
         max_length=64, default="UTC", help_text="Where billing days and months begin."
     )
+    # After the tier was lowered, the longer retention holds until then.
+    retention_lowers_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
         constraints = [models.CheckConstraint(condition=models.Q(id=1), name="one_organisation")]
@@ -44,6 +50,33 @@ class Role(models.TextChoices):
 
 class User(AbstractUser):
     role = models.CharField(max_length=20, choices=Role, default=Role.ENGINEER)
+    # What a group gave, leaving the group takes away. What an admin gave stays.
+    role_from_group = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [
+            # Sign-in ignores case.
+            models.UniqueConstraint(
+                Lower("username"), name="one_username", violation_error_message="That username is taken."
+            )
+        ]
+
+    def has_perm(self, perm: str, obj: object = None) -> bool:
+        """Only Django's admin asks. The role answers, and `is_superuser` counts for nothing."""
+        return self.is_active and self.role == Role.ADMIN
+
+    def has_module_perms(self, app_label: str) -> bool:
+        return self.has_perm(app_label)
+
+
+class ApiToken(AuthToken):  # type: ignore[misc]
+    """Knox keeps the hash and the expiry."""
+
+    name = models.CharField(max_length=100)
+    last_used_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class TeamQuerySet(models.QuerySet["Team"]):
@@ -52,7 +85,7 @@ class TeamQuerySet(models.QuerySet["Team"]):
 
 
 class Team(models.Model):
-    name = models.CharField(max_length=100, unique=True)
+    name = models.CharField(max_length=100, unique=True, validators=[validate_team_name])
 
     objects = TeamQuerySet.as_manager()
 
@@ -67,6 +100,7 @@ class Membership(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
     team = models.ForeignKey(Team, models.CASCADE, related_name="memberships")
     is_lead = models.BooleanField(default=False)
+    from_group = models.BooleanField(default=False)  # follows the identity provider at each sign-in
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "team"], name="one_membership_per_team")]
@@ -75,10 +109,29 @@ class Membership(models.Model):
         return f"{self.user} in {self.team}"
 
 
+class GroupRule(models.Model):
+    """What being in a group of the identity provider gives: a role, a place in a team, or both."""
+
+    group = models.CharField(max_length=300, help_text="As the provider spells it in the groups claim.")
+    role = models.CharField(max_length=20, choices=Role, blank=True)
+    team = models.ForeignKey(Team, models.CASCADE, null=True, blank=True, related_name="group_rules")
+    is_lead = models.BooleanField("leads the team", default=False)
+
+    class Meta:
+        ordering = ["group"]
+        verbose_name = "sign-on group"
+        constraints = [
+            models.UniqueConstraint(fields=["group", "team"], name="one_rule_per_team", nulls_distinct=False)
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.group} in {self.team}" if self.team else self.group
+
+
 class CostOwner(models.Model):
     """What a job's `showback_cost_owner_ref` names, and what finance books its cost to."""
 
-    name = models.CharField(max_length=200, unique=True)
+    name = models.CharField(max_length=200, unique=True, validators=[validate_cost_owner_name])
     team = models.ForeignKey(Team, models.PROTECT, related_name="cost_owners")
     is_active = models.BooleanField(
         default=True, help_text="A retired one keeps its costs and takes no new jobs."

@@ -1,7 +1,8 @@
 from gpuplatform import __version__
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["knox.auth.TokenAuthentication"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["gpuplatform.accounts.tokens.BearerAuthentication"],
+    "DEFAULT_THROTTLE_CLASSES": ["gpuplatform.accounts.limits.ApiThrottle"],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "gpuplatform.api.Pagination",

@@ -1,0 +1,50 @@
+"""Django's admin, for settings that rarely change: for admins only, behind our own sign-in."""
+
+from functools import update_wrapper
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.db.models import Model
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+
+# Libraries register pages that would hand out others' tokens and sign-ins.
+HIDDEN_APPS = {"account", "auth", "knox", "socialaccount"}
+
+
+class AdminSite(admin.AdminSite):
+    site_header = site_title = "gpuplatform"
+    index_title = "More settings"
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_module_perms("admin")
+
+    def admin_view(self, view: Any, cacheable: bool = False) -> Any:
+        guarded = super().admin_view(view, cacheable)
+
+        def refuse_others(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+            if not self.has_permission(request):
+                return self.login(request)
+            return guarded(request, *args, **kwargs)
+
+        return update_wrapper(refuse_others, guarded)
+
+    def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        if not request.user.is_authenticated:
+            return redirect_to_login(request.get_full_path())
+        if not self.has_permission(request):
+            raise PermissionDenied("Only admins change these settings.")
+        return redirect(reverse("admin:index"))
+
+    def password_change(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
+        return redirect("account_change_password")
+
+    def register(self, model_or_iterable: Any, admin_class: Any = None, **options: Any) -> None:
+        models: list[type[Model]] = (
+            [model_or_iterable] if isinstance(model_or_iterable, type) else list(model_or_iterable)
+        )
+        shown = [model for model in models if model._meta.app_label not in HIDDEN_APPS]
+        super().register(shown, admin_class, **options)
