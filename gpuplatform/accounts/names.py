@@ -1,6 +1,12 @@
-"""What teams and cost owners may be called."""
+"""What teams, cost owners and time zones may be called."""
 
+from functools import cache
+from zoneinfo import available_timezones
+
+from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
+
+from gpuplatform.yamlfiles import nearest
 
 # A team's name is one segment of a URL as it stands: no slash, no space, never `..`.
 validate_team_name = RegexValidator(
@@ -12,3 +18,18 @@ validate_team_name = RegexValidator(
 validate_cost_owner_name = RegexValidator(
     r"\A[^\x00-\x1f\x7f-\x9f]+\Z", "Write a cost owner's name on one line, as in search/ranking."
 )
+
+
+def time_zone_named(name: str) -> str:
+    """The zone's name in its proper case."""
+    zones = {zone.lower(): zone for zone in time_zones()}
+    if name.lower() not in zones:
+        meant = nearest(name, zones.values())
+        fix = f"Did you mean '{meant}'?" if meant else "Use a name such as UTC or Europe/Berlin."
+        raise ValidationError(f"'{name}' is not a time zone. {fix}")
+    return zones[name.lower()]
+
+
+@cache
+def time_zones() -> list[str]:
+    return sorted(available_timezones() - {"Factory", "localtime"})

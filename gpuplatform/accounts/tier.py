@@ -32,3 +32,14 @@ def retention_days(now: datetime) -> int:
     if organisation.retention_lowers_at and now < organisation.retention_lowers_at:
         return max(RETENTION_DAYS.values())
     return RETENTION_DAYS[organisation.tier]
+
+
+def describe_change(was: str, organisation: Organisation) -> str:
+    sentence = f"Changed the tier from {was} to {organisation.tier}."
+    if organisation.retention_lowers_at is None:
+        return sentence
+    day = organisation.retention_lowers_at.astimezone(organisation.zone)
+    return (
+        f"{sentence} From {day:%Y-%m-%d %H:%M %Z}, jobs that ended over {RETENTION_DAYS[organisation.tier]} "
+        "days ago are removed with their cost records and logs. Totals and closed statements stay."
+    )

@@ -19,3 +19,12 @@ BANNERS: list[str] = []
 NAVIGATION: list[tuple[str, str, str, str | None]] = [
     ("Run", "Jobs", "jobs:list", None),
 ]
+
+# The keys of the organisation file, applied in this order: each after those whose rows it refers to.
+ORGANISATION_FILE_SECTIONS = [
+    "gpuplatform.accounts.orgfile.organisation.TimezoneSection",
+    "gpuplatform.accounts.orgfile.organisation.TierSection",
+    "gpuplatform.accounts.orgfile.organisation.UsersSection",
+    "gpuplatform.accounts.orgfile.teams.TeamsSection",
+    "gpuplatform.accounts.orgfile.organisation.GroupsSection",
+]

@@ -1,0 +1,95 @@
+"""The `tier`, `timezone`, `users` and `sso_groups` keys."""
+
+from typing import Any
+
+from django.contrib.auth.hashers import make_password
+from rest_framework import serializers
+
+from gpuplatform.accounts.models import GroupRule, Organisation, Role, Team, Tier, User
+from gpuplatform.accounts.names import time_zone_named
+from gpuplatform.accounts.orgfile.fields import Choice
+from gpuplatform.accounts.orgfile.section import Run, Section
+from gpuplatform.accounts.people import set_active
+from gpuplatform.accounts.tier import change_tier, describe_change
+
+
+class TierSection(Section):
+    key = "tier"
+    field = Choice(Tier.values)
+
+    def apply(self, value: str, run: Run) -> None:
+        was = Organisation.current().tier
+        if value != was:
+            run.changed(describe_change(was, change_tier(value, run.actor)))
+
+
+class TimeZoneField(serializers.CharField):
+    def to_internal_value(self, data: Any) -> str:
+        return time_zone_named(super().to_internal_value(data)[:100])
+
+
+class TimezoneSection(Section):
+    key = "timezone"
+    field = TimeZoneField()
+
+    def apply(self, value: str, run: Run) -> None:
+        run.update(Organisation.current(), "the organisation", timezone=value)
+
+
+class UserItem(serializers.Serializer[Any]):
+    username = serializers.CharField(max_length=150, validators=[User.username_validator])
+    email = serializers.EmailField(max_length=254, required=False, allow_blank=True)
+    role = Choice(Role.values, required=False)
+    active = serializers.BooleanField(required=False)
+
+
+class UsersSection(Section):
+    key = "users"
+    field = UserItem()
+    many = True
+
+    def apply(self, value: dict[str, Any], run: Run) -> None:
+        name = User.normalize_username(value["username"])
+        if not run.once(f"User {name.lower()}", "username"):
+            return
+        given = {key: value[key] for key in ("email", "role") if key in value}
+        user = User.objects.filter(username__iexact=name).first()
+        if user is None:
+            user = User.objects.create(username=name, password=make_password(None), **given)
+            run.changed(f"Created user {name}, as {user.role}.")
+        active = value.get("active", user.is_active)
+        if user == run.actor and not (active and given.get("role", user.role) == user.role):
+            run.problem("You cannot change your own role or deactivate yourself. Ask another admin.")
+            return
+        run.update(user, f"user {user}", **given)
+        if "role" in given and user.role_from_group:
+            User.objects.filter(pk=user.pk).update(role_from_group=False)
+            run.changed(f"The role of user {user} no longer follows a group.")
+        if active != user.is_active:
+            set_active(user, active, run.actor)
+            run.changed(f"{'Reactivated' if active else 'Deactivated'} user {user}.")
+
+
+class GroupItem(serializers.Serializer[Any]):
+    group = serializers.CharField(max_length=300)
+    role = Choice(Role.values, default="")
+    team = serializers.CharField(default="")
+    lead = serializers.BooleanField(default=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if attrs["lead"] and not attrs["team"]:
+            raise serializers.ValidationError({"lead": "Name the team that this group leads, under 'team'."})
+        return attrs
+
+
+class GroupsSection(Section):
+    key = "sso_groups"
+    field = GroupItem()
+    many = True
+
+    def apply(self, value: dict[str, Any], run: Run) -> None:
+        team = run.find(Team, value["team"], "team") if value["team"] else None
+        lookup = {"group": value["group"], "team": team}
+        name = GroupRule(**lookup)
+        if (team or not value["team"]) and run.once(f"Group {name}"):
+            run.upsert(GroupRule, f"sign-on group {name}", lookup, role=value["role"], is_lead=value["lead"])

@@ -1,0 +1,111 @@
+"""What an app needs in order to add a key to the organisation file."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, TypeVar
+
+from django.db.models import Model
+from rest_framework.fields import Field
+
+from gpuplatform.accounts.models import User
+from gpuplatform.encryption import EncryptedBinaryField, EncryptedTextField
+from gpuplatform.money import plain
+from gpuplatform.problems import Problem
+from gpuplatform.yamlfiles import nearest
+
+Path = tuple[str | int, ...]
+M = TypeVar("M", bound=Model)
+
+
+class Section:
+    """One key of the file. Sections run in the order listed, in one transaction, each after the writes of
+    those before it. A dry run or any problem rolls all back, so a section only writes to the database."""
+
+    key: str  # `clusters`; or `teams.gpu_quota`, for a key inside the items of another section
+    field: Field[Any, Any, Any, Any]  # checks the value: a serializer or a field. Every scalar is text
+    many = False  # the key holds a list, and `field` and `apply` see one item at a time
+
+    def apply(self, value: Any, run: "Run") -> None:
+        """Write one valid value. A key that the file leaves out or empty is not in it."""
+        raise NotImplementedError
+
+    def finish(self, run: "Run") -> None:
+        """Check what holds only once every section has been applied."""
+
+
+@dataclass
+class Run:
+    """One application of a file. Each `*at` is a path below the value being applied: `"members", 2`."""
+
+    actor: User | None
+    dry_run: bool
+    lines: dict[Path, int]
+    path: Path = ()
+    parent: dict[str, Any] = field(default_factory=dict)  # for `teams.gpu_quota`, the valid team item
+    problems: list[Problem] = field(default_factory=list)
+    changes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # shown once and never recorded: a generated secret
+    rejected: set[str] = field(default_factory=set)  # names of the items that were not valid
+    _seen: dict[str, int] = field(default_factory=dict)
+
+    def changed(self, sentence: str) -> None:
+        """Printed and audited, so it holds no secret."""
+        self.changes.append(sentence)
+
+    def problem(self, message: str, *at: str | int, code: str = "invalid") -> None:
+        path = (*self.path, *at)
+        dotted = ".".join(str(part)[:60] for part in path)
+        words = ".".join(part[:60] for part in path if isinstance(part, str))
+        text = f"{words}: {message}" if words else message
+        self.problems.append(Problem(code, text, dotted or None, self._line(path)))
+
+    def once(self, label: str, *at: str | int) -> bool:
+        """Whether the file names this thing for the first time. A second time is a problem."""
+        if label in self._seen:
+            self.problem(f"{label} is also on line {self._seen[label]}. Keep one.", *at, code="duplicate")
+            return False
+        self._seen[label] = self._line((*self.path, *at))
+        return True
+
+    def find(self, model: type[M], name: str, *at: str | int) -> M | None:
+        """The user, team or other named row that the file refers to. A missing one is a problem."""
+        column = "username" if model is User else "name"
+        rows = model._default_manager
+        found = rows.filter(**{"username__iexact" if model is User else column: name}).first()
+        # An item with a problem of its own was not written; one message about it is enough.
+        if found is None and name not in self.rejected:
+            kind = model._meta.verbose_name
+            meant = nearest(name, rows.values_list(column, flat=True))
+            fix = f"Did you mean '{meant}'?" if meant else f"Add it under {model._meta.verbose_name_plural}."
+            self.problem(f"There is no {kind} '{name[:100]}'. {fix}", *at, code="unknown_name")
+        return found
+
+    def upsert(self, model: type[M], label: str, lookup: dict[str, Any], /, **values: Any) -> M:
+        """Create the row or bring it up to date, and say which."""
+        row = model._default_manager.filter(**lookup).first()
+        if row is not None:
+            return self.update(row, label, **values)
+        self.changed(f"Created {label}.")
+        return model._default_manager.create(**lookup, **values)
+
+    def update(self, row: M, label: str, /, **values: Any) -> M:
+        """Save the values that differ, and say so. Those of encrypted fields are not shown."""
+        differing = {name: value for name, value in values.items() if getattr(row, name) != value}
+        for name, value in differing.items():
+            secret = isinstance(row._meta.get_field(name), EncryptedTextField | EncryptedBinaryField)
+            how = "" if secret else f" from {_shown(getattr(row, name))} to {_shown(value)}"
+            self.changed(f"Changed {name} of {label}{how}.")
+            setattr(row, name, value)
+        row.save(update_fields=list(differing))
+        return row
+
+    def _line(self, path: Path) -> int:
+        while path and path not in self.lines:
+            path = path[:-1]
+        return self.lines.get(path, 1)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return plain(value) if isinstance(value, Decimal) else "nothing" if value in (None, "") else str(value)

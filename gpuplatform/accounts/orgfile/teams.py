@@ -1,0 +1,74 @@
+"""The `teams` key. A list that is given is the whole list; one that is left out stays as it is."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from gpuplatform.accounts.models import CostOwner, Membership, Team, User
+from gpuplatform.accounts.names import validate_cost_owner_name, validate_team_name
+from gpuplatform.accounts.orgfile.section import Run, Section
+
+
+class TeamItem(serializers.Serializer[Any]):
+    name = serializers.CharField(max_length=100, validators=[validate_team_name])
+    cost_owners = serializers.ListField(
+        child=serializers.CharField(max_length=200, validators=[validate_cost_owner_name]), required=False
+    )
+    leads = serializers.ListField(child=serializers.CharField(), required=False)
+    members = serializers.ListField(child=serializers.CharField(), required=False)
+
+
+class TeamsSection(Section):
+    key = "teams"
+    field = TeamItem()
+    many = True
+
+    def apply(self, value: dict[str, Any], run: Run) -> None:
+        name = value["name"]
+        if not run.once(f"Team {name.lower()}", "name"):
+            run.upsert(Team, f"team {name}", {"name": name})  # what refers to it then finds it
+            return
+        if twin := Team.objects.filter(name__iexact=name).exclude(name=name).first():
+            run.problem(f"There is already a team '{twin}'. Spell it that way.", "name")
+        team = run.upsert(Team, f"team {name}", {"name": name})
+        if "cost_owners" in value:
+            _set_cost_owners(team, value["cost_owners"], run)
+        _set_people(team, _people(value, "leads", run), _people(value, "members", run), run)
+
+
+def _set_cost_owners(team: Team, names: list[str], run: Run) -> None:
+    for index, name in enumerate(names):
+        if run.once(f"Cost owner {name}", "cost_owners", index):
+            run.upsert(CostOwner, f"cost owner {name}", {"name": name}, team=team, is_active=True)
+    for owner in team.cost_owners.filter(is_active=True).exclude(name__in=names):
+        owner.is_active = False
+        owner.save(update_fields=["is_active"])
+        run.changed(f"Retired cost owner {owner}. Its costs stay.")
+
+
+def _people(item: dict[str, Any], key: str, run: Run) -> set[User] | None:
+    if key not in item:
+        return None
+    found = (run.find(User, name, key, index) for index, name in enumerate(item[key]))
+    return {user for user in found if user}
+
+
+def _set_people(team: Team, leads: set[User] | None, members: set[User] | None, run: Run) -> None:
+    held = {membership.user: membership for membership in team.memberships.select_related("user")}
+    # Those who are here through a group come and go with that group.
+    own = {user for user, membership in held.items() if not membership.from_group}
+    if leads is None:
+        leads = {user for user in own if held[user].is_lead}
+    everyone = leads | (own if members is None else members)
+
+    for user in sorted(everyone | own, key=str):
+        place = "a lead" if user in leads else "a member"
+        if user not in everyone:
+            held[user].delete()
+            run.changed(f"Removed {user} from team {team}.")
+        elif user not in held:
+            Membership.objects.create(team=team, user=user, is_lead=user in leads)
+            run.changed(f"Added {user} to team {team}, as {place}.")
+        elif user not in own or held[user].is_lead != (user in leads):
+            team.memberships.filter(user=user).update(is_lead=user in leads, from_group=False)
+            run.changed(f"Made {user} {place} of team {team}.")
