@@ -217,7 +217,7 @@ class _Reader:
         self.characters += characters
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
-            raise Refusal(Problem("too_deep", f"Nested past {MAX_DEPTH} levels. Flatten it.", line=line))
+            raise Refusal(_too_deep(line))
         max_nodes = self.max_bytes // BYTES_PER_NODE
         if self.nodes > max_nodes or self.characters > self.max_bytes:
             message = (
@@ -225,6 +225,10 @@ class _Reader:
                 f"or {max_nodes:,} keys and values. Make it shorter."
             )
             raise Refusal(Problem("too_large", message, line=line))
+
+
+def _too_deep(line: int) -> Problem:
+    return Problem("too_deep", f"Nested past {MAX_DEPTH} levels. Flatten it.", line=line)
 
 
 def _span(event: yaml.Event) -> tuple[int, int]:
@@ -240,6 +244,8 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Problem:
     mark = error.context_mark if left_open and error.context_mark else error.problem_mark
     lines = text.removesuffix("\n").split("\n")
     number = min(mark.line + 1 if mark else 1, len(lines))
+    if "nesting depth" in found:  # libyaml looks ahead, and may reach its own limit first
+        return _too_deep(number)
     if re.match(" *\t", lines[number - 1]):
         hint = "This line is indented with a tab. Use spaces."
     elif _ODD_SPACE.search(lines[number - 1]):

@@ -70,6 +70,14 @@ class Mount:
 
 
 @dataclass(frozen=True)
+class Repository:
+    """A git workdir. The job fetches it itself, so that the server's git and its keys play no part."""
+
+    url: str
+    ref: str = "HEAD"
+
+
+@dataclass(frozen=True)
 class Spec:
     name: str
     run: str
@@ -83,6 +91,7 @@ class Spec:
     envs: Mapping[str, str] = field(default_factory=dict, repr=False)
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     workdir: str | None = None
+    repository: Repository | None = None
     mounts: Mapping[str, Mount] = field(default_factory=dict)  # by path on the job
     lines: Mapping[str, int] = field(default_factory=dict, compare=False)  # by dotted field
 

@@ -1,0 +1,81 @@
+"""The resource keys that pass to SkyPilot, each rebuilt from what was checked."""
+
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from jobs.spec import schema
+from jobs.spec.checker import NUMBER, Entry
+
+PLACE = r"[a-z0-9][\w.:@/-]{0,199}"
+_GIGABYTES = {"m": 1 / Decimal(1024), "g": Decimal(1), "t": Decimal(1024)}
+_MINUTES = {"m": 1, "h": 60, "d": 24 * 60, "w": 7 * 24 * 60}
+
+
+def gigabytes(entry: Entry) -> Decimal | None:
+    """As in SkyPilot, GB and GiB are the same."""
+    size = entry.positive(rf"({NUMBER}) ?(?:(?P<unit>[mgt])i?b?)?\+?", "a size such as 64GB or 128GB+")
+    return size and size[0] * _GIGABYTES[size[1] or "g"]
+
+
+def _disk_size(entry: Entry) -> int | None:
+    size = gigabytes(entry)
+    return None if size is None else math.ceil(size)
+
+
+def _image(entry: Entry) -> str | dict[str, str | None] | None:
+    what = "an image's name, such as docker:ubuntu:22.04, with every <placeholder> filled in"
+    if not entry.is_mapping:
+        return entry.word(r"[a-z0-9][\w.:@/+-]{0,499}", what)
+    by_region = entry.entries("REGION: IMAGE")
+    return {region: image.word(r"[a-z0-9][\w.:@/+-]{0,499}", what) for region, image in by_region.items()}
+
+
+def _ports(entry: Entry) -> list[str]:
+    what = "a port from 1 to 65535, a range such as 8000-8010, or a list of those"
+    ports = []
+    for item in entry.items():
+        if found := item.match(r"([0-9]{1,5})(?:-([0-9]{1,5}))?", what):
+            first, last = int(found[1]), int(found[2] or found[1])
+            if not 1 <= first <= last <= 65535:
+                item.expected(what)
+            ports.append(str(first) if first == last else f"{first}-{last}")
+    return ports
+
+
+def _recovery(entry: Entry) -> str | dict[str, Any] | None:
+    strategies = schema.RECOVERY["strategy"].values
+    if not entry.is_mapping:
+        return entry.choice(strategies)
+    readers: dict[str, Callable[[Entry], Any]] = {
+        "strategy": lambda value: value.choice(strategies),
+        "max_restarts_on_errors": lambda value: value.integer(0, 1000),
+        "recover_on_exit_codes": lambda value: sorted({code.integer(0, 255) or 0 for code in value.items()}),
+    }
+    return {name: readers[name](value) for name, value in entry.known(schema.RECOVERY).items()}
+
+
+def _autostop(entry: Entry) -> bool | int | dict[str, Any] | None:
+    if entry.is_mapping:
+        readers: dict[str, Callable[[Entry], Any]] = {
+            "idle_minutes": lambda value: value.integer(0, 1_000_000),
+            "down": Entry.boolean,
+            "wait_for": lambda value: value.choice(schema.AUTOSTOP["wait_for"].values),
+        }
+        return {name: readers[name](value) for name, value in entry.known(schema.AUTOSTOP).items()}
+    found = entry.match("([0-9]{1,6})([mhdw]?)|true|false|yes|no|on|off", "true, false or a time such as 30m")
+    if found and found[1]:
+        return int(found[1]) * _MINUTES[found[2].lower() or "m"]
+    return entry.boolean() if found else None
+
+
+READERS: dict[str, Callable[[Entry], Any]] = {
+    "disk_size": _disk_size,
+    "disk_tier": lambda entry: entry.choice(schema.REQUEST["disk_tier"].values),
+    "network_tier": lambda entry: entry.choice(schema.REQUEST["network_tier"].values),
+    "image_id": _image,
+    "ports": _ports,
+    "job_recovery": _recovery,
+    "autostop": _autostop,
+}

@@ -1,0 +1,122 @@
+"""From a spec's text to a `Spec`, or to everything that is wrong with it."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from gpuplatform import textfiles, yamlfiles
+from gpuplatform.problems import Problem, Refusal
+from jobs.spec import schema
+from jobs.spec.checker import Entry, shown
+from jobs.spec.model import DEV_LABEL, Priority, Repository, Spec
+from jobs.spec.paths import PathReader
+from jobs.spec.resources import read_requests
+from jobs.spec.variables import read_variables
+
+MAX_NAME = 100
+MAX_NODES = 1000
+MAX_LABELS = 50  # AWS takes no more tags
+MAX_PROBLEMS = 100
+_LABEL_KEY = re.compile(r"[A-Za-z][\w./-]{0,99}", re.ASCII)
+_RESERVED_LABEL = re.compile(r"kueue\.x-k8s\.io/|skypilot|ray-", re.IGNORECASE)
+_REQUIRED = {
+    "name": "The job has no name. Add one, such as 'name: my-job'.",
+    "resources": "The job has no resources. Add 'resources: {accelerators: H100:1}', or {} for a CPU job.",
+    "run": "The job has nothing to run. Add its command, such as 'run: python train.py'.",
+}
+
+
+@dataclass(frozen=True)
+class Parsed:
+    spec: Spec | None  # None if there is any problem
+    problems: list[Problem]
+
+
+def parse_spec(text: str, uploads: Collection[str] | None = None) -> Parsed:
+    """`uploads` are the attached paths, and each local path becomes one of them. None skips that."""
+    try:
+        document = yamlfiles.load(textfiles.normalise(text))
+    except Refusal as refusal:
+        return Parsed(None, refusal.problems)
+    if not isinstance(document.root, yamlfiles.Mapping):
+        message = "A spec is lines of 'key: value', with at least name, resources and run. Add those."
+        return Parsed(None, [Problem("invalid", message, line=document.root.line if document.root else 1)])
+    root = Entry(document.root, "", document.root.line, document.problems, {})
+    spec = _read_spec(root, uploads)
+    problems = sorted(dict.fromkeys(root.problems), key=lambda problem: problem.line or 0)
+    if len(problems) > MAX_PROBLEMS:
+        message = (
+            f"There are {len(problems) - MAX_PROBLEMS} more problems from here on. Fix those above first."
+        )
+        problems[MAX_PROBLEMS:] = [Problem("too_many_problems", message, line=problems[MAX_PROBLEMS].line)]
+    return Parsed(None if problems else spec, problems)
+
+
+def _read_spec(root: Entry, uploads: Collection[str] | None) -> Spec:
+    top = root.known(schema.SPEC)
+    resources = top["resources"].known(schema.RESOURCES) if "resources" in top else {}
+    requests, ordered = read_requests(resources, top.get("cloud"))
+    envs, secrets = read_variables(top.get("envs"), top.get("secrets"))
+    paths = PathReader({**envs, **secrets}, uploads)
+    workdir = paths.workdir(top["workdir"]) if "workdir" in top else None
+    priority = resources.get("priority_class")
+    priority_name = priority and priority.choice(schema.RESOURCES["priority_class"].values)
+    name_rule = f"letters, digits and hyphens only, at most {MAX_NAME}"
+    spec = Spec(
+        name=("name" in top and top["name"].word(f"(?=-*[a-z0-9])[a-z0-9-]{{1,{MAX_NAME}}}", name_rule))
+        or "",
+        run=("run" in top and top["run"].text()) or "",
+        requests=requests,
+        ordered=ordered,
+        num_nodes=("num_nodes" in top and top["num_nodes"].integer(1, MAX_NODES)) or 1,
+        setup=("setup" in top and top["setup"].text()) or "",
+        setup_once=bool("setup_once" in top and top["setup_once"].boolean()),
+        priority=Priority(priority_name) if priority_name else None,
+        labels=_read_labels(top, resources),
+        envs={name: value or "" for name, value in envs.items()},
+        secrets={name: value or "" for name, value in secrets.items()},
+        workdir=workdir if isinstance(workdir, str) else None,
+        repository=workdir if isinstance(workdir, Repository) else None,
+        mounts=paths.mounts(top["file_mounts"], "workdir" in top) if "file_mounts" in top else {},
+        lines=root.lines,
+    )
+    blank_run = "run" not in top or (isinstance(top["run"].node, yamlfiles.Scalar) and not spec.run.strip())
+    missing = {
+        "name": "name" not in top,
+        "resources": "resources" not in root.lines,
+        "run": blank_run and not spec.is_dev,
+    }
+    for key in filter(missing.get, missing):
+        root.problems.append(Problem("required", _REQUIRED[key], key, root.lines.get(key, root.line)))
+    return spec
+
+
+def _read_labels(*parents: Mapping[str, Entry]) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for block in (parent["labels"] for parent in parents if "labels" in parent):
+        block.lines.setdefault("labels", block.line)
+        for key, entry in block.entries("team: search").items():
+            entry.lines.setdefault(f"labels.{key}", entry.line)
+            value = _read_label(key, entry)
+            if value is not None and labels.setdefault(key, value) != value:
+                entry.report("conflict", f"The label {key} has another value under labels. Keep one.")
+        if len(labels) > MAX_LABELS:
+            block.report("too_large", f"A job may have {MAX_LABELS} labels. Keep fewer.")
+    return labels
+
+
+def _read_label(key: str, entry: Entry) -> str | None:
+    if _RESERVED_LABEL.match(key):
+        entry.report(
+            "not_allowed", f"The label {shown(key)} is not allowed: the platform sets it. Remove it."
+        )
+    elif not _LABEL_KEY.fullmatch(key):
+        entry.report("invalid", f"{shown(key)} is no label. Start with a letter; then use a-z 0-9 _ - . /")
+    elif key == DEV_LABEL:
+        return "true" if entry.boolean() else "false"
+    else:
+        text = entry.text()
+        if text is not None and len(text) > 256:
+            entry.expected("at most 256 characters")
+        return "" if yamlfiles.is_empty(entry.node) else text and text.strip()
+    return None

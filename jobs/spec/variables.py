@@ -1,0 +1,62 @@
+"""`envs` and `secrets`, and the `$VAR`s that other fields take from them."""
+
+import re
+from collections.abc import Mapping
+
+from gpuplatform.yamlfiles import is_empty
+from jobs.spec.checker import Entry, shown
+from jobs.spec.secrets import HIDDEN
+
+MAX_PATH = 1024
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_REFERENCE = re.compile(rf"\$(?:\{{({_NAME.pattern})\}}|({_NAME.pattern}))")
+_DOCKER_LOGIN = {f"SKYPILOT_DOCKER_{part}" for part in ("USERNAME", "PASSWORD", "SERVER")}
+
+Variables = Mapping[str, str | None]  # None: its value is missing, and that has been reported
+
+
+def read_variables(envs: Entry | None, secrets: Entry | None) -> tuple[Variables, Variables]:
+    plain, secret = (entry.entries("NAME: value") if entry else {} for entry in (envs, secrets))
+    for name in plain.keys() & secret.keys():
+        secret[name].report("duplicate_key", f"{shown(name)} is in both envs and secrets. Keep one.")
+    both = plain | secret
+    if (login := _DOCKER_LOGIN & both.keys()) and login != _DOCKER_LOGIN:
+        missing = " and ".join(sorted(_DOCKER_LOGIN - login))
+        both[min(login)].report("required", f"A Docker login also needs {missing}. Add them.")
+    return (
+        {name: _read_value(name, entry) for name, entry in plain.items()},
+        {name: _read_value(name, entry) for name, entry in secret.items()},
+    )
+
+
+def _read_value(name: str, entry: Entry) -> str | None:
+    if not _NAME.fullmatch(name):
+        message = f"{shown(name)} is no variable name. Use letters, digits and _, and no digit first."
+        entry.report("invalid", message)
+        return None
+    text = entry.text()
+    if is_empty(entry.node) or text == HIDDEN:
+        entry.report("empty_value", f'{name} has no value. Enter one, or write "" to leave it empty.')
+        return None
+    return text
+
+
+def expand(entry: Entry, text: str | None, variables: Variables) -> str | None:
+    """The text with its variables filled in. No `$` is left, so SkyPilot's own expansion changes nothing."""
+    if text is None:
+        return None
+    names = [braced or bare for braced, bare in _REFERENCE.findall(text)]
+    if unknown := [name for name in names if name not in variables]:
+        entry.report("unknown_variable", f"${unknown[0][:80]} is not in envs or secrets. Add it there.")
+        return None
+    if any(variables[name] is None for name in names):
+        return None
+    if len(_REFERENCE.sub("", text)) + sum(len(variables[name] or "") for name in names) > MAX_PATH:
+        entry.report("too_large", f"A path may have {MAX_PATH} characters. Shorten it.")
+        return None
+    expanded = _REFERENCE.sub(lambda found: variables[found[1] or found[2]] or "", text)
+    if "$" in expanded:
+        message = "A '$' is left in this path once its variables are filled in. Write the value out."
+        entry.report("invalid", message)
+        return None
+    return expanded
