@@ -36,9 +36,9 @@ def _run_subcommand(home: Home) -> None:
         if "--traceback" in sys.argv:
             raise
         if isinstance(error, ImproperlyConfigured):
-            sys.exit(str(error))
+            sys.exit(str(error).replace("The SECRET_KEY setting", "GPUPLATFORM_SECRET_KEY"))
         if os.environ.get("DATABASE_URL"):
-            sys.exit(f"The database that DATABASE_URL names failed: {error}")
+            sys.exit(f"The database cannot be used. Check that it runs, and DATABASE_URL. {error}")
         sys.exit(
             f"gpuplatform is not running in {home.path}. Start it with `gpuplatform up` (in a checkout, "
             "`scripts/up`) and run this again, or set GPUPLATFORM_HOME or DATABASE_URL to where it runs."

@@ -73,7 +73,7 @@ def is_serving(listener: socket.socket) -> bool:
     connection = http.client.HTTPConnection(local_address(listener), timeout=2)
     try:
         connection.request("GET", "/healthz", headers={"Host": "localhost"})
-        return connection.getresponse().status == 200
+        return connection.getresponse().status < 500
     except (OSError, http.client.HTTPException):
         return False
     finally:

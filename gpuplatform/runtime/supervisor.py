@@ -118,13 +118,14 @@ def _born(process: psutil.Process) -> float:
 
 
 def is_alive_in(pid: int, directory: Path) -> bool:
-    try:
-        return Path(psutil.Process(pid).cwd()).is_relative_to(directory.resolve())
-    except psutil.AccessDenied:
-        # Root in a container may not look at another user's process, which its own PostgreSQL is.
-        return os.geteuid() == 0 and psutil.Process(pid).name() == "postgres"
-    except psutil.NoSuchProcess:
-        return False
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        try:
+            return Path(process.cwd()).is_relative_to(directory.resolve())
+        except psutil.AccessDenied:
+            # Root in a container may not look into another user's process, which its own PostgreSQL is.
+            return os.geteuid() == 0 and process.name() == "postgres" and process.status() != "zombie"
+    return False
 
 
 def _end_leftovers(home: Home) -> None:

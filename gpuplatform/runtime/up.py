@@ -13,7 +13,7 @@ from gpuplatform.runtime import processes
 from gpuplatform.runtime.home import Home, read_json, write_private_json
 from gpuplatform.runtime.postgres import embedded_postgres
 from gpuplatform.runtime.supervisor import Supervisor
-from gpuplatform.runtime.terminal import say
+from gpuplatform.runtime.terminal import CannotStart, say
 from gpuplatform.runtime.valkey import start_valkey
 
 DESCRIPTION = "Start the stores, web server, worker and scheduler. Ctrl-C stops them all."
@@ -47,6 +47,8 @@ def up(options: argparse.Namespace) -> None:
                 raise
     except KeyboardInterrupt:
         say("Stopped. Your data is kept.")
+    except OSError as error:  # a full disk, or a file in the home that is someone else's
+        raise CannotStart(f"gpuplatform cannot run: {error}") from None
 
 
 def _interrupt_on_signals() -> None:
@@ -90,6 +92,8 @@ def _run(home: Home, options: argparse.Namespace, cleanup: ExitStack) -> NoRetur
     supervisor.wait_until_ready(web, lambda: processes.is_serving(listener))
     say(_welcome(home, url, read_json(sign_in_file)))
     sign_in_file.unlink(missing_ok=True)
+    if options.host in ("0.0.0.0", "::") and not os.environ.get("GPUPLATFORM_URL"):
+        say("Other machines are refused until GPUPLATFORM_URL names the address that they use.")
     supervisor.watch()
 
 

@@ -161,6 +161,7 @@ class Stack:
             capture_output=True,
             text=True,
             timeout=PATIENCE_SECONDS,
+            start_new_session=True,  # or a prompt for a password would go to the developer's terminal
         )
         assert not (check and result.returncode), f"{args[0]} failed:\n{result.stdout}{result.stderr}"
         return result
