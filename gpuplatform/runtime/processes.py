@@ -17,14 +17,14 @@ CELERY = ["celery", "--quiet", "--app=gpuplatform.celery"]
 
 
 def python_service(home: Home, name: str, arguments: list[str], environment: dict[str, str]) -> Service:
-    # Started from the home and with -P, so that nobody's own jobs.py shadows the app.
+    # Celery and gunicorn import from where they start, so that is where no stray jobs.py can shadow the app.
     paths = [Path(entry).absolute() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
     source = Path(__file__).resolve().parents[2]
     if (source / "manage.py").exists():
         paths.insert(0, source)
     inherited = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, paths)), "PYTHONUNBUFFERED": "1"}
-    command = [sys.executable, "-P", "-m", *arguments]
-    return Service(name, command, home.path, home.logs / f"{name}.log", inherited | environment)
+    command = [sys.executable, "-m", *arguments]
+    return Service(name, command, home.run, home.logs / f"{name}.log", inherited | environment)
 
 
 def web(home: Home, environment: dict[str, str], listener: socket.socket) -> Service:
