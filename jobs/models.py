@@ -8,6 +8,7 @@ from django.utils import timezone
 from gpuplatform.accounts import access
 from gpuplatform.accounts.models import CostOwner, Team, User
 from gpuplatform.encryption import EncryptedBinaryField, EncryptedTextField
+from jobs.backends.base import Ref
 from jobs.spec.model import Priority
 from jobs.states import LIVE, State, StopReason
 
@@ -95,9 +96,10 @@ class Job(models.Model):
             )
         ]
         indexes = [
-            models.Index(fields=["team", "-id"], name="job_by_team"),
-            models.Index(fields=["user", "-id"], name="job_by_user"),
-            models.Index(fields=["state", "-id"], name="job_by_state"),
+            models.Index(fields=["-created_at", "-id"], name="job_by_age"),
+            models.Index(fields=["team", "-created_at"], name="job_by_team"),
+            models.Index(fields=["user", "-created_at"], name="job_by_user"),
+            models.Index(fields=["state"], condition=Q(state__in=LIVE), name="live_job_by_state"),
             models.Index(fields=["ended_at"], name="job_by_end"),
             models.Index(fields=["remote_name"], condition=~Q(remote_name=""), name="job_by_remote_name"),
         ]
@@ -111,6 +113,12 @@ class Job(models.Model):
     @property
     def is_live(self) -> bool:
         return self.state in LIVE
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(
+            self.remote_name, self.kind == Kind.CLUSTER, self.request_id, self.remote_id, self.username
+        )
 
     @property
     def duration(self) -> timedelta | None:

@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 pytest_plugins = [
     "tests.support.browser",
     "tests.support.database",
+    "tests.support.fake_backend",
     "tests.support.no_skips",
     "tests.support.organisation",
     "tests.support.stack",

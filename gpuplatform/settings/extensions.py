@@ -13,7 +13,9 @@ JOB_CHANGED_TASKS: list[str] = []
 JOB_PANELS: list[str] = []
 
 # Functions of the signed-in user that return a sentence for the top of every page, or None.
-BANNERS: list[str] = []
+BANNERS = [
+    "jobs.backends.local_runner_banner",
+]
 
 # Group, label, URL name, and the rule that says who sees the link (None: everyone).
 NAVIGATION: list[tuple[str, str, str, str | None]] = [

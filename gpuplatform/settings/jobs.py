@@ -6,3 +6,8 @@ JOB_BACKENDS = {
     "local": "jobs.backends.local.LocalBackend",
     "skypilot": "jobs.backends.skypilot.SkyPilotBackend",
 }
+
+# How many managed jobs the SkyPilot server can have waiting for machines: 8 for each of its job controllers.
+SKYPILOT_LAUNCH_SLOTS: int = env.int("GPUPLATFORM_LAUNCH_SLOTS", 8)
+# How many logs are read at once. Each takes a worker's thread and a stream from SkyPilot.
+LOG_READERS: int = env.int("GPUPLATFORM_LOG_READERS", 6)

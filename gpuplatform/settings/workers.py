@@ -5,7 +5,9 @@ from typing import Any
 from gpuplatform.settings.environment import REDIS_URL
 
 # The loops, and the seconds between their rounds.
-LOOPS: dict[str, float] = {}
+LOOPS: dict[str, float] = {
+    "jobs.tasks.sweep": 1,
+}
 
 CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=", 1)
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None

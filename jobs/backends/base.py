@@ -77,6 +77,7 @@ class Observation:
     exit_code: int | None = None
     attempts: tuple[ObservedAttempt, ...] = ()  # those left out stay as they were
     name_on_cloud: str = ""
+    ended_at: datetime | None = None  # default: when it was observed to have ended
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,10 @@ class Backend(ABC):
 
     @abstractmethod
     def stop(self, ref: Ref) -> None:
-        """Ask for the job's end. Harmless when repeated; only an observation confirms it."""
+        """Ask for the job's end. Harmless when repeated; only an observation confirms it.
+
+        While its launch is pending, the ref has a request id and no remote id.
+        """
 
     @abstractmethod
     def logs(self, ref: Ref, cursor: str, *, follow: bool) -> Generator[LogBatch, None, None]:
@@ -114,3 +118,6 @@ class Backend(ABC):
         It yields at least every few seconds, so that the reader can close it. Without `follow` it ends
         with what has been printed so far.
         """
+
+    def discard(self, ref: Ref) -> None:  # noqa: B027
+        """The job has ended and its log is copied, so whatever was kept for it may go."""

@@ -1,0 +1,138 @@
+"""Runs jobs as processes of this machine. Each has a folder, and a supervisor that outlives the worker."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Generator, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
+from shutil import rmtree
+from typing import Any
+
+from django.conf import settings
+from django.utils import timezone
+
+from jobs.backends import local_runner_allowed
+from jobs.backends.base import (
+    Backend,
+    BackendError,
+    Launch,
+    LaunchRefused,
+    LogBatch,
+    Lookup,
+    NotSent,
+    Observation,
+    ObservedAttempt,
+    Presence,
+    Ref,
+)
+from jobs.backends.local import output, supervisor, workspace
+from jobs.catalog.placement import Placement
+from jobs.states import State
+
+_ENDINGS = {
+    "done": (State.SUCCEEDED, ""),
+    "stopped": (State.CANCELLED, ""),
+    "setup": (State.FAILED, "Its setup failed with exit code {exit_code}."),
+    "run": (State.FAILED, "Its run command failed with exit code {exit_code}."),
+    "shutdown": (State.FAILED, "It was ended when gpuplatform was shut down, as all local jobs are."),
+    "lost": (State.FAILED, "Its process disappeared; the machine may have been restarted."),
+}
+
+
+class LocalBackend(Backend):
+    label = "the local runner"
+    launch_timeout = timedelta(seconds=10)
+    poll_interval = timedelta(seconds=1)
+    log_interval = timedelta(seconds=2)
+
+    def launch(self, launch: Launch) -> str:
+        if not local_runner_allowed():
+            raise LaunchRefused(
+                "The local runner is off: it works only while the server listens on loopback."
+            )
+        folder = _folder(launch.ref)
+        if supervisor.read_status(folder):
+            return launch.ref.name
+        try:
+            environment = workspace.prepare(folder, launch.task)
+        except OSError as error:
+            raise LaunchRefused(f"Its files could not be put in place: {error.strerror}.") from error
+        if timezone.now() > launch.send_by:
+            raise NotSent("Preparing took too long.")
+        # Secrets go through a pipe, never to the disk.
+        order = {
+            "environment": environment,
+            "hold": launch.ref.is_cluster,
+            "placement": asdict(launch.placement),
+        }
+        try:
+            subprocess.run(
+                [sys.executable, "-I", supervisor.__file__, str(folder)],
+                input=json.dumps(order, default=str).encode(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+                timeout=60,
+                check=True,
+            )
+        except (OSError, subprocess.SubprocessError) as error:
+            raise BackendError("The supervisor did not start.") from error
+        return launch.ref.name
+
+    def find(self, refs: Sequence[Ref]) -> dict[str, Lookup]:
+        # A supervisor that starts late runs nothing if another has run, so "absent" is always safe.
+        return {
+            ref.name: Lookup(Presence.FOUND, ref.name)
+            if supervisor.read_status(_folder(ref))
+            else Lookup(Presence.ABSENT)
+            for ref in refs
+        }
+
+    def observe(self, refs: Sequence[Ref]) -> dict[str, Observation]:
+        return {ref.name: _observe(_folder(ref)) for ref in refs}
+
+    def stop(self, ref: Ref) -> None:
+        if _folder(ref).is_dir():
+            (_folder(ref) / supervisor.STOP).touch()
+
+    def logs(self, ref: Ref, cursor: str, *, follow: bool) -> Generator[LogBatch, None, None]:
+        return output.read(_folder(ref), int(cursor or 0), follow)
+
+    def discard(self, ref: Ref) -> None:
+        rmtree(_folder(ref), ignore_errors=True)
+
+
+def _folder(ref: Ref) -> Path:
+    return Path(settings.GPUPLATFORM_HOME) / "local" / ref.name
+
+
+def _observe(folder: Path) -> Observation:
+    # In this order: a supervisor writes its last status before it lets go of its lock.
+    alive = supervisor.is_alive(folder)
+    status = supervisor.read_status(folder)
+    if status is None:
+        return Observation(*_ENDINGS["lost"])
+    if "ending" not in status:
+        if alive:
+            return Observation(State.RUNNING, attempts=(_attempt(status),))
+        supervisor.end_orphans(status)
+        status |= {"ending": "lost", "ended_at": (folder / supervisor.STATUS).stat().st_mtime}
+    state, detail = _ENDINGS[status["ending"]]
+    attempt = _attempt(status)
+    return Observation(
+        state, detail.format(**status), status.get("exit_code"), (attempt,), ended_at=attempt.ended_at
+    )
+
+
+def _attempt(status: dict[str, Any]) -> ObservedAttempt:
+    placement = status["placement"]
+    return ObservedAttempt(
+        key="1",
+        placement=Placement(**{**placement, "gpus_per_node": Decimal(placement["gpus_per_node"])}),
+        started_at=datetime.fromtimestamp(status["started_at"], UTC),
+        ended_at=datetime.fromtimestamp(status["ended_at"], UTC) if "ended_at" in status else None,
+        estimated=status.get("ending") == "lost",
+    )

@@ -1,0 +1,161 @@
+"""The process that runs one local job and ends all of it. Run as a script, so it imports nothing of ours."""
+
+import ctypes
+import fcntl
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+LOCK, STATUS, STOP, OUTPUT, WORKDIR = "lock", "status.json", "stop", "output.log", "home/sky_workdir"
+GRACE_SECONDS = 5
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def read_status(folder: Path) -> dict[str, Any] | None:
+    try:
+        status: dict[str, Any] = json.loads((folder / STATUS).read_text())
+    except FileNotFoundError:
+        return None
+    return status
+
+
+def is_alive(folder: Path) -> bool:
+    try:
+        with (folder / LOCK).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
+
+
+def end_orphans(status: dict[str, Any]) -> None:
+    """What can still be found of a job whose supervisor was killed."""
+    with suppress(KeyError, psutil.Error, OSError):
+        shell = psutil.Process(status["pid"])
+        # The pid may have gone to another process since.
+        if shell.create_time() == status["pid_started_at"]:
+            for process in shell.children(recursive=True):
+                with suppress(psutil.Error):
+                    process.kill()
+            os.killpg(shell.pid, signal.SIGKILL)
+
+
+class Supervisor:
+    def __init__(self, folder: Path, order: dict[str, Any]) -> None:
+        self.folder, self.order = folder, order
+        self.status: dict[str, Any] = {}
+        self.groups: list[int] = []
+        self.terminated = False
+        up_pid = os.environ.get("GPUPLATFORM_UP_PID")
+        self.platform = psutil.Process(int(up_pid)) if up_pid else None
+
+    def report(self, **news: Any) -> None:
+        self.status |= news
+        draft = self.folder / f"{STATUS}.new"
+        draft.write_text(json.dumps(self.status))
+        draft.replace(self.folder / STATUS)
+
+    def run(self) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "terminated", True))
+        if sys.platform == "linux":
+            # A child that detaches itself becomes ours, not init's, and so is found at the end.
+            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        try:
+            ending = self.step("setup") or self.step("run")
+            # A dev environment stays, whatever became of its run command.
+            if self.order["hold"] and ending in (None, "run"):
+                self.status.pop("exit_code", None)
+                ending = self.wait(None)
+        finally:
+            self.end_everything()
+        self.report(ending=ending or "done", ended_at=time.time())
+
+    def step(self, name: str) -> str | None:
+        """Run one script. Returns how the job ends, or None if it goes on."""
+        with (self.folder / OUTPUT).open("ab") as output:
+            shell = subprocess.Popen(
+                ["/bin/bash", str(self.folder / f"{name}.sh")],
+                cwd=self.folder / WORKDIR,
+                env=self.order["environment"],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        self.groups.append(shell.pid)
+        self.report(pid=shell.pid, pid_started_at=psutil.Process(shell.pid).create_time())
+        if interruption := self.wait(shell):
+            self.status.pop("exit_code", None)
+            return interruption
+        # As a shell reports a signal.
+        self.status["exit_code"] = shell.returncode if shell.returncode >= 0 else 128 - shell.returncode
+        return name if shell.returncode else None
+
+    def wait(self, shell: subprocess.Popen[bytes] | None) -> str | None:
+        while shell is None or shell.poll() is None:
+            if (self.folder / STOP).exists():
+                return "stopped"
+            if self.terminated or self.platform_is_gone():
+                return "shutdown"
+            # If we are killed, this is the last moment known to be billable.
+            os.utime(self.folder / STATUS)
+            time.sleep(0.1)
+        return None
+
+    def platform_is_gone(self) -> bool:
+        return self.platform is not None and not _runs(self.platform)
+
+    def end_everything(self) -> None:
+        self.signal_all(signal.SIGTERM)
+        deadline = time.monotonic() + GRACE_SECONDS
+        while any(map(_runs, psutil.Process().children(recursive=True))):
+            if time.monotonic() > deadline:
+                self.signal_all(signal.SIGKILL)
+            time.sleep(0.05)
+
+    def signal_all(self, number: int) -> None:
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                process.send_signal(number)
+        if sys.platform != "linux":
+            for group in self.groups:
+                with suppress(OSError):
+                    os.killpg(group, number)
+
+
+def _runs(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def main(folder: Path) -> None:
+    supervisor = Supervisor(folder, json.load(sys.stdin))
+    # Held for life, by the fork below. Others only look at it for a moment, unless one runs the job.
+    lock = (folder / LOCK).open("a")
+    while read_status(folder) is None:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.02)
+            continue
+        if read_status(folder) is None:
+            supervisor.report(started_at=time.time(), placement=supervisor.order["placement"])
+            if os.fork() == 0:
+                supervisor.run()
+        return
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,16 @@
+"""What a program printed for a terminal, as plain lines."""
+
+import re
+
+_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?")
+# A progress bar redraws its line; only what it drew last is kept.
+_REDRAWN = re.compile(r"^[^\n]*\r(?=[^\r\n])", re.MULTILINE)
+
+
+def plain_lines(data: bytes) -> str:
+    text = data.decode(errors="replace")
+    if "\x1b" in text:
+        text = _CODES.sub("", text)
+    if "\r" in text:
+        text = _REDRAWN.sub("", text).replace("\r", "")
+    return text if not text or text.endswith("\n") else text + "\n"

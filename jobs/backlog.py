@@ -1,0 +1,77 @@
+"""Which queued jobs may go to SkyPilot now.
+
+Each managed job that waits for machines holds one of SkyPilot's launch slots, and behind full slots
+even an emergency gets no Pod. So the backlog waits here, and slots stay free for the top classes.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from django.conf import settings
+from django.db.models import Q
+from django.utils import timezone
+
+from jobs.backends import SKYPILOT
+from jobs.models import Job, Kind
+from jobs.spec.model import Priority
+from jobs.states import State
+
+HELD = "Waiting its turn: earlier jobs are still waiting for machines, and urgent ones keep a way in."
+
+_RANK = {priority.value: rank for rank, priority in enumerate(Priority)}
+# The share of all slots that may be taken before a job of this class has to wait.
+_SHARE = {Priority.INTERACTIVE.value: 7 / 8, Priority.AUTOMATED.value: 6 / 8, Priority.LOWEST.value: 5 / 8}
+
+
+@dataclass(frozen=True)
+class Waiting:
+    job_id: int
+    team_id: int | None
+    priority: str
+    needs_slot: bool = True
+
+
+@dataclass
+class Turn:
+    go: list[int] = field(default_factory=list)
+    held: list[int] = field(default_factory=list)
+
+
+def take_turns(queued: Iterable[Waiting], taken_by_team: Counter[int | None], slots: int) -> Turn:
+    """By class, then teams in turn, then by age. One team's backlog takes at most half of the slots."""
+    taken = taken_by_team.copy()
+    place_in_line = taken_by_team.copy()
+    line = []
+    for job in sorted(queued, key=lambda job: (_RANK[job.priority], job.job_id)):
+        place_in_line[job.team_id] += 1
+        line.append((_RANK[job.priority], place_in_line[job.team_id], job.job_id, job))
+
+    turn = Turn()
+    for *_, job in sorted(line):
+        if job.needs_slot and job.priority != Priority.EMERGENCY:
+            team_is_full = job.priority != Priority.INTERACTIVE and taken[job.team_id] >= max(1, slots // 2)
+            if team_is_full or taken.total() >= max(1, int(slots * _SHARE[job.priority])):
+                turn.held.append(job.job_id)
+                continue
+        taken[job.team_id] += job.needs_slot
+        turn.go.append(job.job_id)
+    return turn
+
+
+def current_turn() -> Turn:
+    due = Job.objects.filter(Q(leased_until=None) | Q(leased_until__lte=timezone.now()), state=State.QUEUED)
+    queued = [
+        Waiting(job_id, team_id, priority, backend == SKYPILOT and kind == Kind.MANAGED)
+        for job_id, team_id, priority, backend, kind in due.exclude(backend="").values_list(
+            "id", "team_id", "priority", "backend", "kind"
+        )
+    ]
+    if not queued:
+        return Turn()
+    holding = Job.objects.filter(
+        backend=SKYPILOT, kind=Kind.MANAGED, state__in=[State.LAUNCHING, State.PROVISIONING, State.RECOVERING]
+    )
+    return take_turns(
+        queued, Counter(holding.values_list("team_id", flat=True)), settings.SKYPILOT_LAUNCH_SLOTS
+    )

@@ -1,0 +1,35 @@
+"""The only writer of a job's state and attempts.
+
+Each function locks the job's row, checks that what its caller knew still holds, and writes the state,
+its event and its notification in one transaction.
+"""
+
+from jobs.lifecycle.launching import (
+    apply_lookup,
+    begin_launch,
+    enqueue,
+    explain_unconfirmed,
+    explain_wait,
+    record_request,
+    refuse_launch,
+    requeue,
+)
+from jobs.lifecycle.observing import apply_observation, confirm_unchanged, is_news
+from jobs.lifecycle.stopping import request_stop
+from jobs.lifecycle.transition import note
+
+__all__ = [
+    "apply_lookup",
+    "apply_observation",
+    "begin_launch",
+    "confirm_unchanged",
+    "enqueue",
+    "explain_unconfirmed",
+    "explain_wait",
+    "is_news",
+    "note",
+    "record_request",
+    "refuse_launch",
+    "request_stop",
+    "requeue",
+]

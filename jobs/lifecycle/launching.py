@@ -1,0 +1,123 @@
+"""From admission until the backend is known to have the job.
+
+`leased_until` doubles as the launch's identity: a worker that comes back late finds another value
+there, and writes nothing.
+"""
+
+from dataclasses import asdict
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from gpuplatform.celery import hint
+from jobs.backends import backend_name
+from jobs.backends.base import Lookup, Presence
+from jobs.lifecycle.transition import locked, move, storable
+from jobs.models import Job, JobEvent, Log
+from jobs.policy.pipeline import Ruling
+from jobs.states import State
+
+RETRY_AFTER = timedelta(seconds=10)
+UNCONFIRMED = "Launch unconfirmed: it is not known yet whether the job arrived, so it is not sent again."
+
+
+def enqueue(job: Job, ruling: Ruling) -> None:
+    """Save a new job."""
+    _keep(job, ruling)
+    job.save()
+    JobEvent.objects.create(job=job, state=State.QUEUED, message=f"Submitted by {job.username}.")
+    hint("jobs.tasks.launch_job", job.pk)
+
+
+def explain_wait(job_ids: list[int], detail: str) -> None:
+    Job.objects.filter(pk__in=job_ids, state=State.QUEUED).exclude(detail=detail).update(detail=detail)
+
+
+@transaction.atomic
+def begin_launch(job_id: int, ruling: Ruling, lease: datetime) -> Job | None:
+    """Claim a queued job. Whoever gets it back, and nobody else, may send it once."""
+    job = locked(job_id)
+    if job.state != State.QUEUED:
+        return None
+    _keep(job, ruling)
+    job.leased_until, job.request_id, job.observed_at = lease, "", None
+    move(job, State.LAUNCHING)
+    return job
+
+
+def record_request(job: Job, request_id: str) -> None:
+    Job.objects.filter(pk=job.pk, leased_until=job.leased_until).update(request_id=request_id)
+    hint("jobs.tasks.poll_backend", job.backend)
+
+
+def explain_unconfirmed(job: Job) -> None:
+    same_launch = Job.objects.filter(pk=job.pk, leased_until=job.leased_until, state=State.LAUNCHING)
+    same_launch.update(detail=UNCONFIRMED)
+
+
+@transaction.atomic
+def requeue(job: Job, detail: str) -> None:
+    """The backend certainly does not have the job."""
+    current = _still_unfound(job)
+    if current is None:
+        return
+    if current.stop_requested_at:
+        move(current, State.CANCELLED)
+    elif current.state == State.LAUNCHING:
+        current.leased_until = timezone.now() + RETRY_AFTER
+        move(current, State.QUEUED, detail)
+
+
+@transaction.atomic
+def refuse_launch(job: Job, detail: str) -> None:
+    if current := _still_unfound(job):
+        move(current, State.CANCELLED if current.stop_requested_at else State.FAILED, detail)
+
+
+@transaction.atomic
+def apply_lookup(job: Job, lookup: Lookup, asked_at: datetime) -> None:
+    current = _still_unfound(job)
+    if current is None:
+        return
+    # Until the lease ends, the worker that claimed the job may still be sending it.
+    abandoned = current.leased_until is not None and current.leased_until < asked_at
+    if lookup.presence is Presence.FOUND:
+        _adopt(current, lookup.remote_id)
+    elif lookup.presence is Presence.REFUSED:
+        refuse_launch(current, lookup.detail)
+    elif lookup.presence is Presence.ABSENT and abandoned:
+        requeue(current, "The launch never arrived, and will be sent again.")
+    elif lookup.presence is Presence.PENDING:
+        current.observed_at = asked_at
+        current.detail = storable(lookup.detail)
+        current.save(update_fields=["observed_at", "detail"])
+    elif abandoned:
+        explain_unconfirmed(current)
+
+
+def _adopt(job: Job, remote_id: str) -> None:
+    # A stop that was sent before the job existed did nothing.
+    job.remote_id, job.stop_sent_at = remote_id, None
+    job.save()
+    Log.objects.get_or_create(job=job)
+    if job.state == State.LAUNCHING:
+        move(job, State.PROVISIONING)
+
+
+def _still_unfound(job: Job) -> Job | None:
+    current = locked(job.pk)
+    same_launch = current.leased_until == job.leased_until
+    return current if same_launch and current.is_live and not current.remote_id else None
+
+
+def _keep(job: Job, ruling: Ruling) -> None:
+    offer = ruling.plan.options[0].offer
+    job.decisions = [asdict(decision) for decision in ruling.decisions]
+    job.warnings = list(ruling.warnings)
+    job.priority = ruling.plan.priority.value
+    job.backend = backend_name(offer.placement)
+    job.site = offer.site
+    job.accelerator = offer.placement.accelerator
+    job.gpus = offer.placement.gpus
+    job.quoted_usd_per_hour = offer.usd_per_hour

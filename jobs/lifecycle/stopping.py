@@ -1,0 +1,27 @@
+from django.db import transaction
+from django.utils import timezone
+
+from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.models import User
+from gpuplatform.celery import hint
+from jobs.lifecycle.transition import locked, move
+from jobs.models import Job
+from jobs.states import State, StopReason
+
+
+@transaction.atomic
+def request_stop(job: Job, reason: StopReason, by: User | None = None, detail: str = "") -> bool:
+    """Record the wish to stop, and refresh `job`. False if it has ended or is ending already.
+
+    `detail` is a whole sentence; the job's page shows it as the reason.
+    """
+    current = locked(job.pk)
+    accepted = current.is_live and current.state != State.STOPPING
+    if accepted:
+        current.stop_requested_at, current.stop_requested_by = timezone.now(), by
+        current.stop_reason, current.stop_detail = reason, detail
+        move(current, State.CANCELLED if current.state == State.QUEUED else State.STOPPING)
+        audit(by, "job.stop", str(current), reason=reason, detail=detail)
+        hint("jobs.tasks.send_stops", current.backend)
+    job.refresh_from_db()
+    return accepted

@@ -1,0 +1,60 @@
+"""One change of state, with everything that must happen beside it."""
+
+from datetime import datetime
+
+from django.conf import settings
+from django.utils import timezone
+
+from gpuplatform.celery import hint
+from gpuplatform.notifications.outbox import notify
+from jobs.models import Job, JobEvent, Origin
+from jobs.states import State, may_follow
+from jobs.story import sentence
+
+
+def locked(job_id: int) -> Job:
+    # Without the key lock, so that rows which refer to the job can be written meanwhile.
+    return Job.objects.select_for_update(no_key=True).get(pk=job_id)
+
+
+def storable(text: str) -> str:
+    """A backend's words may be of any length, and PostgreSQL's text holds no NUL."""
+    return text.replace("\0", "")[:2000]
+
+
+def move(job: Job, state: State, detail: str = "", at: datetime | None = None) -> None:
+    """Save a locked job in a state that may follow its own."""
+    if not may_follow(job.state, state):
+        raise ValueError(f"{job} cannot go from {job.state} to {state}.")
+    at = at or timezone.now()
+    job.state, job.detail = state, storable(detail)
+    if not job.is_live:
+        job.ended_at = at
+    job.save()
+    JobEvent.objects.create(job=job, at=at, state=state, message=sentence(job))
+    if not job.is_live:
+        _tell_submitter(job)
+    announce_change(job)
+
+
+def announce_change(job: Job) -> None:
+    for task_name in settings.JOB_CHANGED_TASKS:
+        hint(task_name, job.pk)
+
+
+def note(job: Job, message: str) -> None:
+    """Add a line to the timeline."""
+    JobEvent.objects.create(job=job, message=storable(message))
+
+
+def _tell_submitter(job: Job) -> None:
+    if job.user is None or job.origin != Origin.SUBMITTED or job.stop_requested_by_id == job.user_id:
+        return
+    notify(
+        key=f"job-ended:{job.pk}",
+        kind="job.failed" if job.state == State.FAILED else "job.ended",
+        to=[job.user],
+        title=f"{job.name} {'was stopped' if job.state == State.CANCELLED else job.state}",
+        body=sentence(job),
+        path=job.get_absolute_url(),
+    )

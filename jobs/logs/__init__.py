@@ -1,0 +1,1 @@
+"""Our own copy of each job's output."""

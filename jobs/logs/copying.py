@@ -1,0 +1,146 @@
+"""Copying output from a backend: live while someone watches, now and then otherwise, and once at the end."""
+
+import logging
+import time
+from collections import deque
+from contextlib import closing
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Case, F, Q, QuerySet, When
+from django.utils import timezone
+
+from jobs.backends import get_backend
+from jobs.backends.base import BackendError, LogBatch
+from jobs.logs import store
+from jobs.logs.masking import masker
+from jobs.models import Job, Log, LogChunk
+from jobs.states import ENDED, State
+
+logger = logging.getLogger(__name__)
+
+LEASE = timedelta(seconds=60)
+PAUSE = timedelta(seconds=2)  # between two reads of one log
+GIVE_UP_AFTER = timedelta(days=7)  # SkyPilot keeps a log no longer
+SAVE_EVERY_SECONDS = 0.3
+CHECK_EVERY_SECONDS = 3
+TURN_SECONDS = 30  # after which a follower makes way, if logs are waiting for a reader
+
+
+def _waiting(now: datetime) -> QuerySet[Log]:
+    return Log.objects.filter(Q(leased_until=None) | Q(leased_until__lt=now), complete=False)
+
+
+def _wanted(now: datetime) -> Q:
+    return Q(watched_at__gt=now - store.WATCHED_FOR) | Q(job__state__in=ENDED)
+
+
+def _free_readers(now: datetime) -> int:
+    busy = Log.objects.filter(complete=False, leased_until__gte=now).count()
+    return max(0, int(settings.LOG_READERS) - busy)
+
+
+def due() -> list[int]:
+    """The jobs whose logs to read now: watched and ended ones first, then one that has had its rest."""
+    now = timezone.now()
+    waiting = _waiting(now).order_by(F("read_at").asc(nulls_first=True))
+    free = _free_readers(now)
+    watched_first = Case(When(watched_at__gt=now - store.WATCHED_FOR, then=0), default=1)
+    wanted = waiting.filter(_wanted(now)).order_by(watched_first, F("read_at").asc(nulls_first=True))
+    job_ids = list(wanted.values_list("job_id", flat=True)[:free])
+    # Half of the readers stay free for people who open a page.
+    if free - len(job_ids) > settings.LOG_READERS // 2:
+        for log in waiting.exclude(_wanted(now)).filter(job__state=State.RUNNING).select_related("job")[:1]:
+            rested_since = log.read_at or log.job.started_at or now
+            if now - rested_since >= get_backend(log.job.backend).log_interval:
+                job_ids.append(log.job_id)
+    return job_ids
+
+
+def copy(job_id: int) -> None:
+    now = timezone.now()
+    if not _free_readers(now) or not _waiting(now).filter(job_id=job_id).update(leased_until=now + LEASE):
+        return
+    log = Log.objects.select_related("job").get(job_id=job_id)
+    job, backend = log.job, get_backend(log.job.backend)
+    # Only a read that began after the end is sure to have seen everything.
+    complete = not job.is_live
+    follow = job.is_live and _is_watched(log.watched_at)
+    rest = PAUSE if job.is_live else timedelta(0)
+    writer = _Writer(log)
+    try:
+        with closing(backend.logs(job.ref, log.cursor, follow=follow)) as batches:
+            began = checked = time.monotonic()
+            for batch in batches:
+                writer.add(batch)
+                if follow and time.monotonic() - checked > CHECK_EVERY_SECONDS:
+                    checked = time.monotonic()
+                    if not _keeps_following(job_id, seconds=checked - began):
+                        break
+        writer.save()
+    except BackendError as error:
+        logger.warning("The log of %s could not be read: %s", job, error)
+        complete = job.ended_at is not None and now - job.ended_at > GIVE_UP_AFTER
+        rest = PAUSE * 5
+    except _Overtaken:
+        return
+    # The lease also keeps it from being read again at once; a resting log counts as a busy reader.
+    writer.own_row().update(complete=complete, read_at=timezone.now(), leased_until=timezone.now() + rest)
+    if complete:
+        backend.discard(job.ref)
+
+
+def _is_watched(watched_at: datetime | None) -> bool:
+    return watched_at is not None and timezone.now() - watched_at < store.WATCHED_FOR
+
+
+def _keeps_following(job_id: int, seconds: float) -> bool:
+    now = timezone.now()
+    if not Job.objects.live().filter(pk=job_id, log__watched_at__gt=now - store.WATCHED_FOR).exists():
+        return False
+    return seconds < TURN_SECONDS or _free_readers(now) > 0 or not _waiting(now).filter(_wanted(now)).exists()
+
+
+class _Overtaken(Exception):
+    """Our lease ran out, and another reader has moved the log on."""
+
+
+class _Writer:
+    """Saves a few times a second, and holds no more than would be kept."""
+
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self.mask = masker(log.job)
+        self.cursor, self.length = log.cursor, log.length
+        self.head: list[LogChunk] = []
+        self.tail: deque[LogChunk] = deque()
+        self.saved_at = 0.0
+
+    def own_row(self) -> QuerySet[Log]:
+        return Log.objects.filter(pk=self.log.pk, cursor=self.log.cursor, length=self.log.length)
+
+    def add(self, batch: LogBatch) -> None:
+        text = self.mask(batch.text).replace("\0", "")
+        for chunk in store.split(self.log.job_id, self.length, text):
+            (self.head if chunk.start < store.HEAD else self.tail).append(chunk)
+        self.cursor, self.length = batch.cursor, self.length + len(text)
+        while self.tail and not store.is_kept(self.tail[0], self.length):
+            self.tail.popleft()
+        flooding = self.length - self.log.length > store.CHUNK * 16
+        pause = LEASE.seconds / 6 if flooding or self.cursor == self.log.cursor else SAVE_EVERY_SECONDS
+        if time.monotonic() - self.saved_at > pause or (not batch.text and self.cursor != self.log.cursor):
+            self.save()
+
+    @transaction.atomic
+    def save(self) -> None:
+        if not self.own_row().update(
+            cursor=self.cursor, length=self.length, leased_until=timezone.now() + LEASE
+        ):
+            raise _Overtaken
+        LogChunk.objects.bulk_create([*self.head, *self.tail], batch_size=20)
+        store.prune(self.log.job_id, self.length)
+        self.log.cursor, self.log.length = self.cursor, self.length
+        self.head.clear()
+        self.tail.clear()
+        self.saved_at = time.monotonic()

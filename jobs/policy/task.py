@@ -1,0 +1,87 @@
+"""The task that SkyPilot gets: a plan's spec, on its options, rebuilt from known fields."""
+
+import re
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from jobs.catalog.placement import LOCAL, Placement
+from jobs.policy.base import Option, Plan
+from jobs.spec.labels import to_labels
+from jobs.spec.translate import to_resources, to_task
+
+# The placement has settled these.
+_CHOICE_KEYS = ("infra", "cloud", "region", "zone", "accelerators", "use_spot", "max_hourly_cost")
+_PRELUDE = re.compile(r"^# gpuplatform: begin (\S+)\n.*?^# gpuplatform: end \1$\n?", re.DOTALL | re.MULTILINE)
+
+
+def build_task(plan: Plan, name: str, uploads_root: Path | None) -> dict[str, Any]:
+    """`uploads_root` is where the submitter's files lie; None leaves local paths alone."""
+    first = plan.options[0]
+    mounts = {**plan.spec.mounts, **first.mounts}
+    spec = replace(
+        plan.spec,
+        mounts={path: mount for path, mount in mounts.items() if mount is not None},
+        envs=_without(plan.spec.envs, first.envs),
+        secrets=_without(plan.spec.secrets, first.envs),
+        setup=_with_preludes(plan.spec.setup, first.before_setup),
+        run=_with_preludes(plan.spec.run, first.before_run),
+    )
+    task = to_task(spec, name, uploads_root)
+    resources = [_resources(plan, option) for option in usable_options(plan)]
+    task["resources"] = resources[0] if len(resources) == 1 else {"ordered": resources}
+    if first.envs:
+        task["envs"] = {**task.get("envs", {}), **first.envs}
+    if first.config:
+        task["config"] = deepcopy(dict(first.config))
+    # Or the job would get a token for the SkyPilot server.
+    task["api_server_access"] = False
+    return task
+
+
+def usable_options(plan: Plan) -> list[Option]:
+    """The best option, and the fallbacks that can share a task with it: only `resources` may differ."""
+    return [option for option in plan.options if _task_level(option) == _task_level(plan.options[0])]
+
+
+def _task_level(option: Option) -> tuple[object, ...]:
+    is_local = option.offer.placement.cloud == LOCAL
+    return is_local, option.mounts, option.envs, option.config, option.before_setup, option.before_run
+
+
+def _without(values: Mapping[str, str], names: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in values.items() if name not in names}
+
+
+def _with_preludes(script: str, preludes: Mapping[str, str]) -> str:
+    """Marked, because `sky launch` hands a task that we built back to us."""
+    blocks = [
+        f"# gpuplatform: begin {name}\n{text.rstrip()}\n# gpuplatform: end {name}\n"
+        for name, text in preludes.items()
+    ]
+    return "".join(blocks) + _PRELUDE.sub("", script)
+
+
+def _resources(plan: Plan, option: Option) -> dict[str, Any]:
+    placement = option.offer.placement
+    resources = {key: value for key, value in to_resources(option.request).items() if key not in _CHOICE_KEYS}
+    if placement.cloud != LOCAL:
+        resources["infra"] = _infra(placement)
+    if placement.instance_type and not option.offer.cluster and placement.cloud != LOCAL:
+        resources["instance_type"] = placement.instance_type
+        resources.pop("cpus", None)
+        resources.pop("memory", None)
+    if placement.accelerator:
+        count = placement.gpus_per_node
+        resources["accelerators"] = {placement.accelerator: int(count) if count % 1 == 0 else float(count)}
+    resources["use_spot"] = placement.spot
+    resources["labels"] = {**to_labels(plan.spec.labels), **option.labels}
+    return {**resources, **deepcopy(dict(option.resources))}
+
+
+def _infra(placement: Placement) -> str:
+    if placement.zone:
+        return f"{placement.cloud}/{placement.region or '*'}/{placement.zone}"
+    return f"{placement.cloud}/{placement.region}" if placement.region else placement.cloud

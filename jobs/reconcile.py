@@ -1,0 +1,95 @@
+"""Following live jobs: one poll of a backend for all of them, and the stops that are due."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timedelta
+
+from django.db import InterfaceError, OperationalError
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from jobs import lifecycle
+from jobs.backends import get_backend
+from jobs.backends.base import Backend, BackendError, Presence
+from jobs.logs.masking import masker
+from jobs.models import Job
+from jobs.states import State
+
+logger = logging.getLogger(__name__)
+
+STOP_AGAIN_AFTER = timedelta(seconds=60)
+
+
+def at_backends() -> QuerySet[Job]:
+    """The jobs that a backend has, or may have."""
+    return Job.objects.live().exclude(state=State.QUEUED).exclude(backend="").defer("spec_text", "decisions")
+
+
+def stops_due() -> QuerySet[Job]:
+    unsent = Q(stop_sent_at=None) | Q(stop_sent_at__lt=timezone.now() - STOP_AGAIN_AFTER)
+    wished = at_backends().filter(unsent, state=State.STOPPING, stop_requested_at__isnull=False)
+    return wished.exclude(remote_id="", request_id="")
+
+
+def poll(backend_name: str) -> None:
+    """A backend that does not answer changes nothing: its jobs' `observed_at` just grows old."""
+    backend = get_backend(backend_name)
+    jobs = at_backends().filter(backend=backend_name)
+    for step, subjects in ((_find, jobs.filter(remote_id="")), (_observe, jobs.exclude(remote_id=""))):
+        try:
+            step(backend, subjects)
+        except BackendError as error:
+            logger.warning("%s did not answer: %s", backend.label, error)
+
+
+def send_stops(backend_name: str) -> None:
+    for job in stops_due().filter(backend=backend_name).order_by("stop_requested_at"):
+        # Marked first, so that one job whose stop always fails does not stand in the others' way.
+        Job.objects.filter(pk=job.pk, remote_id=job.remote_id).update(stop_sent_at=timezone.now())
+        try:
+            get_backend(backend_name).stop(job.ref)
+        except BackendError as error:
+            logger.warning("The stop of %s was not sent: %s", job, error)
+            return
+
+
+def _find(backend: Backend, unfound: QuerySet[Job]) -> None:
+    asked_at = timezone.now()
+    jobs = {job.remote_name: job for job in unfound}
+    if not jobs:
+        return
+    for name, lookup in backend.find([job.ref for job in jobs.values()]).items():
+        with _alone(job := jobs[name]):
+            if lookup.presence is Presence.REFUSED:
+                lookup = replace(lookup, detail=masker(job)(lookup.detail))
+            lifecycle.apply_lookup(job, lookup, asked_at)
+
+
+def _observe(backend: Backend, found: QuerySet[Job]) -> None:
+    polled_at = timezone.now()
+    jobs = {job.remote_name: job for job in found.prefetch_related("attempts")}
+    if not jobs:
+        return
+    unchanged = []
+    for name, observation in backend.observe([job.ref for job in jobs.values()]).items():
+        with _alone(job := jobs[name]):
+            if not lifecycle.is_news(job, observation):
+                unchanged.append(job.pk)
+                continue
+            if observation.detail:
+                observation = replace(observation, detail=masker(job)(observation.detail))
+            lifecycle.apply_observation(job.pk, observation, polled_at)
+    lifecycle.confirm_unchanged(unchanged, polled_at)
+
+
+@contextmanager
+def _alone(job: Job) -> Iterator[None]:
+    """One job's fault must not hide the news of all the others."""
+    try:
+        yield
+    except (InterfaceError, OperationalError):
+        raise
+    except Exception:
+        logger.exception("The news of %s could not be applied.", job)

@@ -1,0 +1,106 @@
+"""Preview and admission: the way in from the page and the API."""
+
+import re
+import secrets
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from django.db import IntegrityError, transaction
+from django.utils.text import slugify
+
+from gpuplatform.accounts.models import User
+from gpuplatform.problems import Problem, Refusal
+from jobs import lifecycle
+from jobs.models import Job, Kind, Origin, Upload
+from jobs.policy.base import Plan, Stage, Submission
+from jobs.policy.pipeline import Ruling, run_pipeline
+from jobs.spec.model import Spec
+from jobs.spec.parse import parse_spec
+
+MAX_KEY_LENGTH = 255
+
+
+@dataclass(frozen=True)
+class Preview:
+    """With no problems, there is a spec, and a ruling whose plan has options."""
+
+    spec: Spec | None
+    problems: list[Problem]  # of the spec or, once that is sound, of the policies
+    ruling: Ruling | None
+
+
+def review(text: str, uploads: Collection[str], submission: Submission) -> Preview:
+    parsed = parse_spec(text, uploads)
+    if parsed.spec is None:
+        return Preview(None, list(parsed.problems), None)
+    ruling = run_pipeline(Plan(parsed.spec), submission)
+    if not ruling.problems and not ruling.plan.options:
+        nowhere = Problem("no_placement", "The policies leave this job nowhere to run. Ask an admin.")
+        ruling = replace(ruling, problems=(nowhere,))
+    return Preview(parsed.spec, list(ruling.problems), ruling)
+
+
+def preview(text: str, user: User, uploads: Collection[str] = ()) -> Preview:
+    """What submitting would do. Writes nothing."""
+    return review(text, uploads, Submission(user))
+
+
+def submit(
+    text: str, user: User, uploads: Mapping[str, bytes] | None = None, idempotency_key: str = ""
+) -> Job:
+    """Queue a job, or raise Refusal. A repeat with the same key returns the first job."""
+    if len(idempotency_key) > MAX_KEY_LENGTH or not idempotency_key.isprintable():
+        message = f"An idempotency key is printable text of at most {MAX_KEY_LENGTH} characters."
+        raise Refusal(Problem("invalid", message, "Idempotency-Key"))
+    origin_key = f"{user.pk}:{idempotency_key}" if idempotency_key else ""
+    if earlier := _submitted_before(origin_key, text):
+        return earlier
+    try:
+        return _admit(text, user, uploads or {}, origin_key)
+    except IntegrityError:
+        # The other click of a double click got there first.
+        if earlier := _submitted_before(origin_key, text):
+            return earlier
+        raise
+
+
+def submit_again(job: Job, user: User, idempotency_key: str = "") -> Job:
+    uploads = {upload.path: bytes(upload.content) for upload in job.uploads.all()}
+    return submit(job.spec_text, user, uploads, idempotency_key)
+
+
+def _submitted_before(origin_key: str, text: str) -> Job | None:
+    job = Job.objects.filter(origin=Origin.SUBMITTED, origin_key=origin_key).first() if origin_key else None
+    if job and job.spec_text != text:
+        message = f"This idempotency key made job {job.pk}, from another spec. Use a new key."
+        raise Refusal(Problem("idempotency_key_reused", message, "Idempotency-Key"), status=409)
+    return job
+
+
+@transaction.atomic
+def _admit(text: str, user: User, uploads: Mapping[str, bytes], origin_key: str) -> Job:
+    reviewed = review(text, uploads, Submission(user, Stage.ADMISSION))
+    if reviewed.problems or reviewed.ruling is None:
+        raise Refusal(reviewed.problems)
+    plan = reviewed.ruling.plan
+    job = Job(
+        name=plan.spec.name,
+        kind=Kind.CLUSTER if plan.spec.is_dev else Kind.MANAGED,
+        is_dev=plan.spec.is_dev,
+        origin_key=origin_key,
+        user=user,
+        username=user.username,
+        cost_owner=plan.cost_owner,
+        team=plan.cost_owner.team if plan.cost_owner else None,
+        spec_text=text,
+        remote_name=_unique_name(plan.spec.name),
+    )
+    lifecycle.enqueue(job, reviewed.ruling)
+    Upload.objects.bulk_create(Upload(job=job, path=path, content=data) for path, data in uploads.items())
+    return job
+
+
+def _unique_name(name: str) -> str:
+    """SkyPilot cuts a name at 25 characters when it names machines, and wants a letter first."""
+    stem = re.sub(r"^[^a-z]+", "", slugify(name))[:14].rstrip("-") or "job"
+    return f"{stem}-{secrets.token_hex(5)}"

@@ -1,0 +1,63 @@
+"""What every backend promises. Each check takes the backend, and jobs that were started on it."""
+
+import secrets
+from datetime import timedelta
+
+from django.utils import timezone
+
+from jobs.backends.base import Launch, Presence, Ref
+from jobs.states import ENDED, State
+from tests.support.stack import wait_until
+
+PRINTS_AND_FAILS = "echo first line; echo second line; exit 3"
+RUNS_FOR_EVER = "sleep 3000"
+
+
+def start(backend, placement, task):
+    """Launch a task, and find it by its name alone, as after a crash."""
+    ref = Ref(f"contract-{secrets.token_hex(4)}", username="eng1")
+    task = {**task, "name": ref.name}
+    request_id = backend.launch(Launch(ref, task, placement, timezone.now() + timedelta(minutes=2)))
+    wait_until(lambda: backend.find([ref])[ref.name].presence is Presence.FOUND, "the job to be found")
+    return Ref(ref.name, False, request_id, backend.find([ref])[ref.name].remote_id, ref.username)
+
+
+def observed(backend, ref, *states, timeout=600):
+    def reached():
+        observation = backend.observe([ref]).get(ref.name)
+        return observation if observation and observation.state in states else None
+
+    return wait_until(reached, f"one of {states}", timeout=timeout)
+
+
+def check_a_name_never_launched_is_absent(backend):
+    assert backend.find([Ref("never-launched")])["never-launched"].presence is Presence.ABSENT
+
+
+def check_a_failed_job(backend, ref, placement):
+    """`ref` runs PRINTS_AND_FAILS."""
+    observation = observed(backend, ref, *ENDED)
+    assert (observation.state, observation.exit_code) == (State.FAILED, 3)
+    (attempt,) = observation.attempts
+    assert attempt.started_at <= attempt.ended_at <= timezone.now()
+    assert (attempt.placement.accelerator, attempt.placement.gpus) == (placement.accelerator, placement.gpus)
+
+    batches = list(backend.logs(ref, "", follow=False))
+    assert "first line\nsecond line\n" in "".join(batch.text for batch in batches)
+    assert "".join(batch.text for batch in backend.logs(ref, batches[-1].cursor, follow=False)) == ""
+
+    backend.stop(ref)
+    assert observed(backend, ref, *ENDED).state == State.FAILED
+
+
+def check_a_stop(backend, ref):
+    """`ref` runs RUNS_FOR_EVER."""
+    (running,) = observed(backend, ref, State.RUNNING).attempts
+    assert running.ended_at is None
+    backend.stop(ref)
+    backend.stop(ref)
+    observation = observed(backend, ref, *ENDED)
+    assert observation.state == State.CANCELLED
+    (ended,) = observation.attempts
+    assert ended.key == running.key
+    assert ended.ended_at is not None
