@@ -1,6 +1,7 @@
-from django.urls import path
+from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView
 
 urlpatterns = [
+    path("", include("jobs.api_urls")),
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
 ]

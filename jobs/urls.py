@@ -1,7 +1,15 @@
 from django.urls import path
-from django.views.generic import TemplateView
+
+from jobs.views import job, listing
 
 app_name = "jobs"
 urlpatterns = [
-    path("", TemplateView.as_view(template_name="base.html"), name="list"),
+    path("", listing.job_list, name="list"),
+    path("new/", listing.job_list, name="new"),
+    path("<int:job_id>/", job.detail, name="detail"),
+    path("<int:job_id>/status/", job.status, name="status"),
+    path("<int:job_id>/log/", job.download_log, name="download-log"),
+    path("<int:job_id>/log/after/<int:after>/", job.log, name="log"),
+    path("<int:job_id>/stop/", job.stop, name="stop"),
+    path("<int:job_id>/run-again/", job.run_again, name="run-again"),
 ]

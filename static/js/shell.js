@@ -30,3 +30,12 @@ document.addEventListener("htmx:beforeSwap", (event) => {
     location.reload();
   }
 });
+
+// A table with an id and data-keep-scroll stays where a phone's reader has scrolled it, though it is refreshed.
+const scrolled = new Map();
+document.addEventListener("scroll", ({ target }) => {
+  if (target.matches?.("[data-keep-scroll]")) scrolled.set(target.id, target.scrollLeft);
+}, true);
+document.addEventListener("htmx:afterSwap", () => {
+  for (const [id, left] of scrolled) document.getElementById(id)?.scrollTo({ left });
+});

@@ -1,0 +1,30 @@
+"""What someone may do with a job that they can see."""
+
+from gpuplatform.accounts import access
+from gpuplatform.accounts.models import Role, User
+from jobs.models import Job, Origin
+
+
+def may_stop(user: User, job: Job) -> bool:
+    return job.user_id == user.pk or access.manages_team(user, job.team_id)
+
+
+def may_read_spec(user: User, job: Job) -> bool:
+    """Finance sees what a job cost, not what it does."""
+    if job.user_id == user.pk or access.is_admin(user):
+        return True
+    return user.role != Role.FINANCE and access.is_member(user, job.team_id)
+
+
+def may_read_log(user: User, job: Job) -> bool:
+    # We never see the secrets of a job started with `sky`, so we cannot mask them for others.
+    return job.user_id == user.pk if job.origin == Origin.DISCOVERED else may_read_spec(user, job)
+
+
+def may_run_again(user: User, job: Job) -> bool:
+    """It runs with the submitter's secrets and files, so it is theirs alone."""
+    return job.user_id == user.pk and job.origin == Origin.SUBMITTED
+
+
+STOP_REFUSAL = "Only a job's submitter, its team's leads and admins can stop it."
+LOG_REFUSAL = "A log is for the job's team; that of a job started with sky, for its submitter alone."

@@ -1,0 +1,34 @@
+"""The job list's filters, for the page and the API alike."""
+
+import django_filters
+from django.db.models import Q
+
+from jobs.models import Job, JobQuerySet, Kind
+from jobs.states import State
+
+_LIVE = "live"
+
+
+class JobFilter(django_filters.FilterSet):  # type: ignore[misc]
+    q = django_filters.CharFilter(method="search", label="Search", max_length=200)
+    state = django_filters.ChoiceFilter(
+        method="in_state", label="State", choices=[(_LIVE, "Not ended"), *State.choices], empty_label="Any"
+    )
+    kind = django_filters.ChoiceFilter(label="Kind", choices=Kind.choices, empty_label="Any")
+    team = django_filters.CharFilter("team__name", label="Team")
+    user = django_filters.CharFilter("username", label="User")
+
+    class Meta:
+        model = Job
+        fields: list[str] = []
+
+    def search(self, jobs: JobQuerySet, name: str, text: str) -> JobQuerySet:
+        for word in text.split()[:10]:
+            match = Q(name__icontains=word) | Q(username__icontains=word) | Q(accelerator__iexact=word)
+            match |= Q(cost_owner__name__icontains=word)
+            number = word.removeprefix("#")
+            jobs = jobs.filter(match | Q(pk=number) if number.isascii() and number.isdigit() else match)
+        return jobs
+
+    def in_state(self, jobs: JobQuerySet, name: str, state: str) -> JobQuerySet:
+        return jobs.live() if state == _LIVE else jobs.filter(state=state)

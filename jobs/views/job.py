@@ -1,0 +1,109 @@
+"""The job page, its live fragments and its buttons."""
+
+import secrets
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import trigger_client_event
+
+from gpuplatform.accounts.access import require
+from gpuplatform.problems import Refusal
+from gpuplatform.web import PageRequest
+from jobs import access, lifecycle, story
+from jobs.logs import store
+from jobs.models import Job
+from jobs.spec.secrets import redact
+from jobs.states import State, StopReason
+from jobs.submit import submit_again
+
+TIMELINE_LENGTH = 50
+
+
+def visible_job(request: PageRequest, job_id: int) -> Job:
+    jobs = Job.objects.visible_to(request.user).select_related("team", "cost_owner", "stop_requested_by")
+    return get_object_or_404(jobs.defer("spec_text"), pk=job_id)
+
+
+def _status(request: PageRequest, job: Job) -> dict[str, Any]:
+    return {
+        "job": job,
+        "sentence": story.sentence(job),
+        "is_stale": story.is_stale(job),
+        "events": list(job.events.order_by("-id")[:TIMELINE_LENGTH])[::-1],
+        "attempt": job.attempts.last(),
+        "may_stop": job.is_live and job.state != State.STOPPING and access.may_stop(request.user, job),
+        "may_run_again": access.may_run_again(request.user, job),
+        "key": secrets.token_urlsafe(16),
+    }
+
+
+@require_safe
+def detail(request: PageRequest, job_id: int) -> HttpResponse:
+    job = visible_job(request, job_id)
+    context = _status(request, job)
+    context["panels"] = [reverse(name, args=[job.pk]) for name in settings.JOB_PANELS]
+    if job.backend and access.may_read_log(request.user, job):
+        store.watch(job)
+        context["log"] = store.excerpt(job, after=0)
+    if access.may_read_spec(request.user, job) and job.spec_text:
+        context["spec"] = redact(job.spec_text, for_submitter=job.user_id == request.user.pk)
+        context["uploads"] = job.uploads.order_by("path").values_list("path", flat=True)
+    return render(request, "jobs/detail.html", context)
+
+
+@require_safe
+def status(request: PageRequest, job_id: int) -> HttpResponse:
+    job = visible_job(request, job_id)
+    response = render(request, "jobs/status.html", _status(request, job))
+    return (
+        response if request.GET.get("state") == job.state else trigger_client_event(response, "job-changed")
+    )
+
+
+@require_safe
+def log(request: PageRequest, job_id: int, after: int) -> HttpResponse:
+    job = visible_job(request, job_id)
+    require(access.may_read_log(request.user, job), access.LOG_REFUSAL)
+    store.watch(job)
+    excerpt = store.excerpt(job, after)
+    if not excerpt.text and not excerpt.complete:
+        return HttpResponse(status=204)
+    return render(request, "jobs/detail.html#log", {"job": job, "log": excerpt})
+
+
+@require_safe
+def download_log(request: PageRequest, job_id: int) -> StreamingHttpResponse:
+    job = visible_job(request, job_id)
+    require(access.may_read_log(request.user, job), access.LOG_REFUSAL)
+    disposition = content_disposition_header(True, f"{slugify(job.name)}-{job.pk}.log")
+    return StreamingHttpResponse(
+        store.whole(job),
+        content_type="text/plain; charset=utf-8",
+        headers={"Content-Disposition": disposition},
+    )
+
+
+@require_POST
+def stop(request: PageRequest, job_id: int) -> HttpResponse:
+    job = visible_job(request, job_id)
+    require(access.may_stop(request.user, job), access.STOP_REFUSAL)
+    lifecycle.request_stop(job, StopReason.USER, by=request.user)
+    return redirect(job)
+
+
+@require_POST
+def run_again(request: PageRequest, job_id: int) -> HttpResponse:
+    job = visible_job(request, job_id)
+    require(access.may_run_again(request.user, job), "Only its submitter can run a job again.")
+    try:
+        return redirect(submit_again(job, request.user, request.POST.get("key", "")))
+    except Refusal as refusal:
+        messages.error(request, f"Not submitted. {refusal}")
+        return redirect(job)

@@ -1,0 +1,39 @@
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from gpuplatform.accounts.models import Team
+from gpuplatform.web import PageRequest
+from jobs.filters import JobFilter
+from jobs.models import Job
+
+PAGE_SIZE = 50
+
+
+@require_safe
+def job_list(request: PageRequest) -> HttpResponse:
+    """Paged by the last job shown, so that no page counts or skips a million rows."""
+    visible = Job.objects.visible_to(request.user)
+    filters = JobFilter(request.GET, visible)
+    jobs = filters.qs.order_by("-created_at", "-id")
+    before = request.GET.get("before", "")
+    last_shown = visible.filter(pk=before).only("created_at").first() if _is_id(before) else None
+    if last_shown:
+        jobs = jobs.filter(created_at__lte=last_shown.created_at).exclude(
+            Q(created_at=last_shown.created_at, id__gte=last_shown.pk)
+        )
+    page = list(jobs.defer("spec_text", "decisions").prefetch_related("cost_owner")[: PAGE_SIZE + 1])
+    context = {
+        "jobs": page[:PAGE_SIZE],
+        "older_than": page[PAGE_SIZE - 1].pk if len(page) > PAGE_SIZE else None,
+        "is_first_page": last_shown is None,
+        "form": filters.form,
+        "filtered": filters.form.has_changed(),
+        "teams": Team.objects.visible_to(request.user),
+    }
+    return render(request, "jobs/list.html#rows" if request.htmx else "jobs/list.html", context)
+
+
+def _is_id(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) < 19
