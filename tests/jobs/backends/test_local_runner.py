@@ -1,0 +1,138 @@
+import os
+import re
+import subprocess
+from datetime import timedelta
+
+import psutil
+import pytest
+from django.utils import timezone
+
+from jobs import lifecycle
+from jobs.backends import get_backend, local_runner_allowed
+from jobs.backends.base import Launch
+from jobs.catalog.placement import Placement
+from jobs.logs import store
+from jobs.states import State, StopReason
+from jobs.story import sentence
+from jobs.submit import submit
+from tests.support.fake_backend import launched, spec_text, work
+from tests.support.stack import wait_until
+
+
+def log_of(job):
+    return "".join(store.whole(job))
+
+
+def finish(job):
+    wait_until(lambda: work(job) or store.is_complete(job), "the job's end and its log")
+    return job
+
+
+def pids_printed(job, count):
+    def printed():
+        work(job)
+        pids = [int(pid) for pid in re.findall(r"pid (\d+)", log_of(job))]
+        return pids if len(pids) == count else None
+
+    get_backend("local").log_interval = timedelta(0)
+    try:
+        return wait_until(printed, "the pids")
+    finally:
+        del get_backend("local").log_interval
+
+
+def is_gone(pid):
+    return not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+def test_setup_then_run_with_envs_and_uploads(org, settings):
+    more = (
+        "setup: echo prepared > made\nworkdir: .\nenvs: {VERSION: 3.10}\nfile_mounts: {~/in.txt: data.txt}\n"
+    )
+    text = spec_text(run="cat made data.txt ~/in.txt\nprintf $VERSION", more=more)
+    job = finish(submit(text, org.engineer, {"data.txt": b"uploaded\n"}))
+    assert (job.state, job.exit_code) == (State.SUCCEEDED, 0)
+    assert log_of(job) == "(train) prepared\n(train) uploaded\n(train) uploaded\n(train) 3.10\n"
+    attempt = job.attempts.get()
+    assert (attempt.provider, attempt.usd_per_hour, attempt.estimated) == ("local", 3, False)
+    assert list((settings.GPUPLATFORM_HOME / "local").iterdir()) == []
+
+
+def test_a_failing_setup_skips_the_run(org):
+    job = finish(launched(org.engineer, run="echo ran", more="setup: exit 7\n"))
+    assert (job.state, job.exit_code) == (State.FAILED, 7)
+    assert sentence(job) == "Its setup failed with exit code 7."
+    assert log_of(job) == ""
+
+
+def test_a_job_inherits_none_of_the_servers_settings(org, monkeypatch):
+    monkeypatch.setenv("GPUPLATFORM_SECRET_KEY", "of the server")
+    output = log_of(finish(launched(org.engineer, run="env")))
+    assert "SKYPILOT_TASK_ID" in output
+    assert "of the server" not in output
+    assert "DATABASE_URL" not in output
+
+
+def test_a_secret_printed_in_two_pieces_is_masked(org):
+    run = "printf ${KEY:0:6}; sleep 0.7; echo ${KEY:6}"
+    job = launched(org.engineer, run=run, more="secrets: {KEY: very-secret-value}\n")
+    get_backend("local").log_interval = timedelta(0)
+    try:
+        assert log_of(finish(job)) == "(train) <hidden>\n"
+    finally:
+        del get_backend("local").log_interval
+
+
+def test_stop_ends_detached_children_and_those_that_ignore_the_signal(org):
+    run = (
+        "(setsid bash -c 'echo pid $$; exec sleep 3000' &)\n"
+        "bash -c 'trap \"\" TERM; echo pid $$; while :; do sleep 1; done'"
+    )
+    job = launched(org.engineer, run=run)
+    pids = pids_printed(job, 2)
+    lifecycle.request_stop(job, StopReason.USER, by=org.lead)
+    assert finish(job).state == State.CANCELLED
+    assert all(map(is_gone, pids))
+    assert sentence(job) == "Stopped by lead1."
+
+
+def test_a_killed_supervisor_fails_the_job_with_an_estimated_end(org):
+    job = launched(org.engineer, run="echo pid $PPID; echo pid $$; sleep 3000")
+    supervisor, shell = pids_printed(job, 2)
+    os.kill(supervisor, 9)
+    assert finish(job).state == State.FAILED
+    assert job.attempts.get().estimated
+    wait_until(lambda: is_gone(shell), "the orphan's end")
+
+
+def test_jobs_end_with_the_platform(org, monkeypatch):
+    with subprocess.Popen(["sleep", "3000"]) as platform:
+        monkeypatch.setenv("GPUPLATFORM_UP_PID", str(platform.pid))
+        job = launched(org.engineer, run="sleep 3000")
+        platform.kill()
+    assert "shut down" in sentence(finish(job))
+
+
+def test_a_launch_repeated_under_one_name_runs_once(org, tmp_path):
+    job = submit(spec_text(run=f"echo ran >> {tmp_path}/count; sleep 0.3"), org.engineer)
+    work(job)
+    again = Launch(job.ref, {"run": f"echo ran >> {tmp_path}/count"}, Placement("local"), timezone.now())
+    get_backend("local").launch(again)
+    finish(job)
+    assert (tmp_path / "count").read_text() == "ran\n"
+
+
+@pytest.mark.parametrize(
+    ("host", "endpoint", "allowed"),
+    [
+        ("127.0.0.1", "", True),
+        ("::1", "", True),
+        ("localhost", "", True),
+        ("0.0.0.0", "", False),
+        ("gpu.example.com", "", False),
+        ("127.0.0.1", "http://127.0.0.1:46580", False),
+    ],
+)
+def test_it_works_only_on_loopback_and_without_skypilot(settings, host, endpoint, allowed):
+    settings.LISTEN_HOST, settings.SKYPILOT_API_SERVER_ENDPOINT = host, endpoint
+    assert local_runner_allowed() is allowed
