@@ -8,6 +8,7 @@ urlpatterns = [
     path("healthz", views.healthz, name="healthz"),
     path("admin/", admin.site.urls),
     path("accounts/", include("gpuplatform.accounts.signin_urls")),
+    path("", include("gpuplatform.accounts.urls")),
     path("jobs/", include("jobs.urls")),
     path("api/v1/", include("gpuplatform.api_urls")),
 ]

@@ -15,6 +15,29 @@ from django.urls import reverse
 HIDDEN_APPS = {"account", "auth", "knox", "socialaccount"}
 
 
+class Audited(admin.ModelAdmin):  # type: ignore[type-arg]
+    """Mixed into every page: changes reach our audit log too, with the names of fields but no values."""
+
+    def log_addition(self, request: HttpRequest, obj: Model, message: Any) -> Any:
+        return _audited(request, "create", obj, super().log_addition(request, obj, message))
+
+    def log_change(self, request: HttpRequest, obj: Model, message: Any) -> Any:
+        return _audited(request, "change", obj, super().log_change(request, obj, message))
+
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+        for row in queryset:
+            _audited(request, "delete", row)
+        return super().log_deletions(request, queryset)
+
+
+def _audited(request: Any, verb: str, row: Model, entry: Any = None) -> Any:
+    from gpuplatform.accounts.audit import audit  # this module loads before the models do
+
+    detail = {"change": entry.get_change_message()} if entry else {}
+    audit(request.user, f"{row._meta.model_name}.{verb}", str(row), **detail)
+    return entry
+
+
 class AdminSite(admin.AdminSite):
     site_header = site_title = "gpuplatform"
     index_title = "More settings"
@@ -47,4 +70,6 @@ class AdminSite(admin.AdminSite):
             [model_or_iterable] if isinstance(model_or_iterable, type) else list(model_or_iterable)
         )
         shown = [model for model in models if model._meta.app_label not in HIDDEN_APPS]
-        super().register(shown, admin_class, **options)
+        base = admin_class or admin.ModelAdmin
+        audited = type(base.__name__, (Audited, base), {"__module__": base.__module__})
+        super().register(shown, audited, **options)

@@ -153,3 +153,8 @@ class AuditEvent(models.Model):
 
     def __str__(self) -> str:
         return f"{self.action} {self.target}"
+
+    @property
+    def details(self) -> list[tuple[str, object]]:
+        """The parts of the detail that say something."""
+        return [(name, value) for name, value in self.detail.items() if value not in (None, "")]

@@ -20,6 +20,12 @@ BANNERS = [
 # Group, label, URL name, and the rule that says who sees the link (None: everyone).
 NAVIGATION: list[tuple[str, str, str, str | None]] = [
     ("Run", "Jobs", "jobs:list", None),
+    ("Manage", "Teams", "accounts:teams", None),
+    ("Manage", "Users", "accounts:users", "gpuplatform.accounts.access.is_admin"),
+    ("Manage", "Organisation", "accounts:organisation", "gpuplatform.accounts.access.is_admin"),
+    ("Manage", "Audit log", "accounts:audit", "gpuplatform.accounts.access.is_admin"),
+    ("You", "API tokens", "accounts:tokens", None),
+    ("You", "Password", "account_change_password", None),
 ]
 
 # The keys of the organisation file, applied in this order: each after those whose rows it refers to.

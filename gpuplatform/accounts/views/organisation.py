@@ -1,0 +1,60 @@
+from typing import Any
+
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+
+from gpuplatform import textfiles
+from gpuplatform.accounts.access import is_admin, require
+from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.forms import FileForm, OrganisationForm
+from gpuplatform.accounts.models import Organisation
+from gpuplatform.accounts.names import time_zones
+from gpuplatform.accounts.orgfile.apply import apply_file
+from gpuplatform.accounts.tier import change_tier, describe_change
+from gpuplatform.problems import Refusal
+from gpuplatform.web import PageRequest
+
+ADMINS_ONLY = "Only admins change the organisation."
+
+
+def settings_page(request: PageRequest) -> HttpResponse:
+    require(is_admin(request.user), ADMINS_ONLY)
+    was = Organisation.current()
+    form = OrganisationForm(request.POST or None, initial={"tier": was.tier, "timezone": was.timezone})
+    if form.is_valid():
+        tier, zone = form.cleaned_data["tier"], form.cleaned_data["timezone"]
+        with transaction.atomic():
+            if zone != was.timezone:
+                Organisation.objects.update(timezone=zone)
+                audit(request.user, "timezone.change", zone, was=was.timezone)
+            organisation = change_tier(tier, request.user)
+        messages.success(request, "Saved." if tier == was.tier else describe_change(was.tier, organisation))
+        return redirect("accounts:organisation")
+    lowers_at = was.retention_lowers_at
+    context = {
+        "form": form,
+        "zones": time_zones(),
+        "lowers_at": lowers_at if lowers_at and lowers_at > timezone.now() else None,
+    }
+    return render(request, "accounts/organisation.html", context)
+
+
+@never_cache
+def file_page(request: PageRequest) -> HttpResponse:
+    require(is_admin(request.user), ADMINS_ONLY)
+    form = FileForm(request.POST, request.FILES) if request.method == "POST" else FileForm()
+    context: dict[str, Any] = {}
+    if form.is_valid():
+        text = textfiles.normalise(form.cleaned_data["upload"] or form.cleaned_data["text"])
+        form = FileForm(initial={"text": text})
+        try:
+            dry_run = request.POST.get("action") != "apply"
+            context["run"] = apply_file(text, request.user, dry_run=dry_run, source="from the browser")
+        except Refusal as refusal:
+            lines = dict(enumerate(text.split("\n"), start=1))
+            context["problems"] = [(found, lines.get(found.line or 0, "")) for found in refusal.problems]
+    return render(request, "accounts/organisation_file.html", {"form": form, **context})

@@ -1,0 +1,122 @@
+from typing import Any
+
+from django.contrib import messages
+from django.db import transaction
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from gpuplatform.accounts import teams
+from gpuplatform.accounts.access import is_admin, manages_team, require
+from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.forms import CostOwnerForm, MemberForm, TeamForm
+from gpuplatform.accounts.models import CostOwner, Team, User
+from gpuplatform.web import PageRequest
+
+
+def team_list(request: PageRequest) -> HttpResponse:
+    form = TeamForm(request.POST or None)
+    if request.method == "POST":
+        require(is_admin(request.user), "Only admins add teams.")
+    if form.is_valid():
+        with transaction.atomic():
+            team, created = Team.objects.get_or_create(name=form.cleaned_data["name"])
+            if created:
+                audit(request.user, "team.create", team.name)
+        return redirect("accounts:team", team.name)
+    rows = Team.objects.visible_to(request.user).prefetch_related("memberships__user", "cost_owners")
+    context = {"teams": rows, "form": form if is_admin(request.user) else None}
+    return render(request, "accounts/teams.html", context)
+
+
+def team_page(request: PageRequest, name: str) -> HttpResponse:
+    return _page(request, _visible(request, name))
+
+
+@require_POST
+def add_member(request: PageRequest, name: str) -> HttpResponse:
+    team, form = _managed(request, name), MemberForm(request.POST)
+    if not form.is_valid():
+        return _page(request, team, member_form=form)
+    return _place(request, team, form.cleaned_data["username"], form.cleaned_data["place"])
+
+
+@require_POST
+def change_member(request: PageRequest, name: str, user_id: int) -> HttpResponse:
+    team = _managed(request, name)
+    user = get_object_or_404(team.memberships, user_id=user_id).user
+    return _place(request, team, user, request.POST.get("place"))
+
+
+@require_POST
+def add_cost_owner(request: PageRequest, name: str) -> HttpResponse:
+    team, form = _managed(request, name), CostOwnerForm(request.POST)
+    if not form.is_valid():
+        return _page(request, team, owner_form=form)
+    with transaction.atomic():
+        owner, created = CostOwner.objects.get_or_create(**form.cleaned_data, defaults={"team": team})
+        if created:
+            audit(request.user, "cost_owner.create", owner.name, team=team.name)
+            messages.success(request, f"Jobs of {team} can now be billed to {owner}.")
+    return redirect("accounts:team", team.name)
+
+
+@require_POST
+def change_cost_owner(request: PageRequest, name: str, owner_id: int) -> HttpResponse:
+    owner = get_object_or_404(_managed(request, name).cost_owners, pk=owner_id)
+    if (wish := request.POST.get("active")) in ("yes", "no"):
+        teams.set_cost_owner_active(owner, wish == "yes", request.user)
+        outcome = "takes new jobs again" if owner.is_active else "takes no new jobs. Its costs stay"
+        messages.success(request, f"{owner} {outcome}.")
+    return redirect("accounts:team", name)
+
+
+@require_POST
+def delete_team(request: PageRequest, name: str) -> HttpResponse:
+    team = _visible(request, name)
+    require(is_admin(request.user), "Only admins delete teams.")
+    if teams.delete_unused(team, request.user):
+        messages.success(request, f"Deleted the team {name}.")
+        return redirect("accounts:teams")
+    messages.error(
+        request, f"{name} has jobs, costs, budgets or quotas, so it stays. Retire its cost owners."
+    )
+    return redirect("accounts:team", name)
+
+
+def _place(request: PageRequest, team: Team, user: User, place: str | None) -> HttpResponse:
+    if user == request.user and not is_admin(user):
+        messages.error(request, "Only another lead or an admin can change your own place in the team.")
+    elif place in ("lead", "member"):
+        teams.set_member(team, user, place == "lead", request.user)
+        messages.success(request, f"{user} is now a {place} of {team}.")
+    elif place == "none":
+        teams.remove_member(team, user, request.user)
+        messages.success(request, f"Removed {user} from {team}. Their costs stay with the team.")
+    return redirect("accounts:team", team.name)
+
+
+def _visible(request: PageRequest, name: str) -> Team:
+    if "\0" in name:
+        raise Http404
+    return get_object_or_404(Team.objects.visible_to(request.user), name=name)
+
+
+def _managed(request: PageRequest, name: str) -> Team:
+    team = _visible(request, name)
+    require(manages_team(request.user, team.pk), "Only the team's leads and admins change a team.")
+    return team
+
+
+def _page(request: PageRequest, team: Team, **forms: Any) -> HttpResponse:
+    context = {
+        "team": team,
+        "memberships": team.memberships.select_related("user").order_by("-is_lead", "user__username"),
+        "owners": team.cost_owners.order_by("-is_active", "name"),
+        "outsiders": User.objects.filter(is_active=True).exclude(memberships__team=team).order_by("username"),
+        "manages": manages_team(request.user, team.pk),
+        "is_admin": is_admin(request.user),
+        "member_form": MemberForm(),
+        "owner_form": CostOwnerForm(),
+    }
+    return render(request, "accounts/team.html", context | forms)

@@ -1,0 +1,99 @@
+from django.contrib import messages
+from django.contrib.auth.hashers import make_password
+from django.core.paginator import Paginator
+from django.db import transaction
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from gpuplatform.accounts.access import is_admin, require
+from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.forms import UserFilter, UserForm
+from gpuplatform.accounts.models import User
+from gpuplatform.accounts.people import password_link, set_active
+from gpuplatform.accounts.tokens import live_tokens
+from gpuplatform.web import PageRequest
+
+ADMINS_ONLY = "Only admins manage users."
+
+
+def user_list(request: PageRequest) -> HttpResponse:
+    require(is_admin(request.user), ADMINS_ONLY)
+    form = UserFilter(request.GET)
+    users = User.objects.order_by("username").prefetch_related("memberships__team")
+    if not form.is_valid():
+        users = users.none()
+    if text := form.cleaned_data.get("q"):
+        users = users.filter(Q(username__icontains=text) | Q(email__icontains=text))
+    if role := form.cleaned_data.get("role"):
+        users = users.filter(role=role)
+    if status := form.cleaned_data.get("status"):
+        users = users.filter(is_active=status == "active")
+    page = Paginator(users, 50).get_page(request.GET.get("page"))
+    return render(request, "accounts/users.html", {"form": form, "page": page})
+
+
+def new_user(request: PageRequest) -> HttpResponse:
+    require(is_admin(request.user), ADMINS_ONLY)
+    form = UserForm(request.POST or None, instance=User(password=make_password(None)), editor=request.user)
+    if not form.is_valid():
+        return render(request, "accounts/new_user.html", {"form": form})
+    with transaction.atomic():
+        user = form.save()
+        audit(request.user, "user.create", user.username, role=user.role)
+    messages.success(request, f"Added {user}. Next, put them in a team and give them a way to sign in.")
+    return redirect("accounts:user", user.pk)
+
+
+def user_page(request: PageRequest, user_id: int) -> HttpResponse:
+    form = UserForm(request.POST or None, instance=_person(request, user_id), editor=request.user)
+    if not form.is_valid():
+        return _page(request, user_id, form=form)
+    if changed := {name: form.cleaned_data[name] for name in form.changed_data}:
+        with transaction.atomic():
+            by_admin = {"role_from_group": False} if "role" in changed else {}
+            User.objects.filter(pk=user_id).update(**changed, **by_admin)
+            audit(request.user, "user.change", form.instance.username, **changed)
+    messages.success(request, "Saved.")
+    return redirect("accounts:user", user_id)
+
+
+@require_POST
+def change_active(request: PageRequest, user_id: int) -> HttpResponse:
+    person = _person(request, user_id)
+    if person == request.user:
+        messages.error(request, "Only another admin can deactivate you.")
+    elif (wish := request.POST.get("active")) in ("yes", "no"):
+        set_active(person, wish == "yes", request.user)
+        outcome = "can sign in again" if person.is_active else "is signed out, and their tokens are revoked"
+        messages.success(request, f"{person} {outcome}.")
+    return redirect("accounts:user", user_id)
+
+
+@never_cache
+@require_POST
+def make_password_link(request: PageRequest, user_id: int) -> HttpResponse:
+    person = _person(request, user_id)
+    if not person.is_active:
+        messages.error(request, f"Reactivate {person} first.")
+        return redirect("accounts:user", user_id)
+    return _page(request, user_id, link=password_link(person, request.user))
+
+
+def _person(request: PageRequest, user_id: int) -> User:
+    require(is_admin(request.user), ADMINS_ONLY)
+    return get_object_or_404(User, pk=user_id)
+
+
+def _page(request: PageRequest, user_id: int, form: UserForm | None = None, link: str = "") -> HttpResponse:
+    person = _person(request, user_id)
+    context = {
+        "person": person,
+        "form": form or UserForm(instance=person, editor=request.user),
+        "link": link,
+        "memberships": person.memberships.select_related("team").order_by("team__name"),
+        "tokens": live_tokens(person),
+    }
+    return render(request, "accounts/user.html", context)
