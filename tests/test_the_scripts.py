@@ -1,0 +1,66 @@
+"""What the scripts decide. CI itself runs them for real, from a clean clone."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.needs import ROOT
+
+RECORDER = '#!/bin/sh\nprintf "%s|" "$@"; echo\n[ ! -e fail ]\n'
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """Its .venv holds programs that only print their arguments."""
+    checkout = tmp_path.resolve() / "a checkout"
+    shutil.copytree(ROOT / "scripts", checkout / "scripts")
+    (checkout / ".venv/bin").mkdir(parents=True)
+    (checkout / ".venv/place").write_text(str(checkout))
+    for name in ("requirements.txt", "pyproject.toml"):
+        (checkout / name).touch()
+    for name in ("python", "gpuplatform"):
+        (checkout / ".venv/bin" / name).write_text(RECORDER)
+        (checkout / ".venv/bin" / name).chmod(0o755)
+    return checkout
+
+
+def run(checkout, script, *arguments):
+    environment = os.environ | {"PYTHON": sys.executable}
+    command = [checkout / "scripts" / script, *arguments]
+    return subprocess.run(command, cwd="/", env=environment, capture_output=True, text=True)
+
+
+def installs(checkout):
+    return "--requirement|requirements.txt" in run(checkout, "install").stderr
+
+
+def test_packages_are_installed_again_only_when_the_lock_changes(checkout):
+    assert [installs(checkout), installs(checkout)] == [True, False]
+    (checkout / "requirements.txt").write_text("six==1.17.0\n")
+    assert [installs(checkout), installs(checkout)] == [True, False]
+
+
+def test_a_failed_install_starts_nothing_and_is_tried_again(checkout):
+    (checkout / "fail").touch()
+    result = run(checkout, "up")
+    assert (result.returncode, result.stdout) == (1, "")
+    (checkout / "fail").unlink()
+    assert installs(checkout)
+
+
+def test_arguments_are_passed_on(checkout):
+    assert run(checkout, "up", "--port", "9000").stdout == "up|--port|9000|\n"
+    assert run(checkout, "test", "-k", "a or b", "--quick").stdout == (
+        "-m|pytest|-k|a or b|-m|not (slow or browser or skypilot or kubernetes)|\n"
+    )
+
+
+@pytest.mark.parametrize(("ci", "exit_code"), [("", 0), ("true", 1)])
+def test_a_skipped_test_fails_the_run_in_ci_alone(tmp_path, ci, exit_code):
+    (tmp_path / "test_it.py").write_text("import pytest\ndef test_it(): pytest.skip()\n")
+    environment = os.environ | {"CI": ci, "PYTHONPATH": str(ROOT), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    command = [sys.executable, "-m", "pytest", "-p", "tests.support.no_skips"]
+    assert subprocess.run(command, cwd=tmp_path, env=environment).returncode == exit_code
