@@ -1,0 +1,102 @@
+"""Reads a job's log from a cursor. SkyPilot serves only the latest attempt's, always from its start."""
+
+import time
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from jobs.backends.base import BackendError, LogBatch, Ref
+from jobs.backends.skypilot import listings
+from jobs.backends.skypilot.observations import has_ended
+from jobs.backends.skypilot.output import Output
+from jobs.backends.skypilot.server import CALL_SECONDS, Record, Server
+
+FIELDS = ["job_id", "task_id", "status", "recovery_count"]
+BATCH_CHARACTERS = 512 * 1024
+BATCH_SECONDS = 0.5
+SECONDS_BETWEEN_LOOKS = 3
+
+
+@dataclass(frozen=True)
+class Cursor:
+    task: int = 0  # of a pipeline
+    recoveries: int = 0
+    lines: int = 0
+
+    @classmethod
+    def parse(cls, text: str) -> "Cursor":
+        return cls(*map(int, text.split(":"))) if text else cls()
+
+    def __str__(self) -> str:
+        return f"{self.task}:{self.recoveries}:{self.lines}"
+
+
+CLUSTER_LOG_END = Cursor(task=1)
+
+
+def managed_log(server: Server, ref: Ref, cursor: Cursor, follow: bool) -> Generator[LogBatch, None, None]:
+    job_id = int(ref.remote_id)
+
+    def tasks() -> list[Record]:
+        return listings.managed_jobs(server, FIELDS, wake=True, job_ids=[job_id]).get(job_id, [])
+
+    while len(listed := tasks()) > cursor.task:
+        task = listed[cursor.task]
+        # In any other state the server would hold the call until there is a log again.
+        if task["status"] == "RUNNING" or all(map(has_ended, listed)):
+            recoveries = task["recovery_count"] or 0
+            if recoveries != cursor.recoveries:
+                cursor = Cursor(cursor.task, recoveries)
+                yield LogBatch("--- SkyPilot started the job again ---\n", str(cursor))
+
+            def same_attempt(before: Record = task) -> bool:
+                return bool(tasks()[before["task_id"]]["recovery_count"] == before["recovery_count"])
+
+            stream = server.stream("/jobs/logs", job_id=job_id, task=cursor.task, follow=follow)
+            cursor, _ = yield from _read(stream, cursor, follow, same_attempt)
+            if has_ended(task):
+                cursor = Cursor(cursor.task + 1)
+                continue
+        if not follow:
+            return
+        yield LogBatch("", str(cursor))
+        time.sleep(SECONDS_BETWEEN_LOOKS)
+
+
+def cluster_log(server: Server, ref: Ref, cursor: Cursor, follow: bool) -> Generator[LogBatch, None, None]:
+    """The setup and run that the cluster was launched with. What is sent to it later is not copied."""
+    stream = server.stream("/logs", cluster_name=ref.name, job_id=1, follow=follow)
+    _, finished = yield from _read(stream, cursor, follow, lambda: True)
+    if finished:
+        yield LogBatch("", str(CLUSTER_LOG_END))
+
+
+def _read(
+    stream: Generator[bytes, None, None], cursor: Cursor, follow: bool, same_attempt: Callable[[], bool]
+) -> Generator[LogBatch, None, tuple[Cursor, bool]]:
+    """Returns how far it got, and whether the run has finished."""
+    output = Output(skip=cursor.lines)
+    text, confirmed = "", False
+    yielded_at = progressed_at = time.monotonic()
+    with closing(stream):
+        for chunk in stream:
+            lines = output.lines
+            text += output.feed(chunk)
+            if output.started and not confirmed:
+                # A recovery since the job was listed would put another attempt's lines under this cursor.
+                if not same_attempt():
+                    return cursor, False
+                confirmed = True
+            cursor = replace(cursor, lines=max(cursor.lines, output.lines))
+            now = time.monotonic()
+            if output.lines > lines:
+                progressed_at = now
+            if len(text) >= BATCH_CHARACTERS or now - yielded_at >= BATCH_SECONDS:
+                yield LogBatch(text, str(cursor))
+                text, yielded_at = "", now
+            if output.superseded:
+                break
+            if not follow and now - progressed_at > CALL_SECONDS:
+                raise BackendError("SkyPilot did not send the log in time.")
+    yield LogBatch(text, str(cursor))
+    return cursor, output.finished

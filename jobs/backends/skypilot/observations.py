@@ -1,0 +1,139 @@
+"""What SkyPilot's records mean in our states. Pure functions."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from jobs.backends.base import Observation, ObservedAttempt
+from jobs.backends.skypilot.attempts import Stretch, moment
+from jobs.backends.skypilot.machines import listed_placement_of
+from jobs.backends.skypilot.server import Record, sentence
+from jobs.states import ENDED, State
+
+Known = Mapping[str, ObservedAttempt | None]
+
+FAILURES = {
+    "FAILED": "The run failed",
+    "FAILED_SETUP": "The setup failed",
+    "FAILED_PRECHECKS": "SkyPilot could not start the job",
+    "FAILED_NO_RESOURCE": "SkyPilot found no machines for the job",
+    "FAILED_CONTROLLER": "SkyPilot's jobs controller failed",
+}
+
+
+def has_ended(task: Record) -> bool:
+    return task["status"] in ("SUCCEEDED", "CANCELLED") or task["status"].startswith("FAILED")
+
+
+def is_left_by_controller(tasks: Sequence[Record]) -> bool:
+    """The last status comes first; the machines are released only by the time the controller is done."""
+    return all(map(has_ended, tasks)) and tasks[0]["schedule_state"] in ("DONE", "INACTIVE", None)
+
+
+def observe_managed(tasks: Sequence[Record], stretches: Sequence[Stretch], known: Known) -> Observation:
+    current = next((task for task in tasks if not has_ended(task)), None)
+    attempts = _managed_attempts(tasks, stretches, known)
+    name_on_cloud = (current or tasks[-1]).get("cluster_name_on_cloud") or ""
+    if current:
+        state, detail = _live_state(current)
+        return Observation(state, detail, None, attempts, name_on_cloud)
+    ending = replace(_ending(tasks), attempts=attempts, name_on_cloud=name_on_cloud)
+    if is_left_by_controller(tasks) and all(not s.is_open and s.key in known for s in stretches):
+        return replace(ending, ended_at=_last_moment(attempts, [task.get("end_at") for task in tasks]))
+    return replace(ending, state=State.STOPPING, detail="SkyPilot is releasing the machines.")
+
+
+def _live_state(task: Record) -> tuple[State, str]:
+    status, details = task["status"], sentence(task.get("details") or "").rstrip(".")
+    said = f" SkyPilot says: {details}." if details else ""
+    if status in ("RUNNING", "WINDING_DOWN"):
+        return State.RUNNING, ""
+    if status == "CANCELLING":
+        return State.STOPPING, "SkyPilot is stopping the job and releasing its machines."
+    # A job that has run can fall back to PENDING while it waits for new machines.
+    if status == "RECOVERING" or task.get("start_at"):
+        return State.RECOVERING, f"The job was interrupted, and SkyPilot is starting it again.{said}"
+    return State.PROVISIONING, f"Waiting for machines.{said}"
+
+
+def _ending(tasks: Sequence[Record]) -> Observation:
+    # A job group cancels its helpers when its primary tasks are done.
+    deciding = [task for task in tasks if task.get("is_primary_in_job_group") is not False] or tasks
+    failed = next((task for task in deciding if task["status"].startswith("FAILED")), None)
+    if failed is None:
+        if any(task["status"] == "CANCELLED" for task in deciding):
+            return Observation(State.CANCELLED, "The job was cancelled in SkyPilot.")
+        return Observation(State.SUCCEEDED, exit_code=0)
+    what = FAILURES.get(failed["status"], "The job failed")
+    reason = sentence(failed.get("failure_reason") or "")
+    if failed["status"] not in ("FAILED", "FAILED_SETUP"):
+        return Observation(State.FAILED, f"{what}: {reason}" if reason else f"{what}.")
+    listed = re.search(r"exit codes? \[?([-\d, ]+)", reason)
+    codes = [int(code) for code in re.findall(r"-?\d+", listed[1])] if listed else []
+    # When one node fails, SkyPilot kills the others, which then report 137.
+    code = min((code for code in codes if code), key=lambda code: code == 137, default=None)
+    return Observation(State.FAILED, f"{what} with exit code {code}." if code else f"{what}.", code)
+
+
+def _managed_attempts(
+    tasks: Sequence[Record], stretches: Sequence[Stretch], known: Known
+) -> tuple[ObservedAttempt, ...]:
+    if not stretches:
+        # A job in a pool has no machines of its own; the pool's workers are billed as clusters.
+        return tuple(_listed_attempt(task) for task in tasks if task.get("start_at") and not task.get("pool"))
+    recovering = any(task["status"] == "RECOVERING" for task in tasks)
+    latest = {stretch.row["name"]: stretch for stretch in stretches}
+    attempts = []
+    for stretch in stretches:
+        if attempt := known.get(stretch.key):
+            # SkyPilot records when it noticed that machines were gone, not when they went.
+            interrupted = not stretch.is_open and (recovering or latest[stretch.row["name"]] is not stretch)
+            attempts.append(replace(attempt, estimated=True) if interrupted else attempt)
+    return tuple(attempts)
+
+
+def _listed_attempt(task: Record) -> ObservedAttempt:
+    """A jobs controller on a machine of its own keeps its clusters' history to itself."""
+    end = (task.get("end_at") or task["start_at"]) if has_ended(task) else None
+    return ObservedAttempt(
+        f"job-{task['job_id']}-{task['task_id']}",
+        listed_placement_of(task),
+        moment(task["start_at"]),
+        moment(max(end, task["start_at"])) if end else None,
+        estimated=True,
+    )
+
+
+def observe_cluster(
+    stretches: Sequence[Stretch], known: Known, present: Mapping[str, Record], launching: bool
+) -> Observation:
+    """A launch that fails over leaves several stretches; the last one counts."""
+    last = stretches[-1]
+    attempts = tuple(attempt for stretch in stretches if (attempt := known.get(stretch.key)))
+    name_on_cloud = present.get(last.row["cluster_hash"], {}).get("cluster_name_on_cloud") or ""
+    event = sentence(last.row["last_event"] or "").rstrip(".")
+    said = f" SkyPilot says: {event}." if event else ""
+    if last.is_open and last.row["status"] in ("UP", "AUTOSTOPPING") and not launching:
+        state, detail = State.RUNNING, ""
+    elif launching:
+        state, detail = State.PROVISIONING, f"Waiting for machines.{said}"
+    elif last.is_open:
+        was_up = present.get(last.row["cluster_hash"], {}).get("cluster_ever_up")
+        state = State.RECOVERING if was_up else State.PROVISIONING
+        detail = f"The cluster is not healthy, and is billed until it is stopped.{said}"
+    elif any(stretch.key not in known for stretch in stretches):
+        state, detail = State.STOPPING, "SkyPilot is releasing the machines."
+    elif not attempts:
+        state, detail = State.FAILED, "The cluster never got its machines."
+    elif last.row["status"] is None and last.is_last:
+        state, detail = State.CANCELLED, "The cluster was taken down."
+    else:
+        state, detail = State.CANCELLED, "The cluster was stopped. Started again, it is billed as a new job."
+    ended_at = _last_moment(attempts, [last.closed_at] if not attempts else []) if state in ENDED else None
+    return Observation(state, detail, None, attempts, name_on_cloud, ended_at)
+
+
+def _last_moment(attempts: Sequence[ObservedAttempt], timestamps: Sequence[float | None]) -> datetime | None:
+    ends = [attempt.ended_at for attempt in attempts if attempt.ended_at]
+    return max([*ends, *(moment(timestamp) for timestamp in timestamps if timestamp)], default=None)
