@@ -8,6 +8,7 @@ pytest_plugins = [
     "tests.support.fake_backend",
     "tests.support.no_skips",
     "tests.support.organisation",
+    "tests.support.skypilot",
     "tests.support.stack",
 ]
 

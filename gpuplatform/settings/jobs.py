@@ -1,6 +1,8 @@
 from gpuplatform.settings.environment import env
 
 SKYPILOT_API_SERVER_ENDPOINT: str = env.str("SKYPILOT_API_SERVER_ENDPOINT", "")
+# For a server that demands sign-in.
+SKYPILOT_SERVICE_ACCOUNT_TOKEN: str = env.str("SKYPILOT_SERVICE_ACCOUNT_TOKEN", "")
 
 JOB_BACKENDS = {
     "local": "jobs.backends.local.LocalBackend",
