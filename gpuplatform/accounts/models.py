@@ -50,8 +50,8 @@ class Role(models.TextChoices):
 
 class User(AbstractUser):
     role = models.CharField(max_length=20, choices=Role, default=Role.ENGINEER)
-    # What a group gave, leaving the group takes away. What an admin gave stays.
-    role_from_group = models.BooleanField(default=False)
+    # Set while a sign-on group raises the role: the one to go back to on leaving that group.
+    role_before_group = models.CharField(max_length=20, choices=Role, blank=True)
 
     class Meta:
         constraints = [
@@ -100,7 +100,9 @@ class Membership(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
     team = models.ForeignKey(Team, models.CASCADE, related_name="memberships")
     is_lead = models.BooleanField(default=False)
-    from_group = models.BooleanField(default=False)  # follows the identity provider at each sign-in
+    # Whether the place, and the lead, came from a group and so follow it at each sign-in.
+    from_group = models.BooleanField(default=False)
+    lead_from_group = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "team"], name="one_membership_per_team")]

@@ -39,13 +39,15 @@ def sign_on(org, issuer, settings):
     use_provider(settings, issuer)
     apply_file(RULES)
 
-    def through_provider(sub, answer=None, client=None, start=START, **claims):
+    def through_provider(sub, answer=None, **claims):
         requests.put(f"{issuer}/users/{sub}", json=claims, timeout=60).raise_for_status()
-        client = client or Client()
+        client = Client()
         back = requests.post(
-            client.post(start).url, answer or {"sub": sub}, allow_redirects=False, timeout=60
+            client.post(START).url, answer or {"sub": sub}, allow_redirects=False, timeout=60
         )
-        page = client.get(client.get(back.headers["Location"]).url)
+        page = client.get(back.headers["Location"])
+        if page.status_code == 302:
+            page = client.get(page.url)
         return User.objects.filter(pk=client.session.get("_auth_user_id")).first() or page.text
 
     return through_provider

@@ -62,8 +62,8 @@ class UsersSection(Section):
             run.problem("You cannot change your own role or deactivate yourself. Ask another admin.")
             return
         run.update(user, f"user {user}", **given)
-        if "role" in given and user.role_from_group:
-            User.objects.filter(pk=user.pk).update(role_from_group=False)
+        if "role" in given and user.role_before_group:
+            User.objects.filter(pk=user.pk).update(role_before_group="")
             run.changed(f"The role of user {user} no longer follows a group.")
         if active != user.is_active:
             set_active(user, active, run.actor)

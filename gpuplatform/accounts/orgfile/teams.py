@@ -57,8 +57,8 @@ def _set_people(team: Team, leads: set[User] | None, members: set[User] | None, 
     held = {membership.user: membership for membership in team.memberships.select_related("user")}
     # Those who are here through a group come and go with that group.
     own = {user for user, membership in held.items() if not membership.from_group}
-    if leads is None:
-        leads = {user for user in own if held[user].is_lead}
+    own_leads = {user for user in own if held[user].is_lead and not held[user].lead_from_group}
+    leads = own_leads if leads is None else leads
     everyone = leads | (own if members is None else members)
 
     for user in sorted(everyone | own, key=str):
@@ -69,6 +69,8 @@ def _set_people(team: Team, leads: set[User] | None, members: set[User] | None, 
         elif user not in held:
             Membership.objects.create(team=team, user=user, is_lead=user in leads)
             run.changed(f"Added {user} to team {team}, as {place}.")
-        elif user not in own or held[user].is_lead != (user in leads):
-            team.memberships.filter(user=user).update(is_lead=user in leads, from_group=False)
+        elif user not in own or (user in own_leads) != (user in leads):
+            team.memberships.filter(user=user).update(
+                is_lead=user in leads, from_group=False, lead_from_group=False
+            )
             run.changed(f"Made {user} {place} of team {team}.")

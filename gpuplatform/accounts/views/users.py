@@ -53,7 +53,7 @@ def user_page(request: PageRequest, user_id: int) -> HttpResponse:
         return _page(request, user_id, form=form)
     if changed := {name: form.cleaned_data[name] for name in form.changed_data}:
         with transaction.atomic():
-            by_admin = {"role_from_group": False} if "role" in changed else {}
+            by_admin = {"role_before_group": ""} if "role" in changed else {}
             User.objects.filter(pk=user_id).update(**changed, **by_admin)
             audit(request.user, "user.change", form.instance.username, **changed)
     messages.success(request, "Saved.")
