@@ -1,7 +1,10 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
+# The plugins import one another, and a failed assert in any of them should explain itself.
+pytest.register_assert_rewrite("tests.support")
 pytest_plugins = [
     "tests.support.browser",
     "tests.support.database",

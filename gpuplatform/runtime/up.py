@@ -18,7 +18,7 @@ from gpuplatform.runtime.valkey import start_valkey
 
 DESCRIPTION = "Start the stores, web server, worker and scheduler. Ctrl-C stops them all."
 # The settings that other subcommands take from a running `up`, by how their names begin.
-SHARED_SETTINGS = ("GPUPLATFORM_", "SKYPILOT_API_SERVER_", "PROMETHEUS_", "WEBHOOK_", "EMAIL_", "OIDC_")
+SHARED_SETTINGS = ("GPUPLATFORM_", "SKYPILOT_", "PROMETHEUS_", "WEBHOOK_", "EMAIL_", "OIDC_")
 
 
 def port_number(text: str) -> int:

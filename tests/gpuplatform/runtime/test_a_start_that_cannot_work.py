@@ -86,3 +86,11 @@ def test_help_needs_no_database_keys_or_home(stack, arguments):
     assert arguments[0].strip("-") in result.stdout
     assert result.stderr == ""
     assert not stack.home.exists()
+
+
+def test_validate_needs_no_database_keys_or_home(stack):
+    (stack.directory / "job.yaml").write_text("name: a\nresources: {cpus: 1}\n")
+    result = stack.manage("validate", "job.yaml", check=False)
+    assert result.returncode == 1
+    assert "job.yaml:1: " in result.stdout + result.stderr
+    assert not stack.home.exists()
