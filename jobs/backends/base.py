@@ -86,6 +86,16 @@ class LogBatch:
     cursor: str  # reading from here continues after this text
 
 
+@dataclass(frozen=True)
+class Description:
+    """What a backend knows of a job that someone else launched."""
+
+    name: str
+    created_at: datetime
+    labels: Mapping[str, str]
+    priority: int = 0  # SkyPilot's number
+
+
 class Backend(ABC):
     label: ClassVar[str]  # for sentences: "SkyPilot"
     launch_timeout: ClassVar[timedelta]  # from the claim of a job to `send_by`
@@ -121,3 +131,14 @@ class Backend(ABC):
 
     def discard(self, ref: Ref) -> None:  # noqa: B027
         """The job has ended and its log is copied, so whatever was kept for it may go."""
+
+    def survey(self, since: datetime) -> list[Ref]:
+        """Everything that is live or ended after `since`, whoever launched it.
+
+        A managed job is named NAME@ID here. Clusters that had one name come oldest first.
+        """
+        return []
+
+    def describe(self, refs: Sequence[Ref]) -> dict[str, Description]:
+        """By name, for refs of a survey."""
+        return {}

@@ -4,6 +4,7 @@ Each function locks the job's row, checks that what its caller knew still holds,
 its event and its notification in one transaction.
 """
 
+from jobs.lifecycle.discovering import record_discovered
 from jobs.lifecycle.launching import (
     apply_lookup,
     begin_launch,
@@ -28,6 +29,7 @@ __all__ = [
     "explain_wait",
     "is_news",
     "note",
+    "record_discovered",
     "record_request",
     "refuse_launch",
     "request_stop",

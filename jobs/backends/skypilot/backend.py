@@ -2,12 +2,12 @@ from collections import defaultdict
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
 
-from jobs.backends.base import Backend, BackendError, Launch, LogBatch, Lookup, Observation, Ref
-from jobs.backends.skypilot import launching, listings
+from jobs.backends.base import Backend, BackendError, Description, Launch, LogBatch, Lookup, Observation, Ref
+from jobs.backends.skypilot import launching, listings, survey
 from jobs.backends.skypilot.attempts import Attempts, Stretch, stretches_of
 from jobs.backends.skypilot.logs import CLUSTER_LOG_END, Cursor, cluster_log, managed_log
 from jobs.backends.skypilot.observations import is_left_by_controller, observe_cluster, observe_managed
@@ -80,6 +80,12 @@ class SkyPilotBackend(Backend):
             stretch = self._open_stretch(ref)
             if stretch and stretch.row["status"] == "UP":
                 yield from cluster_log(self.server, ref, Cursor.parse(cursor), follow)
+
+    def survey(self, since: datetime) -> list[Ref]:
+        return survey.everything_since(self.server, since)
+
+    def describe(self, refs: Sequence[Ref]) -> dict[str, Description]:
+        return survey.describe(self.server, refs)
 
     def _tasks(self, refs: Sequence[Ref]) -> dict[str, list[Record]]:
         by_id = {int(ref.remote_id): ref for ref in refs if ref.remote_id}

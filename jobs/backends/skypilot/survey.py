@@ -1,0 +1,100 @@
+"""Everything that runs or ran on the server, whoever started it."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+
+import yaml
+from django.utils import timezone
+from sky.utils.common import JOB_CONTROLLER_PREFIX, SKY_SERVE_CONTROLLER_PREFIX
+
+from jobs.backends.base import Description, Ref
+from jobs.backends.skypilot import listings
+from jobs.backends.skypilot.attempts import moment, stretches_of
+from jobs.backends.skypilot.machines import resources_of
+from jobs.backends.skypilot.observations import has_ended
+from jobs.backends.skypilot.server import Record, Server
+
+FIELDS = ["job_id", "task_id", "job_name", "task_name", "status", "end_at", "user_name"]
+CONTROLLERS = (JOB_CONTROLLER_PREFIX, SKY_SERVE_CONTROLLER_PREFIX)
+ROWS_PER_CALL = 2000
+
+
+def everything_since(server: Server, since: datetime) -> list[Ref]:
+    """Oldest first among the jobs, and among the clusters."""
+    days = (timezone.now() - since).days + 1
+    # Clusters before jobs: each cluster that belongs to a job then has its job in the second list.
+    summaries = server.call("/cost_report", days=days, dashboard_summary_response=True)
+    jobs = listings.managed_jobs(server, FIELDS, wake=False, submitted_after=since.timestamp())
+    suffixes = {int(match[1]) for row in summaries if (match := re.search(r"-(\d{1,9})$", row["name"]))}
+    older = sorted(suffixes - jobs.keys())
+    for start in range(0, len(older), ROWS_PER_CALL):
+        jobs |= listings.managed_jobs(
+            server, FIELDS, wake=False, job_ids=older[start : start + ROWS_PER_CALL]
+        )
+
+    refs = [
+        Ref(
+            listings.unique_name_of(tasks[0]), remote_id=str(job_id), username=tasks[0].get("user_name") or ""
+        )
+        for job_id, tasks in sorted(jobs.items())
+        if any(not has_ended(task) or (task.get("end_at") or 0) >= since.timestamp() for task in tasks)
+    ]
+    of_jobs = {listings.cluster_name_of(task) for tasks in jobs.values() for task in tasks}
+    hashes = [
+        row["cluster_hash"]
+        for row in reversed(summaries)
+        if row["name"] not in of_jobs and not row["name"].startswith(CONTROLLERS)
+    ]
+    for start in range(0, len(hashes), ROWS_PER_CALL):
+        refs += [
+            Ref(stretch.row["name"], True, remote_id=stretch.key, username=stretch.row["user_name"] or "")
+            for stretch in stretches_of(
+                listings.cluster_history(server, hashes=hashes[start : start + ROWS_PER_CALL])
+            )
+            if stretch.closed_at is None or stretch.closed_at >= since.timestamp()
+        ]
+    return refs
+
+
+def describe(server: Server, refs: Sequence[Ref]) -> dict[str, Description]:
+    by_id = {int(ref.remote_id): ref for ref in refs if not ref.is_cluster}
+    by_key = {ref.remote_id: ref for ref in refs if ref.is_cluster}
+    fields = [*FIELDS, "submitted_at", "priority", "labels", "user_yaml"]
+    jobs = listings.managed_jobs(server, fields, wake=False, job_ids=list(by_id))
+    names = [listings.cluster_name_of(tasks[0]) for tasks in jobs.values()]
+    rows = listings.cluster_history(server, names, {key.split(":")[0] for key in by_key})
+    launched = {row["name"]: resources_of(row) for row in rows}
+
+    descriptions = {}
+    for job_id, (task, *_) in jobs.items():
+        # The list has labels only while a job holds machines; the history, only once it has asked for some.
+        labels = task.get("labels") or launched.get(listings.cluster_name_of(task), {}).get("labels")
+        descriptions[by_id[job_id].name] = Description(
+            task["job_name"],
+            moment(task["submitted_at"]) if task.get("submitted_at") else timezone.now(),
+            labels or _labels_as_written(task.get("user_yaml") or ""),
+            task.get("priority") or 0,
+        )
+    for stretch in stretches_of(rows):
+        if ref := by_key.get(stretch.key):
+            labels = resources_of(stretch.row).get("labels") or {}
+            priority = stretch.row["priority"] or 0
+            descriptions[ref.name] = Description(ref.name, moment(stretch.asked_at), labels, priority)
+    return descriptions
+
+
+def _labels_as_written(text: str) -> Record:
+    try:
+        documents = list(yaml.load_all(text, yaml.BaseLoader))  # every scalar stays text
+    except (yaml.YAMLError, RecursionError):
+        return {}
+    for document in documents:
+        resources = document.get("resources") if isinstance(document, dict) else None
+        if not isinstance(resources, dict):
+            continue
+        choices = resources.get("any_of") or resources.get("ordered") or []
+        for choice in [resources, *choices]:
+            if isinstance(choice, dict) and isinstance(labels := choice.get("labels"), dict):
+                return {key: value for key, value in labels.items() if isinstance(value, str)}
+    return {}
