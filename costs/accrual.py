@@ -1,0 +1,69 @@
+"""What a stretch of machine time amounts to on each day. Pure."""
+
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from costs.periods import DAY, day_of, midnight
+from gpuplatform.money import to_micro
+
+MICROSECOND = timedelta(microseconds=1)
+MICROSECONDS_PER_HOUR = Decimal(3_600_000_000)
+ZERO = Decimal(0)
+
+
+class Amounts(NamedTuple):
+    seconds: int = 0
+    gpu_hours: Decimal = ZERO
+    usd: Decimal = ZERO
+    saved_usd: Decimal = ZERO  # by spot, against the same machines on demand
+
+    def plus(self, other: "Amounts") -> "Amounts":
+        return Amounts(self[0] + other[0], self[1] + other[1], self[2] + other[2], self[3] + other[3])
+
+    def minus(self, other: "Amounts") -> "Amounts":
+        return Amounts(self[0] - other[0], self[1] - other[1], self[2] - other[2], self[3] - other[3])
+
+
+NOTHING = Amounts()
+
+
+class Meter(NamedTuple):
+    """What one hour adds."""
+
+    gpus: Decimal
+    usd: Decimal
+    saved_usd: Decimal = ZERO
+
+    def after(self, length: timedelta) -> Amounts:
+        elapsed = length // MICROSECOND
+        return Amounts(
+            (elapsed + 500_000) // 1_000_000,
+            to_micro(self.gpus * elapsed / MICROSECONDS_PER_HOUR),
+            to_micro(self.usd * elapsed / MICROSECONDS_PER_HOUR),
+            to_micro(self.saved_usd * elapsed / MICROSECONDS_PER_HOUR) if self.saved_usd else ZERO,
+        )
+
+
+def meter_for(
+    gpus: Decimal, usd_per_hour: Decimal | None, spot: bool, on_demand_usd_per_hour: Decimal | None
+) -> Meter:
+    if usd_per_hour is None:
+        return Meter(gpus, ZERO)
+    if spot and on_demand_usd_per_hour is not None:
+        return Meter(gpus, usd_per_hour, on_demand_usd_per_hour - usd_per_hour)
+    return Meter(gpus, usd_per_hour)
+
+
+def accrue(meter: Meter, start: datetime, end: datetime, zone: ZoneInfo) -> Iterator[tuple[date, Amounts]]:
+    """Read the meter at each midnight and subtract, so that the days add up to the whole, rounded once."""
+    day, reached, before = day_of(start, zone), start, NOTHING
+    while reached < end:
+        until = min(end, midnight(day + DAY, zone))
+        if until > reached:  # a clock change can swallow a day
+            reading = meter.after(until - start)
+            yield day, reading if before is NOTHING else reading.minus(before)
+            reached, before = until, reading
+        day += DAY

@@ -1,0 +1,42 @@
+"""The CSV exports, as streams of bytes."""
+
+from codecs import BOM_UTF8
+from collections.abc import Generator
+
+from django.http import StreamingHttpResponse
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+
+from costs.exports import focus, layouts
+from costs.forms import ExportForm
+from costs.reports import Group
+from costs.selection import Selection
+from gpuplatform.accounts.models import User
+
+LAYOUTS = {
+    "records": layouts.records,
+    "daily": layouts.daily,
+    "statement": layouts.statement,
+    "focus": focus.focus,
+}
+
+
+def export(selection: Selection, layout: str = "", group_by: str = "") -> Generator[bytes]:
+    yield BOM_UTF8  # without it, Excel reads UTF-8 as the local code page
+    if layout == "summary":
+        yield from layouts.summary(selection, group_by or Group.TEAM)
+    else:
+        yield from LAYOUTS[layout or "records"](selection)
+
+
+def download(form: ExportForm, viewer: User) -> StreamingHttpResponse:
+    """Raises Refusal."""
+    selection = form.selection(viewer)
+    layout = form.cleaned_data["layout"] or "records"
+    parts = ("costs", layout, slugify(selection.team), selection.start, selection.end)
+    name = "_".join(str(part) for part in parts if part)
+    return StreamingHttpResponse(
+        export(selection, layout, form.cleaned_data["group_by"]),
+        content_type="text/csv; charset=utf-8",
+        headers={"Content-Disposition": content_disposition_header(True, f"{name}.csv") or ""},
+    )

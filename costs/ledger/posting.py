@@ -1,0 +1,89 @@
+"""Bring the ledger up to date with the attempts. Posting twice adds nothing."""
+
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from itertools import islice
+
+import pgtrigger
+from django.db import connection, transaction
+from django.utils import timezone
+
+from costs import records
+from costs.ledger import storage
+from costs.ledger.difference import difference
+from costs.models import Correction, CostRecord, Entry, Statement
+from costs.periods import booking_day, day_of
+from gpuplatform.accounts.models import Organisation
+from jobs.models import Attempt, Job
+from jobs.states import ENDED
+
+BATCH = 2000
+LOCK_KEY = int.from_bytes(b"ledger")
+
+
+def lock(wait: bool = True) -> bool:
+    """Be the ledger's one writer until this transaction ends."""
+    with connection.cursor() as cursor:
+        if wait:
+            cursor.execute("SELECT true FROM pg_advisory_xact_lock(%s)", [LOCK_KEY])
+        else:
+            cursor.execute("SELECT pg_try_advisory_xact_lock(%s)", [LOCK_KEY])
+        return bool(cursor.fetchone()[0])
+
+
+def batches(job_ids: Iterable[int]) -> Iterator[list[int]]:
+    remaining = iter(job_ids)
+    while batch := list(islice(remaining, BATCH)):
+        yield batch
+
+
+def post(job_ids: Iterable[int], correction: Correction | None = None, wait: bool = True) -> None:
+    """Append what these jobs cost minus what is posted for them, a batch to a transaction.
+
+    Without `wait`, a busy ledger leaves the jobs to the next round of `post_due`.
+    """
+    for batch in batches(job_ids):
+        with transaction.atomic():
+            if lock(wait):
+                _post(batch, correction)
+
+
+def _post(job_ids: list[int], correction: Correction | None) -> None:
+    # Flags first: a change committed before this is read below, and a later one sets its flag again.
+    storage.clear_flags(job_ids)
+    accounts, were_running = storage.read(job_ids)
+    now, zone = timezone.now(), Organisation.current().zone
+    today, closed = day_of(now, zone), frozenset(Statement.objects.values_list("month", flat=True))
+    booked = [
+        (booking_day(line.usage_day, today, closed), line)
+        for account in accounts
+        for line in difference(account, now, zone)
+    ]
+    storage.write(booked, were_running, now, correction)
+    if changed := {line.owner.job_id for _, line in [*booked, *were_running]}:
+        records.refresh(sorted(changed))
+
+
+def post_due() -> None:
+    """Running attempts, changed ones, and jobs that have just ended without any."""
+    flagged = Attempt.objects.filter(needs_posting=True).order_by().values_list("job_id", flat=True)
+    post(sorted(set(flagged)))
+    post_unrecorded(within=timedelta(hours=1))
+
+
+def post_unrecorded(within: timedelta | None = None) -> None:
+    """A job that never got a machine has no attempt to flag it."""
+    ended = Job.objects.filter(state__in=ENDED, ended_at__isnull=False, cost_record=None)
+    if within:
+        ended = ended.filter(ended_at__gte=timezone.now() - within)
+    post(ended.values_list("id", flat=True))
+
+
+@transaction.atomic
+def forget(job_ids: list[int]) -> None:
+    """For retention, in the transaction that deletes these jobs. Their daily totals stay."""
+    lock()
+    post(set(Attempt.objects.filter(job__in=job_ids, needs_posting=True).values_list("job_id", flat=True)))
+    with pgtrigger.ignore("costs.Entry:append_only"):
+        Entry.objects.filter(job__in=job_ids).delete()
+    CostRecord.objects.filter(job__in=job_ids).delete()

@@ -1,0 +1,38 @@
+import os
+import sys
+from argparse import ArgumentParser
+from codecs import iterdecode
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+
+from costs.exports import export
+from costs.forms import ExportForm
+from gpuplatform.problems import Refusal
+
+
+class Command(BaseCommand):
+    help = "Write costs as CSV to standard output."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        for name, field in ExportForm.base_fields.items():
+            parser.add_argument(f"--{name.replace('_', '-')}", default="", help=field.help_text)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        form = ExportForm(options)
+        try:
+            selection = form.selection(viewer=None)
+        except Refusal as refusal:
+            lines = (f"--{problem.field}: {problem.message}" for problem in refusal.problems)
+            raise CommandError("\n".join(lines)) from None
+        chunks = export(selection, options["layout"], options["group_by"])
+        if not hasattr(self.stdout, "buffer"):
+            for text in iterdecode(chunks, "utf-8"):
+                self.stdout.write(text, ending="")
+            return
+        try:
+            self.stdout.buffer.writelines(chunks)  # bytes, so that the locale changes nothing
+            self.stdout.flush()
+        except BrokenPipeError:  # as in `| head`
+            chunks.close()
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,229 @@
+"""The ledger, what is derived from it, and what finance adds to it. Only `costs.ledger` writes the first two.
+
+Entries and cost records name their job, team and user with no database constraint. Checking one would wait
+for the lock that `jobs.lifecycle` holds on a job, while that waits for the ledger's lock on an attempt.
+"""
+
+from decimal import Decimal
+from typing import Any, Self
+
+import pgtrigger
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from gpuplatform.accounts import access
+from gpuplatform.accounts.models import CostOwner, Team, User
+from jobs.models import Attempt, Job
+
+UNCHECKED: dict[str, Any] = {"db_constraint": False, "db_index": False, "related_name": "+"}
+
+
+def exact(**options: Any) -> "models.DecimalField[Decimal, Decimal]":
+    return models.DecimalField(max_digits=24, decimal_places=6, **options)
+
+
+def unchangeable() -> list[pgtrigger.Trigger]:
+    return [pgtrigger.Protect(name="unchangeable", operation=pgtrigger.Update | pgtrigger.Delete)]
+
+
+def team_ids(user: User) -> list[int]:
+    """Never empty, since Django writes no SQL for an empty `IN`. No team has the id 0."""
+    return list(user.memberships.values_list("team_id", flat=True)) or [0]
+
+
+class JobCostQuerySet(models.QuerySet[Any]):
+    def visible_to(self, user: User) -> Self:
+        return self if access.sees_all_costs(user) else self.filter(Q(team__in=team_ids(user)) | Q(user=user))
+
+
+class TeamCostQuerySet(models.QuerySet[Any]):
+    def visible_to(self, user: User) -> Self:
+        return self if access.sees_all_costs(user) else self.filter(team__in=team_ids(user))
+
+
+class Correction(models.Model):
+    """A change that finance made to costs, and why. It outlives the jobs, so it names none."""
+
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    change = models.TextField()
+    reason = models.TextField()
+
+    class Meta:
+        triggers = unchangeable()
+
+    def __str__(self) -> str:
+        return self.change
+
+
+class Usage(models.Model):
+    """What entries and daily totals share, so that one filter and one sum serve both."""
+
+    day = models.DateField()  # where every report counts it
+    usage_day = models.DateField()  # earlier than `day` when that month was closed by then
+    provider = models.CharField(max_length=100)
+    accelerator = models.CharField(max_length=60)
+    spot = models.BooleanField()
+    priced = models.BooleanField()
+    estimated = models.BooleanField()
+
+    seconds = models.BigIntegerField()
+    gpu_hours = exact()
+    usd = exact()
+    saved_usd = exact()
+
+    class Meta:
+        abstract = True
+
+
+class Entry(Usage):
+    """What one attempt added on one day, or a change to that. A job that held no machine has one of zero."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="entries", db_constraint=False)
+    attempt = models.ForeignKey(Attempt, models.DO_NOTHING, null=True, **UNCHECKED)
+    team = models.ForeignKey(Team, models.DO_NOTHING, null=True, **UNCHECKED)
+    cost_owner = models.ForeignKey(CostOwner, models.DO_NOTHING, null=True, **UNCHECKED)
+    user = models.ForeignKey(User, models.DO_NOTHING, null=True, **UNCHECKED)
+    username = models.CharField(max_length=150)
+    usd_per_gpu_hour = exact(null=True)
+    # Today's part of a running attempt: the one row that is rewritten, until its day or its attempt ends.
+    running = models.BooleanField()
+    correction = models.ForeignKey(
+        Correction, models.PROTECT, null=True, related_name="entries", db_index=False
+    )
+    posted_at = models.DateTimeField()
+
+    objects = JobCostQuerySet.as_manager()
+
+    class Meta:
+        verbose_name_plural = "entries"
+        constraints = [
+            models.UniqueConstraint(fields=["attempt"], condition=Q(running=True), name="one_running_entry")
+        ]
+        indexes = [
+            models.Index(fields=["day"], name="entry_by_day"),
+            models.Index(fields=["team", "day"], name="entry_by_team"),
+            models.Index(fields=["username", "day"], name="entry_by_username"),
+            models.Index(fields=["user", "day"], condition=Q(user__isnull=False), name="entry_by_user"),
+            models.Index(
+                fields=["correction"], condition=Q(correction__isnull=False), name="entry_by_correction"
+            ),
+        ]
+        triggers = [
+            pgtrigger.Protect(
+                name="append_only",
+                operation=pgtrigger.Update | pgtrigger.Delete,
+                condition=pgtrigger.Q(old__running=False),
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"${self.usd} for job {self.job_id} on {self.day}"
+
+
+class DailyTotal(Usage):
+    """The sum of the entries, with no job or user. It stays when retention removes them."""
+
+    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="+", db_index=False)
+    cost_owner = models.ForeignKey(CostOwner, models.PROTECT, null=True, related_name="+", db_index=False)
+
+    objects = TeamCostQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=[
+                    *("day", "usage_day", "team", "cost_owner"),
+                    *("provider", "accelerator", "spot", "priced", "estimated"),
+                ],
+                nulls_distinct=False,
+                name="one_total_per_day",
+            )
+        ]
+        indexes = [models.Index(fields=["team", "day"], name="total_by_team")]
+
+    def __str__(self) -> str:
+        return f"${self.usd} on {self.day}"
+
+
+class CostRecord(models.Model):
+    """The sum of one job's entries. `costs.records` has its rules, and cuts it to a range."""
+
+    job = models.OneToOneField(
+        Job, models.CASCADE, primary_key=True, related_name="cost_record", db_constraint=False
+    )
+    name = models.CharField(max_length=200)
+    team = models.ForeignKey(Team, models.DO_NOTHING, null=True, **UNCHECKED)
+    cost_owner = models.ForeignKey(CostOwner, models.DO_NOTHING, null=True, **UNCHECKED)
+    user = models.ForeignKey(User, models.DO_NOTHING, null=True, **UNCHECKED)
+    username = models.CharField(max_length=150)
+    provider = models.CharField(max_length=100)
+    instance_type = models.CharField(max_length=100)
+    zone = models.CharField(max_length=100)
+    accelerator = models.CharField(max_length=60)
+    spot = models.BooleanField()
+
+    seconds = models.BigIntegerField()
+    gpu_hours = exact()
+    usd_per_gpu_hour = exact(null=True)
+    usd = exact(null=True)  # None while none of it is priced
+    unpriced_gpu_hours = exact()
+    estimated_usd = exact()
+    priced = models.BooleanField()  # all of it
+    estimated = models.BooleanField()  # any of it
+
+    # These say when a filter takes only a part of the job, which must then be summed from the entries.
+    first_day = models.DateField()
+    last_day = models.DateField()
+    mixed = models.BooleanField()  # more than one attempt or rate
+    moved = models.BooleanField()  # more than one owner
+
+    objects = JobCostQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["last_day"], name="record_by_day"),
+            models.Index(fields=["team", "last_day"], name="record_by_team"),
+            models.Index(fields=["username", "last_day"], name="record_by_username"),
+            models.Index(fields=["user", "last_day"], condition=Q(user__isnull=False), name="record_by_user"),
+            models.Index(fields=["last_day"], condition=Q(moved=True), name="record_moved"),
+        ]
+
+    def __str__(self) -> str:
+        return f"cost of job {self.job_id}"
+
+
+class Statement(models.Model):
+    """A closed month."""
+
+    month = models.DateField(unique=True)
+    timezone = models.CharField(max_length=64)
+    closed_at = models.DateTimeField()
+    closed_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        triggers = unchangeable()
+
+    def __str__(self) -> str:
+        return f"statement of {self.month:%Y-%m}"
+
+
+class StatementLine(models.Model):
+    """It holds names, not references, so that renaming a team changes no closed month."""
+
+    statement = models.ForeignKey(Statement, models.PROTECT, related_name="lines")
+    team = models.CharField(max_length=100)
+    cost_owner = models.CharField(max_length=200)
+    usage_month = models.DateField()  # earlier than the statement's for a correction
+    gpu_hours = exact()
+    unpriced_gpu_hours = exact()
+    estimated_usd = models.DecimalField(max_digits=20, decimal_places=2)
+    usd = models.DecimalField(max_digits=20, decimal_places=2)
+
+    class Meta:
+        ordering = ["id"]
+        triggers = unchangeable()
+
+    def __str__(self) -> str:
+        return f"${self.usd} for {self.cost_owner}"

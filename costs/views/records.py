@@ -1,0 +1,101 @@
+"""Cost records: the list, its download, and one job's panel."""
+
+from decimal import Decimal
+from typing import NamedTuple
+
+from django import forms
+from django.db.models import Sum
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_safe
+
+from costs import exports, records, reports
+from costs.forms import Choice, ExportForm, SelectionForm
+from costs.models import Correction
+from costs.reports import Spend
+from costs.selection import Selection
+from costs.views.filters import dated, here, shows_refusals, toolbar
+from gpuplatform.accounts import access
+from gpuplatform.accounts.models import Team
+from gpuplatform.money import to_micro
+from gpuplatform.web import PageRequest
+from jobs.models import Attempt, Job
+
+PAGE_SIZE = 50
+
+
+class ListForm(SelectionForm):
+    sort = Choice([(name, name) for name in records.ORDERS], "The order of the rows.")
+    page = forms.IntegerField(required=False, min_value=1, max_value=1_000_000)
+
+
+class AttemptCost(NamedTuple):
+    attempt: Attempt
+    usd_per_gpu_hour: Decimal | None
+    gpu_hours: Decimal
+    usd: Decimal | None
+
+
+@require_safe
+@shows_refusals
+def listing(request: PageRequest) -> HttpResponse:
+    form = ListForm(request.GET)
+    selection, _, _ = dated(form.selection(request.user))
+    sort, page = form.cleaned_data["sort"] or "cost", form.cleaned_data["page"] or 1
+    with reports.one_snapshot():
+        found = records.listed(selection, sort, PAGE_SIZE + 1, (page - 1) * PAGE_SIZE)
+        total = reports.total(selection)
+        expired = Spend() if selection.needs_jobs else total.minus(reports.retained(selection))
+    context = toolbar(request, selection, {"q", "team", "state", "bucket"}) | {
+        "records": found[:PAGE_SIZE],
+        "total": total,
+        "expired": expired if any(expired) else None,
+        "teams": Team.objects.visible_to(request.user).values_list("name", flat=True),
+        "states": form.fields["state"].choices,
+        "buckets": form.fields["bucket"].choices,
+        "sort": sort,
+        "sort_urls": {name: here(request, sort=name) for name in records.ORDERS},
+        "previous_url": here(request, page=str(page - 1)) if page > 1 else None,
+        "next_url": here(request, page=str(page + 1)) if len(found) > PAGE_SIZE else None,
+    }
+    return render(request, "costs/records.html", context)
+
+
+@require_safe
+@shows_refusals
+def export(request: PageRequest) -> StreamingHttpResponse:
+    return exports.download(ExportForm(request.GET), request.user)
+
+
+def attempt_costs(job: Job) -> list[AttemptCost]:
+    sums = job.entries.values_list("attempt").annotate(Sum("gpu_hours"), Sum("usd"))
+    posted = {attempt_id: (gpu_hours, usd) for attempt_id, gpu_hours, usd in sums}
+    found = []
+    for attempt in job.attempts.all():
+        gpu_hours, usd = posted.get(attempt.pk, (Decimal(0), Decimal(0)))
+        rate = attempt.usd_per_hour
+        per_gpu = to_micro(rate / attempt.gpus) if rate is not None and attempt.gpus else None
+        found.append(AttemptCost(attempt, per_gpu, gpu_hours, None if rate is None else usd))
+    return found
+
+
+@require_safe
+def job_panel(request: PageRequest, job_id: int) -> HttpResponse:
+    job = get_object_or_404(Job.objects.visible_to(request.user).defer("spec_text"), pk=job_id)
+    with reports.one_snapshot():
+        attempts = attempt_costs(job)
+        record = next(iter(records.listed(Selection(job=job.pk), limit=1)), None)
+        total = reports.total(Selection(job=job.pk))
+    context = {
+        "job": job,
+        "attempts": attempts,
+        "record": record,
+        "total": total,
+        "changing": job.is_live or any(cost.attempt.needs_posting for cost in attempts),
+        "corrections": Correction.objects.filter(entries__job=job)
+        .distinct()
+        .select_related("author")
+        .order_by("at"),
+        "may_correct": access.sees_all_costs(request.user),
+    }
+    return render(request, "costs/job_panel.html", context)

@@ -1,0 +1,180 @@
+"""The spend of the organisation, of a team and of oneself: one page with three starting points."""
+
+from collections import defaultdict
+from datetime import date
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from django.conf import settings
+from django.db.models import Count, Sum
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_safe
+
+from costs import forecast, periods, records, reports
+from costs.accrual import ZERO
+from costs.forms import Choice, SelectionForm
+from costs.reports import Group, Spend
+from costs.selection import UNATTRIBUTED, Selection
+from costs.views import figures
+from costs.views.filters import dated, here, narrowing, records_url, shows_refusals, toolbar
+from gpuplatform.accounts import access
+from gpuplatform.accounts.models import Team
+from gpuplatform.web import Link, PageRequest
+
+SPLITS = [group for group in Group if group not in (Group.DAY, Group.MONTH)]
+MOST_ROWS = 250
+
+
+class SpendForm(SelectionForm):
+    by = Choice([(group.value, group.label) for group in SPLITS], "What the chart and the table show.")
+
+
+class TableRow(NamedTuple):
+    key: str
+    spend: Spend
+    share: int
+    change: int | None
+    jobs_url: str | None
+    page_url: str | None
+
+
+@require_safe
+@shows_refusals
+def organisation(request: PageRequest) -> HttpResponse:
+    title = "Organisation spend" if access.sees_all_costs(request.user) else "Spend of your teams"
+    return _page(request, title, Group.TEAM)
+
+
+@require_safe
+@shows_refusals
+def team(request: PageRequest, name: str) -> HttpResponse:
+    is_bucket = name == UNATTRIBUTED and access.sees_all_costs(request.user)
+    if not is_bucket and (
+        "\0" in name or not Team.objects.visible_to(request.user).filter(name=name).exists()
+    ):
+        raise Http404
+    return _page(request, f"Team {name}", Group.COST_OWNER, team=name)
+
+
+@require_safe
+@shows_refusals
+def own(request: PageRequest) -> HttpResponse:
+    return _page(request, "My spend", Group.COST_OWNER, user=request.user.username)
+
+
+def percent_change(now: Decimal, before: Decimal) -> int | None:
+    return round((now - before) / before * 100) if before > 0 else None
+
+
+def _page(request: PageRequest, title: str, first_split: str, **scope: str) -> HttpResponse:
+    form = SpendForm(request.GET)
+    selection, start, end = dated(form.selection(request.user).but(**scope))
+    split = Group(form.cleaned_data["by"] or first_split)
+    with reports.one_snapshot():
+        context = _present(selection, start, end) | _past(selection, start, end, split)
+    if context["rows"]:
+        context["running_total"] = _running_total(start, end, context)
+    context |= toolbar(request, selection, set(scope)) | {
+        "title": title,
+        "split": split,
+        "tabs": [
+            Link(group.label, here(request, by=group), group == split)
+            for group in SPLITS
+            if group not in scope
+        ],
+        "panels": [f"{reverse(name)}?{selection.query_string()}" for name in settings.SPEND_PANELS],
+        "own_teams": []
+        if "team" in scope
+        else request.user.memberships.order_by("team__name").values_list("team__name", flat=True),
+    }
+    return render(request, "costs/spend.html", context)
+
+
+def _past(selection: Selection, start: date, end: date, split: str) -> dict[str, Any]:
+    step, _ = figures.steps(start, end)
+    earlier_start, earlier_end = periods.period_before(start, end)
+    earlier = selection.but(start=earlier_start, end=earlier_end)
+    cells, earlier_cells = reports.breakdown(selection, step, split), reports.breakdown(earlier, step, split)
+    by_key, earlier_by_key = _along(cells, 1), _along(earlier_cells, 1)
+    total, earlier_total = reports.add_up(by_key.values()), reports.add_up(earlier_by_key.values())
+
+    ranked, rows = reports.ranked(by_key), []
+    for key, spend in ranked[:MOST_ROWS]:
+        only = narrowing(split, key)
+        rows.append(
+            TableRow(
+                key,
+                spend,
+                share=round(spend.usd / total.usd * 100) if total.usd > 0 else 0,
+                change=percent_change(spend.usd, earlier_by_key.get(key, Spend()).usd),
+                jobs_url=None if only is None else records_url(selection, **only),
+                page_url=_team_url(selection, key) if split == Group.TEAM else None,
+            )
+        )
+    keys = [row.key for row in ranked]
+    return {
+        "total": total,
+        "rows": rows,
+        "rows_left_out": len(ranked) - len(rows),
+        "earlier": earlier,
+        "earlier_total": earlier_total,
+        "earlier_url": records_url(earlier),
+        "change": percent_change(total.usd, earlier_total.usd),
+        "by_step": (_along(cells, 0), _along(earlier_cells, 0)),
+        "failed": reports.total(selection.but(state="failed"))
+        if selection.state in ("", "failed")
+        else Spend(),
+        "corrected": reports.total(selection.but(corrections=True))
+        if selection.corrections is None
+        else Spend(),
+        "costliest": records.listed(selection, "cost", limit=8),
+        "over_time": figures.over_time(selection, start, end, split, keys, cells) if rows else None,
+    }
+
+
+def _team_url(selection: Selection, name: str) -> str:
+    return f"{reverse('costs:team', args=[name])}?{selection.but(team='').query_string()}"
+
+
+def _along(cells: dict[tuple[str, ...], Spend], axis: int) -> dict[str, Spend]:
+    parts = defaultdict(list)
+    for key, spend in cells.items():
+        parts[key[axis]].append(spend)
+    return {key: reports.add_up(found) for key, found in parts.items()}
+
+
+def _present(selection: Selection, start: date, end: date) -> dict[str, Any]:
+    """What only a range with today in it has: the forecast, and what runs now."""
+    today = timezone.localdate()
+    if not start <= today <= end:
+        return {}
+    month = selection.but(start=periods.month_of(today), end=today)
+    pace = forecast.pace(selection)
+    running = selection.but(start=today).entries().filter(running=True)
+    return {
+        "today": today,
+        "pace": pace,
+        "forecast": reports.total(month).usd + pace.still_to_come(periods.month_end(today)),
+        "month_url": records_url(month),
+        "running": running.aggregate(
+            jobs=Count("job", distinct=True), usd_per_hour=Sum("attempt__usd_per_hour")
+        ),
+    }
+
+
+def _running_total(start: date, end: date, context: dict[str, Any]) -> str:
+    today, earlier = timezone.localdate(), context["earlier"]
+    step, spans = figures.steps(start, end)
+    by_step, earlier_by_step = context["by_step"]
+    now = [
+        by_step.get(key, Spend()).usd for key, (first, _) in spans.items() if first <= today or key in by_step
+    ]
+    width = 10 if step == "day" else 7
+    earlier_keys = dict.fromkeys(day.isoformat()[:width] for day in periods.days(earlier.start, earlier.end))
+    before = [earlier_by_step[key].usd if key in earlier_by_step else ZERO for key in earlier_keys]
+    is_this_month = "forecast" in context and step == "day" and start == periods.month_of(today)
+    ahead = (periods.month_end(today), context["forecast"]) if is_this_month else None
+    return figures.running_total(step, list(spans), now, before, ahead)
