@@ -3,5 +3,6 @@ from drf_spectacular.views import SpectacularAPIView
 
 urlpatterns = [
     path("", include("jobs.api_urls")),
+    path("costs/", include("costs.api")),
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
 ]

@@ -10,6 +10,7 @@ urlpatterns = [
     path("accounts/", include("gpuplatform.accounts.signin_urls")),
     path("", include("gpuplatform.accounts.urls")),
     path("jobs/", include("jobs.urls")),
+    path("costs/", include("costs.urls")),
     path("api/v1/", include("gpuplatform.api_urls")),
 ]
 

@@ -60,7 +60,8 @@ def days(selection: Selection) -> Query:
     key = ", ".join(DAY_KEY)
     if selection.needs_jobs or len(parts) > 1:
         rows = f"""SELECT {key}, sum(seconds) AS seconds, sum(gpu_hours) AS gpu_hours, sum(usd) AS usd
-                   FROM ({rows}) part GROUP BY {key} HAVING (sum(seconds), sum(gpu_hours), sum(usd)) <> (0, 0, 0)"""
+                   FROM ({rows}) part GROUP BY {key}
+                   HAVING (sum(seconds), sum(gpu_hours), sum(usd)) <> (0, 0, 0)"""
     return f"FROM ({rows}) total {OWNERS}", [param for _, params in parts for param in params]
 
 

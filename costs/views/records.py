@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django import forms
 from django.db.models import Sum
 from django.http import HttpResponse, StreamingHttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from costs import exports, records, reports
@@ -20,6 +20,7 @@ from gpuplatform.accounts.models import Team
 from gpuplatform.money import to_micro
 from gpuplatform.web import PageRequest
 from jobs.models import Attempt, Job
+from jobs.views.job import visible_job
 
 PAGE_SIZE = 50
 
@@ -81,7 +82,7 @@ def attempt_costs(job: Job) -> list[AttemptCost]:
 
 @require_safe
 def job_panel(request: PageRequest, job_id: int) -> HttpResponse:
-    job = get_object_or_404(Job.objects.visible_to(request.user).defer("spec_text"), pk=job_id)
+    job = visible_job(request, job_id)
     with reports.one_snapshot():
         attempts = attempt_costs(job)
         record = next(iter(records.listed(Selection(job=job.pk), limit=1)), None)

@@ -7,10 +7,17 @@ POLICIES = [
 ]
 
 # Celery tasks that are hinted with a job's id when its attempts or its state change.
-JOB_CHANGED_TASKS: list[str] = []
+JOB_CHANGED_TASKS: list[str] = [
+    "costs.tasks.post_job",
+]
 
 # Fragments of the job page, by URL name. Each takes the job's id.
-JOB_PANELS: list[str] = []
+JOB_PANELS: list[str] = [
+    "costs:job-panel",
+]
+
+# Fragments of the spend pages, by URL name. Each gets the page's filter: see costs.forms.read_selection.
+SPEND_PANELS: list[str] = []
 
 # Functions of the signed-in user that return a sentence for the top of every page, or None.
 BANNERS = [
@@ -20,6 +27,9 @@ BANNERS = [
 # Group, label, URL name, and the rule that says who sees the link (None: everyone).
 NAVIGATION: list[tuple[str, str, str, str | None]] = [
     ("Run", "Jobs", "jobs:list", None),
+    ("Costs", "Spend", "costs:organisation", None),
+    ("Costs", "My spend", "costs:own", None),
+    ("Costs", "Cost records", "costs:records", None),
     ("Manage", "Teams", "accounts:teams", None),
     ("Manage", "Users", "accounts:users", "gpuplatform.accounts.access.is_admin"),
     ("Manage", "Organisation", "accounts:organisation", "gpuplatform.accounts.access.is_admin"),

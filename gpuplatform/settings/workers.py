@@ -7,6 +7,8 @@ from gpuplatform.settings.environment import REDIS_URL
 # The loops, and the seconds between their rounds.
 LOOPS: dict[str, float] = {
     "jobs.tasks.sweep": 1,
+    "costs.tasks.post_due": 15,
+    "costs.tasks.post_unrecorded": 900,
 }
 
 CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=", 1)

@@ -1,0 +1,62 @@
+import csv
+import io
+from datetime import datetime
+from decimal import Decimal
+
+from django.db.models import Sum
+
+from costs import ledger
+from costs.ledger.storage import TOTAL_KEY
+from costs.models import DailyTotal, Entry
+from gpuplatform.accounts.models import Organisation
+from jobs.states import State
+from tests.support.organisation import api_as, make_attempt, make_job
+
+
+def at(text):
+    return datetime.fromisoformat(f"{text}+00:00")
+
+
+def set_zone(name):
+    Organisation.objects.update_or_create(id=1, defaults={"timezone": name})
+
+
+def billed(user, cost_owner, start, hours, rate="3.00", state=State.SUCCEEDED, name="train", **attempt):
+    """An ended job of one attempt, posted."""
+    job = make_job(user, cost_owner, state, name=name)
+    make_attempt(job, at(start), hours, rate, **attempt)
+    ledger.post([job.pk])
+    return job
+
+
+def revise(job, **changes):
+    job.attempts.update(needs_posting=True, **changes)
+
+
+def get(user, route, **query):
+    response = api_as(user).get(f"/api/v1/costs/{route}/", query)
+    assert response.status_code == 200, response.content
+    return b"".join(response.streaming_content) if response.streaming else response.json()
+
+
+def rows_of(content):
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")))
+
+
+def exported(user, layout="records", **query):
+    return rows_of(get(user, "export", layout=layout, **query))
+
+
+def column_sum(rows, name):
+    return sum((Decimal(row[name] or 0) for row in rows), Decimal(0))
+
+
+def assert_totals_match_entries():
+    def sums(model):
+        rows = model.objects.values_list(*TOTAL_KEY).annotate(
+            *map(Sum, ("seconds", "gpu_hours", "usd", "saved_usd"))
+        )
+        return {row for row in rows if any(row[-4:])}
+
+    assert sums(DailyTotal) == sums(Entry)
+    assert DailyTotal.objects.count() == len(sums(Entry))

@@ -1,0 +1,139 @@
+import html
+import json
+import re
+from decimal import Decimal
+
+import pytest
+
+from costs import ledger
+from gpuplatform.money import dollars
+from jobs.states import State
+from tests.costs.support import at, billed, column_sum, rows_of
+from tests.support.organisation import make_attempt, make_job
+
+TEAM = "/costs/teams/search/"
+
+
+@pytest.fixture
+def june(org, time_machine):
+    time_machine.move_to(at("2026-06-10T12:00"), tick=False)
+    billed(org.engineer, org.ranking, "2026-05-05T00:00", 10)
+    billed(org.engineer, org.ranking, "2026-06-02T00:00", 10, "1.00", spot=True, on_demand_usd_per_hour=3)
+    billed(
+        org.teammate,
+        org.ranking,
+        "2026-06-04T00:00",
+        4,
+        state=State.FAILED,
+        name="<b>oom</b>",
+        estimated=True,
+    )
+    billed(org.teammate, org.ranking, "2026-06-04T00:00", 7, rate=None, provider="aws")
+    billed(org.other_engineer, org.detection, "2026-06-04T00:00", 100, name="not-ours")
+    make_attempt(make_job(org.engineer, org.ranking), at("2026-06-10T06:00"))
+    ledger.post_due()
+    return org
+
+
+def open_as(client, user, url):
+    client.force_login(user)
+    response = client.get(url)
+    assert response.status_code == 200
+    return response
+
+
+def test_the_team_page_has_the_month_so_far_and_where_it_is_heading(june, client):
+    page = open_as(client, june.lead, TEAM)
+    seen = page.context
+    assert (seen["total"].usd, seen["earlier_total"].usd, seen["change"]) == (40, 30, 33)
+    assert (seen["total"].saved_usd, seen["failed"].usd, seen["total"].unpriced_gpu_hours) == (20, 12, 7)
+    assert seen["running"] == {"jobs": 1, "usd_per_hour": 3}
+    assert seen["forecast"] == 40 + Decimal(30) / Decimal("7.5") * Decimal("20.5")
+    assert [record.total_usd for record in seen["costliest"]] == [18, 12, 10, None]
+    assert "&lt;b&gt;oom" in page.text
+    assert "not-ours" not in page.text
+
+
+@pytest.mark.parametrize("by", ["cost_owner", "user", "provider", "accelerator", "spot"])
+def test_each_row_and_each_bar_leads_to_jobs_that_add_up_to_it(june, client, by):
+    seen = open_as(client, june.lead, f"{TEAM}?by={by}").context
+    for row in seen["rows"]:
+        assert (
+            sum(record.total_usd or 0 for record in client.get(row.jobs_url).context["records"])
+            == row.spend.usd
+        )
+    bars = json.loads(seen["over_time"])["data"]
+    assert sum(sum(bar["y"]) for bar in bars) == 40
+    for bar in bars:
+        assert (
+            client.get(bar["meta"]["href"].format(*bar["customdata"][3])).context["total"].usd == bar["y"][3]
+        )
+
+
+def test_every_csv_of_a_page_adds_up_to_the_page(june, client):
+    page = open_as(client, june.lead, f"{TEAM}?by=user&provider=local")
+    links = re.findall(r'href="(/costs/export/[^"]+)"', page.text)
+    assert len(links) == 5
+    for link in links:
+        rows = rows_of(b"".join(client.get(html.unescape(link)).streaming_content))
+        assert column_sum(rows, "BilledCost" if "focus" in link else "total_usd") == 40
+
+
+def test_the_organisation_ranks_the_teams_that_one_may_see(june, client):
+    def ranking(user):
+        return [(row.key, row.spend.usd) for row in open_as(client, user, "/costs/").context["rows"]]
+
+    assert ranking(june.finance) == [("vision", 300), ("search", 40)]
+    assert ranking(june.engineer) == [("search", 40)]
+    assert client.get("/costs/teams/vision/").status_code == 404
+
+
+def test_an_engineer_sees_their_own_spend(june, client):
+    assert f'id="total">{dollars(Decimal(28))}<' in open_as(client, june.engineer, "/costs/me/").text
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "from=2025-01-01&to=2026-06-10",
+        "from=2026-06-04&to=2026-06-04",
+        "to=2026-12-31&from=2026-06-01",
+        "from=2027-01-01",
+    ],
+)
+def test_any_range_is_drawn(june, client, query):
+    seen = open_as(client, june.finance, f"/costs/?{query}").context
+    drawn = json.loads(seen["running_total"])["data"][0]["y"][-1] if seen["rows"] else 0
+    assert drawn == seen["total"].usd
+
+
+@pytest.mark.parametrize(
+    "query", ["from=yesterday", "from=0001-01-01", "to=9999-12-31", "by=colour", "user=%00"]
+)
+def test_a_bad_filter_gets_a_page_that_says_so(june, client, query):
+    client.force_login(june.lead)
+    response = client.get(f"{TEAM}?{query}")
+    assert (response.status_code, "cannot be used" in response.text) == (400, True)
+
+
+def test_panels_get_the_filter_of_the_page(june, client, settings):
+    settings.SPEND_PANELS = ["costs:records"]
+    seen = open_as(client, june.lead, TEAM).context
+    assert seen["panels"] == ["/costs/records/?from=2026-06-01&to=2026-06-10&team=search"]
+
+
+def test_records_are_searched_by_name(june, client):
+    seen = open_as(client, june.lead, "/costs/records/?q=OOM").context
+    assert ([record.name for record in seen["records"]], seen["total"].usd) == (["<b>oom</b>"], 12)
+
+
+def test_the_job_panel_has_each_attempt_with_its_rate(org, client):
+    job = make_job(org.engineer, org.ranking, State.SUCCEEDED, gpus=2)
+    make_attempt(job, at("2026-01-01T00:00"), 1, "3.00", spot=True)
+    make_attempt(job, at("2026-01-01T02:00"), 2, None)
+    ledger.post_due()
+    page = open_as(client, org.finance, f"/costs/jobs/{job.pk}/")
+    assert [cost[1:] for cost in page.context["attempts"]] == [(Decimal("1.5"), 2, 3), (None, 4, None)]
+    assert "every 5s" not in page.text
+    client.force_login(org.other_engineer)
+    assert client.get(f"/costs/jobs/{job.pk}/").status_code == 404
