@@ -15,6 +15,7 @@ from jobs.spec.variables import Variables, expand
 # SkyPilot writes paths into shell commands, so each kind is held to characters that are harmless there.
 _TARGET = re.compile(r"(?!-)[\w~./@+=,-]+")
 _LOCAL = re.compile(r"[^\0-\x1f\x7f\"'`;&|<>*?]+")
+_ADDRESS = re.compile(r"^[A-Za-z][\w+.-]+:|^//|://")
 _BUCKET = re.compile(
     r"(?:(?:s3|gs|az|r2|cos|oci|nebius|cw|vastdata|hf|volume)://\w[\w.-]*"
     r"|https://[a-z0-9]+\.blob\.core\.windows\.net/[a-z0-9-]+)(?P<below>/[\w~./@+=,:%-]*)?"
@@ -102,7 +103,7 @@ class PathReader:
 
     def local(self, entry: Entry, path: str, folder: bool) -> str | None:
         """The upload that the path stands for; with no uploads to check, the path itself."""
-        if re.match(r"[A-Za-z][\w+.-]+:|//", path) or not _LOCAL.fullmatch(path):
+        if _ADDRESS.search(path) or not _LOCAL.fullmatch(path):
             buckets = "" if entry.field == "workdir" else "an s3://, gs:// or az:// address, or "
             entry.expected(f"{buckets}the path of an attached {'folder' if folder else 'file or folder'}")
             return None

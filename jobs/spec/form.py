@@ -1,0 +1,136 @@
+"""The spec as a form. The text is the only truth: the form shows it, and each change is an edit of it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gpuplatform import yamlfiles
+from gpuplatform.problems import Problem
+from gpuplatform.yamlfiles import Node, Scalar, is_empty, nearest
+from jobs.spec import edit, schema
+from jobs.spec.model import COST_OWNER_LABEL, DEV_LABEL
+from jobs.spec.parse import MAX_NAME
+
+COST_OWNER = f"labels.{COST_OWNER_LABEL}"
+# Each field, with the other places where a spec may have written it.
+FIELDS: dict[str, tuple[str, ...]] = {
+    "name": (),
+    COST_OWNER: (f"resources.{COST_OWNER}",),
+    f"labels.{DEV_LABEL}": (f"resources.labels.{DEV_LABEL}",),
+    "cloud": ("resources.infra", "resources.cloud"),
+    "resources.accelerators": ("resources.gpus",),
+    "resources.cpus": (),
+    "resources.memory": (),
+    "resources.use_spot": (),
+    "resources.priority_class": (),
+    "num_nodes": (),
+    "workdir": (),
+    "setup": (),
+    "run": (),
+}
+TABLES = ("envs", "secrets", "file_mounts")
+_BOOLEANS = ("resources.use_spot", f"labels.{DEV_LABEL}")
+_MAX_OWNER_FIXES = 5
+
+
+@dataclass(frozen=True)
+class Change:
+    path: Sequence[str]
+    value: str | None = None  # None removes the key
+    rename: str | None = None
+
+
+@dataclass(frozen=True)
+class Fix:
+    label: str
+    change: Change
+
+
+def apply_change(text: str, change: Change) -> str:
+    path = _place(yamlfiles.load(text).root, change.path)
+    if change.rename:
+        return edit.rename_field(text, path, change.rename)
+    if change.value is None:
+        return edit.remove_field(text, path)
+    return edit.set_field(text, path, change.value)
+
+
+def node_of(root: Node | None, field: str) -> Node | None:
+    return edit.find(root, _place(root, field.split(".")))
+
+
+def form_values(root: Node | None) -> dict[str, Any]:
+    """A text for each field, and for each table its rows: name, value, and whether the form can edit it."""
+    values: dict[str, Any] = {}
+    for field in FIELDS:
+        node = node_of(root, field)
+        boolean = node.boolean if field in _BOOLEANS and isinstance(node, Scalar) else None
+        values[field] = _one_line(node) if boolean is None else str(boolean).lower()
+    for table in TABLES:
+        node = edit.find(root, [table])
+        rows = node.values.items() if isinstance(node, yamlfiles.Mapping) else ()
+        values[table] = [
+            (name, _one_line(value), isinstance(value, Scalar) and "\n" not in value.text)
+            for name, value in rows
+        ]
+    return values
+
+
+def key_of(field: str) -> schema.Key:
+    key = schema.Key("", keys=schema.SPEC)
+    for name in filter(None, field.split(".")):
+        key = key.keys.get(name, schema.Key(""))
+    return key
+
+
+def completions(keys: Mapping[str, schema.Key], offered: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+    """The schema for the editor, with this organisation's own values in place of the examples."""
+    return {
+        name: {
+            "help": key.help,
+            "values": offered.get(name) or key.values,
+            "keys": completions(key.keys, offered),
+        }
+        for name, key in keys.items()
+    }
+
+
+def fixes_for(problem: Problem, root: Node | None, cost_owners: Sequence[str]) -> Iterator[Fix]:
+    path = (problem.field or "").split(".")
+    if problem.field == "name" and problem.code in ("required", "invalid"):
+        name = _name_from(root)
+        yield Fix(f"Name it {name}", Change(path, name))
+    elif problem.field == "resources" and problem.code == "required":
+        yield Fix("Make it a CPU job", Change(["resources", "cpus"], "2+"))
+    elif problem.field == COST_OWNER and problem.code.startswith("cost_owner"):
+        for owner in cost_owners[:_MAX_OWNER_FIXES]:
+            yield Fix(f"Bill {owner}", Change(path, owner))
+    elif problem.code in ("unknown_key", "not_run", "not_allowed") and edit.find(root, path):
+        meant = nearest(path[-1], key_of(".".join(path[:-1])).keys)
+        if meant and f"'{meant}'?" in problem.message and not edit.find(root, [*path[:-1], meant]):
+            yield Fix(f"Rename to {meant}", Change(path, rename=meant))
+        yield Fix("Remove it", Change(path))
+
+
+def _place(root: Node | None, path: Sequence[str]) -> Sequence[str]:
+    places = [path, *(other.split(".") for other in FIELDS.get(".".join(path), ()))]
+    return next((place for place in places if edit.find(root, place)), path)
+
+
+def _one_line(node: Node | None) -> str:
+    if isinstance(node, yamlfiles.Sequence):
+        return f"[{', '.join(map(_one_line, node.items))}]"
+    if isinstance(node, yamlfiles.Mapping):
+        pairs = (
+            name if is_empty(value) else f"{name}: {_one_line(value)}" for name, value in node.values.items()
+        )
+        return f"{{{', '.join(pairs)}}}"
+    return node.text if isinstance(node, Scalar) and not node.is_null else ""
+
+
+def _name_from(root: Node | None) -> str:
+    """The name as written, made legal; or else that of the script which it runs."""
+    script = re.search(r"\b(\w[\w-]{0,40})\.(py|sh)\b", _one_line(edit.find(root, ["run"])))
+    written = _one_line(edit.find(root, ["name"])) or (script[1] if script else "")
+    return re.sub("[^A-Za-z0-9]+", "-", written)[:MAX_NAME].strip("-") or "my-job"

@@ -1,0 +1,48 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jobs.spec.labels import decode_label, encode_label
+
+LEGAL_EVERYWHERE = re.compile("[a-z0-9]([a-z0-9_-]{0,61}[a-z0-9])?")
+
+
+@pytest.mark.parametrize(
+    ("owner", "label"),
+    [("my_team-1", "my_team-1"), ("search/ranking", "search__ranking"), ("R&D", "x____52_26_44")],
+)
+def test_a_label_reads_like_its_owner_and_leads_back(owner, label):
+    assert (encode_label(owner), decode_label(label)) == (label, owner)
+
+
+def test_owners_that_look_alike_do_not_share_a_label():
+    owners = [
+        "a/b",
+        "a__b",
+        "a_b",
+        "a-b",
+        "A/b",
+        "a//b",
+        "a_/b",
+        "a/_b",
+        "a b",
+        "x___a_20b",
+        "a" * 70,
+        "a" * 71,
+    ]
+    assert len({encode_label(owner) for owner in owners}) == len(owners)
+
+
+@settings(max_examples=300)
+@given(st.text("axh_/-2fA\n", max_size=12) | st.text(max_size=200))
+def test_every_label_is_legal_and_its_owner_is_found_again(owner):
+    label = encode_label(owner)
+    assert LEGAL_EVERYWHERE.fullmatch(label)
+    assert decode_label(label, ["another" * 20, owner]) == owner
+
+
+@pytest.mark.parametrize("label", ["Search", "search/ranking", "a___b", "x____ff", "h___unknown"])
+def test_a_label_that_others_wrote_stays_as_it_is(label):
+    assert decode_label(label) == label
