@@ -134,7 +134,7 @@ class FileForm(forms.Form):
         label="Or paste it",
         required=False,
         strip=False,
-        widget=forms.Textarea({"class": "code", "rows": 20, "spellcheck": "false", "wrap": "off"}),
+        widget=forms.Textarea({"class": "code", "rows": 14, "spellcheck": "false", "wrap": "off"}),
     )
 
     def clean_upload(self) -> str:

@@ -1,3 +1,4 @@
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from django.contrib.auth.models import AbstractUser
@@ -72,8 +73,8 @@ class User(AbstractUser):
 class ApiToken(AuthToken):  # type: ignore[misc]
     """Knox keeps the hash and the expiry."""
 
-    name = models.CharField(max_length=100)
-    last_used_at = models.DateTimeField(null=True)
+    name: "models.CharField[str, str]" = models.CharField(max_length=100)
+    last_used_at: "models.DateTimeField[datetime, datetime | None]" = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return self.name

@@ -8,11 +8,11 @@ from django.core.validators import RegexValidator
 
 from gpuplatform.yamlfiles import nearest
 
-# A team's name is one segment of a URL as it stands: no slash, no space, never `..`.
+# A team's name is one segment of a URL, so it holds nothing that ends or escapes one, and is never `..`.
 validate_team_name = RegexValidator(
-    r"\A[A-Za-z0-9][A-Za-z0-9._-]*\Z",
-    "A team's name is part of its address. Use letters a-z, digits, '.', '-' and '_', "
-    "and start with a letter or digit, as in ml-search.",
+    r"\A[^\W_][^\x00-\x1f\x7f-\x9f/\\?#%]*\Z",
+    "A team's name is part of its address. Start it with a letter or digit and leave out %% / \\ ? and #, "
+    "as in ml-search.",  # Django formats the message, hence the doubled percent sign
 )
 
 validate_cost_owner_name = RegexValidator(

@@ -67,6 +67,10 @@ def test_a_second_run_changes_and_audits_nothing(tmp_path):
     assert AuditEvent.objects.get(action="organisation.apply").detail["changes"] == printed.splitlines()
 
 
+def test_an_empty_file_is_called_empty(tmp_path):
+    assert command(tmp_path, b"") == "The file is empty.\nNothing to change.\n"
+
+
 def test_a_dry_run_says_what_a_real_one_does_and_writes_nothing():
     planned = apply_file(FILE, dry_run=True).changes
     assert not User.objects.exists()
@@ -99,7 +103,7 @@ def test_all_problems_come_at_once_and_nothing_is_written():
         (6, "users.2.username", "also on line 4"),
         (7, "users.3", "{username: ...}"),
         (12, "teams.0.members.1", "Did you mean 'eng1'?"),
-        (13, "teams.1.name", "as in ml-search"),
+        (13, "teams.1.name", "leave out % /"),
         (14, "teams.2.cost_owners.0", "one value"),
         (14, "teams.2.name", "missing"),
     ]
@@ -187,3 +191,10 @@ def test_any_nesting_is_applied_or_refused_with_a_line(data):
     except Refusal as refusal:
         lines = {problem.line for problem in refusal.problems}
     assert lines <= {1}
+
+
+def test_a_value_that_only_the_database_refuses_is_a_problem_on_its_line():
+    # Each of these ligatures is stored as three letters.
+    found = problems(f"users:\n- username: {'ﬃ' * 60}\nteams: [{{name: a, leads: [nobody]}}]")
+    assert [problem.line for problem in found] == [2, 3]
+    assert "too long" in found[0].message

@@ -35,10 +35,15 @@ def test_others_cannot_change_a_team(org, visit, who, status):
     assert not is_member(org.other_engineer, org.search.pk)
 
 
-@pytest.mark.parametrize("name", ["a/b", "..", "a b", "a?b", "a#b", "a%2f", "SEARCH", "a\0", "x" * 101])
+@pytest.mark.parametrize("name", ["a/b", "..", "a\\b", "a?b", "a#b", "a%2f", "SEARCH", "a\0", "x" * 101])
 def test_a_team_name_is_safe_in_an_address_and_unlike_any_other(org, visit, name):
     assert "field-error" in visit(org.admin).post("/teams/", {"name": name}).text
     assert Team.objects.count() == 2
+
+
+@pytest.mark.parametrize("name", ["R&D Zürich", "検索", "a<b>"])
+def test_any_other_name_leads_to_its_page(org, visit, name):
+    assert visit(org.admin).post("/teams/", {"name": name}, follow=True).context["team"].name == name
 
 
 def test_only_admins_add_teams(org, visit):

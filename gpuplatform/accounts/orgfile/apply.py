@@ -4,7 +4,7 @@ from copy import deepcopy
 from typing import IO, Any
 
 from django.conf import settings
-from django.db import transaction
+from django.db import DataError, IntegrityError, transaction
 from django.utils.module_loading import import_string
 from rest_framework.fields import empty
 
@@ -47,6 +47,8 @@ def apply_file(text: str, actor: User | None = None, *, dry_run: bool = False, s
         transaction.set_rollback(dry_run)
     if dry_run:
         run.notes.clear()
+    if not data:
+        run.notes.append("The file is empty.")
     return run
 
 
@@ -65,10 +67,24 @@ def _apply_sections(sections: list[Section], data: dict[str, Any], run: Run) -> 
             elif "." not in section.key or path[:2] in valid:
                 run.parent = valid.get(path[:2], {})
                 valid[path] = value
-                section.apply(value, run)
+                _apply_value(section, value, run)
     run.path = ()
     for section in sections:
         section.finish(run)
+
+
+def _apply_value(section: Section, value: Any, run: Run) -> None:
+    """What a section's own checks let through still ends as a problem on its line."""
+    try:
+        with transaction.atomic():
+            section.apply(value, run)
+    except Refusal as refusal:
+        for problem in refusal.problems:
+            run.problem(problem.message, code=problem.code)
+    except DataError:
+        run.problem("A value here is too long or too large to store. Make it smaller.")
+    except IntegrityError:
+        run.problem("This clashes with something that is stored already. Check its name and its values.")
 
 
 def _values(section: Section, data: dict[str, Any]) -> list[tuple[Path, Any]]:

@@ -19,6 +19,7 @@ from gpuplatform.accounts.models import User
 from gpuplatform.web import PageRequest
 
 logger = logging.getLogger(__name__)
+PASSWORD_RULES = "At least 10 characters. Not a common password, and not like your username."
 
 
 @login_not_required
@@ -44,6 +45,11 @@ class SetPassword(PasswordResetConfirmView):
         user = super().get_user(uidb64)
         return user if isinstance(user, User) and user.is_active else None
 
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form(form_class)
+        form.fields["new_password1"].help_text = PASSWORD_RULES
+        return form
+
     @transaction.atomic
     def form_valid(self, form: "SetPasswordForm[User]") -> HttpResponse:
         audit(form.user, "user.set_password", form.user.username, through="one-time link")
@@ -55,3 +61,11 @@ class ChangePassword(PasswordChangeView):  # type: ignore[misc]
         if not request.user.has_usable_password():
             return render(request, "account/password_change.html")
         return super().dispatch(request, *args, **kwargs)
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form(form_class)
+        for field in form.fields.values():
+            field.label = field.label.capitalize()
+            field.widget.attrs.pop("placeholder", None)
+        form.fields["password1"].help_text = PASSWORD_RULES
+        return form
