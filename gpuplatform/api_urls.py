@@ -4,5 +4,6 @@ from drf_spectacular.views import SpectacularAPIView
 urlpatterns = [
     path("", include("jobs.api_urls")),
     path("costs/", include("costs.api")),
+    path("", include("reaper.api_urls")),
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
 ]

@@ -11,6 +11,7 @@ urlpatterns = [
     path("", include("gpuplatform.accounts.urls")),
     path("jobs/", include("jobs.urls")),
     path("costs/", include("costs.urls")),
+    path("reaper/", include("reaper.urls")),
     path("api/v1/", include("gpuplatform.api_urls")),
 ]
 

@@ -4,6 +4,7 @@
 POLICIES = [
     "jobs.policy.cost_owner.CostOwnerPolicy",
     "jobs.policy.placement.PlacementPolicy",
+    "reaper.sampler.policy.SamplerPolicy",  # after all that choose where a job may run
 ]
 
 # Celery tasks that are hinted with a job's id when its attempts or its state change.
@@ -13,11 +14,14 @@ JOB_CHANGED_TASKS: list[str] = [
 
 # Fragments of the job page, by URL name. Each takes the job's id.
 JOB_PANELS: list[str] = [
+    "reaper:job-panel",
     "costs:job-panel",
 ]
 
 # Fragments of the spend pages, by URL name. Each gets the page's filter: see costs.forms.read_selection.
-SPEND_PANELS: list[str] = []
+SPEND_PANELS: list[str] = [
+    "reaper:waste-panel",
+]
 
 # Functions of the signed-in user that return a sentence for the top of every page, or None.
 BANNERS = [
@@ -27,6 +31,7 @@ BANNERS = [
 # Group, label, URL name, and the rule that says who sees the link (None: everyone).
 NAVIGATION: list[tuple[str, str, str, str | None]] = [
     ("Run", "Jobs", "jobs:list", None),
+    ("Run", "Idle GPUs", "reaper:idle", None),
     ("Costs", "Spend", "costs:organisation", None),
     ("Costs", "My spend", "costs:own", None),
     ("Costs", "Cost records", "costs:records", None),
@@ -45,4 +50,6 @@ ORGANISATION_FILE_SECTIONS = [
     "gpuplatform.accounts.orgfile.organisation.UsersSection",
     "gpuplatform.accounts.orgfile.teams.TeamsSection",
     "gpuplatform.accounts.orgfile.organisation.GroupsSection",
+    "reaper.orgfile.ReaperSection",
+    "reaper.orgfile.TeamRuleSection",
 ]

@@ -9,6 +9,8 @@ LOOPS: dict[str, float] = {
     "jobs.tasks.sweep": 1,
     "costs.tasks.post_due": 15,
     "costs.tasks.post_unrecorded": 900,
+    "reaper.tasks.sweep": 60,
+    "reaper.tasks.tally_waste": 300,
 }
 
 CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=", 1)

@@ -1,0 +1,89 @@
+import csv
+import sys
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from gpuplatform.problems import Refusal
+from reaper.replay_file import Recording
+from reaper.rule import LIMITS, Rule
+
+MAX_BYTES = 512 * 1024 * 1024
+OPTIONS = {
+    "threshold": ("--threshold", "PCT", "a GPU that averages less is idle"),
+    "window_minutes": ("--window", "MIN", "how long all GPUs must be idle"),
+    "grace_minutes": ("--grace", "MIN", "from the warning to the stop"),
+    "startup_minutes": ("--startup", "MIN", "not judged, from a job's first row"),
+}
+
+
+class Command(BaseCommand):
+    help = "Say which jobs a rule would stop, from a CSV with the columns job, gpu, time and utilization."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", help="the CSV, or - for standard input")
+        for name, (flag, unit, meaning) in OPTIONS.items():
+            default = getattr(Rule, name)
+            parser.add_argument(
+                flag,
+                dest=name,
+                metavar=unit,
+                type=_within(name),
+                default=default,
+                help=f"{meaning} ({default})",
+            )
+        parser.add_argument(
+            "--scale",
+            choices=["percent", "fraction"],
+            help="whether full use is 100 or 1; needed only where the file leaves it open",
+        )
+
+    def handle(self, *args: Any, file: str, scale: str | None, **options: Any) -> None:
+        try:
+            recording = Recording(_read(file))
+        except Refusal as refusal:
+            raise CommandError("\n".join(problem.in_file(file) for problem in refusal.problems)) from None
+        if scale is None and recording.may_be_fractions:
+            raise CommandError(
+                f"{file}: no utilization is above 1, so 0.9 may mean 0.9% or 90%. "
+                "Add --scale percent or --scale fraction."
+            )
+        if scale == "fraction" and recording.highest > 1:
+            raise CommandError(f"{file}: utilization reaches {recording.highest:g}, so it is not a fraction.")
+        rule = Rule(**{name: options[name] for name in OPTIONS})
+        writer = csv.writer(self.stdout, lineterminator="\n")
+        writer.writerow(["job", "verdict", "warned_at", "stopped_at"])
+        for outcome in recording.outcomes(rule, 100 if scale == "fraction" else 1):
+            times = outcome.replay.warned_at, outcome.replay.stopped_at
+            writer.writerow([outcome.job, outcome.verdict, *map(_iso, times)])
+
+
+def _within(name: str) -> Callable[[str], float]:
+    least, most = LIMITS[name]
+
+    def number(text: str) -> float:
+        if not least <= (value := float(text.removesuffix("%"))) <= most:
+            raise ArgumentTypeError(f"must be from {least} to {most}")
+        return value
+
+    return number
+
+
+def _read(file: str) -> bytes:
+    try:
+        with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise CommandError(f"Cannot read {file}: {error.strerror}.") from None
+    if len(data) > MAX_BYTES:
+        raise CommandError(f"{file} is over {MAX_BYTES >> 20} MB. Split it by job.")
+    return data
+
+
+def _iso(seconds: float | None) -> str:
+    return "" if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -1,0 +1,98 @@
+"""From dcgm-exporter's series to our frames."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from reaper.prometheus.client import RawSeries
+from reaper.store import Frame
+
+UTILISATION = "DCGM_FI_DEV_GPU_UTIL"  # 0 to 100; absent or 0 under MIG
+ENGINE = "DCGM_FI_PROF_GR_ENGINE_ACTIVE"  # 0 to 1
+POWER = "DCGM_FI_DEV_POWER_USAGE"  # watts
+METRICS = (UTILISATION, ENGINE, POWER)
+
+_POD = re.compile(r"(.+)-(head|worker\d+)")
+# Above these, a value is one of DCGM's marks for a missing one.
+_HIGHEST = {UTILISATION: 100, ENGINE: 100, POWER: 10_000}
+# The exporter's default counters hold no power limit. By words of the model's name; the first match counts.
+_WATTS = [
+    ("H100 PCIE", 350), ("H100 NVL", 400), ("H100", 700), ("H200 NVL", 600), ("H200", 700), ("B200", 1000),
+    ("A100 PCIE", 250), ("A100", 400), ("V100 PCIE", 250), ("V100", 300), ("A10G", 300), ("A10", 150),
+    ("L40S", 350), ("L40", 300), ("L4", 72), ("T4", 70),
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Wanted:
+    job_id: int
+    after: float  # earlier samples are stored already, or belong to an earlier Pod of this name
+    resolution: int
+    accelerator: str
+
+
+@dataclass
+class _Bucket:
+    at: float = 0
+    values: dict[str, dict[str, list[float]]] = field(default_factory=lambda: {m: {} for m in METRICS})
+
+    def means(self, metric: str) -> dict[str, float]:
+        return {gpu: sum(values) / len(values) for gpu, values in self.values[metric].items()}
+
+
+def frames_from(
+    answers: Iterable[tuple[str, list[RawSeries]]], wanted: Mapping[str, Wanted], start: int, end: int
+) -> Iterator[Frame]:
+    """`wanted` is by the name that a job's Pods begin with."""
+    buckets: dict[tuple[int, str, int], _Bucket] = defaultdict(_Bucket)
+    limits: dict[str, float | None] = {}
+    for metric, answer in answers:
+        highest = _HIGHEST[metric]
+        for series in answer:
+            labels = series["metric"]
+            # Unless Prometheus honours the exporter's labels, `pod` names the exporter itself.
+            pod = _POD.fullmatch(labels.get("exported_pod") or labels.get("pod", ""))
+            job = wanted.get(pod[1]) if pod else None
+            instance = labels.get("GPU_I_ID")
+            if not pod or not job or (instance and metric == UTILISATION):
+                continue
+            scale: float | None = 100 if metric == ENGINE else 1
+            if metric == POWER:
+                model = labels.get("modelName") or job.accelerator
+                scale = (
+                    limits[model] if model in limits else limits.setdefault(model, _percent_per_watt(model))
+                )
+            if scale is None:
+                continue
+            # With its host, a Pod of the same name elsewhere adds GPUs instead of diluting this one's.
+            node = f"{pod[2]} {labels.get('Hostname', '')}".strip()[:120]
+            gpu = (labels.get("gpu") or labels.get("UUID", "")).replace(",", "")[:40]
+            gpu = f"{gpu}/{instance}" if instance else gpu
+            after = max(start, job.after)
+            width = (end - start) / max(1, round((end - start) / job.resolution))
+            for at, text in series["values"]:
+                value = float(text)
+                if at > after and 0 <= value <= highest:  # false for NaN
+                    bucket = buckets[job.job_id, node, math.ceil((at - start) / width)]
+                    bucket.values[metric].setdefault(gpu, []).append(min(100, value * scale))
+                    bucket.at = max(bucket.at, at)
+    for (job_id, node, _), bucket in sorted(buckets.items()):
+        if use := _use(bucket):
+            yield Frame(job_id, node, math.ceil(bucket.at), use, bucket.means(POWER))
+
+
+def _use(bucket: _Bucket) -> dict[str, float]:
+    """The busier of the two metrics. A GPU that is split is judged by its instances alone."""
+    use = bucket.means(UTILISATION)
+    for gpu, active in bucket.means(ENGINE).items():
+        use[gpu] = max(active, use.get(gpu, 0))
+        if "/" in gpu:
+            use.pop(gpu.partition("/")[0], None)
+    return use
+
+
+def _percent_per_watt(model: str) -> float | None:
+    words = set(re.split(r"[^A-Z0-9]+", model.upper()))
+    return next((100 / watts for name, watts in _WATTS if words.issuperset(name.split())), None)

@@ -1,0 +1,65 @@
+"""Where samplers report. The reply is the seconds until the next report, or `stop`."""
+
+import json
+import math
+import re
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
+
+from jobs.models import Job
+from reaper import store
+from reaper.models import Watch
+from reaper.rules import Rules
+from reaper.sampler import nvidia_smi
+from reaper.sampler.tokens import Token, job_of
+
+MAX_BYTES = 256 * 1024
+_UNTIL_DISCOVERED = 10
+
+
+@login_not_required
+@csrf_exempt
+@require_POST
+def receive(request: HttpRequest) -> HttpResponse:
+    token = Token.read(request.headers.get("Authorization", "").removeprefix("Bearer "))
+    if token is None:
+        return _reply("stop", 401)
+    if len(request.body) > MAX_BYTES:
+        return _reply(f"A report holds at most {MAX_BYTES} bytes.", 413)
+    said = request.POST
+    job = job_of(token, _cluster_name(said.get("cluster", "")), _word(said.get("managed_job", "")))
+    if job is None:
+        return _reply(_UNTIL_DISCOVERED, 202)
+    if not job.is_live:
+        return _reply("stop", 410)
+    _record(job, _word(said.get("node", "")), said.get("readings", ""), said.get("visible", ""))
+    return _reply(Rules.saved().of(job.team_id).resolution)
+
+
+def _record(job: Job, node: str, output: str, visible: str) -> None:
+    report = nvidia_smi.parse(output, visible)
+    if report.use:
+        # By our clock: the machine's may be wrong.
+        at = math.floor(timezone.now().timestamp())
+        store.save([store.Frame(job.pk, node, at, report.use, report.power)])
+    else:
+        Watch.objects.update_or_create(job=job, defaults={"sampler_note": nvidia_smi.why_empty(output)})
+
+
+def _cluster_name(cluster_info: str) -> str:
+    try:
+        return _word(json.loads(cluster_info[:1000])["cluster_name"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return ""
+
+
+def _word(text: str) -> str:
+    return re.sub(r"[^\w.-]", "", text, flags=re.ASCII)[:120]
+
+
+def _reply(text: str | int, status: int = 200) -> HttpResponse:
+    return HttpResponse(str(text), status=status, content_type="text/plain")

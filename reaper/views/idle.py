@@ -1,0 +1,142 @@
+"""The idle GPUs page, its history and its buttons."""
+
+from decimal import Decimal
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count, Max, Q, QuerySet, Sum
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from gpuplatform.accounts.access import require
+from gpuplatform.accounts.models import Team
+from gpuplatform.problems import Refusal
+from gpuplatform.web import PageRequest
+from jobs.access import may_stop
+from jobs.views.job import visible_job
+from reaper import actions
+from reaper.decision import Condition
+from reaper.forms import SnoozeForm
+from reaper.models import Alarm, IdleStop, Watch
+from reaper.rules import Rules
+
+ROWS = 50
+_APART = {
+    Condition.HUNG: "They read as fully used but draw idle power. Look at the log.",
+    Condition.PARTIAL: "Some of their GPUs work and others do not. Ask for fewer next time.",
+    Condition.UNKNOWN: "Their metrics are missing or have gaps, so nobody knows whether they work.",
+}
+
+
+def _team_filter(request: PageRequest) -> tuple[Q, dict[str, Any]]:
+    teams = list(Team.objects.visible_to(request.user))
+    name = request.GET.get("team", "").replace("\0", "")
+    team = next((team for team in teams if team.name == name), None)
+    return Q(job__team__name=name) if name else Q(), {"teams": teams, "team": team, "team_name": name}
+
+
+@require_safe
+def idle(request: PageRequest) -> HttpResponse:
+    of_team, context = _team_filter(request)
+    watches = Watch.objects.visible_to(request.user).running().filter(of_team)
+    sums = watches.values("condition").annotate(
+        jobs=Count("pk"),
+        gpus=Sum("wasted_gpus"),
+        wasted=Sum("wasted_usd_per_hour", default=Decimal(0)),
+        spend=Sum("usd_per_hour", default=Decimal(0)),
+        unpriced=Count("pk", Q(usd_per_hour=None)),
+    )
+    totals = {row["condition"]: row for row in sums}
+
+    def section(condition: Condition) -> dict[str, Any]:
+        shown = _rows(request, watches, condition) if condition in totals else []
+        return {"jobs": 0, **totals.get(condition, {})} | {
+            "watches": shown,
+            "condition": condition,
+            "advice": _APART.get(condition),
+        }
+
+    context |= {
+        "idle": section(Condition.IDLE),
+        "apart": [section(condition) for condition in _APART],
+        "fine": sum(totals[name]["jobs"] for name in (Condition.BUSY, Condition.STARTING) if name in totals),
+        "measured_at": watches.aggregate(at=Max("measured_at"))["at"],
+        "rule": Rules.saved().of(context["team"] and context["team"].pk),
+        "alarms": Alarm.objects.order_by("since"),
+    }
+    return render(request, "reaper/idle.html#live" if request.htmx else "reaper/idle.html", context)
+
+
+def _rows(request: PageRequest, watches: Any, condition: Condition) -> list[tuple[Watch, bool]]:
+    """Each with whether the viewer may act on it."""
+    rows: QuerySet[Watch] = watches.filter(condition=condition).ranked()
+    if condition == Condition.UNKNOWN:
+        rows = rows.order_by("-usd_per_hour", "job")
+    rows = rows.select_related("job__team").defer("job__spec_text")
+    shown = list(rows if request.GET.get("all") == condition else rows[:ROWS])
+    verdicts: dict[tuple[int | None, bool], bool] = {}
+    for job in (watch.job for watch in shown):
+        if (key := (job.team_id, job.user_id == request.user.pk)) not in verdicts:
+            verdicts[key] = may_stop(request.user, job)
+    return [(watch, verdicts[watch.job.team_id, watch.job.user_id == request.user.pk]) for watch in shown]
+
+
+@require_safe
+def history(request: PageRequest) -> HttpResponse:
+    of_team, context = _team_filter(request)
+    stops = IdleStop.objects.visible_to(request.user).filter(of_team).order_by("-id")
+    rows = stops.select_related("job__team", "by").defer("job__spec_text")
+    context["page"] = Paginator(rows, ROWS).get_page(request.GET.get("page"))
+    return render(request, "reaper/history.html", context)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def snooze(request: PageRequest, job_id: int) -> HttpResponse:
+    job = visible_job(request, job_id)
+    require(may_stop(request.user, job), actions.SNOOZE_REFUSAL)
+    form = SnoozeForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            actions.snooze(job, request.user, **form.cleaned_data)
+        except Refusal as refusal:
+            form.add_error(refusal.problems[0].field, str(refusal))
+        else:
+            messages.success(
+                request, f"{job.name} is snoozed. If it is idle after that, it gets a new warning."
+            )
+            return redirect(_back(request))
+    context = {
+        "job": job,
+        "form": form,
+        "watch": Watch.objects.filter(job=job).first(),
+        "back": _back(request),
+    }
+    return render(request, "reaper/snooze.html", context, status=400 if form.errors else 200)
+
+
+@require_POST
+def end_snooze(request: PageRequest, job_id: int) -> HttpResponse:
+    actions.end_snooze(visible_job(request, job_id), request.user)
+    return redirect(_back(request))
+
+
+@require_POST
+def stop(request: PageRequest, job_id: int) -> HttpResponse:
+    job = visible_job(request, job_id)
+    if actions.stop_now(job, request.user):
+        messages.success(request, f"{job.name} is being stopped.")
+    else:
+        messages.info(request, f"{job.name} has ended or is being stopped already.")
+    return redirect(_back(request))
+
+
+def _back(request: PageRequest) -> str:
+    wanted = request.GET.get("next", "")
+    is_ours = (
+        wanted.startswith("/") and wanted.isprintable() and url_has_allowed_host_and_scheme(wanted, None)
+    )
+    return wanted if is_ours else reverse("reaper:idle")

@@ -1,0 +1,64 @@
+"""Admins try a rule on the last week, and then save it."""
+
+from dataclasses import replace
+from typing import Any
+
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods
+
+from gpuplatform.accounts.access import is_admin, require
+from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.models import Team, User
+from gpuplatform.web import PageRequest
+from reaper.forms import RuleForm
+from reaper.models import ReaperSettings, TeamRule
+from reaper.rule import Rule
+from reaper.rules import Rules, given_in
+from reaper.trial import try_rules
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def rule(request: PageRequest) -> HttpResponse:
+    require(is_admin(request.user), "Only admins set the idle rule.")
+    name = request.GET.get("team", "").replace("\0", "")
+    team = get_object_or_404(Team, name=name) if name else None
+    rules = Rules.saved()
+    saved = _values(rules, team)
+    data = request.POST if request.method == "POST" else request.GET if "mode" in request.GET else None
+    initial = {key: value if key == "mode" else f"{value:g}" for key, value in saved.items()}
+    form = RuleForm(data, initial=initial, inherited=rules.default if team else None)
+    context: dict[str, Any] = {"form": form, "team": team, "team_name": name, "teams": Team.objects.all()}
+    if form.is_valid():
+        if request.method == "POST":
+            _save(form.cleaned_data, saved, team, request.user)
+            messages.success(request, f"The rule of {team or 'the organisation'} is saved.")
+            return redirect("reaper:rule")
+        given = given_in(form.cleaned_data)
+        draft = (
+            replace(rules, overrides={**rules.overrides, team.pk: given})
+            if team
+            else replace(rules, default=Rule(**given))
+        )
+        team_id = team.pk if team else None
+        context |= {"trial": try_rules(draft, team_id), "tried": draft.of(team_id)}
+    overridden = Team.objects.filter(pk__in=[pk for pk, values in rules.overrides.items() if values])
+    context["saved"] = [(None, rules.default), *((one, rules.of(one.pk)) for one in overridden)]
+    return render(request, "reaper/rule.html", context, status=400 if form.errors else 200)
+
+
+def _values(rules: Rules, team: Team | None) -> dict[str, Any]:
+    return dict(rules.overrides.get(team.pk, {})) if team else given_in(vars(rules.default))
+
+
+@transaction.atomic
+def _save(values: dict[str, Any], was: dict[str, Any], team: Team | None, by: User) -> None:
+    if team is None:
+        ReaperSettings.objects.update_or_create(id=1, defaults=values)
+    elif given_in(values):
+        TeamRule.objects.update_or_create(team=team, defaults=values)
+    else:
+        TeamRule.objects.filter(team=team).delete()
+    audit(by, "reaper.rule", f"team {team}" if team else "organisation", was=was, now=given_in(values))

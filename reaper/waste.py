@@ -1,0 +1,146 @@
+"""Idle dollars and mean utilisation. Time without readings counts as neither idle nor busy."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from django.db import transaction
+from django.db.models import QuerySet, Sum
+from django.utils import timezone
+
+from costs import periods
+from costs.selection import Selection
+from gpuplatform.accounts.models import Organisation
+from gpuplatform.money import to_micro
+from jobs.models import Attempt, Job
+from reaper import store
+from reaper.models import DailyUse, ReadingBlock
+from reaper.rule import MAX_GAP_SECONDS
+from reaper.rules import Rules
+from reaper.series import Gpus, Series
+from reaper.subjects import gpus_held
+
+GROUPS = {"team": "job__team__name", "user": "job__username", "job": "job_id"}
+_JOBS_AT_ONCE = 50
+
+
+@dataclass
+class Use:
+    measured_gpu_seconds: float = 0
+    used_gpu_seconds: float = 0
+    idle_gpu_seconds: float = 0
+    unpriced_idle_gpu_seconds: float = 0
+    idle_usd: Decimal = Decimal(0)
+
+    @property
+    def mean(self) -> float | None:
+        return 100 * self.used_gpu_seconds / self.measured_gpu_seconds if self.measured_gpu_seconds else None
+
+    @property
+    def measured_gpu_hours(self) -> Decimal:
+        return _hours(self.measured_gpu_seconds)
+
+    @property
+    def idle_gpu_hours(self) -> Decimal:
+        return _hours(self.idle_gpu_seconds)
+
+    @property
+    def unpriced_idle_gpu_hours(self) -> Decimal:
+        return _hours(self.unpriced_idle_gpu_seconds)
+
+
+_SUMS = [field.name for field in fields(Use)]
+
+
+def _hours(seconds: float) -> Decimal:
+    return to_micro(Decimal(seconds) / 3600)
+
+
+def use_between(gpus: Gpus, attempts: Iterable[Attempt], start: float, end: float, threshold: float) -> Use:
+    """A GPU is idle for each reading under the threshold, and then costs its share of the attempt's rate."""
+    use = Use()
+    for attempt in attempts:
+        since = max(start, attempt.started_at.timestamp())
+        until = min(end, attempt.ended_at.timestamp()) if attempt.ended_at else end
+        if until <= since or not attempt.gpus:
+            continue
+        sums = [found for gpu in gpus.values() if any(found := _seconds(gpu.use, since, until, threshold))]
+        if not sums:
+            continue
+        # A part of a GPU, or a machine with more than the job pays for, never wastes more than it costs.
+        weight = float(attempt.gpus) / max(gpus_held(attempt), len(sums))
+        measured, used, idle = (weight * sum(column) for column in zip(*sums, strict=True))
+        use.measured_gpu_seconds += measured
+        use.used_gpu_seconds += used
+        use.idle_gpu_seconds += idle
+        if attempt.usd_per_hour is None:
+            use.unpriced_idle_gpu_seconds += idle
+        else:
+            use.idle_usd += to_micro(attempt.usd_per_hour * Decimal(idle) / attempt.gpus / 3600)
+    return use
+
+
+def _seconds(use: Series, since: float, until: float, threshold: float) -> tuple[float, float, float]:
+    """Measured, used and idle."""
+    lengths = np.where(np.diff(use.times) <= MAX_GAP_SECONDS, np.diff(use.times.clip(since, until)), 0)
+    values = use.values[1:]
+    return float(lengths.sum()), float(lengths @ values) / 100, float(lengths[values < threshold].sum())
+
+
+def tally() -> None:
+    """Work out again each day that has new readings. A repeat changes nothing."""
+    job_ids = list(ReadingBlock.objects.filter(needs_tally=True).values_list("job", flat=True).distinct())
+    for first in range(0, len(job_ids), _JOBS_AT_ONCE):
+        _tally(job_ids[first : first + _JOBS_AT_ONCE])
+
+
+@transaction.atomic
+def _tally(job_ids: list[int]) -> None:
+    fresh = ReadingBlock.objects.filter(job__in=job_ids, needs_tally=True).select_for_update(skip_locked=True)
+    blocks = list(fresh.values_list("pk", "job_id", "hour"))
+    zone, rules = Organisation.current().zone, Rules.saved()
+    days = defaultdict(set)
+    for _, job_id, hour in blocks:
+        # An hour's first reading averages the end of the hour before.
+        for second in (-MAX_GAP_SECONDS, store.HOUR):
+            days[job_id].add(periods.day_of(datetime.fromtimestamp(hour * store.HOUR + second, UTC), zone))
+    if not days:
+        return
+    jobs = Job.objects.only("team_id").prefetch_related("attempts").in_bulk(days)
+    since = periods.midnight(min(map(min, days.values())), zone).timestamp() - MAX_GAP_SECONDS
+    rows = []
+    for job_id, gpus in store.load(list(jobs), since, timezone.now().timestamp()):
+        job = jobs[job_id]
+        for day in days[job_id]:
+            start, end = (periods.midnight(one, zone).timestamp() for one in (day, day + periods.DAY))
+            use = use_between(gpus, job.attempts.all(), start, end, rules.of(job.team_id).threshold)
+            if use.measured_gpu_seconds:
+                rows.append(DailyUse(job=job, day=day, **vars(use)))
+    DailyUse.objects.bulk_create(
+        rows, update_conflicts=True, unique_fields=["job", "day"], update_fields=_SUMS
+    )
+    ReadingBlock.objects.filter(pk__in=[pk for pk, _, _ in blocks]).update(needs_tally=False)
+
+
+def selected(selection: Selection) -> QuerySet[DailyUse]:
+    """The selection's days, of the jobs that it has costs of."""
+    return DailyUse.objects.filter(selection.between(), job__in=selection.entries().values("job"))
+
+
+def total(days: QuerySet[DailyUse]) -> Use:
+    return _use(days.aggregate(*map(Sum, _SUMS)))
+
+
+def grouped(days: QuerySet[DailyUse], by: str, limit: int) -> list[tuple[Any, Use]]:
+    """Most idle dollars first."""
+    rows = days.values(GROUPS[by]).annotate(*map(Sum, _SUMS))
+    ranked = rows.order_by("-idle_usd__sum", "-idle_gpu_seconds__sum", GROUPS[by])[:limit]
+    return [(row[GROUPS[by]], _use(row)) for row in ranked]
+
+
+def _use(sums: dict[str, Any]) -> Use:
+    return Use(**{name: value for name in _SUMS if (value := sums[f"{name}__sum"]) is not None})
