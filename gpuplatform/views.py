@@ -1,5 +1,3 @@
-from urllib.parse import quote
-
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -15,7 +13,7 @@ def home(request: PageRequest) -> HttpResponse:
     if user.role == Role.FINANCE:
         return redirect("/costs/finance/")
     if user.role == Role.ENGINEER and led:
-        return redirect(f"/costs/teams/{quote(led.team.name)}/")
+        return redirect("costs:team", led.team.name)
     return redirect("jobs:list")
 
 
