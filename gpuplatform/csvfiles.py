@@ -43,14 +43,23 @@ class Table:
     """Iterating gives each good row's line and its values, in the order of `columns`; None is no value.
 
     Bad rows are left out and raised together as one Refusal after the last row, or at MAX_PROBLEMS.
+    `last_column_may_split` allows an unquoted separator in the last column, if that is none of `columns`.
     """
 
-    def __init__(self, data: bytes, columns: Sequence[Column], zone: tzinfo = UTC) -> None:
+    def __init__(
+        self,
+        data: bytes,
+        columns: Sequence[Column],
+        zone: tzinfo = UTC,
+        *,
+        last_column_may_split: bool = False,
+    ) -> None:
         self.columns, self.zone = columns, zone
         self.problems: list[Problem] = []
         self._text = textfiles.decode(data)
         self._separator, self.header_line, self._header = self._find_header()
         self._positions = [self._position(column) for column in columns]
+        self._may_overflow = last_column_may_split and len(self._header) - 1 not in self._positions
 
     def reject(self, line: int, column: str | None, message: str) -> None:
         """Add a problem, such as one that the caller finds in a row while it iterates."""
@@ -65,7 +74,7 @@ class Table:
         ]
         width = len(self._header)
         for line, cells in self._rows():
-            if len(cells) > width and "".join(cells[width:]).strip():
+            if len(cells) > width and not self._may_overflow and "".join(cells[width:]).strip():
                 message = f"This row has {len(cells)} cells and the header has {width}."
                 self.reject(line, None, f"{message} Put a value that holds '{self._separator}' in quotes.")
                 continue

@@ -1,31 +1,142 @@
+from decimal import Decimal
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
+from django.db.models.functions import Upper
+
+from jobs.catalog import checks
+from jobs.catalog.placement import CLOUDS, LOCAL
+
+NAME = RegexValidator(
+    r"\A[A-Za-z0-9][A-Za-z0-9._-]*\Z", "Use letters, digits, dots, hyphens and underscores only."
+)
 
 
-class Cluster(models.Model):
-    """Machines of our own: Kubernetes, Slurm, or the local runner."""
+class Provider(models.Model):
+    """A cloud, a cluster or `local` where jobs may run. With no rows, that is `local` alone."""
 
     name = models.CharField(max_length=100, unique=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class SiteSettings(models.Model):
+    """What a cloud and a cluster both have."""
+
+    name = models.CharField(max_length=100, unique=True, validators=[NAME])
+    routes = models.JSONField(
+        default=list, blank=True, help_text="Accelerators that go here unless a job pins its cloud."
+    )
+    uv_cache = models.CharField("uv cache", max_length=500, blank=True)
+    huggingface_cache = models.CharField("Hugging Face cache", max_length=500, blank=True)
+    inject = models.JSONField(
+        "injected settings",
+        default=dict,
+        blank=True,
+        help_text="The envs, resources and SkyPilot config that its jobs always get.",
+    )
+
+    class Meta:
+        abstract = True
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def cloud(self) -> str:
+        """As in a placement."""
+        return self.name
+
+    def clean(self) -> None:
+        faults = {
+            "routes": checks.routes_fault(self.routes),
+            "uv_cache": checks.cache_fault(self.uv_cache, self.cloud),
+            "huggingface_cache": checks.cache_fault(self.huggingface_cache, self.cloud),
+            "inject": checks.inject_fault(self.inject),
+            **self.own_faults(),
+        }
+        if errors := {field: fault for field, fault in faults.items() if fault}:
+            raise ValidationError(errors)
+
+    def own_faults(self) -> dict[str, str | None]:
+        return {}
+
+
+class Cloud(SiteSettings):
+    """Optional settings of a cloud. A cloud can be a provider without them."""
+
+    regions = models.JSONField(default=list, blank=True, help_text="Where jobs may run. Default: everywhere.")
+    storage_account = models.CharField(
+        max_length=24,
+        blank=True,
+        validators=[RegexValidator(r"\A[a-z0-9]{3,24}\Z", "Use 3 to 24 lower-case letters and digits.")],
+        help_text="Azure only: the account that az:// addresses are in.",
+    )
+    zone_ids = models.JSONField(
+        default=dict, blank=True, help_text="AWS only: your account's zones, as us-east-1a: use1-az1."
+    )
+
+    def own_faults(self) -> dict[str, str | None]:
+        return {
+            "name": None if self.name in CLOUDS else f"Name one of SkyPilot's clouds: {', '.join(CLOUDS)}.",
+            "regions": checks.names_fault(self.regions, "[us-east-1, us-west-2]"),
+            "storage_account": "Only azure has one."
+            if self.storage_account and self.name != "azure"
+            else None,
+            "zone_ids": checks.zone_ids_fault(self.zone_ids),
+        }
+
+
+class Cluster(SiteSettings):
+    """Machines of our own: Kubernetes, Slurm, or the local runner."""
+
     infra = models.CharField(
         max_length=200, blank=True, help_text="SkyPilot's name: k8s/CONTEXT or slurm/NAME."
     )
     provider = models.CharField(
         max_length=100, blank=True, help_text="Who is paid. Default: the cluster's name."
     )
-    kueue = models.BooleanField(default=False)
+    kueue = models.BooleanField(default=False, help_text="Its jobs wait in their team's Kueue queue.")
 
-    class Meta:
-        ordering = ["name"]
+    @property
+    def cloud(self) -> str:
+        return LOCAL if self.name == LOCAL else self.infra.partition("/")[0]
 
-    def __str__(self) -> str:
-        return self.name
+    def clean(self) -> None:
+        if self.infra.startswith("kubernetes/"):
+            self.infra = self.infra.replace("kubernetes", "k8s", 1)
+        super().clean()
+
+    def own_faults(self) -> dict[str, str | None]:
+        twin = Cluster.objects.filter(infra=self.infra).exclude(pk=self.pk).first() if self.infra else None
+        return {
+            "name": checks.cluster_name_fault(self.name),
+            "infra": f"{twin} is on {self.infra} already."
+            if twin
+            else checks.infra_fault(self.name, self.infra),
+            "kueue": "Kueue needs a k8s/ cluster." if self.kueue and self.cloud != "k8s" else None,
+        }
 
 
 class ClusterGpu(models.Model):
     """One GPU type of a cluster."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="gpu_types")
-    accelerator = models.CharField(max_length=60)
-    usd_per_gpu_hour = models.DecimalField(max_digits=14, decimal_places=6, null=True, blank=True)
+    accelerator = models.CharField(max_length=60, validators=[NAME])
+    usd_per_gpu_hour = models.DecimalField(
+        "USD per GPU-hour",
+        max_digits=14,
+        decimal_places=6,
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(Decimal(0)), MaxValueValidator(Decimal(10_000))],
+    )
     count = models.PositiveIntegerField(null=True, blank=True, help_text="Default: the sum of the quotas.")
 
     class Meta:
@@ -35,3 +146,89 @@ class ClusterGpu(models.Model):
 
     def __str__(self) -> str:
         return f"{self.accelerator} on {self.cluster}"
+
+
+class PriceList(models.Model):
+    """How the loading of one cloud's prices stands."""
+
+    cloud = models.CharField(max_length=20, primary_key=True)
+    loaded_at = models.DateTimeField(null=True)
+    machines = models.PositiveIntegerField(default=0)
+    tried_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)  # of the last try
+
+    def __str__(self) -> str:
+        return f"prices of {self.cloud}"
+
+
+class Machine(models.Model):
+    """One node that a cloud rents out in one zone, GPUs and host together. No price: not offered that way."""
+
+    cloud = models.CharField(max_length=20)
+    region = models.CharField(max_length=100)
+    zone = models.CharField(max_length=100, blank=True)
+    instance_type = models.CharField(max_length=100, blank=True)  # a TPU has none
+    accelerator = models.CharField(max_length=60, blank=True)
+    gpus = models.DecimalField(max_digits=12, decimal_places=4)
+    cpus = models.FloatField(null=True)
+    memory_gb = models.FloatField(null=True)
+    # Where the host's size is a choice: the CPUs of a job that names none. Else 0.
+    default_cpus = models.PositiveSmallIntegerField(default=0)
+    by_name_only = models.BooleanField(default=False)  # a CPU machine outside the general-purpose families
+    usd_per_hour = models.DecimalField(max_digits=14, decimal_places=6, null=True)
+    spot_usd_per_hour = models.DecimalField(max_digits=14, decimal_places=6, null=True)
+    # In the region's dearest zone. SkyPilot picks the zone, so this is what a cap is held against.
+    dearest_usd_per_hour = models.DecimalField(max_digits=14, decimal_places=6, null=True)
+    dearest_spot_usd_per_hour = models.DecimalField(max_digits=14, decimal_places=6, null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                Upper("accelerator"), "gpus", condition=models.Q(by_name_only=False), name="machine_by_gpu"
+            ),
+            models.Index(Upper("instance_type"), name="machine_by_type"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.instance_type or self.accelerator} in {self.cloud} {self.zone or self.region}"
+
+
+class Dataset(models.Model):
+    name = models.CharField(max_length=100, unique=True, validators=[NAME])
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Replica(models.Model):
+    """A whole copy of a dataset, which jobs at one site read."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="replicas")
+    site = models.CharField(max_length=100)
+    address = models.CharField(max_length=500)
+    verified_at = models.DateTimeField(null=True)  # by a copy job; None where an admin vouched for it
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["dataset", "site"], name="one_replica_per_site")]
+
+    def __str__(self) -> str:
+        return f"{self.dataset} at {self.site}"
+
+
+class Copy(models.Model):
+    """A job that makes a replica. The row goes once the replica is registered."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="copies")
+    site = models.CharField(max_length=100)
+    address = models.CharField(max_length=500)
+    job = models.OneToOneField("jobs.Job", models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["dataset", "site"], name="one_copy_per_site")]
+
+    def __str__(self) -> str:
+        return f"copy of {self.dataset} to {self.site}"

@@ -3,7 +3,18 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
+from gpuplatform.money import dollars, plain
+
 LOCAL = "local"
+KUBERNETES = "k8s"
+SLURM = "slurm"
+PRICED_CLOUDS = ("aws", "gcp", "azure", "lambda", "nebius")
+# SkyPilot runs jobs on these too. We load no prices for them, so their jobs are unpriced.
+OTHER_CLOUDS = (
+    "cudo", "do", "fluidstack", "hyperbolic", "ibm", "mithril", "oci", "paperspace", "primeintellect",
+    "runpod", "scp", "seeweb", "shadeform", "ssh", "vast", "verda", "vsphere", "yotta",
+)  # fmt: skip
+CLOUDS = PRICED_CLOUDS + OTHER_CLOUDS
 
 
 @dataclass(frozen=True)
@@ -38,3 +49,22 @@ class Offer:
     def site(self) -> str:
         """Its name in `providers`, `cloud` and a dataset's replicas."""
         return self.cluster or self.provider
+
+    @property
+    def where(self) -> str:
+        """For sentences: `aws us-east-1`, `nebius-h100`."""
+        if self.placement.cloud == LOCAL:
+            return "the local runner"
+        return self.cluster or f"{self.provider} {self.placement.zone or self.placement.region}".strip()
+
+    def __str__(self) -> str:
+        placed = self.placement
+        gpus = f"{placed.accelerator}:{plain(placed.gpus_per_node)}" if placed.accelerator else "no GPU"
+        parts = [
+            placed.instance_type,
+            gpus,
+            f"{placed.nodes} nodes" * (placed.nodes > 1),
+            "spot" * placed.spot,
+        ]
+        price = "unpriced" if self.usd_per_hour is None else f"at {dollars(self.usd_per_hour)} an hour"
+        return f"{self.where} ({', '.join(filter(None, parts))}), {price}"

@@ -1,17 +1,61 @@
 """The rate of a placement where a job really landed."""
 
-from jobs.catalog.models import Cluster
-from jobs.catalog.placement import LOCAL, Offer, Placement
+from dataclasses import replace
+
+from jobs.catalog.models import Cloud, Cluster, Machine
+from jobs.catalog.offers import COUNT_TOLERANCE, region_of_zone_name
+from jobs.catalog.placement import PRICED_CLOUDS, Offer, Placement
+from jobs.catalog.sites import cluster_site
 
 
 def offer_at(placement: Placement) -> Offer:
-    clusters = Cluster.objects.all()
-    if placement.cloud == LOCAL:
-        cluster = clusters.filter(name=LOCAL).first()
-    else:
-        cluster = clusters.filter(infra=f"{placement.cloud}/{placement.region}").first()
-    if cluster is None:
-        return Offer(placement, provider=placement.cloud)
-    gpu = cluster.gpu_types.filter(accelerator__iexact=placement.accelerator).first()
-    rate = None if gpu is None or gpu.usd_per_gpu_hour is None else gpu.usd_per_gpu_hour * placement.gpus
-    return Offer(placement, cluster.provider or cluster.name, cluster.name, rate, rate)
+    """At today's rates, whether or not the site is still a provider. `cloud` may also be a cluster's name."""
+    if placement.cloud in PRICED_CLOUDS:
+        return _at_list_price(placement)
+    infra = f"{placement.cloud}/{placement.region}"
+    clusters = Cluster.objects.filter(name=placement.cloud) | Cluster.objects.filter(
+        infra__in=[infra, f"{infra}/{placement.zone}"]
+    )
+    cluster = clusters.order_by("-infra").first()  # a partition's own rates before its cluster's
+    return cluster_site(cluster).at_own_rate(placement) if cluster else Offer(placement, placement.cloud)
+
+
+def _is_the_machine(machine: Machine, placement: Placement) -> bool:
+    if not placement.accelerator:
+        return not (machine.accelerator and machine.default_cpus)
+    return (
+        machine.accelerator.upper() == placement.accelerator.upper()
+        and abs(machine.gpus - placement.gpus_per_node) <= COUNT_TOLERANCE
+    )
+
+
+def _machines_at(placement: Placement) -> list[Machine]:
+    """In its zone; in its region where the zone is not known to the catalog."""
+    instance_type = "" if placement.instance_type == "TPU-VM" else placement.instance_type
+    listed = Machine.objects.filter(cloud=placement.cloud, instance_type__iexact=instance_type)
+    region = placement.region or region_of_zone_name(placement.cloud, placement.zone)
+    if region:
+        listed = listed.filter(region__iexact=region)
+    machines = [machine for machine in listed if _is_the_machine(machine, placement)]
+    zone_ids = Cloud.objects.filter(name=placement.cloud).values_list("zone_ids", flat=True).first() or {}
+    zone = zone_ids.get(placement.zone, placement.zone)
+    in_zone = [machine for machine in machines if zone and zone in (machine.zone, machine.region)]
+    if in_zone or region:
+        return in_zone or machines
+    # With no region, only a price that holds everywhere is known.
+    prices = {machine.spot_usd_per_hour if placement.spot else machine.usd_per_hour for machine in machines}
+    return machines if len(prices) == 1 else []
+
+
+def _at_list_price(placement: Placement) -> Offer:
+    priced = [
+        (price, machine)
+        for machine in _machines_at(placement)
+        if (price := machine.spot_usd_per_hour if placement.spot else machine.usd_per_hour) is not None
+    ]
+    if not priced:
+        return Offer(placement, placement.cloud)
+    price, machine = min(priced, key=lambda pair: pair[0])  # SkyPilot tries the cheapest zone first
+    on_demand = machine.usd_per_hour and machine.usd_per_hour * placement.nodes
+    placement = replace(placement, accelerator=machine.accelerator, gpus_per_node=machine.gpus)
+    return Offer(placement, placement.cloud, "", price * placement.nodes, on_demand)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from gpuplatform.accounts.models import CostOwner, User
 from jobs.catalog.placement import Offer
+from jobs.catalog.sites import Site
 from jobs.spec.model import Mount, Priority, Request, Spec
 
 
@@ -48,6 +49,11 @@ class Plan:
     spec: Spec
     cost_owner: CostOwner | None = None
     options: tuple[Option, ...] = ()  # best first
+    sites: Mapping[str, Site] = field(default_factory=dict, repr=False)  # the providers, by name
+
+    def site_of(self, option: Option) -> Site:
+        offer = option.offer
+        return self.sites.get(offer.site) or Site(offer.site, offer.placement.cloud, offer.provider)
 
     @property
     def priority(self) -> Priority:

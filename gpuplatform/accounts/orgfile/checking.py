@@ -25,6 +25,10 @@ SCALAR_FIELDS = (
 )
 
 
+class Unquoted(str):
+    """Text that was written without quotes, and so may mean a number or a boolean."""
+
+
 def plain_data(node: Node, lines: dict[Path, int], path: Path = ()) -> Any:
     """Dicts, lists and text. Empty keys and items are left out. Fills `lines`."""
     lines.setdefault(path, node.line)
@@ -36,7 +40,7 @@ def plain_data(node: Node, lines: dict[Path, int], path: Path = ()) -> Any:
         items = [item for item in node.items if not is_empty(item)]
         return [plain_data(item, lines, (*path, index)) for index, item in enumerate(items)]
     assert isinstance(node, Scalar)
-    return node.text
+    return node.text if node.style else Unquoted(node.text)
 
 
 def report_unknown_keys(data: dict[str, Any], known: Collection[str], run: Run, *at: str | int) -> None:

@@ -1,0 +1,168 @@
+"""What the sites offer for one request."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from decimal import Decimal
+
+from django.db.models import F, Q, QuerySet
+
+from jobs.catalog.models import Machine
+from jobs.catalog.placement import KUBERNETES, LOCAL, Offer, Placement
+from jobs.catalog.sites import Site
+from jobs.spec.model import Accelerator, Amount, Request, Spot
+
+# A host whose size is a choice gets this much memory for each CPU, unless the job names its own.
+GB_PER_CPU = 4
+# Azure lists a third of a GPU as 0.333.
+COUNT_TOLERANCE = Decimal("0.01")
+# Among equal prices these come first: accounts have them switched on, and quotas there.
+USUAL_REGIONS = ("us-east-1", "us-central1", "eastus", "us-east-2", "us-west-2", "eastus2")
+
+_CLUSTER_INSTANCE_TYPE = re.compile(r"[\d.]+CPU--[\d.]+GB(?:--([\w.-]+):(\d{1,4}))?")
+_AWS_ZONE_NAME = re.compile(r"([a-z-]+-\d+)[a-z]")
+
+
+def is_asked_for(site: Site, request: Request) -> bool:
+    """Whether the request's `cloud` allows this site."""
+    return request.cloud is None or request.cloud.lower() in (site.name.lower(), site.cloud)
+
+
+def find_offers(request: Request, nodes: int, sites: Sequence[Site], *, lenient: bool = False) -> list[Offer]:
+    """The best offer of each cluster and of each cloud region, spot and on-demand apart, in no order.
+
+    `lenient` lets a pinned cluster take a GPU type that its rate card lacks.
+    """
+    asked = [site for site in sites if is_asked_for(site, request)]
+    offers = list(_catalog_offers(request, nodes, [site for site in asked if site.prices_loaded_at]))
+    for site in asked:
+        if site.is_cluster:
+            offers += _cluster_offer(request, nodes, site, lenient and request.cloud is not None)
+        elif not site.prices_loaded_at:
+            offers += _unlisted_offer(request, nodes, site)
+    if (cap := request.max_hourly_cost) is not None:
+        return [
+            offer for offer in offers if offer.usd_per_hour is not None and offer.usd_per_hour <= cap * nodes
+        ]
+    return offers
+
+
+def by_price(offer: Offer) -> tuple[bool, Decimal, bool, bool, int, str]:
+    """Cheapest first and unpriced last. At one price: on-demand, then our own machines."""
+    region = "" if offer.cluster else offer.placement.region  # clusters stay in the order of `providers`
+    usual = USUAL_REGIONS.index(region) if region in USUAL_REGIONS else len(USUAL_REGIONS)
+    price = offer.usd_per_hour
+    return price is None, price or Decimal(0), offer.placement.spot, not offer.cluster, usual, region
+
+
+def region_of_zone_name(cloud: str, zone: str) -> str | None:
+    """AWS's catalog lists zone ids, and each account has its own names for them."""
+    name = _AWS_ZONE_NAME.fullmatch(zone) if cloud == "aws" else None
+    return name[1] if name else None
+
+
+def _as_written(request: Request, nodes: int, site: Site, gpu: Accelerator | None) -> Placement:
+    return Placement(
+        site.cloud,
+        site.region or request.region or "",
+        site.zone or request.zone or "",
+        request.instance_type or "",
+        nodes,
+        gpu.name if gpu else "",
+        gpu.count if gpu else Decimal(0),
+        request.spot is Spot.ONLY,
+    )
+
+
+def _cluster_offer(request: Request, nodes: int, site: Site, takes_any_gpu: bool) -> Iterator[Offer]:
+    pinned = request.cloud is not None
+    gpu = request.accelerator
+    if request.region not in (None, site.region) or (request.zone and site.zone not in ("", request.zone)):
+        return
+    if request.zone and not pinned:
+        return
+    if request.spot is Spot.ONLY and not (pinned and site.cloud == KUBERNETES):
+        return
+    if request.instance_type:
+        shape = _CLUSTER_INSTANCE_TYPE.fullmatch(request.instance_type)
+        if not shape:
+            return
+        gpu = Accelerator(shape[1], Decimal(shape[2])) if shape[1] else gpu
+    if gpu and site.cloud != LOCAL:
+        held = site.gpus.get(gpu.name.upper())
+        if held is None and site.gpus and not takes_any_gpu:
+            return
+        if held and held.count is not None and gpu.count * nodes > held.count:
+            return
+    yield site.at_own_rate(_as_written(request, nodes, site, gpu))
+
+
+def _unlisted_offer(request: Request, nodes: int, site: Site) -> Iterator[Offer]:
+    """With no prices we cannot tell what a cloud has. SkyPilot picks the machine."""
+    placement = _as_written(request, nodes, site, request.accelerator)
+    for region in site.regions or [placement.region]:
+        if not request.region or request.region.lower() == region.lower():
+            yield Offer(replace(placement, region=region), site.provider)
+
+
+def _at_least(column: str, amount: Amount) -> Q:
+    # A TPU's host has no stated size.
+    return Q(**{column if amount.exact else f"{column}__gte": float(amount.value)}) | Q(**{column: None})
+
+
+def _in_place(request: Request, site: Site) -> Q:
+    place = Q(cloud=site.cloud)
+    if site.regions:
+        place &= Q(region__in=site.regions)
+    if request.region:
+        place &= Q(region__iexact=request.region)
+    if request.zone:
+        zone = site.zone_ids.get(request.zone, request.zone)
+        region = region_of_zone_name(site.cloud, zone)
+        place &= Q(region=region) if region else Q(zone__iexact=zone)
+    return place
+
+
+def matching_machines(request: Request, sites: Sequence[Site]) -> QuerySet[Machine]:
+    places = Q(pk__in=[])
+    for site in sites:
+        places |= _in_place(request, site)
+    wanted = [places]
+    if gpu := request.accelerator:
+        counts = (gpu.count - COUNT_TOLERANCE, gpu.count + COUNT_TOLERANCE)
+        wanted.append(Q(accelerator__iexact=gpu.name, gpus__range=counts, by_name_only=False))
+    elif request.instance_type:
+        wanted.append(Q(accelerator="") | Q(default_cpus=0))  # its own GPUs, and none attached
+    else:
+        wanted.append(Q(accelerator__iexact="", by_name_only=False))
+    if request.cpus:
+        wanted.append(_at_least("cpus", request.cpus))
+    if request.memory_gb:
+        wanted.append(_at_least("memory_gb", request.memory_gb))
+    if request.instance_type:
+        wanted.append(Q(instance_type__iexact=request.instance_type))
+    elif not request.memory_gb:
+        cpus = float(request.cpus.value) if request.cpus else F("default_cpus")
+        wanted.append(Q(default_cpus=0) | Q(cpus__gte=cpus, memory_gb__gte=cpus * GB_PER_CPU))
+    return Machine.objects.filter(*wanted)
+
+
+def _catalog_offers(request: Request, nodes: int, sites: Sequence[Site]) -> Iterator[Offer]:
+    if not sites:
+        return
+    machines = matching_machines(request, sites)
+    for spot in {Spot.NEVER: [False], Spot.ALLOWED: [False, True], Spot.ONLY: [True]}[request.spot]:
+        column = "spot_usd_per_hour" if spot else "usd_per_hour"
+        cap = request.max_hourly_cost
+        affordable = {f"{column}__isnull": False} | ({} if cap is None else {f"dearest_{column}__lte": cap})
+        best = (
+            machines.filter(**affordable)
+            .order_by("cloud", "region", column, "instance_type")
+            .distinct("cloud", "region")
+            .values_list("cloud", "region", "instance_type", "accelerator", "gpus", column, "usd_per_hour")
+        )
+        for cloud, region, instance_type, accelerator, gpus, price, on_demand in best:
+            placement = Placement(
+                cloud, region, request.zone or "", instance_type, nodes, accelerator, gpus, spot
+            )
+            yield Offer(placement, cloud, "", price * nodes, on_demand and on_demand * nodes)

@@ -1,0 +1,66 @@
+"""Reads a SkyPilot `vms.csv`. Its columns differ in order and number between clouds."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import NamedTuple
+
+from gpuplatform.csvfiles import Cell, Column, Table
+from gpuplatform.money import to_micro
+from gpuplatform.problems import Problem, Refusal
+
+LARGEST_NUMBER = 10_000_000
+LONGEST_NAME = 60
+COLUMNS = [
+    Column("Region", required=True),
+    Column("AvailabilityZone"),
+    Column("InstanceType", required=True, blanks=("",)),
+    Column("AcceleratorName", required=True, blanks=("",)),
+    Column("AcceleratorCount", Cell.NUMBER, required=True, blanks=("",)),
+    Column("vCPUs", Cell.NUMBER, required=True, blanks=("",)),
+    Column("MemoryGiB", Cell.NUMBER, required=True, blanks=("",)),
+    Column("Price", Cell.NUMBER, required=True, units=("$",), blanks=("",)),
+    Column("SpotPrice", Cell.NUMBER, units=("$",)),
+]
+
+
+class Row(NamedTuple):
+    region: str
+    zone: str
+    instance_type: str
+    accelerator: str
+    gpus: Decimal
+    cpus: float | None
+    memory_gb: float | None
+    usd_per_hour: Decimal | None
+    spot_usd_per_hour: Decimal | None
+    default_cpus: int = 0
+    by_name_only: bool = False
+
+
+def broken(message: str) -> Refusal:
+    return Refusal(Problem("broken_catalog", message))
+
+
+def read_rows(data: bytes) -> Iterator[Row]:
+    # Azure's file has held an unquoted comma in its last column, which we do not read.
+    table = Table(data, COLUMNS, last_column_may_split=True)
+    for line, (region, zone, instance_type, accelerator, *numbers) in table:
+        gpus, cpus, memory, price, spot_price = numbers
+        if any(name and len(name) > LONGEST_NAME for name in (region, zone, instance_type, accelerator)):
+            table.reject(line, None, f"A name is longer than {LONGEST_NAME} characters.")
+        elif any(number and not 0 < number < LARGEST_NUMBER for number in numbers):
+            table.reject(line, None, f"A number is not between 0 and {LARGEST_NUMBER:,}.")
+        elif not (instance_type or accelerator) or (accelerator and not gpus):
+            table.reject(line, None, "A row needs an InstanceType, or an AcceleratorName with its count.")
+        else:
+            yield Row(
+                region.lower(),
+                zone or "",
+                instance_type or "",
+                accelerator or "",
+                gpus if accelerator else Decimal(0),
+                cpus and float(cpus),
+                memory and float(memory),
+                price and to_micro(price),
+                spot_price and to_micro(spot_price),
+            )

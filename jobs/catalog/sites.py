@@ -1,0 +1,102 @@
+"""The clouds and clusters where jobs may run, read from the database once for all policies."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from jobs.catalog.models import Cloud, Cluster, PriceList, Provider, SiteSettings
+from jobs.catalog.placement import CLOUDS, KUBERNETES, LOCAL, SLURM, Offer, Placement
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    usd_per_hour: Decimal | None = None
+    count: int | None = None
+
+
+@dataclass(frozen=True)
+class Site:
+    name: str
+    cloud: str  # as in a placement
+    provider: str
+    routes: tuple[str, ...] = ()  # in upper case
+    uv_cache: str = ""
+    huggingface_cache: str = ""
+    inject: Mapping[str, Any] = field(default_factory=dict)
+    # Of a cluster.
+    region: str = ""
+    zone: str = ""
+    gpus: Mapping[str, Gpu] = field(default_factory=dict)  # by name in upper case
+    # Of a cloud.
+    regions: tuple[str, ...] = ()
+    zone_ids: Mapping[str, str] = field(default_factory=dict)
+    prices_loaded_at: datetime | None = None
+
+    @property
+    def is_cluster(self) -> bool:
+        return self.cloud in (KUBERNETES, SLURM, LOCAL)
+
+    def at_own_rate(self, placement: Placement) -> Offer:
+        """A cluster is rated per GPU, so a job with none costs nothing there, once it has a rate card."""
+        rate = None
+        if gpu := self.gpus.get(placement.accelerator.upper()):
+            placement = replace(placement, accelerator=gpu.name)
+            rate = None if gpu.usd_per_hour is None else gpu.usd_per_hour * placement.gpus
+        elif not placement.gpus and any(gpu.usd_per_hour is not None for gpu in self.gpus.values()):
+            rate = Decimal(0)
+        return Offer(placement, self.provider, self.name, rate, rate)
+
+
+def _shared_settings(row: SiteSettings) -> Site:
+    routes = tuple(name.upper() for name in row.routes)
+    return Site(row.name, row.cloud, row.name, routes, row.uv_cache, row.huggingface_cache, row.inject)
+
+
+def cluster_site(cluster: Cluster) -> Site:
+    region, zone = cluster.infra.partition("/")[2], ""
+    if cluster.cloud == SLURM:  # a Kubernetes context may hold slashes
+        region, _, zone = region.partition("/")
+    gpus = {name.upper(): Gpu(name) for name in cluster.routes}
+    for row in cluster.gpu_types.all():
+        gpus[row.accelerator.upper()] = Gpu(row.accelerator, row.usd_per_gpu_hour, row.count)
+    provider = cluster.provider or cluster.name
+    return replace(_shared_settings(cluster), provider=provider, region=region, zone=zone, gpus=gpus)
+
+
+def cloud_site(cloud: Cloud, prices_loaded_at: datetime | None) -> Site:
+    return replace(
+        _shared_settings(cloud),
+        regions=tuple(region.lower() for region in cloud.regions),
+        zone_ids=cloud.zone_ids,
+        prices_loaded_at=prices_loaded_at,
+    )
+
+
+def provider_names() -> list[str]:
+    return list(Provider.objects.values_list("name", flat=True)) or [LOCAL]
+
+
+def load_sites(names: list[str]) -> dict[str, Site]:
+    """The named sites, in that order. A name that means nothing is left out."""
+    sites = {LOCAL: Site(LOCAL, LOCAL, LOCAL)}
+    if clouds := [name for name in names if name in CLOUDS]:
+        rows = {cloud.name: cloud for cloud in Cloud.objects.all()}
+        loaded = dict(PriceList.objects.values_list("cloud", "loaded_at"))
+        sites |= {name: cloud_site(rows.get(name) or Cloud(name=name), loaded.get(name)) for name in clouds}
+    if len(clouds) < len(names):
+        clusters = Cluster.objects.filter(name__in=names).prefetch_related("gpu_types")
+        sites |= {cluster.name: cluster_site(cluster) for cluster in clusters}
+    return {name: sites[name] for name in names if name in sites}
+
+
+def site_clouds() -> dict[str, str]:
+    """Every name that a site can have, with its cloud as in a placement."""
+    clusters = {cluster.name: cluster.cloud for cluster in Cluster.objects.all()}
+    return clusters | {name: name for name in (LOCAL, *CLOUDS)}
+
+
+def azure_account() -> str:
+    return Cloud.objects.filter(name="azure").values_list("storage_account", flat=True).first() or ""
