@@ -1,0 +1,86 @@
+"""All offers of one GPU type, side by side."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+
+from django.db.models import F, Q
+
+from jobs.catalog.models import Machine
+from jobs.catalog.offers import GB_PER_CPU, USUAL_REGIONS
+from jobs.catalog.sites import Site
+
+
+@dataclass(frozen=True)
+class Price:
+    usd_per_hour: Decimal
+    usd_per_gpu_hour: Decimal
+    region: str = ""
+
+
+@dataclass(frozen=True)
+class Line:
+    """One kind of machine at one site, at the prices of its cheapest regions."""
+
+    site: Site
+    on_demand: Price | None
+    spot: Price | None = None
+    machine: Machine | None = None  # a cluster has none: it is rated per GPU
+
+    @property
+    def spot_saving_percent(self) -> int | None:
+        if self.spot and self.on_demand and self.spot.usd_per_hour < self.on_demand.usd_per_hour:
+            return round(100 * (1 - self.spot.usd_per_hour / self.on_demand.usd_per_hour))
+        return None
+
+
+def accelerator_names(sites: Iterable[Site]) -> list[str]:
+    """What these sites offer, GPUs before TPUs."""
+    names = {}
+    clouds = []
+    for site in sites:
+        names |= {key: gpu.name for key, gpu in site.gpus.items()}
+        clouds += [site.cloud] if site.prices_loaded_at else []
+    listed = Machine.objects.filter(cloud__in=clouds, by_name_only=False, gpus__gt=0)
+    names |= {name.upper(): name for name in listed.values_list("accelerator", flat=True).distinct()}
+    return sorted(names.values(), key=lambda name: (name.startswith("tpu-"), name.upper()))
+
+
+def compare(accelerator: str, sites: Iterable[Site]) -> list[Line]:
+    """A host whose size is a choice has the size that a job gets by default."""
+    lines = []
+    for site in sites:
+        if gpu := site.gpus.get(accelerator.upper()):
+            rate = gpu.usd_per_hour
+            lines.append(Line(site, None if rate is None else Price(rate, rate)))
+        elif site.prices_loaded_at:
+            lines += _cloud_lines(accelerator, site)
+    return lines
+
+
+def _cloud_lines(accelerator: str, site: Site) -> list[Line]:
+    machines = Machine.objects.filter(
+        Q(default_cpus=0) | Q(cpus__gte=F("default_cpus"), memory_gb__gte=F("default_cpus") * GB_PER_CPU),
+        Q(region__in=site.regions) if site.regions else Q(),
+        cloud=site.cloud,
+        accelerator__iexact=accelerator,
+        by_name_only=False,
+    )
+    kinds: dict[tuple[str, Decimal], list[Machine]] = {}
+    for machine in sorted(
+        machines, key=lambda machine: (machine.region not in USUAL_REGIONS, machine.region)
+    ):
+        kinds.setdefault(("" if machine.default_cpus else machine.instance_type, machine.gpus), []).append(
+            machine
+        )
+    lines = []
+    for alike in kinds.values():
+        cheapest = min(alike, key=lambda machine: machine.usd_per_hour or Decimal("Infinity"))
+        same = [machine for machine in alike if machine.instance_type == cheapest.instance_type]
+        lines.append(Line(site, _lowest(same, "usd_per_hour"), _lowest(same, "spot_usd_per_hour"), cheapest))
+    return lines
+
+
+def _lowest(machines: list[Machine], column: str) -> Price | None:
+    prices = [Price(price, price / m.gpus, m.region) for m in machines if (price := getattr(m, column))]
+    return min(prices, key=lambda price: price.usd_per_hour, default=None)

@@ -1,0 +1,78 @@
+from decimal import Decimal
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from gpuplatform.accounts.access import is_admin, require
+from gpuplatform.celery import hint
+from gpuplatform.money import plain
+from gpuplatform.web import PageRequest
+from jobs.catalog.comparison import Line, accelerator_names, compare
+from jobs.catalog.models import PriceList
+from jobs.catalog.placement import PRICED_CLOUDS
+from jobs.catalog.sites import load_sites, provider_names
+
+UNPRICED = Decimal("Infinity")
+
+
+@require_safe
+def prices(request: PageRequest) -> HttpResponse:
+    providers = provider_names()
+    lists = PriceList.objects.in_bulk()
+    others = [cloud for cloud in PRICED_CLOUDS if cloud in lists and cloud not in providers]
+    everywhere = bool(request.GET.get("all"))
+    sites = load_sites(providers + others if everywhere else providers).values()
+
+    names = accelerator_names(sites)
+    spellings = {name.upper(): name for name in names}
+    asked = request.GET.get("gpu", "")[:60] or ("H100" if "H100" in spellings else next(iter(names), ""))
+    gpu = spellings.get(asked.upper())
+    lines = compare(gpu, sites) if gpu else []
+    counts = [plain(count) for count in sorted({line.machine.gpus for line in lines if line.machine})]
+    count = request.GET.get("count") if request.GET.get("count") in counts else None
+    lines = [line for line in lines if not (count and line.machine and plain(line.machine.gpus) != count)]
+    by_spot = request.GET.get("sort") == "spot"
+    lines.sort(key=lambda line: (_rate(line, spot=by_spot), _rate(line, spot=False)))
+
+    usable = [line for line in lines if line.site.name in providers]
+    context = {
+        "names": names,
+        "gpu": gpu,
+        "asked": asked,
+        "counts": counts,
+        "count": count,
+        "by_spot": by_spot,
+        "everywhere": everywhere,
+        "others": others,
+        "providers": providers,
+        "lines": lines,
+        "dearest": max((line.on_demand.usd_per_gpu_hour for line in lines if line.on_demand), default=0),
+        "best_on_demand": _best(usable, spot=False),
+        "best_spot": _best(usable, spot=True),
+        "lists": [lists.get(c) or PriceList(c) for c in PRICED_CLOUDS if c in lists or c in providers],
+        "is_admin": is_admin(request.user),
+        "is_scheduled": bool(settings.PRICE_SOURCE) and any(cloud in providers for cloud in PRICED_CLOUDS),
+    }
+    return render(request, "catalog/prices.html", context)
+
+
+@require_POST
+def refresh(request: PageRequest) -> HttpResponse:
+    require(is_admin(request.user), "Only admins refresh prices.")
+    PriceList.objects.update(tried_at=None)
+    hint("jobs.catalog.tasks.refresh_prices")
+    messages.success(request, "The providers' prices are being fetched. Reload this page in a minute.")
+    return redirect("catalog:prices")
+
+
+def _rate(line: Line, *, spot: bool) -> Decimal:
+    price = line.spot if spot else line.on_demand
+    return price.usd_per_gpu_hour if price else UNPRICED
+
+
+def _best(lines: list[Line], *, spot: bool) -> Line | None:
+    priced = [line for line in lines if _rate(line, spot=spot) != UNPRICED]
+    return min(priced, key=lambda line: _rate(line, spot=spot), default=None)
