@@ -9,6 +9,7 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("accounts/", include("gpuplatform.accounts.signin_urls")),
     path("", include("gpuplatform.accounts.urls")),
+    path("", include("jobs.catalog.urls")),
     path("jobs/", include("jobs.urls")),
     path("costs/", include("costs.urls")),
     path("reaper/", include("reaper.urls")),

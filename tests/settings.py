@@ -13,4 +13,5 @@ DATABASES["default"]["TEST"] = {"NAME": f"test_gpuplatform_{os.getpid()}"}
 # Tests in this process call the tasks themselves; tests of a whole stack use real workers.
 CELERY_BROKER_URL = "memory://"
 SKYPILOT_API_SERVER_ENDPOINT = ""
+PRICE_SOURCE = ""
 CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}}

@@ -3,7 +3,16 @@
 # Every job passes these, in this order.
 POLICIES = [
     "jobs.policy.cost_owner.CostOwnerPolicy",
+    "jobs.policy.placement.OffersPolicy",
+    # Here a policy sees every offer, and may rule some out.
+    "jobs.policy.routing.RoutingPolicy",
+    "jobs.policy.locality.LocalityPolicy",
+    "jobs.policy.setup_once.SetupOncePolicy",
     "jobs.policy.placement.PlacementPolicy",
+    # From here on, the options are the placement and its fallbacks.
+    "jobs.policy.caches.CachesPolicy",
+    "jobs.policy.inject.InjectPolicy",
+    "jobs.policy.azure.AzureAddressPolicy",
     "reaper.sampler.policy.SamplerPolicy",  # after all that choose where a job may run
 ]
 
@@ -31,12 +40,15 @@ BANNERS = [
 # Group, label, URL name, and the rule that says who sees the link (None: everyone).
 NAVIGATION: list[tuple[str, str, str, str | None]] = [
     ("Run", "Jobs", "jobs:list", None),
+    ("Run", "Prices", "catalog:prices", None),
+    ("Run", "Datasets", "catalog:datasets", None),
     ("Run", "Idle GPUs", "reaper:idle", None),
     ("Costs", "Spend", "costs:organisation", None),
     ("Costs", "My spend", "costs:own", None),
     ("Costs", "Cost records", "costs:records", None),
     ("Manage", "Teams", "accounts:teams", None),
     ("Manage", "Users", "accounts:users", "gpuplatform.accounts.access.is_admin"),
+    ("Manage", "Providers", "catalog:providers", "gpuplatform.accounts.access.is_admin"),
     ("Manage", "Organisation", "accounts:organisation", "gpuplatform.accounts.access.is_admin"),
     ("Manage", "Audit log", "accounts:audit", "gpuplatform.accounts.access.is_admin"),
     ("You", "API tokens", "accounts:tokens", None),
@@ -50,6 +62,10 @@ ORGANISATION_FILE_SECTIONS = [
     "gpuplatform.accounts.orgfile.organisation.UsersSection",
     "gpuplatform.accounts.orgfile.teams.TeamsSection",
     "gpuplatform.accounts.orgfile.organisation.GroupsSection",
+    "jobs.catalog.orgfile.CloudsSection",
+    "jobs.catalog.orgfile.ClustersSection",
+    "jobs.catalog.orgfile.ProvidersSection",
+    "jobs.catalog.orgfile.DatasetsSection",
     "reaper.orgfile.ReaperSection",
     "reaper.orgfile.TeamRuleSection",
 ]

@@ -7,6 +7,8 @@ from gpuplatform.settings.environment import REDIS_URL
 # The loops, and the seconds between their rounds.
 LOOPS: dict[str, float] = {
     "jobs.tasks.sweep": 1,
+    "jobs.catalog.tasks.refresh_prices": 60,
+    "jobs.catalog.tasks.register_replicas": 10,
     "costs.tasks.post_due": 15,
     "costs.tasks.post_unrecorded": 900,
     "reaper.tasks.sweep": 60,
