@@ -18,7 +18,11 @@ mount --no-canonicalize --bind /proc/self/fd/9 "$VENV"
 mount -o remount,bind,ro "$VENV"
 exec 8<&- 9<&-
 cd "$STATE"
-mount --bind etc/passwd /etc/passwd
+# An overlay, because a file that is bound over /etc/passwd falls off when someone adds a user outside,
+# and SkyPilot would then edit the real root's home.
+mkdir /run/etc
+cp etc/passwd /etc/hosts /run/etc/
+mount -t overlay overlay -o lowerdir=/run/etc:/etc /etc
 mount --bind etc/slurm /etc/slurm
 for i in {0..7}; do mknod "/run/gpu/nvidia$i" c 1 3; done
 
