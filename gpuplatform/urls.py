@@ -13,6 +13,8 @@ urlpatterns = [
     path("jobs/", include("jobs.urls")),
     path("costs/", include("costs.urls")),
     path("reaper/", include("reaper.urls")),
+    path("queues/", include("jobs.kueue.urls")),
+    path("", include("jobs.policy.endpoint.urls")),
     path("api/v1/", include("gpuplatform.api_urls")),
 ]
 

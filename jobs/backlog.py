@@ -51,7 +51,7 @@ def take_turns(queued: Iterable[Waiting], taken_by_team: Counter[int | None], sl
     for *_, job in sorted(line):
         if job.needs_slot and job.priority != Priority.EMERGENCY:
             team_is_full = job.priority != Priority.INTERACTIVE and taken[job.team_id] >= max(1, slots // 2)
-            if team_is_full or taken.total() >= max(1, int(slots * _SHARE[job.priority])):
+            if team_is_full or taken.total() >= _share(job.priority, slots):
                 turn.held.append(job.job_id)
                 continue
         taken[job.team_id] += job.needs_slot
@@ -69,9 +69,22 @@ def current_turn() -> Turn:
     ]
     if not queued:
         return Turn()
+    return take_turns(queued, _slots_taken(), settings.SKYPILOT_LAUNCH_SLOTS)
+
+
+def has_slot_for(priority: Priority) -> bool:
+    """For a job that cannot wait here. The two top classes are never turned away."""
+    if priority in (Priority.EMERGENCY, Priority.INTERACTIVE):
+        return True
+    return _slots_taken().total() < _share(priority, settings.SKYPILOT_LAUNCH_SLOTS)
+
+
+def _share(priority: str, slots: int) -> int:
+    return max(1, int(slots * _SHARE[priority]))
+
+
+def _slots_taken() -> Counter[int | None]:
     holding = Job.objects.filter(
         backend=SKYPILOT, kind=Kind.MANAGED, state__in=[State.LAUNCHING, State.PROVISIONING, State.RECOVERING]
     )
-    return take_turns(
-        queued, Counter(holding.values_list("team_id", flat=True)), settings.SKYPILOT_LAUNCH_SLOTS
-    )
+    return Counter(holding.values_list("team_id", flat=True))

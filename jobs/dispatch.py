@@ -14,6 +14,7 @@ from jobs.backends import SKYPILOT, backend_name, get_backend
 from jobs.backends.base import BackendError, Launch, LaunchRefused, NotSent
 from jobs.models import Job
 from jobs.policy.base import Plan, Stage, Submission
+from jobs.policy.endpoint.seal import sealed
 from jobs.policy.pipeline import Ruling
 from jobs.policy.task import build_task
 from jobs.spec.secrets import mask, secret_values
@@ -70,7 +71,7 @@ def _send(job: Job, plan: Plan, send_by: datetime) -> None:
     with TemporaryDirectory(prefix="gpuplatform-uploads-") as folder:
         try:
             write_uploads({upload.path: bytes(upload.content) for upload in job.uploads.all()}, Path(folder))
-            task = build_task(plan, job.remote_name, Path(folder))
+            task = sealed(build_task(plan, job.remote_name, Path(folder)), job_id=job.pk)
             request_id = backend.launch(Launch(job.ref, task, plan.options[0].offer.placement, send_by))
         except LaunchRefused as error:
             lifecycle.refuse_launch(job, mask(str(error), secret_values(plan.spec)))

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from gpuplatform.money import plain
+from jobs.kueue.queues import why_held
 from jobs.models import Attempt, Job
 from jobs.states import State, StopReason
 
@@ -22,7 +23,8 @@ def sentence(job: Job) -> str:
         return f"Stopping{_by(job)}: waiting for its machines to be released."
     if job.stop_requested_at and job.state == State.CANCELLED:
         return job.stop_detail or _STOPPED.get(job.stop_reason) or f"Stopped by {job.stop_requested_by}."
-    return job.detail or _by_state(job)
+    is_waiting = job.state in (State.PROVISIONING, State.RECOVERING) and job.name_on_cloud
+    return (why_held(job) if is_waiting and job.pk else None) or job.detail or _by_state(job)
 
 
 def is_stale(job: Job) -> bool:

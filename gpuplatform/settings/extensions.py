@@ -1,10 +1,15 @@
 """Where one app plugs into another by name, so that imports run one way."""
 
+from gpuplatform.settings.environment import env
+
+COMPANY_POLICIES: list[str] = env.str("GPUPLATFORM_POLICIES", "").replace(",", " ").split()
+
 # Every job passes these, in this order.
 POLICIES = [
     "jobs.policy.cost_owner.CostOwnerPolicy",
     "jobs.policy.placement.OffersPolicy",
     # Here a policy sees every offer, and may rule some out.
+    *COMPANY_POLICIES,
     "jobs.policy.routing.RoutingPolicy",
     "jobs.policy.locality.LocalityPolicy",
     "jobs.policy.setup_once.SetupOncePolicy",
@@ -13,6 +18,8 @@ POLICIES = [
     "jobs.policy.caches.CachesPolicy",
     "jobs.policy.inject.InjectPolicy",
     "jobs.policy.azure.AzureAddressPolicy",
+    "jobs.policy.priority.PriorityPolicy",
+    "jobs.kueue.policy.KueuePolicy",
     "reaper.sampler.policy.SamplerPolicy",  # after all that choose where a job may run
 ]
 
@@ -40,6 +47,7 @@ BANNERS = [
 # Group, label, URL name, and the rule that says who sees the link (None: everyone).
 NAVIGATION: list[tuple[str, str, str, str | None]] = [
     ("Run", "Jobs", "jobs:list", None),
+    ("Run", "Queues", "kueue:queues", None),
     ("Run", "Prices", "catalog:prices", None),
     ("Run", "Datasets", "catalog:datasets", None),
     ("Run", "Idle GPUs", "reaper:idle", None),
@@ -66,6 +74,8 @@ ORGANISATION_FILE_SECTIONS = [
     "jobs.catalog.orgfile.ClustersSection",
     "jobs.catalog.orgfile.ProvidersSection",
     "jobs.catalog.orgfile.DatasetsSection",
+    "jobs.kueue.sections.QuotaSection",
+    "jobs.kueue.sections.AccessSection",
     "reaper.orgfile.ReaperSection",
     "reaper.orgfile.TeamRuleSection",
 ]

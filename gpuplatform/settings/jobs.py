@@ -4,6 +4,11 @@ SKYPILOT_API_SERVER_ENDPOINT: str = env.str("SKYPILOT_API_SERVER_ENDPOINT", "")
 # For a server that demands sign-in.
 SKYPILOT_SERVICE_ACCOUNT_TOKEN: str = env.str("SKYPILOT_SERVICE_ACCOUNT_TOKEN", "")
 
+# What the SkyPilot server shows when it asks for our policies; by default derived from the secret key.
+SKY_POLICY_TOKEN: str = env.str("GPUPLATFORM_POLICY_TOKEN", "")
+# Addresses and networks that may ask without it.
+SKY_POLICY_OPEN_TO: list[str] = env.str("GPUPLATFORM_POLICY_OPEN_TO", "").replace(",", " ").split()
+
 JOB_BACKENDS = {
     "local": "jobs.backends.local.LocalBackend",
     "skypilot": "jobs.backends.skypilot.SkyPilotBackend",

@@ -14,6 +14,7 @@ INSTALLED_APPS = [
     "gpuplatform.notifications",
     "jobs",
     "jobs.catalog",
+    "jobs.kueue",
     "costs",
     "reaper",
     "gpuplatform.accounts.admin_config.AdminConfig",

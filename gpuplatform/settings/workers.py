@@ -9,6 +9,7 @@ LOOPS: dict[str, float] = {
     "jobs.tasks.sweep": 1,
     "jobs.catalog.tasks.refresh_prices": 60,
     "jobs.catalog.tasks.register_replicas": 10,
+    "jobs.kueue.tasks.read_workloads": 15,
     "costs.tasks.post_due": 15,
     "costs.tasks.post_unrecorded": 900,
     "reaper.tasks.sweep": 60,

@@ -1,5 +1,6 @@
 """A job spec once it has been read and checked."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -10,6 +11,7 @@ from gpuplatform.money import plain
 
 COST_OWNER_LABEL = "showback_cost_owner_ref"
 DEV_LABEL = "dev"
+RESERVED_LABEL = re.compile(r"kueue\.x-k8s\.io/|skypilot|ray-", re.IGNORECASE)  # matches a key's start
 
 
 class Priority(StrEnum):

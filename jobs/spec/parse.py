@@ -8,7 +8,7 @@ from gpuplatform import textfiles, yamlfiles
 from gpuplatform.problems import Problem, Refusal
 from jobs.spec import schema
 from jobs.spec.checker import Entry, shown
-from jobs.spec.model import DEV_LABEL, Priority, Repository, Spec
+from jobs.spec.model import DEV_LABEL, RESERVED_LABEL, Priority, Repository, Spec
 from jobs.spec.paths import PathReader
 from jobs.spec.resources import read_requests
 from jobs.spec.variables import read_variables
@@ -18,7 +18,6 @@ MAX_NODES = 1000
 MAX_LABELS = 50  # AWS takes no more tags
 MAX_PROBLEMS = 100
 _LABEL_KEY = re.compile(r"[A-Za-z][\w./-]{0,99}", re.ASCII)
-_RESERVED_LABEL = re.compile(r"kueue\.x-k8s\.io/|skypilot|ray-", re.IGNORECASE)
 _REQUIRED = {
     "name": "The job has no name. Add one, such as 'name: my-job'.",
     "resources": "The job has no resources. Add 'resources: {accelerators: H100:1}', or {} for a CPU job.",
@@ -106,7 +105,7 @@ def _read_labels(*parents: Mapping[str, Entry]) -> dict[str, str]:
 
 
 def _read_label(key: str, entry: Entry) -> str | None:
-    if _RESERVED_LABEL.match(key):
+    if RESERVED_LABEL.match(key):
         entry.report(
             "not_allowed", f"The label {shown(key)} is not allowed: the platform sets it. Remove it."
         )

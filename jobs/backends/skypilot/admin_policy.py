@@ -1,0 +1,75 @@
+"""gpuplatform's policies as SkyPilot's admin policy: `admin_policy: gpuplatform_policy.Policy`.
+
+`gpuplatform sky_policy FOLDER` copies this file for the SkyPilot server, so it imports only the standard
+library and sky. Its address and token are in the JSON file beside it. They are never taken from the
+environment, and no proxy is used, because SkyPilot lays each client's variables over the server's own.
+"""
+
+from __future__ import annotations  # that server may run an older Python
+
+import json
+import urllib.error
+import urllib.request
+from pathlib import Path
+from typing import Any
+
+import sky
+from sky import exceptions, global_user_state, sky_logging, skypilot_config
+
+TIMEOUT_SECONDS = 30
+UNAVAILABLE = "gpuplatform could not check this launch ({why}). Try again, or tell an admin."
+
+logger = sky_logging.init_logger("sky.gpuplatform")  # reaches the engineer's terminal
+
+
+class Policy(sky.AdminPolicy):  # type: ignore[misc]
+    @classmethod
+    def validate_and_mutate(cls, user_request: Any) -> Any:
+        if user_request.at_client_side:
+            return sky.MutatedUserRequest(user_request.task, user_request.skypilot_config)
+        call = json.loads(user_request.encode())
+        if call["request_name"] != "validate":
+            call["server_config"] = _server_config()
+            call["existing"] = _existing_machines((call["request_options"] or {}).get("cluster_name"))
+        reply = _ask(json.dumps(call, default=str))
+        for note in json.loads(reply)["notes"]:
+            logger.info("gpuplatform: %s", note)
+        return sky.MutatedUserRequest.decode(reply, user_request)
+
+    def __str__(self) -> str:
+        return "gpuplatform"
+
+
+def _server_config() -> dict[str, Any]:
+    """The server's own settings, without what the client has laid over them."""
+    with skypilot_config.replace_skypilot_config_in_process(sky.Config({"reloading": True})):
+        skypilot_config.reload_config()
+        return dict(skypilot_config.to_dict())
+
+
+def _existing_machines(cluster_name: str | None) -> dict[str, Any] | None:
+    """A launch on a cluster that exists gets that cluster's machines, whatever the task asks for."""
+    handle = global_user_state.get_handle_from_cluster_name(cluster_name) if cluster_name else None
+    if handle is None:
+        return None
+    launched = handle.launched_resources
+    machines = launched.to_yaml_config() | {"accelerators": launched.accelerators}
+    known = ("infra", "instance_type", "accelerators", "use_spot")
+    return {"num_nodes": handle.launched_nodes, "resources": {key: machines.get(key) for key in known}}
+
+
+def _ask(call: str) -> Any:
+    platform = json.loads(Path(__file__).with_suffix(".json").read_text())
+    request = urllib.request.Request(platform["url"], json.dumps(call).encode())
+    request.add_header("Content-Type", "application/json")
+    request.add_unredirected_header("Authorization", f"Bearer {platform['token']}")
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with opener.open(request, timeout=TIMEOUT_SECONDS) as reply:
+            return json.load(reply)
+    except urllib.error.HTTPError as error:
+        ours = error.code in (400, 401) and error.headers.get_content_type() == "text/plain"
+        message = error.read().decode() if ours else UNAVAILABLE.format(why=f"HTTP {error.code}")
+    except (OSError, ValueError) as error:
+        message = UNAVAILABLE.format(why=error)
+    raise exceptions.UserRequestRejectedByPolicy(message)

@@ -1,0 +1,143 @@
+"""The Kubernetes objects that put a layout into effect.
+
+A queue that owns its team's quota would not do: an emergency could not evict that team, and the team's lowest
+job could evict a borrowing emergency. So the emergency queue owns every GPU and lends it, and a team's quota
+is its fair-sharing weight.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from jobs.kueue.layout import (
+    CPU_COHORT,
+    GPU_RESOURCE,
+    JOB_SERVICE_ACCOUNT,
+    PRIORITY_LABEL,
+    PRIORITY_VALUES,
+    QUEUE_LABEL,
+    Cohort,
+)
+from jobs.spec.model import COST_OWNER_LABEL, Priority
+
+Manifest = dict[str, Any]
+
+KUEUE = "kueue.x-k8s.io/v1beta2"
+RBAC = "rbac.authorization.k8s.io"
+ADMISSION = "admissionregistration.k8s.io/v1"
+READER = "gpuplatform-reader"
+# Out of reach, so that only GPUs count towards a share. A Pod that asks for anything unlisted waits.
+UNLIMITED = {"cpu": "100000", "memory": "1Pi", "ephemeral-storage": "1Ei"}
+
+
+def manifests(
+    cohorts: Sequence[Cohort], teams: Sequence[str], namespace: str, devices: Sequence[str] = ()
+) -> list[Manifest]:
+    """`devices` are further resources that the cluster's Pods ask for, such as InfiniBand ports."""
+    unlimited = UNLIMITED | dict.fromkeys(devices, "100000")
+    return [
+        *(_object(KUEUE, "WorkloadPriorityClass", str(name), value=n) for name, n in PRIORITY_VALUES.items()),
+        *(item for cohort in (*cohorts, CPU_COHORT) for item in _cohort(cohort, teams, namespace, unlimited)),
+        *_accounts(namespace),
+        *_backstop(namespace, [cohort.emergency_queue for cohort in (*cohorts, CPU_COHORT)]),
+    ]
+
+
+def _object(api: str, kind: str, name: str, namespace: str | None = None, **body: Any) -> Manifest:
+    metadata: dict[str, Any] = {"name": name, "labels": {"app.kubernetes.io/managed-by": "gpuplatform"}}
+    if namespace:
+        metadata["namespace"] = namespace
+    return {"apiVersion": api, "kind": kind, "metadata": metadata, **body}
+
+
+def _cohort(
+    cohort: Cohort, teams: Sequence[str], namespace: str, unlimited: dict[str, str]
+) -> Iterator[Manifest]:
+    def queue(name: str, gpu_quota: dict[str, int], **sharing: Any) -> Iterator[Manifest]:
+        resources: list[dict[str, Any]] = [{"name": key, "nominalQuota": n} for key, n in unlimited.items()]
+        spec: dict[str, Any] = {"namespaceSelector": {}, "queueingStrategy": "BestEffortFIFO"}
+        if cohort.accelerator:
+            resources.append({"name": GPU_RESOURCE, **gpu_quota})
+            spec |= {"cohortName": cohort.name, **sharing}
+        spec["resourceGroups"] = [
+            {
+                "coveredResources": [resource["name"] for resource in resources],
+                "flavors": [{"name": cohort.name, "resources": resources}],
+            }
+        ]
+        yield _object(KUEUE, "ClusterQueue", name, spec=spec)
+        yield _object(KUEUE, "LocalQueue", name, namespace, spec={"clusterQueue": name})
+
+    # No node labels: SkyPilot picks the nodes itself, by whichever GPU label the cluster uses.
+    yield _object(KUEUE, "ResourceFlavor", cohort.name)
+    yield from queue(
+        cohort.emergency_queue,
+        {"nominalQuota": cohort.gpus, "borrowingLimit": 0},
+        preemption={"withinClusterQueue": "Never", "reclaimWithinCohort": "LowerPriority"},
+    )
+    for team in teams:
+        yield from queue(
+            cohort.team_queue(team),
+            {"nominalQuota": 0},
+            fairSharing={"weight": str(cohort.quotas.get(team, 0))},
+            preemption={"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"},
+        )
+
+
+def _accounts(namespace: str) -> Iterator[Manifest]:
+    """Jobs get no rights: SkyPilot's own account may create Pods. The platform may only read Workloads."""
+    yield _object("v1", "ServiceAccount", JOB_SERVICE_ACCOUNT, namespace)
+    yield _object("v1", "ServiceAccount", READER, namespace)
+    rule = {"apiGroups": ["kueue.x-k8s.io"], "resources": ["workloads"], "verbs": ["list"]}
+    yield _object(f"{RBAC}/v1", "Role", READER, namespace, rules=[rule])
+    yield _object(
+        f"{RBAC}/v1",
+        "RoleBinding",
+        READER,
+        namespace,
+        roleRef={"apiGroup": RBAC, "kind": "Role", "name": READER},
+        subjects=[{"kind": "ServiceAccount", "name": READER, "namespace": namespace}],
+    )
+
+
+def _backstop(namespace: str, emergency_queues: Sequence[str]) -> Iterator[Manifest]:
+    """The cluster itself refuses GPU Pods that did not come through the policies."""
+    name = f"gpuplatform-backstop-{namespace}"
+
+    def label(key: str) -> str:
+        return f"object.metadata.?labels[?'{key}'].orValue('')"
+
+    wants_gpu = (
+        "(object.spec.containers + object.spec.?initContainers.orValue([]))"
+        f".exists(c, c.?resources.?limits[?'{GPU_RESOURCE}'].hasValue())"
+    )
+    rules = {
+        f"GPU Pods need the label {COST_OWNER_LABEL} and a Kueue queue. Launch through gpuplatform.": (
+            f"{label(COST_OWNER_LABEL)} != '' && {label(QUEUE_LABEL)} != ''"
+        ),
+        "Emergency priority and the emergency queue only go together.": (
+            f"({label(PRIORITY_LABEL)} == '{Priority.EMERGENCY}') == "
+            f"({label(QUEUE_LABEL)} in {list(emergency_queues)})"
+        ),
+    }
+    pods = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+    yield _object(
+        ADMISSION,
+        "ValidatingAdmissionPolicy",
+        name,
+        spec={
+            "matchConstraints": {"resourceRules": [pods]},
+            "matchConditions": [{"name": "wants-gpu", "expression": wants_gpu}],
+            "validations": [{"expression": rule, "message": message} for message, rule in rules.items()],
+        },
+    )
+    selector = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
+    yield _object(
+        ADMISSION,
+        "ValidatingAdmissionPolicyBinding",
+        name,
+        spec={
+            "policyName": name,
+            "validationActions": ["Deny"],
+            "matchResources": {"namespaceSelector": selector},
+        },
+    )

@@ -1,0 +1,86 @@
+"""The organisation file's `teams.gpu_quota` and `clusters.kubernetes`."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from gpuplatform.accounts.models import Team
+from gpuplatform.accounts.orgfile.section import Path, Run, Section
+from jobs.catalog.models import NAME, Cluster, ClusterGpu
+from jobs.kueue.layout import cohorts_of
+from jobs.kueue.models import MAX_GPUS, KubernetesAccess, Quota, unknown_gpu_fault
+
+
+class QuotaSection(Section):
+    """The value is the team's whole quota: what it leaves out goes."""
+
+    key = "teams.gpu_quota"
+    field = serializers.DictField(
+        child=serializers.DictField(child=serializers.IntegerField(min_value=0, max_value=MAX_GPUS))
+    )
+
+    def __init__(self) -> None:
+        self.written_at: dict[tuple[int, str], Path] = {}
+        self.untyped: set[int] = set()  # clusters that name no GPU type, and so take them from the quotas
+
+    def apply(self, value: dict[str, dict[str, int]], run: Run) -> None:
+        team = Team.objects.get(name=run.parent["name"])
+        kept = [
+            quota.pk
+            for cluster_name, quotas in value.items()
+            if (cluster := run.find(Cluster, cluster_name, cluster_name))
+            for accelerator, gpus in quotas.items()
+            if (quota := self._set(team, cluster, accelerator, gpus, run))
+        ]
+        for dropped in team.quotas.exclude(pk__in=kept):
+            run.changed(f"Removed the quota of {dropped}.")
+            dropped.delete()
+
+    def _set(self, team: Team, cluster: Cluster, accelerator: str, gpus: int, run: Run) -> Quota | None:
+        at = (cluster.name, accelerator)
+        if not cluster.gpu_types.exists() and not cluster.routes:
+            self.untyped.add(cluster.pk)
+        gpu = cluster.gpu_types.filter(accelerator__iexact=accelerator).first()
+        if (
+            not gpu
+            and cluster.pk in self.untyped
+            and NAME.regex.search(accelerator)
+            and len(accelerator) <= 60
+        ):
+            gpu = run.upsert(
+                ClusterGpu, f"{accelerator} on {cluster}", {"cluster": cluster, "accelerator": accelerator}
+            )
+        if fault := unknown_gpu_fault(cluster, accelerator):
+            run.problem(fault, *at, code="unknown_name")
+            return None
+        label = f"the {accelerator.upper()} quota of team {team} on {cluster}"
+        if not run.once(label.replace("the", "The", 1), *at):
+            return None
+        self.written_at[cluster.pk, accelerator.upper()] = (*run.path, *at)
+        held = team.quotas.filter(cluster=cluster, accelerator__iexact=accelerator).first()
+        spelling = held.accelerator if held else gpu.accelerator if gpu else accelerator
+        return run.upsert(
+            Quota, label, {"team": team, "cluster": cluster, "accelerator": spelling}, gpus=gpus
+        )
+
+    def finish(self, run: Run) -> None:
+        for cluster in Cluster.objects.all():
+            for cohort in cohorts_of(cluster):
+                if fault := cohort.overbooking:
+                    at = self.written_at.get((cluster.pk, cohort.accelerator.upper()), ("clusters",))
+                    run.problem(f"On {cluster}: {fault}", *at, code="overbooked")
+
+
+class AccessItem(serializers.ModelSerializer[KubernetesAccess]):
+    class Meta:
+        model = KubernetesAccess
+        fields = ["namespace", "kubeconfig", "context"]
+
+
+class AccessSection(Section):
+    key = "clusters.kubernetes"
+    field = AccessItem()
+
+    def apply(self, value: dict[str, Any], run: Run) -> None:
+        if cluster := Cluster.objects.filter(name=run.parent["name"]).first():
+            run.upsert(KubernetesAccess, f"the Kubernetes access to {cluster}", {"cluster": cluster}, **value)

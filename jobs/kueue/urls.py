@@ -1,0 +1,6 @@
+from django.urls import path
+
+from jobs.kueue import views
+
+app_name = "kueue"
+urlpatterns = [path("", views.queues, name="queues")]

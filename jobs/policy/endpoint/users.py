@@ -1,0 +1,17 @@
+from django.conf import settings
+
+from gpuplatform.accounts.models import User
+from gpuplatform.problems import Problem, Refusal
+
+
+def user_named(sky_name: str) -> User:
+    """The active user whose username, or else whose email, is SkyPilot's name for the caller."""
+    for column in ("username", "email") if sky_name else ():
+        found = list(User.objects.filter(is_active=True, **{f"{column}__iexact": sky_name})[:2])
+        if len(found) == 1:
+            return found[0]
+    message = (
+        f"SkyPilot knows you as '{sky_name[:150]}', which is no active user of gpuplatform. To join, ask an "
+        f"admin to add you to your team at {settings.PUBLIC_URL}, with that name as your username or email."
+    )
+    raise Refusal(Problem("unknown_user", message))

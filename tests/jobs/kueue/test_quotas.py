@@ -1,0 +1,62 @@
+import pytest
+
+from gpuplatform.accounts.orgfile.apply import apply_file
+from gpuplatform.problems import Refusal
+from jobs.kueue.models import Quota
+from tests.support.kueue import CLUSTERS
+
+
+def quotas(team="search"):
+    return dict(Quota.objects.filter(team__name=team).values_list("accelerator", "gpus"))
+
+
+def test_applying_again_changes_nothing_and_a_given_quota_is_the_whole_quota():
+    assert apply_file(CLUSTERS).changes == []
+    apply_file("teams: [{name: search, gpu_quota: {nebius-h200: {h200: 12}}}, {name: vision}]")
+    assert (quotas(), quotas("vision")) == ({"H200": 12}, {"H200": 4})
+
+
+def test_a_cluster_that_names_no_gpu_type_takes_them_from_the_quotas():
+    apply_file(
+        "clusters: [{name: new, infra: k8s/new, kueue: true}]\n"
+        "teams: [{name: search, gpu_quota: {new: {B200: 8, T4: 1}}}]"
+    )
+    assert quotas() == {"B200": 8, "T4": 1}
+
+
+@pytest.mark.parametrize(
+    ("quota", "said"),
+    [
+        ("{nebius-h200: {H200: -1}}", "greater than or equal to 0"),
+        ("{nebius-h200: {H200: 1.5}}", "integer"),
+        ("{nebius-h200: {H200: 99999999999}}", "less than or equal"),
+        ("{nebius-h200: {H200: 13}}", "add up to 17, but the cluster has 16"),
+        ("{nebius-h200: {H2O0: 1}}", "its GPU types are: H200, L4"),
+        ("{nebius-h200: {H200: 1, h200: 2}}", "Keep one"),
+        ("{nebius-h20: {H200: 1}}", "Did you mean 'nebius-h200'"),
+        ("8", "Write keys with values"),
+    ],
+)
+def test_a_bad_quota_is_named_on_its_line_and_nothing_is_written(quota, said):
+    with pytest.raises(Refusal, match=said) as refusal:
+        apply_file(f"teams:\n  - name: search\n    gpu_quota: {quota}")
+    assert refusal.value.problems[0].line == 3
+    assert quotas() == {"H200": 8, "L4": 2}
+
+
+def test_a_bad_namespace_is_refused():
+    with pytest.raises(Refusal, match="lower-case letters"):
+        apply_file("clusters: [{name: nebius-h200, kubernetes: {namespace: My Jobs}}]")
+
+
+def test_an_admin_edits_a_quota_in_the_browser_within_the_clusters_gpus(org, client):
+    quota = Quota.objects.get(team=org.vision)
+    url = f"/admin/kueue/quota/{quota.pk}/change/"
+    form = {"team": org.vision.pk, "cluster": quota.cluster_id, "accelerator": "H200"}
+    client.force_login(org.other_lead)
+    assert client.post(url, form | {"gpus": 8}).status_code == 403
+    client.force_login(org.admin)
+    assert "add up to 17" in client.post(url, form | {"gpus": 9}).text
+    assert "its GPU types are" in client.post(url, form | {"gpus": 1, "accelerator": "A100"}).text
+    client.post(url, form | {"gpus": 8})
+    assert quotas("vision") == {"H200": 8}
