@@ -1,11 +1,12 @@
 from django.urls import path
 
-from jobs.views import job, listing
+from jobs.views import job, listing, review, submit
 
 app_name = "jobs"
 urlpatterns = [
     path("", listing.job_list, name="list"),
-    path("new/", listing.job_list, name="new"),
+    path("new/", submit.new, name="new"),
+    path("new/review/", review.review, name="review"),
     path("<int:job_id>/", job.detail, name="detail"),
     path("<int:job_id>/status/", job.status, name="status"),
     path("<int:job_id>/log/", job.download_log, name="download-log"),

@@ -1,0 +1,128 @@
+"""What the submit page shows about a spec while it is typed."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from django.http import JsonResponse
+from django.template.loader import render_to_string
+from django.views.decorators.http import require_POST
+from rest_framework import serializers
+
+from gpuplatform import textfiles, yamlfiles
+from gpuplatform.accounts.access import cost_owners_of
+from gpuplatform.accounts.models import User
+from gpuplatform.money import dollars
+from gpuplatform.problems import Problem, Refusal
+from gpuplatform.web import PageRequest
+from jobs.catalog.placement import Offer
+from jobs.policy.base import Plan, Submission, Verdict
+from jobs.policy.cost_owner import CostOwnerPolicy
+from jobs.spec import form, uploads
+from jobs.spec.model import COST_OWNER_LABEL, Spec
+from jobs.submit import Preview, preview
+
+MAX_OFFERS_SHOWN = 6
+STALE_PAGE = Problem("invalid", "The page sent something that the server cannot read. Reload it.")
+
+
+class ChangeSerializer(serializers.Serializer[Any]):
+    path = serializers.ListField(
+        child=serializers.CharField(trim_whitespace=False), min_length=1, max_length=5
+    )
+    value = serializers.CharField(allow_blank=True, allow_null=True, default=None, trim_whitespace=False)
+    rename = serializers.CharField(allow_null=True, default=None)
+
+
+def posted_list(
+    request: PageRequest, name: str, item: "serializers.Field[Any, Any, Any, Any]", most: int
+) -> list[Any]:
+    try:
+        items = json.loads(request.POST.get(name) or "[]")
+        return list(serializers.ListField(child=item, max_length=most).run_validation(items))
+    except (ValueError, RecursionError, serializers.ValidationError):
+        raise Refusal(STALE_PAGE) from None
+
+
+def posted_paths(request: PageRequest, name: str) -> list[str]:
+    return posted_list(request, name, serializers.CharField(trim_whitespace=False), uploads.MAX_FILES)
+
+
+@require_POST
+def review(request: PageRequest) -> JsonResponse:
+    """Applies the form's changes to the text, and says what submitting that would do."""
+    text = textfiles.normalise(request.POST.get("spec", ""))
+    notice = ""
+    try:
+        if file := request.FILES.get("spec_file"):
+            if (file.size or 0) > 4 * yamlfiles.MAX_BYTES:
+                raise yamlfiles.too_large()
+            text = textfiles.decode(file.read())
+        for change in posted_list(request, "changes", ChangeSerializer(), 20):
+            text = form.apply_change(text, form.Change(**change))
+    except Refusal as refusal:
+        notice = f"Not changed. {refusal}"
+    try:
+        paths = uploads.check_paths(posted_paths(request, "paths"))
+    except Refusal as refusal:
+        return JsonResponse(state_of(text, request.user, (), refusal.problems) | {"notice": notice})
+    return JsonResponse(state_of(text, request.user, paths) | {"notice": notice})
+
+
+def state_of(
+    text: str, user: User, paths: Collection[str], refusals: Sequence[Problem] = ()
+) -> dict[str, Any]:
+    """Everything that the page draws. `refusals` stand in place of the preview."""
+    result = Preview(None, list(refusals), None) if refusals else preview(text, user, paths)
+    try:
+        root = yamlfiles.load(text).root
+        readable = root is None or isinstance(root, yamlfiles.Mapping)
+    except Refusal:
+        root, readable = None, False
+    problems = result.problems
+    if root and readable and not refusals and result.ruling is None:
+        problems = problems + _cost_owner_problems(root, user)
+    owners = [owner.name for owner in cost_owners_of(user)] if problems else []
+    options = result.ruling.plan.options if result.ruling else ()
+    offers = [option.offer for option in options[:MAX_OFFERS_SHOWN]]
+    context = {
+        "problems": [
+            (
+                problem,
+                [
+                    (fix.label, json.dumps(asdict(fix.change)))
+                    for fix in form.fixes_for(problem, root, owners)
+                ],
+            )
+            for problem in problems
+        ],
+        "ruling": result.ruling,
+        "offers": offers,
+        "offers_not_shown": len(options) - len(offers),
+        "spot_note": _spot_note(offers[0]) if offers else "",
+    }
+    return {
+        "text": text,
+        "values": form.form_values(root) if readable else None,
+        "problems": [asdict(problem) for problem in problems],
+        "is_dev": bool(result.spec and result.spec.is_dev),
+        **{part: render_to_string(f"jobs/review.html#{part}", context) for part in ("review", "summary")},
+    }
+
+
+def _cost_owner_problems(root: yamlfiles.Node, user: User) -> list[Problem]:
+    """Policies wait for a sound spec, but a pasted file lacks its owner too: say so with the rest."""
+    node = form.node_of(root, form.COST_OWNER)
+    labels = {COST_OWNER_LABEL: node.text.strip()} if isinstance(node, yamlfiles.Scalar) else {}
+    outcome = CostOwnerPolicy().apply(Plan(Spec("", "", labels=labels)), Submission(user))
+    if outcome.verdict is not Verdict.REFUSED:
+        return []
+    return [Problem(outcome.code or "", outcome.message, form.COST_OWNER, node.line if node else None)]
+
+
+def _spot_note(offer: Offer) -> str:
+    price, on_demand = offer.usd_per_hour, offer.on_demand_usd_per_hour
+    if not offer.placement.spot or price is None or on_demand is None or on_demand <= price:
+        return ""
+    return f"Spot saves {dollars(on_demand - price)} an hour ({1 - price / on_demand:.0%})"
