@@ -11,6 +11,7 @@ urlpatterns = [
     path("", include("gpuplatform.accounts.urls")),
     path("", include("jobs.catalog.urls")),
     path("jobs/", include("jobs.urls")),
+    path("jobs/", include("jobs.dev.urls")),
     path("costs/", include("costs.urls")),
     path("reaper/", include("reaper.urls")),
     path("queues/", include("jobs.kueue.urls")),

@@ -17,6 +17,7 @@ from gpuplatform.api import Pagination, caller
 from gpuplatform.problems import Refusal
 from gpuplatform.textfiles import decode
 from jobs import access, lifecycle, submit
+from jobs.dev import lifetime
 from jobs.filters import JobFilter
 from jobs.logs import store
 from jobs.models import Job
@@ -104,6 +105,11 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
         require(access.may_stop(caller(request), job), access.STOP_REFUSAL)
         lifecycle.request_stop(job, StopReason.USER, by=caller(request))
         return Response(JobSerializer(job).data)
+
+    @extend_schema(summary="Give a dev environment a whole lifetime from now", request=None)
+    @action(detail=True, methods=["post"])
+    def extend(self, request: Request, pk: str) -> Response:
+        return Response(JobSerializer(lifetime.extend(self.get_object().pk, caller(request))).data)
 
 
 def _spec_and_uploads(request: Request) -> tuple[str, dict[str, bytes]]:

@@ -4,7 +4,7 @@ from django.utils import timezone
 from gpuplatform.celery import hint
 from gpuplatform.loops import exclusive, loop
 from gpuplatform.models import Heartbeat
-from jobs import backlog, dispatch, lifecycle, reconcile
+from jobs import backlog, discover, dispatch, lifecycle, reconcile
 from jobs.backends import get_backend
 from jobs.logs import copying
 
@@ -26,6 +26,11 @@ def sweep() -> None:
             hint("jobs.tasks.poll_backend", name)
     for job_id in copying.due():
         hint("jobs.tasks.copy_log", job_id)
+
+
+@loop
+def discover_jobs() -> None:
+    discover.discover()
 
 
 @shared_task

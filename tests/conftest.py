@@ -11,6 +11,7 @@ pytest_plugins = [
     "tests.support.fake_backend",
     "tests.support.no_skips",
     "tests.support.organisation",
+    "tests.support.scripted_skypilot",
     "tests.support.skypilot",
     "tests.support.stack",
 ]

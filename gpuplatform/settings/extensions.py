@@ -7,9 +7,11 @@ COMPANY_POLICIES: list[str] = env.str("GPUPLATFORM_POLICIES", "").replace(",", "
 # Every job passes these, in this order.
 POLICIES = [
     "jobs.policy.cost_owner.CostOwnerPolicy",
+    "jobs.policy.dev.DevPolicy",
     "jobs.policy.placement.OffersPolicy",
     # Here a policy sees every offer, and may rule some out.
     *COMPANY_POLICIES,
+    "jobs.policy.dev.DevCapPolicy",
     "jobs.policy.routing.RoutingPolicy",
     "jobs.policy.locality.LocalityPolicy",
     "jobs.policy.setup_once.SetupOncePolicy",
@@ -30,6 +32,7 @@ JOB_CHANGED_TASKS: list[str] = [
 
 # Fragments of the job page, by URL name. Each takes the job's id.
 JOB_PANELS: list[str] = [
+    "dev:panel",
     "reaper:job-panel",
     "costs:job-panel",
 ]
@@ -76,6 +79,7 @@ ORGANISATION_FILE_SECTIONS = [
     "jobs.catalog.orgfile.DatasetsSection",
     "jobs.kueue.sections.QuotaSection",
     "jobs.kueue.sections.AccessSection",
+    "jobs.dev.orgfile.DevSection",
     "reaper.orgfile.ReaperSection",
     "reaper.orgfile.TeamRuleSection",
 ]

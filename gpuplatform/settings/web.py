@@ -14,6 +14,7 @@ INSTALLED_APPS = [
     "gpuplatform.notifications",
     "jobs",
     "jobs.catalog",
+    "jobs.dev",
     "jobs.kueue",
     "costs",
     "reaper",

@@ -7,6 +7,8 @@ from gpuplatform.settings.environment import REDIS_URL
 # The loops, and the seconds between their rounds.
 LOOPS: dict[str, float] = {
     "jobs.tasks.sweep": 1,
+    "jobs.tasks.discover_jobs": 30,
+    "jobs.dev.tasks.enforce_lifetimes": 10,
     "jobs.catalog.tasks.refresh_prices": 60,
     "jobs.catalog.tasks.register_replicas": 10,
     "jobs.kueue.tasks.read_workloads": 15,

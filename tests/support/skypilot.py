@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 import requests
 import yaml
+from django.utils.module_loading import import_string
 
 from tests.support.needs import ROOT, program, unavailable
 from tests.support.stack import Stack, free_port, wait_until
@@ -140,3 +141,10 @@ def sky_stack():
 @pytest.fixture(scope="session")
 def sky_rig(sky_stack):
     return sky_stack.rig
+
+
+@pytest.fixture
+def sky_backend(sky_rig, settings):
+    """The real backend in this process, beside the stack's own workers."""
+    settings.SKYPILOT_API_SERVER_ENDPOINT = sky_rig.endpoint
+    return import_string(settings.JOB_BACKENDS["skypilot"])()

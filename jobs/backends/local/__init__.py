@@ -105,6 +105,10 @@ class LocalBackend(Backend):
         rmtree(_folder(ref), ignore_errors=True)
 
 
+def working_directory(ref: Ref) -> Path:
+    return _folder(ref) / supervisor.WORKDIR
+
+
 def _folder(ref: Ref) -> Path:
     return Path(settings.GPUPLATFORM_HOME) / "local" / ref.name
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 
 from jobs.backends.base import BackendError, LogBatch, Ref
 from jobs.backends.skypilot import listings
@@ -14,7 +15,9 @@ from jobs.backends.skypilot.server import CALL_SECONDS, Record, Server
 FIELDS = ["job_id", "task_id", "status", "recovery_count"]
 BATCH_CHARACTERS = 512 * 1024
 BATCH_SECONDS = 0.5
-SECONDS_BETWEEN_LOOKS = 3
+SECONDS_BETWEEN_LOOKS = 2
+LOOKS_BETWEEN_LISTS = 15
+STARTED_AGAIN = "--- SkyPilot started the job again ---\n"
 
 
 @dataclass(frozen=True)
@@ -36,31 +39,41 @@ CLUSTER_LOG_END = Cursor(task=1)
 
 def managed_log(server: Server, ref: Ref, cursor: Cursor, follow: bool) -> Generator[LogBatch, None, None]:
     job_id = int(ref.remote_id)
-
-    def tasks() -> list[Record]:
-        return listings.managed_jobs(server, FIELDS, wake=True, job_ids=[job_id]).get(job_id, [])
-
-    while len(listed := tasks()) > cursor.task:
-        task = listed[cursor.task]
-        # In any other state the server would hold the call until there is a log again.
-        if task["status"] == "RUNNING" or all(map(has_ended, listed)):
+    while True:
+        # The server starts a process for each list of jobs, so changes are looked for in the job's events.
+        events = _events(server, job_id)
+        tasks = listings.managed_jobs(server, FIELDS, wake=True, job_ids=[job_id]).get(job_id, [])
+        has_finished = all(map(has_ended, tasks))
+        for task in tasks[cursor.task :]:
+            # In any other state the server would hold the call until there is a log again.
+            if not has_finished and task["status"] != "RUNNING":
+                break
             recoveries = task["recovery_count"] or 0
-            if recoveries != cursor.recoveries:
-                cursor = Cursor(cursor.task, recoveries)
-                yield LogBatch("--- SkyPilot started the job again ---\n", str(cursor))
-
-            def same_attempt(before: Record = task) -> bool:
-                return bool(tasks()[before["task_id"]]["recovery_count"] == before["recovery_count"])
-
+            if (task["task_id"], recoveries) != (cursor.task, cursor.recoveries):
+                cursor = Cursor(task["task_id"], recoveries)
+                yield LogBatch(STARTED_AGAIN if recoveries else "", str(cursor))
             stream = server.stream("/jobs/logs", job_id=job_id, task=cursor.task, follow=follow)
-            cursor, _ = yield from _read(stream, cursor, follow, same_attempt)
-            if has_ended(task):
-                cursor = Cursor(cursor.task + 1)
-                continue
-        if not follow:
+            cursor, _ = yield from _read(
+                stream, cursor, follow, partial(_not_recovered, server, job_id, events)
+            )
+            if not has_finished:
+                break
+        if has_finished or not follow:
             return
-        yield LogBatch("", str(cursor))
-        time.sleep(SECONDS_BETWEEN_LOOKS)
+        for _ in range(LOOKS_BETWEEN_LISTS):
+            yield LogBatch("", str(cursor))
+            time.sleep(SECONDS_BETWEEN_LOOKS)
+            if _events(server, job_id) != events:
+                break
+
+
+def _events(server: Server, job_id: int) -> list[Record]:
+    events: list[Record] = server.call("/jobs/events", job_id=job_id, limit=20)
+    return events
+
+
+def _not_recovered(server: Server, job_id: int, earlier: list[Record]) -> bool:
+    return all(event in earlier for event in _events(server, job_id) if event["new_status"] == "RECOVERING")
 
 
 def cluster_log(server: Server, ref: Ref, cursor: Cursor, follow: bool) -> Generator[LogBatch, None, None]:

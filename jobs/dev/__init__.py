@@ -1,0 +1,1 @@
+"""Dev environments: machines that someone works on, for a limited time."""

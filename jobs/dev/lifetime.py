@@ -1,0 +1,85 @@
+"""A dev environment ends at `expires_at`, unless its owner extends it."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from gpuplatform.accounts.access import require
+from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.models import Organisation, User
+from gpuplatform.notifications.outbox import notify
+from gpuplatform.problems import Problem, Refusal
+from jobs import lifecycle
+from jobs.dev.models import DevRule
+from jobs.lifecycle.transition import locked
+from jobs.models import Job, Origin
+from jobs.states import State, StopReason
+
+LONGEST_NOTICE = timedelta(hours=1)
+
+
+def _running() -> QuerySet[Job]:
+    jobs = Job.objects.live().filter(is_dev=True, started_at__isnull=False).exclude(state=State.STOPPING)
+    return jobs.exclude(backend="")
+
+
+def enforce(now: datetime) -> None:
+    lifetime = DevRule.current().lifetime
+    notice = min(LONGEST_NOTICE, lifetime / 4)
+    settled = _running().filter(expires_at__gt=now + notice, expires_at__lte=now + lifetime)
+    for job_id in _running().exclude(pk__in=settled).values_list("pk", flat=True):
+        # Under the row's lock, so that an extension at the last second is either refused or honoured.
+        with transaction.atomic():
+            _enforce_on(locked(job_id), now, lifetime, notice)
+
+
+def _enforce_on(job: Job, now: datetime, lifetime: timedelta, notice: timedelta) -> None:
+    # One that was started with `sky` may be older than we are, and must not end the moment it is found.
+    begun_at = job.started_at if job.started_at and job.origin == Origin.SUBMITTED else now
+    # A lifetime that an admin shortens counts from now.
+    expires_at = min(job.expires_at or begun_at + lifetime, max(now, timezone.now()) + lifetime)
+    if expires_at != job.expires_at:
+        job.expires_at = expires_at
+        job.save(update_fields=["expires_at"])
+    if expires_at <= now:
+        lifecycle.request_stop(job, StopReason.LIFETIME)
+    elif expires_at <= now + notice and job.user:
+        notify(
+            key=f"dev-expiring:{job.pk}:{expires_at.isoformat()}",
+            kind="job.expiring",
+            to=[job.user],
+            title=f"{job.name} ends at {_clock(expires_at)}",
+            body="Your dev environment is near the end of its lifetime. Extend it, or save your work.",
+            path=job.get_absolute_url(),
+        )
+
+
+def may_extend(user: User, job: Job) -> bool:
+    return job.user_id == user.pk
+
+
+def is_extensible(job: Job) -> bool:
+    return job.is_dev and job.is_live and job.state != State.STOPPING and job.started_at is not None
+
+
+@transaction.atomic
+def extend(job_id: int, by: User) -> Job:
+    """A whole lifetime from now. Extensions do not add up, so a forgotten environment still ends soon."""
+    job = locked(job_id)
+    require(may_extend(by, job), "Only its owner can extend a dev environment.")
+    if not is_extensible(job):
+        raise Refusal(
+            Problem("not_extensible", "Only a dev environment that is running can be extended."), 409
+        )
+    job.expires_at = timezone.now() + DevRule.current().lifetime
+    job.save(update_fields=["expires_at"])
+    lifecycle.note(job, f"Extended by {by} until {_clock(job.expires_at)}.")
+    audit(by, "job.extend", str(job), expires_at=job.expires_at)
+    return job
+
+
+def _clock(moment: datetime) -> str:
+    local = moment.astimezone(Organisation.current().zone)
+    return f"{local.day} {local:%b, %H:%M %Z}"

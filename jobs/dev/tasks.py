@@ -1,0 +1,9 @@
+from django.utils import timezone
+
+from gpuplatform.loops import loop
+from jobs.dev import lifetime
+
+
+@loop
+def enforce_lifetimes() -> None:
+    lifetime.enforce(timezone.now())

@@ -1,0 +1,163 @@
+"""Jobs and clusters that were started with `sky`, or before we were installed, become jobs like any other."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from decimal import Decimal
+from hashlib import sha256
+
+from django.conf import settings
+from django.db import DataError, IntegrityError
+from django.db.models import Q
+from django.utils import timezone
+
+from gpuplatform.accounts.models import CostOwner, User
+from gpuplatform.accounts.tier import retention_days
+from gpuplatform.models import Heartbeat
+from jobs import lifecycle
+from jobs.backends import SKYPILOT, get_backend
+from jobs.backends.base import BackendError, Description, Observation, Ref
+from jobs.dev.models import DevRule
+from jobs.models import Attempt, Job, Kind, Origin
+from jobs.policy.priority import class_of
+from jobs.spec.labels import decode_label
+from jobs.spec.model import COST_OWNER_LABEL, DEV_LABEL
+from jobs.states import ENDED, State
+
+logger = logging.getLogger(__name__)
+
+OVERLAP = timedelta(hours=1)
+BATCH = 25
+ROUND_SECONDS = 300
+
+
+def discover() -> None:
+    if not settings.SKYPILOT_API_SERVER_ENDPOINT:
+        return
+    now = timezone.now()
+    since = cutoff = now - timedelta(days=retention_days(now))
+    # Everything on this server has been looked at until this heartbeat.
+    caught_up = f"discovery of {sha256(settings.SKYPILOT_API_SERVER_ENDPOINT.encode()).hexdigest()[:16]}"
+    # Never further back than the last round, or a longer retention would bring removed jobs back.
+    if last := Heartbeat.objects.filter(loop=caught_up).first():
+        since = max(cutoff, last.beat_at - OVERLAP)
+    try:
+        if _adopt_all(get_backend(SKYPILOT).survey(since), cutoff):
+            Heartbeat.objects.update_or_create(loop=caught_up, defaults={"beat_at": now})
+    except BackendError as error:
+        logger.warning("SkyPilot did not answer: %s", error)
+
+
+def _adopt_all(refs: Sequence[Ref], cutoff: datetime) -> bool:
+    """False if some are left for the next round."""
+    backend = get_backend(SKYPILOT)
+    deadline = time.monotonic() + ROUND_SECONDS
+    complete = True
+    for batch in _batches(_unknown(refs)):
+        if time.monotonic() > deadline:
+            return False
+        # Once more, as the previous batch may have added a live job of one of these names.
+        batch = _unknown(batch)
+        polled_at = timezone.now()
+        descriptions, observations = backend.describe(batch), backend.observe(batch)
+        for ref in batch:
+            description, observation = descriptions.get(ref.name), observations.get(ref.name)
+            if description is None or observation is None:
+                continue
+            if ref.is_cluster and observation.state == State.STOPPING:
+                complete = False  # it has ended, and when is not known yet
+            elif _is_worth_listing(ref, observation, cutoff):
+                try:
+                    lifecycle.record_discovered(_job(ref, description, observation), observation, polled_at)
+                except (DataError, IntegrityError):
+                    logger.exception("%s could not be recorded.", ref.name)
+    return complete
+
+
+def _origin_key(ref: Ref) -> str:
+    return f"cluster:{ref.remote_id}" if ref.is_cluster else f"job:{ref.name}"
+
+
+def _launched_as(ref: Ref) -> str:
+    return ref.name if ref.is_cluster else ref.name.rpartition("@")[0]
+
+
+def _unknown(refs: Sequence[Ref]) -> list[Ref]:
+    """Asked after the survey: a job of ours is in the database before it is launched."""
+    keys = Job.objects.filter(origin=Origin.DISCOVERED, origin_key__in=[_origin_key(ref) for ref in refs])
+    known = set(keys.values_list("origin_key", flat=True))
+    refs = [ref for ref in refs if _origin_key(ref) not in known]
+    namesakes = Job.objects.filter(backend=SKYPILOT, remote_name__in={_launched_as(ref) for ref in refs})
+    ours = set(namesakes.filter(kind=Kind.MANAGED).values_list("remote_name", flat=True))
+    # A cluster waits until the live job of its name has ended: that is either itself or its predecessor.
+    clusters = namesakes.filter(kind=Kind.CLUSTER)
+    taken = set(clusters.live().values_list("remote_name", flat=True))
+    billed = set(Attempt.objects.filter(job__in=clusters).values_list("key", flat=True))
+    return [
+        ref
+        for ref in refs
+        if (
+            ref.name not in taken and ref.remote_id not in billed
+            if ref.is_cluster
+            else _launched_as(ref) not in ours
+        )
+    ]
+
+
+def _batches(refs: Sequence[Ref]) -> Iterator[list[Ref]]:
+    """No name twice in one, since a backend answers by name."""
+    batch: dict[str, Ref] = {}
+    for ref in refs:
+        if len(batch) == BATCH or ref.name in batch:
+            yield list(batch.values())
+            batch = {}
+        batch[ref.name] = ref
+    if batch:
+        yield list(batch.values())
+
+
+def _is_worth_listing(ref: Ref, observation: Observation, cutoff: datetime) -> bool:
+    if observation.state not in ENDED:
+        return True
+    # Each try of a launch that fails over leaves a cluster that never had machines.
+    if ref.is_cluster and not observation.attempts:
+        return False
+    return observation.ended_at is None or observation.ended_at >= cutoff
+
+
+def _job(ref: Ref, description: Description, observation: Observation) -> Job:
+    owner = _cost_owner(description.labels.get(COST_OWNER_LABEL, ""))
+    gpus = max((attempt.placement.gpus for attempt in observation.attempts), default=Decimal(0))
+    is_dev = description.labels.get(DEV_LABEL, "").lower() == "true"
+    return Job(
+        name=description.name[:200],
+        kind=Kind.CLUSTER if ref.is_cluster else Kind.MANAGED,
+        origin=Origin.DISCOVERED,
+        origin_key=_origin_key(ref),
+        user=_user(ref.username),
+        username=ref.username[:150],
+        cost_owner=owner,
+        team=owner.team if owner else None,
+        priority=class_of(description.priority).value,
+        # Past the cap the label buys no exemption from the reaper.
+        is_dev=is_dev and gpus <= DevRule.current().max_gpus,
+        created_at=description.created_at,
+        backend=SKYPILOT,
+        remote_name=ref.name,
+        remote_id=ref.remote_id,
+    )
+
+
+def _cost_owner(label: str) -> CostOwner | None:
+    """A label that passed no policy is as its author wrote it; otherwise it is encoded."""
+    owners = {owner.name: owner for owner in CostOwner.objects.select_related("team")}
+    return owners.get(decode_label(label, owners)) or owners.get(label)
+
+
+def _user(name: str) -> User | None:
+    if not name:
+        return None
+    found = list(User.objects.filter(Q(username__iexact=name) | Q(email__iexact=name)))
+    by_name = [user for user in found if user.username.lower() == name.lower()] or found
+    return by_name[0] if len(by_name) == 1 else None

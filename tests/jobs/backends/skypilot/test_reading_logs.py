@@ -1,0 +1,97 @@
+import threading
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jobs.backends.base import Ref
+from jobs.backends.skypilot.output import LONGEST_LINE, Output
+
+JOB = Ref("train", remote_id="1")
+START = (
+    '<sky-payload>"<rich_stop></rich_stop>"</sky-payload>\n'
+    "\x1b[2m├── \x1b[0m\x1b[2mWaiting for task resources on 1 node.\x1b[0m\n"
+    "\x1b[2m└── \x1b[0mJob started. Streaming logs...\n"
+)
+END = "\x1b[0m\x1b[32m✓ Job finished (status: FAILED).\x1b[0m\x1b[0m\n"
+
+
+def said(text, origin="train, pid=7"):
+    return f"\x1b[36m({origin})\x1b[0m {text}"
+
+
+STREAM = (
+    START
+    + said("installed ✓\n", "setup pid=5")
+    + said("\x1b[1mbold\x1b[0m\r\n")
+    + said("\n")
+    + said("0%\r50%\r100%\n")
+    + said("from afar\n", "worker1, rank=1, pid=9, ip=10.0.0.2")
+    + said("no newline")
+    + "srun: error: localhost: task 0: Exited with exit code 3\n"
+    + END
+).encode()
+EXPECTED = "installed ✓\nbold\n\n0%\n100%\n(worker1) from afar\nno newline\n"
+
+
+@given(st.integers(0, len(STREAM)), st.integers(1, 50))
+def test_a_reading_cut_anywhere_continues_without_loss_or_repeat(cut, size):
+    first = Output(skip=0)
+    text = first.feed(STREAM[:cut])
+    second = Output(skip=first.lines)
+    text += "".join(second.feed(STREAM[at : at + size]) for at in range(0, len(STREAM), size))
+    assert text == EXPECTED
+
+
+def test_an_endless_line_is_cut_and_says_so():
+    output = Output(skip=0)
+    text = "".join(output.feed(chunk.encode()) for chunk in [START, said(""), *["x" * 65536] * 50, "\n"])
+    assert len(text) < LONGEST_LINE + 100
+    assert text.endswith("was left out]\n")
+
+
+def serve(scripted, text):
+    scripted.instead["/jobs/logs"] = lambda handler: handler.reply(200, text.encode())
+
+
+def read(scripted, cursor=""):
+    batches = list(scripted.backend.logs(JOB, cursor, follow=False))
+    return "".join(batch.text for batch in batches), batches[-1].cursor if batches else cursor
+
+
+def test_the_cursor_starts_afresh_after_a_recovery(scripted):
+    job = scripted.add_job("train")
+    serve(scripted, START + said("one\n") + said("two\n") + START + said("of the next attempt\n"))
+    text, cursor = read(scripted)
+    assert text == "one\ntwo\n"
+    job["status"] = "RECOVERING"
+    assert read(scripted, cursor) == ("", cursor)
+    job |= {"status": "RUNNING", "recovery_count": 1}
+    serve(scripted, START + said("one\n"))
+    assert read(scripted, cursor)[0] == "--- SkyPilot started the job again ---\none\n"
+
+
+def test_a_recovery_during_the_call_puts_no_lines_under_the_old_cursor(scripted):
+    scripted.add_job("train")
+
+    def recovers(handler):
+        scripted.routes["/jobs/events"] = lambda body: [{"new_status": "RECOVERING"}]
+        handler.reply(200, (START + said("of the next attempt\n")).encode())
+
+    scripted.instead["/jobs/logs"] = recovers
+    assert read(scripted)[0] == ""
+
+
+def test_a_silent_job_still_yields_and_closing_hangs_up(scripted):
+    scripted.add_job("train")
+    hung_up = threading.Event()
+
+    def silent(handler):
+        handler.reply(200, START.encode())
+        handler.rfile.read()
+        hung_up.set()
+
+    scripted.instead["/jobs/logs"] = silent
+    batches = scripted.backend.logs(JOB, "", follow=True)
+    assert [next(batches).text, next(batches).text] == ["", ""]
+    batches.close()
+    assert hung_up.wait(60)

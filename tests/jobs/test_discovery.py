@@ -1,0 +1,134 @@
+from datetime import timedelta
+from decimal import Decimal
+
+import pytest
+from django.utils import timezone
+
+from gpuplatform.accounts.tier import change_tier
+from jobs import reconcile
+from jobs.catalog.models import Cluster
+from jobs.dev import lifetime
+from jobs.discover import discover
+from jobs.models import Attempt, Job
+from jobs.spec.labels import encode_label
+from jobs.states import State
+from tests.support.organisation import make_job
+from tests.support.scripted_skypilot import NOW
+
+HOUR, DAY = 3600, 86400
+RANKING = {"showback_cost_owner_ref": encode_label("search/ranking")}
+
+
+@pytest.fixture(autouse=True)
+def lab(org):
+    cluster = Cluster.objects.create(name="lab", infra="slurm/lab")
+    cluster.gpu_types.create(accelerator="H100", usd_per_gpu_hour=Decimal(2))
+
+
+def rounds():
+    for _ in range(2):
+        discover()
+        reconcile.poll("skypilot")
+
+
+def hours(job):
+    return [attempt.ended_at and attempt.duration / timedelta(hours=1) for attempt in job.attempts.all()]
+
+
+@pytest.mark.parametrize("label", [RANKING, {"showback_cost_owner_ref": "search/ranking"}])
+def test_a_job_from_before_we_were_installed_is_listed_once_with_its_own_times(scripted, org, label):
+    end = NOW - 30 * DAY
+    scripted.add_job(
+        "old", "SUCCEEDED", "DONE", submitted_at=end - 3 * HOUR, end_at=end, user_name="ENG1@example.com"
+    )
+    scripted.add_cluster("old-1", (end - 2 * HOUR, end), labels=label)
+    rounds()
+    job = Job.objects.get()
+    assert (job.name, job.state, job.user, job.cost_owner) == (
+        "old",
+        State.SUCCEEDED,
+        org.engineer,
+        org.ranking,
+    )
+    assert (job.ended_at.timestamp(), hours(job), job.attempts.get().usd_per_hour) == (end, [2], 2)
+
+
+def test_a_job_that_still_waits_has_the_owner_that_its_file_names(scripted, org):
+    written = "name: a\n---\nresources:\n  any_of:\n    - labels: {showback_cost_owner_ref: search/ranking}\n"
+    scripted.add_job("waits", "PENDING", "WAITING", user_yaml=written)
+    rounds()
+    assert Job.objects.get().cost_owner == org.ranking
+
+
+@pytest.mark.parametrize("labels", [None, {"showback_cost_owner_ref": "nobody"}])
+def test_without_a_known_owner_it_is_unattributed(scripted, labels):
+    scripted.add_cluster("box", (NOW - HOUR, None), user="a-stranger", labels=labels)
+    rounds()
+    job = Job.objects.get()
+    assert (job.state, job.cost_owner, job.user, job.username) == (State.RUNNING, None, None, "a-stranger")
+
+
+def test_a_stopped_clusters_cost_stops_and_a_restart_bills_again(scripted):
+    row = scripted.add_cluster("box", (NOW - 5 * HOUR, None), labels=RANKING)
+    rounds()
+    row |= {"usage_intervals": [[NOW - 5 * HOUR, NOW - 4 * HOUR]], "status": "STOPPED"}
+    rounds()
+    assert [(job.is_live, hours(job)) for job in Job.objects.all()] == [(False, [1])]
+    row["usage_intervals"].append([NOW - 60, None])
+    row["status"] = "UP"
+    rounds()
+    assert [(job.is_live, hours(job)) for job in Job.objects.order_by("id")] == [(False, [1]), (True, [None])]
+
+
+def test_clusters_that_shared_a_name_are_jobs_of_their_own(scripted):
+    scripted.add_cluster("box", (NOW - 9 * HOUR, NOW - 8 * HOUR))
+    scripted.add_cluster("box", (NOW - 7 * HOUR, NOW - 6 * HOUR), waited=None)
+    scripted.add_cluster("box", (NOW - 5 * HOUR, NOW - 3 * HOUR))
+    scripted.add_cluster("box", (NOW - HOUR, None))
+    rounds()
+    assert [hours(job) for job in Job.objects.order_by("id")] == [[1], [2], [None]]
+
+
+def test_our_own_jobs_their_clusters_and_controllers_are_not_listed_again(scripted, org):
+    ours = {"backend": "skypilot", "state": State.LAUNCHING, "leased_until": timezone.now()}
+    make_job(org.engineer, org.ranking, remote_name="train-1a", **ours)
+    make_job(org.engineer, org.ranking, remote_name="dev-2b", kind="cluster", **ours)
+    scripted.add_job("train-1a")
+    scripted.add_cluster("train-1a-1", (NOW - 100, None))
+    dev = scripted.add_cluster("dev-2b", (NOW - 100, None))
+    scripted.add_cluster("sky-jobs-controller-abcd", (NOW - 100, None))
+    rounds()
+    dev |= {"usage_intervals": [[NOW - 100, NOW]], "status": None}
+    rounds()
+    assert (Job.objects.count(), Job.objects.live().count(), Attempt.objects.count()) == (2, 1, 2)
+
+
+def test_nothing_past_retention_comes_back_even_when_retention_grows(scripted):
+    scripted.add_job("gone", "SUCCEEDED", "DONE", submitted_at=NOW - 92 * DAY, end_at=NOW - 91 * DAY)
+    scripted.add_cluster("gone-1", (NOW - 92 * DAY, NOW - 91 * DAY))
+    scripted.add_job("long", "SUCCEEDED", "DONE", submitted_at=NOW - 92 * DAY, end_at=NOW - 89 * DAY)
+    scripted.add_cluster("long-2", (NOW - 92 * DAY, NOW - 89 * DAY))
+    scripted.add_cluster("box", (NOW - 92 * DAY, NOW - 91 * DAY), (NOW - 90 * DAY, NOW - 89 * DAY))
+    rounds()
+    change_tier("scale", None)
+    rounds()
+    assert sorted((job.name, hours(job)) for job in Job.objects.all()) == [("box", [24]), ("long", [72])]
+
+
+def test_a_round_that_fails_skips_nothing(scripted):
+    scripted.add_cluster("box", (NOW - 9 * DAY, NOW - 8 * DAY))
+    scripted.instead["/cluster_events"] = lambda handler: handler.reply(503, {})
+    rounds()
+    scripted.instead.clear()
+    rounds()
+    assert Job.objects.count() == 1
+
+
+def test_the_dev_label_counts_within_the_cap_with_a_lifetime_from_now(scripted):
+    scripted.add_cluster("small", (NOW - 9 * DAY, None), labels={"dev": "true"})
+    scripted.add_cluster("large", (NOW - 9 * DAY, None), labels={"dev": "true"})["num_nodes"] = 2
+    rounds()
+    now = timezone.now()
+    lifetime.enforce(now)
+    found = {job.name: (job.is_dev, job.expires_at, job.state) for job in Job.objects.all()}
+    assert found == {"small": (True, now + timedelta(hours=12), "running"), "large": (False, None, "running")}
