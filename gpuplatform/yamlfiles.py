@@ -17,9 +17,11 @@ BYTES_PER_NODE = 16  # so 256 KB may hold 16,384 keys and values, with aliases c
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 _ODD_SPACE = re.compile("[\xa0\u2000-\u200b\u202f\u3000]")
+_ODD_SPACE_AFTER_KEY = re.compile(rf" *(-|[\w./-]+:){_ODD_SPACE.pattern}")
 _CORE_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
 _QUOTE_IT = "Put the value in quotes, or write it as a block after '|'."
 _ALIGN_IT = "Line it up with the keys beside it, and check the quotes and brackets above."
+_PLAIN_SPACES = "This line holds a non-breaking or other special space. Use plain spaces."
 _SYNTAX_HINTS = {
     "mapping values are not allowed": (
         "A ': ' stands where no key can. Check the indentation and that the line above has its colon; "
@@ -159,6 +161,8 @@ class _Reader:
         if isinstance(event, yaml.ScalarEvent):
             if "\0" in event.value:
                 raise Refusal(Problem("syntax", "A value cannot hold NUL. Delete it.", path or None, line))
+            if not event.style and _ODD_SPACE_AFTER_KEY.match(event.value):
+                raise Refusal(Problem("syntax", _PLAIN_SPACES, path or None, line))
             self.count(1, len(event.value), depth, line)
             node = Scalar(line=line, start=start, end=end, text=event.value, style=event.style or "")
         else:
@@ -194,8 +198,7 @@ class _Reader:
         node.written.append((key, value))
         dotted = f"{path}.{key.text}".lstrip(".")
         if _ODD_SPACE.match(key.text):
-            message = "This line is indented with non-breaking or other special spaces. Use plain spaces."
-            raise Refusal(Problem("syntax", message, line=key.line))
+            raise Refusal(Problem("syntax", _PLAIN_SPACES, line=key.line))
         if key.text in node.keys:
             message = f"'{dotted}' is written twice; it is also on line {node.keys[key.text].line}. Keep one."
             self.problems.append(Problem("duplicate_key", message, dotted, key.line))
@@ -246,10 +249,19 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Problem:
     number = min(mark.line + 1 if mark else 1, len(lines))
     if "nesting depth" in found:  # libyaml looks ahead, and may reach its own limit first
         return _too_deep(number)
+    # These two can make the parser stumble lines later.
+    for earlier, line in enumerate(lines[:number], 1):
+        if line.startswith("```"):
+            return Problem(
+                "syntax", "Not valid YAML. Delete the ``` lines, which are Markdown.", line=earlier
+            )
+        if _ODD_SPACE_AFTER_KEY.match(line):
+            number = earlier
+            break
     if re.match(" *\t", lines[number - 1]):
         hint = "This line is indented with a tab. Use spaces."
     elif _ODD_SPACE.search(lines[number - 1]):
-        hint = "This line holds a non-breaking or other special space. Use plain spaces."
+        hint = _PLAIN_SPACES
     else:
         hints = (hint for start, hint in _SYNTAX_HINTS.items() if found.startswith(start))
         hint = next(hints, f"{found.capitalize()}. {_QUOTE_IT}")

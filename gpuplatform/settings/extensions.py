@@ -50,6 +50,7 @@ BANNERS = [
 # Group, label, URL name, and the rule that says who sees the link (None: everyone).
 NAVIGATION: list[tuple[str, str, str, str | None]] = [
     ("Run", "Jobs", "jobs:list", None),
+    ("Run", "New job", "jobs:new", None),
     ("Run", "Queues", "kueue:queues", None),
     ("Run", "Prices", "catalog:prices", None),
     ("Run", "Datasets", "catalog:datasets", None),

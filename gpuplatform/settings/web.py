@@ -95,3 +95,8 @@ CONTENT_SECURITY_POLICY = {
         "frame-ancestors": [NONE],
     }
 }
+
+# Above the limits of `jobs.spec.uploads`, so that a few files too many get its message and not a bare 400,
+# and so that a thousand attached files do not each hold a temporary file open.
+DATA_UPLOAD_MAX_NUMBER_FILES = 2000
+FILE_UPLOAD_MAX_MEMORY_SIZE = 24 * 1024 * 1024

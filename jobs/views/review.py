@@ -19,11 +19,11 @@ from gpuplatform.web import PageRequest
 from jobs.catalog.placement import Offer
 from jobs.policy.base import Plan, Submission, Verdict
 from jobs.policy.cost_owner import CostOwnerPolicy
+from jobs.policy.task import usable_options
 from jobs.spec import form, uploads
 from jobs.spec.model import COST_OWNER_LABEL, Spec
 from jobs.submit import Preview, preview
 
-MAX_OFFERS_SHOWN = 6
 STALE_PAGE = Problem("invalid", "The page sent something that the server cannot read. Reload it.")
 
 
@@ -85,7 +85,7 @@ def state_of(
         problems = problems + _cost_owner_problems(root, user)
     owners = [owner.name for owner in cost_owners_of(user)] if problems else []
     options = result.ruling.plan.options if result.ruling else ()
-    offers = [option.offer for option in options[:MAX_OFFERS_SHOWN]]
+    tried = usable_options(result.ruling.plan) if result.ruling else []
     context = {
         "problems": [
             (
@@ -98,9 +98,9 @@ def state_of(
             for problem in problems
         ],
         "ruling": result.ruling,
-        "offers": offers,
-        "offers_not_shown": len(options) - len(offers),
-        "spot_note": _spot_note(offers[0]) if offers else "",
+        "best": options[0].offer if options else None,
+        "offers": [(option.offer, option in tried) for option in options],
+        "spot_note": _spot_note(options[0].offer) if options else "",
     }
     return {
         "text": text,

@@ -64,6 +64,9 @@ def test_size_counts_bytes_and_what_aliases_expand_to():
     [
         ("a:\n\tb: 1\n", 2, "tab"),
         ("a:\n\xa0\xa0b: 1\n", 2, "non-breaking"),
+        ("a:\xa01\nb: 2\n", 1, "non-breaking"),
+        ("a:\n  b:\xa01\n", 2, "non-breaking"),
+        ("```yaml\na: 1\n```\n", 1, "Markdown"),
         ("a: 1\nrun: echo a: b\n", 2, "needs quotes"),
         ("a: 1\nb: 'open\nc: 2\n", 2, "quote is not closed"),
         ("a: 1\nb: [1, 2\nc: 2\n", 2, "'[' is not closed"),

@@ -6,9 +6,9 @@ export function createEditor(element, text, schema) {
   ace.config.set("useStrictCSP", true);
   const editor = ace.edit(element, {
     value: text,
+    useWorker: false, // before the mode, which would start one
     mode: "ace/mode/yaml",
     theme: { cssClass: "ace-tokens" },
-    useWorker: false,
     newLineMode: "unix",
     tabSize: 2,
     minLines: 16,

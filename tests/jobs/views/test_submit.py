@@ -1,10 +1,13 @@
 import json
+import re
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from gpuplatform.money import dollars
 from jobs.models import Job
 from jobs.submit import submit
+from tests.support.catalog import offers_of, ruled, set_up_sites
 from tests.support.fake_backend import spec_text
 
 NEW = "/jobs/new/"
@@ -39,6 +42,21 @@ def test_the_page_opens_on_an_example_that_is_admitted(engineer, query, is_dev):
 def test_someone_without_a_team_learns_what_to_do(client, org):
     client.force_login(org.finance)
     assert "Ask an admin to add <strong>fin1</strong>" in client.get(NEW).text
+
+
+def test_the_price_its_alternatives_and_what_spot_saves_are_shown(engineer, org):
+    set_up_sites(providers="[aws, gcp]")
+    assert engineer.get(NEW).context["state"]["problems"] == []
+    resources = "{accelerators: 'A100:8'}"
+    offers = offers_of(ruled(org.engineer, resources))
+    state = review(engineer, spec_text(resources=resources))
+    saving = offers[0].on_demand_usd_per_hour - offers[0].usd_per_hour
+    assert f"{dollars(offers[0].usd_per_hour)} <span>an hour" in state["summary"]
+    assert f"Spot saves {dollars(saving)} an hour" in state["summary"]
+    assert len(offers) > 1
+    assert re.findall('<td class="num">(.*)</td>', state["review"]) == [
+        dollars(o.usd_per_hour) for o in offers
+    ]
 
 
 def test_a_missing_cost_owner_comes_with_the_other_problems(engineer):
