@@ -1,4 +1,6 @@
+import atexit
 import os
+import socket
 
 from cryptography.fernet import Fernet
 
@@ -15,3 +17,9 @@ CELERY_BROKER_URL = "memory://"
 SKYPILOT_API_SERVER_ENDPOINT = ""
 PRICE_SOURCE = ""
 CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}}
+PROMETHEUS_URL = ""
+# Local jobs report their GPU use to this address. A port that we hold and never answer on is nobody else's.
+_silent = socket.socket()
+_silent.bind(("127.0.0.1", 0))
+atexit.register(_silent.close)
+PUBLIC_URL = f"http://127.0.0.1:{_silent.getsockname()[1]}"

@@ -4,6 +4,7 @@
   export url=@URL@ lock="${TMPDIR:-/tmp}/.gpuplatform-sampler-$UID-${machine%% *}"
   sample() {
     cd / && exec 9>>"$lock" && { flock -w 2 9; [ $? -ne 1 ]; } || return 0
+    trap 'rm -f "$lock"' EXIT
     every=0
     while :; do
       readings= due=$((SECONDS + every))
@@ -13,7 +14,7 @@
         --data-urlencode "node=$HOSTNAME" --data-urlencode "visible=${SLURM_JOB_ID:+$CUDA_VISIBLE_DEVICES}" \
         --data-urlencode "cluster=$SKYPILOT_CLUSTER_INFO" --data-urlencode "managed_job=$SKYPILOT_MANAGED_JOB_ID" \
         --data-urlencode readings@- "$url" <<<"$readings")
-      [ "$every" = stop ] && rm -f "$lock" && return 0
+      [ "$every" = stop ] && return 0
       [[ $every =~ ^[1-9][0-9]?$ ]] || every=30
     done
   }
