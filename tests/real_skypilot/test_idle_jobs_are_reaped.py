@@ -1,0 +1,99 @@
+"""The real sampler on real SkyPilot, with a stand-in nvidia-smi: four GPUs side by side, two of them idle."""
+
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import sign_in
+from tests.support.follow import Followed, patiently
+from tests.support.gpus import NVIDIA_SMI
+from tests.support.organisation import PASSWORD
+from tests.support.skypilot import USD_PER_GPU_HOUR
+
+pytestmark = pytest.mark.skypilot
+
+# A team of its own, so that the short rule meets no other test's jobs.
+TEAM = """
+users: [{username: eng6}]
+teams:
+  - name: speech
+    cost_owners: [speech/tts]
+    members: [eng6]
+    reaper: {window_minutes: 0.5, grace_minutes: 0.25, startup_minutes: 0}
+"""
+
+
+def spec(name, use, run="sleep 3600", labels=""):
+    return f"""
+name: {name}
+resources:
+  accelerators: H100:1
+  labels: {{showback_cost_owner_ref: speech/tts{labels}}}
+envs: {{GPU_USE: "{use}"}}
+run: {run}
+"""
+
+
+@pytest.fixture(scope="module")
+def jobs(sky_stack, sky_rig):
+    sky_stack.apply(TEAM)
+    stand_in = sky_rig.add_program("nvidia-smi", NVIDIA_SMI)
+    api = sky_stack.api("eng6")
+    with ThreadPoolExecutor() as pool:
+        task = spec("left-behind", 0, run="echo finished")
+        launch = pool.submit(
+            sky_rig.sky, "launch", "-y", "-c", "left-behind", "task.yaml", user="eng6", task=task
+        )
+        yield SimpleNamespace(
+            api=api,
+            launch=launch,
+            idle=Followed.submit(sky_stack, api, spec("dozing", 2)),
+            busy=Followed.submit(sky_stack, api, spec("training", 91)),
+            dev=Followed.submit(sky_stack, api, spec("notebook", 0, "echo ready", ", dev: 'true'")),
+        )
+    left = [Followed(sky_stack, api, job["id"]) for job in api.get("/api/v1/jobs/").json()["results"]]
+    for job in left:
+        job.cancel()
+    for job in left:
+        job.until(lambda job: job["ended_at"], "its GPU to be free for the next test")
+    stand_in.unlink()
+
+
+@pytest.mark.browser
+def test_an_idle_job_is_warned_and_stopped_and_its_page_shows_why(sky_stack, sky_rig, jobs, page):
+    assert jobs.idle.reaches("cancelled")["stop_reason"] == "idle"
+    assert sky_rig.allocations("dozing") == {}
+    jobs.idle.assert_billed(USD_PER_GPU_HOUR, "speech/tts")
+
+    sky_stack.set_password("eng6", PASSWORD)
+    sign_in(page, sky_stack.url, "eng6", PASSWORD)
+    page.goto(f"{sky_stack.url}/jobs/{jobs.idle.id}/")
+    expect(page.locator("#job-sentence")).to_contain_text("Stopped as idle")
+    expect(page.locator("main")).to_contain_text("Warned as idle")
+    # One row: the other seven GPUs of the node are not this job's.
+    expect(page.locator("#utilisation .evidence tbody tr")).to_contain_text(["2.0%"])
+    expect(page.locator("#utilisation .evidence tbody tr")).to_have_count(1)
+
+
+def test_a_cluster_from_sky_launch_that_sits_idle_after_its_run_is_stopped(sky_stack, sky_rig, jobs):
+    assert "finished" in jobs.launch.result().stdout
+    cluster = Followed.discovered(sky_stack, jobs.api, "left-behind")
+    assert cluster.reaches("cancelled")["stop_reason"] == "idle"
+    assert sky_rig.allocations("left-behind") == {}
+    cluster.assert_billed(USD_PER_GPU_HOUR, "speech/tts")
+
+
+def test_a_busy_job_and_an_idle_dev_environment_beside_them_survive(jobs):
+    def judged(job, condition):
+        def watch():
+            found = jobs.api.get(f"/api/v1/reaper/idle/{job.id}/").json()
+            return found.get("condition") == condition and found
+
+        return patiently(watch, f"job {job.id} to be found {condition}")
+
+    busy, dev = judged(jobs.busy, "busy"), judged(jobs.dev, "idle")
+    assert (busy["mean_utilization"], busy["warned_at"]) == (91, None)
+    assert (dev["spared"], dev["warned_at"]) == ("Dev environment", None)
+    assert jobs.busy.get()["state"] == jobs.dev.get()["state"] == "running"
