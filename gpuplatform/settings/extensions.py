@@ -83,4 +83,5 @@ ORGANISATION_FILE_SECTIONS = [
     "jobs.dev.orgfile.DevSection",
     "reaper.orgfile.ReaperSection",
     "reaper.orgfile.TeamRuleSection",
+    "reaper.orgfile.PrometheusSection",
 ]
