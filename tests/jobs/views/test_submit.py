@@ -47,7 +47,7 @@ def test_someone_without_a_team_learns_what_to_do(client, org):
 def test_the_price_its_alternatives_and_what_spot_saves_are_shown(engineer, org):
     set_up_sites(providers="[aws, gcp]")
     assert engineer.get(NEW).context["state"]["problems"] == []
-    resources = "{accelerators: 'A100:8'}"
+    resources = "{accelerators: 'H100:8'}"
     offers = offers_of(ruled(org.engineer, resources))
     state = review(engineer, spec_text(resources=resources))
     saving = offers[0].on_demand_usd_per_hour - offers[0].usd_per_hour
