@@ -9,10 +9,9 @@ from hashlib import sha256
 
 from django.conf import settings
 from django.db import DataError, IntegrityError
-from django.db.models import Q
 from django.utils import timezone
 
-from gpuplatform.accounts.models import CostOwner, User
+from gpuplatform.accounts.models import CostOwner
 from gpuplatform.accounts.tier import retention_days
 from gpuplatform.models import Heartbeat
 from jobs import lifecycle
@@ -20,6 +19,7 @@ from jobs.backends import SKYPILOT, get_backend
 from jobs.backends.base import BackendError, Description, Observation, Ref
 from jobs.dev.models import DevRule
 from jobs.models import Attempt, Job, Kind, Origin
+from jobs.policy.endpoint.users import find_user
 from jobs.policy.priority import class_of
 from jobs.spec.labels import decode_label
 from jobs.spec.model import COST_OWNER_LABEL, DEV_LABEL
@@ -135,7 +135,7 @@ def _job(ref: Ref, description: Description, observation: Observation) -> Job:
         kind=Kind.CLUSTER if ref.is_cluster else Kind.MANAGED,
         origin=Origin.DISCOVERED,
         origin_key=_origin_key(ref),
-        user=_user(ref.username),
+        user=find_user(ref.username),
         username=ref.username[:150],
         cost_owner=owner,
         team=owner.team if owner else None,
@@ -153,11 +153,3 @@ def _cost_owner(label: str) -> CostOwner | None:
     """A label that passed no policy is as its author wrote it; otherwise it is encoded."""
     owners = {owner.name: owner for owner in CostOwner.objects.select_related("team")}
     return owners.get(decode_label(label, owners)) or owners.get(label)
-
-
-def _user(name: str) -> User | None:
-    if not name:
-        return None
-    found = list(User.objects.filter(Q(username__iexact=name) | Q(email__iexact=name)))
-    by_name = [user for user in found if user.username.lower() == name.lower()] or found
-    return by_name[0] if len(by_name) == 1 else None

@@ -14,7 +14,9 @@ from jobs.spec.translate import to_resources, to_task
 
 # The placement has settled these.
 _CHOICE_KEYS = ("infra", "cloud", "region", "zone", "accelerators", "use_spot", "max_hourly_cost")
-_PRELUDE = re.compile(r"^# gpuplatform: begin (\S+)\n.*?^# gpuplatform: end \1$\n?", re.DOTALL | re.MULTILINE)
+_PRELUDE = re.compile(
+    r"^# gpuplatform: begin (\S+)\n(.*?)^# gpuplatform: end \1$\n?", re.DOTALL | re.MULTILINE
+)
 
 
 def build_task(plan: Plan, name: str, uploads_root: Path | None) -> dict[str, Any]:
@@ -44,6 +46,11 @@ def build_task(plan: Plan, name: str, uploads_root: Path | None) -> dict[str, An
 def usable_options(plan: Plan) -> list[Option]:
     """The best option, and the fallbacks that can share a task with it: only `resources` may differ."""
     return [option for option in plan.options if _task_level(option) == _task_level(plan.options[0])]
+
+
+def preludes_in(script: str) -> dict[str, str]:
+    """Those of a task that we built."""
+    return dict(_PRELUDE.findall(script))
 
 
 def _task_level(option: Option) -> tuple[object, ...]:

@@ -132,6 +132,8 @@ def sky_stack():
         with Stack(env={"SKYPILOT_API_SERVER_ENDPOINT": rig.endpoint}, port=rig.policy_port) as stack:
             stack.rig = rig
             stack.apply(ORGANISATION.format(rate=USD_PER_GPU_HOUR, shared=rig.shared))
+            stack.manage("sky_policy", rig.server_modules, "--url", stack.url)
+            rig.configure(admin_policy="gpuplatform_policy.Policy")
             rig.start()
             yield stack
     finally:

@@ -23,7 +23,7 @@ from jobs.policy.endpoint.rebuild import as_asked, rebuild
 from jobs.policy.endpoint.resources import accelerator_of, alternatives
 from jobs.policy.endpoint.seal import sealed
 from jobs.policy.endpoint.server_config import reset, without_queues
-from jobs.policy.endpoint.users import user_named
+from jobs.policy.endpoint.users import submitter
 from jobs.policy.pipeline import run_pipeline
 from jobs.spec.labels import encode_label
 from jobs.spec.model import COST_OWNER_LABEL
@@ -48,7 +48,7 @@ def govern(call: Call) -> Answer:
             return Answer(call.task, without_queues(config))
         if is_already_admitted(call):
             return Answer(call.task, config)
-    return _judge(call, user_named(call.username), config)
+    return _judge(call, submitter(call.username), config)
 
 
 @transaction.atomic  # a refusal takes back what the policies have audited

@@ -52,7 +52,7 @@ def _recovers_known_job(call: Call, seal: Seal | None) -> bool:
     """Only on the job's own cluster, so that it cannot get a second set of machines."""
     remote_id = call.cluster_name.rpartition("-")[2]
     jobs = Job.objects.live().filter(origin=Origin.DISCOVERED, kind=Kind.MANAGED, remote_id=remote_id)
-    if not remote_id or (job := jobs.first()) is None or not _is_users(job, call.username):
+    if not remote_id or (job := jobs.first()) is None or job.username != call.username:
         return False
     names = (job.name, seal.name if seal else "")  # a pipeline's tasks have their own
     if not any(_is_cluster_of(call.cluster_name, name, remote_id) for name in names):
@@ -73,11 +73,6 @@ def note_first_seal() -> None:
 
 def _switched_on() -> QuerySet[AuditEvent]:
     return AuditEvent.objects.filter(action=SWITCHED_ON)
-
-
-def _is_users(job: Job, username: str) -> bool:
-    names = (job.username, job.user.username, job.user.email) if job.user else (job.username,)
-    return bool(username) and username.lower() in (name.lower() for name in names)
 
 
 def _is_cluster_of(cluster_name: str, task_name: str, remote_id: str) -> bool:

@@ -1,6 +1,7 @@
 """The task that goes back to SkyPilot: built from the plan, with what is the engineer's own put back."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from jobs.policy.base import Plan
@@ -8,14 +9,14 @@ from jobs.policy.endpoint.overrides import combined_config
 from jobs.policy.endpoint.protocol import Task
 from jobs.policy.endpoint.read import CARRIED
 from jobs.policy.endpoint.resources import OVERRIDES, alternatives
-from jobs.policy.task import build_task
+from jobs.policy.task import build_task, preludes_in
 from jobs.spec.labels import encode_label
 from jobs.spec.model import COST_OWNER_LABEL, Spec
 
 
 def rebuild(given: Task, spec: Spec, plan: Plan) -> Task:
     """`volume_mounts` is left out: SkyPilot works it out again from `volumes`."""
-    task = build_task(plan, plan.spec.name, None)
+    task = build_task(_with_earlier_preludes(plan), plan.spec.name, None)
     task |= {key: given[key] for key in CARRIED if given.get(key)}
     if isinstance(given.get("workdir"), dict):  # a git repository
         task["workdir"] = given["workdir"]
@@ -44,6 +45,13 @@ def as_asked(task: Task, given: Task) -> Task:
     ]
     resources = choices[0] if len(choices) == 1 else {"ordered": choices}
     return {**task, "resources": resources, "num_nodes": given.get("num_nodes") or 1}
+
+
+def _with_earlier_preludes(plan: Plan) -> Plan:
+    """In our own answer a dataset's mount may have become a link in `setup`, which no policy adds again."""
+    earlier = preludes_in(plan.spec.setup)
+    options = (replace(option, before_setup={**earlier, **option.before_setup}) for option in plan.options)
+    return replace(plan, options=tuple(options))
 
 
 def _restore_variables(task: Task, given: Task, spec: Spec) -> None:

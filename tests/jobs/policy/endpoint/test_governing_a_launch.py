@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpuplatform.accounts.models import AuditEvent
+from gpuplatform.accounts.orgfile.apply import apply_file
 from jobs.models import Job
 from tests.support.kueue import OWNER, answer, call_body, post, refusal, task
 from tests.support.needs import shared_data
@@ -110,6 +111,14 @@ def test_an_emergency_is_audited_once_over_all_the_calls_of_a_managed_job():
     assert admitted["config"]["kubernetes"]["kueue"] == {"local_queue_name": "emergency"}
     (event,) = AuditEvent.objects.filter(action="job.emergency")
     assert (event.actor.username, event.detail["through"]) == ("lead1", "sky")
+
+
+@pytest.mark.parametrize("path", ["/data", "~/data"])
+def test_a_dataset_that_became_a_volume_is_still_there_when_our_answer_comes_back(path):
+    apply_file("datasets: [{name: web, replicas: {aws: 's3://data/web', nebius-h200: 'volume://web'}}]")
+    once = answer(task(file_mounts={path: "s3://data/web"}))
+    assert "'claimName': 'web'" in str(once["config"])
+    assert answer(once) == once
 
 
 CHOICES = st.fixed_dictionaries(
