@@ -1,7 +1,7 @@
 """The ledger, what is derived from it, and what finance adds to it. Only `costs.ledger` writes the first two.
 
-Entries and cost records name their job, team and user with no database constraint. Checking one would wait
-for the lock that `jobs.lifecycle` holds on a job, while that waits for the ledger's lock on an attempt.
+Entries and cost records name their job, team and user with no database constraint. Checking them would take
+most of an import's time. The job and the daily totals hold the same references, and theirs are checked.
 """
 
 from decimal import Decimal

@@ -42,8 +42,8 @@ WITH part AS (
            round(sum(usd_per_gpu_hour * gpu_hours) OVER owner
                  / nullif(sum(gpu_hours) FILTER (WHERE priced) OVER owner, 0), 6) AS usd_per_gpu_hour,
            sum(usd) FILTER (WHERE priced AND (used OR attempt_id IS NULL)) OVER owner AS usd,
-           coalesce(sum(gpu_hours) FILTER (WHERE NOT priced) OVER owner, 0) AS unpriced_gpu_hours,
-           coalesce(sum(usd) FILTER (WHERE estimated) OVER owner, 0) AS estimated_usd,
+           coalesce(sum(gpu_hours) FILTER (WHERE NOT priced) OVER owner, 0.000000) AS unpriced_gpu_hours,
+           coalesce(sum(usd) FILTER (WHERE estimated) OVER owner, 0.000000) AS estimated_usd,
            bool_and(priced OR gpu_hours <= 0 AND seconds <= 0) OVER owner AS priced,
            bool_or(estimated AND (gpu_hours > 0 OR seconds > 0)) OVER owner AS estimated,
            min(first_day) OVER owner AS first_day, max(last_day) OVER owner AS last_day,

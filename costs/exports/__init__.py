@@ -22,11 +22,13 @@ LAYOUTS = {
 
 
 def export(selection: Selection, layout: str = "", group_by: str = "") -> Generator[bytes]:
-    yield BOM_UTF8  # without it, Excel reads UTF-8 as the local code page
     if layout == "summary":
-        yield from layouts.summary(selection, group_by or Group.TEAM)
+        chunks = layouts.summary(selection, group_by or Group.TEAM)
     else:
-        yield from LAYOUTS[layout or "records"](selection)
+        chunks = LAYOUTS[layout or "records"](selection)
+    # Without the mark, Excel reads UTF-8 as the local code page. A query that fails writes not even that.
+    yield BOM_UTF8 + next(chunks)
+    yield from chunks
 
 
 def download(form: ExportForm, viewer: User) -> StreamingHttpResponse:

@@ -33,7 +33,7 @@ def revise(job, **changes):
     job.attempts.update(needs_posting=True, **changes)
 
 
-def get(user, route, **query):
+def get(user, route, /, **query):
     response = api_as(user).get(f"/api/v1/costs/{route}/", query)
     assert response.status_code == 200, response.content
     return b"".join(response.streaming_content) if response.streaming else response.json()
@@ -43,7 +43,7 @@ def rows_of(content):
     return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")))
 
 
-def exported(user, layout="records", **query):
+def exported(user, layout="records", /, **query):
     return rows_of(get(user, "export", layout=layout, **query))
 
 

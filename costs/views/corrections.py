@@ -1,0 +1,142 @@
+"""The pages on which finance settles a bucket or corrects one job."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_http_methods
+
+from costs import corrections, unsettled
+from costs.corrections import Signature
+from costs.forms import read_selection
+from costs.models import Correction
+from costs.selection import NONE, Bucket, Selection
+from costs.views.correction_forms import AttemptForm, NodeRateForm, OwnerForm, RateForm, ReasonForm
+from costs.views.filters import dated, records_url, shows_refusals
+from costs.views.finance import month_url, require_finance
+from gpuplatform.problems import Refusal
+from gpuplatform.web import PageRequest
+from jobs.models import Attempt, Job
+from jobs.views.job import visible_job
+
+Change = Callable[[dict[str, Any], Signature], Correction]
+form_page = require_http_methods(["GET", "HEAD", "POST"])
+
+
+def _posted(request: PageRequest) -> Any:
+    return request.POST if request.method == "POST" else None
+
+
+def _correct(
+    request: PageRequest, form: forms.Form, change: Change, back: str, **context: Any
+) -> HttpResponse:
+    if form.is_valid():
+        try:
+            correction = change(form.cleaned_data, Signature(request.user, form.cleaned_data["reason"]))
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            messages.success(request, correction.change)
+            return redirect(back)
+    return render(request, "costs/correct.html", {"form": form, "back": back, **context})
+
+
+def _settle(
+    request: PageRequest, selection: Selection, form: forms.Form, change: Change, title: str
+) -> HttpResponse:
+    return _correct(
+        request,
+        form,
+        change,
+        month_url(selection.start or timezone.localdate()),
+        title=title,
+        selection=selection,
+        filters=[
+            value
+            for name, value in selection.parameters().items()
+            if name in ("provider", "accelerator", "user")
+        ],
+        affected=unsettled.unsettled(selection, selection.bucket, most_groups=0),
+        records_url=records_url(selection),
+    )
+
+
+def _bucket(request: PageRequest, bucket: str) -> Selection:
+    require_finance(request)
+    return dated(read_selection(request.GET, request.user).but(bucket=bucket))[0]
+
+
+def _attempts(selection: Selection) -> Any:
+    return Attempt.objects.filter(id__in=unsettled.entries(selection, selection.bucket).values("attempt"))
+
+
+@form_page
+@shows_refusals
+def set_rate(request: PageRequest) -> HttpResponse:
+    selection = _bucket(request, Bucket.UNPRICED)
+    attempts = _attempts(selection)
+    # Machines without a GPU are priced by the node. Where both kinds are unpriced, the GPUs come first.
+    per_gpu = selection.accelerator != NONE or attempts.filter(gpus__gt=0).exists()
+    attempts = attempts.filter(gpus__gt=0) if per_gpu else attempts
+
+    def change(given: dict[str, Any], signed: Signature) -> Correction:
+        return corrections.set_rate(attempts, given["usd"], per_gpu, signed)
+
+    return _settle(
+        request, selection, (RateForm if per_gpu else NodeRateForm)(_posted(request)), change, "Set a rate"
+    )
+
+
+@form_page
+@shows_refusals
+def assign_owner(request: PageRequest) -> HttpResponse:
+    selection = _bucket(request, Bucket.UNATTRIBUTED)
+    jobs = Job.objects.filter(id__in=unsettled.entries(selection, selection.bucket).values("job"))
+
+    def change(given: dict[str, Any], signed: Signature) -> Correction:
+        return corrections.assign_owner(jobs, given["cost_owner"], signed)
+
+    return _settle(request, selection, OwnerForm(_posted(request)), change, "Assign a cost owner")
+
+
+@form_page
+@shows_refusals
+def accept_estimates(request: PageRequest) -> HttpResponse:
+    selection = _bucket(request, Bucket.ESTIMATED)
+
+    def change(given: dict[str, Any], signed: Signature) -> Correction:
+        return corrections.accept_estimates(_attempts(selection), signed)
+
+    return _settle(
+        request, selection, ReasonForm(_posted(request)), change, "Accept the estimates of ended jobs"
+    )
+
+
+@form_page
+def job_owner(request: PageRequest, job_id: int) -> HttpResponse:
+    require_finance(request)
+    job = visible_job(request, job_id)
+
+    def change(given: dict[str, Any], signed: Signature) -> Correction:
+        return corrections.assign_owner(Job.objects.filter(pk=job.pk), given["cost_owner"], signed)
+
+    form = OwnerForm(_posted(request), initial={"cost_owner": job.cost_owner})
+    return _correct(request, form, change, job.get_absolute_url(), title="Change the cost owner", job=job)
+
+
+@form_page
+def attempt(request: PageRequest, job_id: int, number: int) -> HttpResponse:
+    require_finance(request)
+    job = visible_job(request, job_id)
+    found = get_object_or_404(job.attempts, number=number)
+
+    def change(given: dict[str, Any], signed: Signature) -> Correction:
+        times = given.get("started_at", found.started_at), given.get("ended_at", found.ended_at)
+        return corrections.revise_attempt(found, given["usd_per_hour"], *times, signed)
+
+    form = AttemptForm(_posted(request), found)
+    return _correct(request, form, change, job.get_absolute_url(), title=f"Correct attempt {number}", job=job)

@@ -1,0 +1,130 @@
+"""A month by cost owner, and closing it."""
+
+from datetime import date
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Max, Min, Q, Sum
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_POST, require_safe
+
+from costs import periods, reports, statements
+from costs.accrual import ZERO
+from costs.models import Correction, DailyTotal, Entry, Statement
+from costs.selection import NONE, UNATTRIBUTED, Bucket, Selection
+from costs.unsettled import unsettled
+from costs.views.filters import EARLIEST, LATEST, records_url, shows_refusals
+from gpuplatform.accounts import access
+from gpuplatform.accounts.models import Organisation
+from gpuplatform.money import dollars
+from gpuplatform.problems import Problem, Refusal
+from gpuplatform.web import PageRequest
+
+MOST_CORRECTIONS = 100
+
+
+def require_finance(request: PageRequest) -> None:
+    access.require(
+        access.sees_all_costs(request.user), "Statements and corrections are for finance and admins."
+    )
+
+
+def month_url(month: date) -> str:
+    return f"{reverse('costs:finance')}?month={month:%Y-%m}"
+
+
+def _month(parameters: QueryDict) -> date | None:
+    try:
+        month: date | None = forms.DateField(required=False, input_formats=["%Y-%m"]).clean(
+            parameters.get("month")
+        )
+        if month is None or EARLIEST <= month <= LATEST:
+            return month
+    except forms.ValidationError:
+        pass
+    raise Refusal(Problem("invalid", "Write the month as 2026-01.", "month"))
+
+
+@require_safe
+@shows_refusals
+def month(request: PageRequest) -> HttpResponse:
+    require_finance(request)
+    current = periods.month_of(timezone.localdate())
+    shown = _month(request.GET) or current
+    selection = statements.whole_month(shown)
+    with reports.one_snapshot():
+        closed = {statement.month: statement for statement in Statement.objects.select_related("closed_by")}
+        lines = statements.lines(selection)
+        context = _to_settle(selection) | {"total": reports.total(selection)}
+    first = periods.month_of(DailyTotal.objects.aggregate(first=Min("day"))["first"] or current)
+    known = {*periods.months(first, current), shown}
+    last_month = periods.previous_month(current)
+    context |= {
+        "month": shown,
+        "months": [(each, each in closed) for each in sorted(known, reverse=True)],
+        "statement": closed.get(shown),
+        "is_over": shown < current,
+        "due": last_month if shown == current and first < current and last_month not in closed else None,
+        "lines": [(line, _jobs_url(selection, line)) for line in lines],
+        "total_usd": statements.total_of(lines),
+        "estimated_usd": sum((line.estimated_usd for line in lines), ZERO),
+        "corrections": _corrections(selection),
+        "selection": selection,
+        "records_url": records_url(selection),
+        "export_url": f"{reverse('costs:export')}?{selection.query_string()}",
+    }
+    return render(request, "costs/finance.html", context)
+
+
+def _jobs_url(selection: Selection, line: statements.Line) -> str:
+    return records_url(
+        selection.but(team=line.team, cost_owner=line.cost_owner, corrections=line.is_correction)
+    )
+
+
+def _to_settle(selection: Selection) -> dict[str, Any]:
+    found = {bucket.value: unsettled(selection, bucket) for bucket in Bucket}
+    for group in found[Bucket.UNPRICED].groups:
+        only = selection.but(
+            provider=group["place"] or NONE, accelerator=group["gpu"] or NONE, spot=group["is_spot"]
+        )
+        group["query"] = only.query_string()
+    for group in found[Bucket.UNATTRIBUTED].groups:
+        group["query"] = selection.but(user=group["who"] or UNATTRIBUTED).query_string()
+    return {**found, "is_settled": not any(bucket.jobs for bucket in found.values())}
+
+
+def _corrections(selection: Selection) -> Any:
+    """Those made during the month, and those that changed its usage."""
+    assert selection.start
+    zone = Organisation.current().zone
+    made = Q(
+        at__gte=periods.midnight(selection.start, zone),
+        at__lt=periods.midnight(periods.next_month(selection.start), zone),
+    )
+    touched = Entry.objects.filter(selection.between("usage_day", "usage_day"), correction__isnull=False)
+    found = Correction.objects.filter(made | Q(id__in=touched.values("correction"))).select_related("author")
+    return found.annotate(job_id=Min("entries__job"), last_job_id=Max("entries__job")).order_by("-at")[
+        :MOST_CORRECTIONS
+    ]
+
+
+@require_POST
+@shows_refusals
+def close(request: PageRequest) -> HttpResponse:
+    require_finance(request)
+    closing = _month(request.POST)
+    if closing is None:
+        raise Refusal(Problem("required", "Say which month to close.", "month"))
+    try:
+        statement = statements.close(closing, request.user)
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+    else:
+        total = statement.lines.aggregate(usd=Sum("usd", default=0))["usd"]
+        messages.success(request, f"{closing:%B %Y} is closed at {dollars(total)}.")
+    return redirect(month_url(closing))

@@ -1,0 +1,62 @@
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from django.utils import timezone
+from playwright.sync_api import expect
+
+from costs import periods
+from tests.costs.support import billed, column_sum, rows_of
+from tests.support.browser import sign_in
+from tests.support.organisation import PASSWORD, make_organisation
+
+pytestmark = [pytest.mark.browser, pytest.mark.django_db(transaction=True)]
+
+
+@pytest.fixture
+def last_month():
+    return periods.previous_month(timezone.localdate())
+
+
+def test_a_lead_follows_a_bar_to_its_jobs_and_downloads_them(page, live_server, last_month):
+    org = make_organisation()
+    org.ranking.name = '<a href="/x">%{y}</a> & co'
+    org.ranking.save()
+    billed(org.engineer, org.ranking, f"{last_month}T01:00", 2, name="first")
+    billed(org.engineer, org.ranking, f"{last_month + timedelta(days=1)}T01:00", 3, name="second")
+    sign_in(page, live_server.url, "lead1", PASSWORD)
+    page.get_by_role("link", name="Last month").click()
+
+    expect(page.locator("#total")).to_have_text("$15.00")
+    chart = page.locator(".chart[data-drawn]").first
+    expect(chart.locator(".legendtext")).to_have_text(org.ranking.name)
+    bar = chart.locator(".point path").first
+    expect(bar).to_have_css("fill", "rgb(53, 86, 212)")
+    page.emulate_media(color_scheme="dark")
+    expect(bar).to_have_css("fill", "rgb(117, 144, 247)")
+
+    bar.hover(force=True)
+    expect(chart.locator(".hovertext")).to_contain_text("$6.00")
+    bar.click(force=True)
+    expect(page.locator("h1")).to_have_text("Cost records")
+    expect(page.locator("tbody tr")).to_contain_text(["first"])
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    assert column_sum(rows_of(Path(download.value.path()).read_bytes()), "total_usd") == 6
+
+
+def test_finance_settles_a_month_and_closes_it(page, live_server, last_month):
+    org = make_organisation()
+    billed(org.engineer, org.ranking, f"{last_month}T01:00", 10, rate=None, provider="aws")
+    sign_in(page, live_server.url, "fin1", PASSWORD)
+    page.get_by_role("link", name=f"{last_month:%B %Y}").click()
+
+    page.get_by_role("link", name="Set a rate").click()
+    page.get_by_label("Dollars per GPU-hour").fill("2.5")
+    page.get_by_label("Reason").fill("From the invoice")
+    page.get_by_role("button", name="Post the correction").click()
+    expect(page.locator("#total")).to_have_text("$25.00")
+
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Close the month").click()
+    expect(page.locator("h1")).to_contain_text("Closed")
