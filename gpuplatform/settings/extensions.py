@@ -58,6 +58,7 @@ NAVIGATION: list[tuple[str, str, str, str | None]] = [
     ("Costs", "Spend", "costs:organisation", None),
     ("Costs", "My spend", "costs:own", None),
     ("Costs", "Cost records", "costs:records", None),
+    ("Costs", "Finance", "costs:finance", "gpuplatform.accounts.access.sees_all_costs"),
     ("Manage", "Teams", "accounts:teams", None),
     ("Manage", "Users", "accounts:users", "gpuplatform.accounts.access.is_admin"),
     ("Manage", "Providers", "catalog:providers", "gpuplatform.accounts.access.is_admin"),
