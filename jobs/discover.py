@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
-from decimal import Decimal
 from hashlib import sha256
 
 from django.conf import settings
@@ -17,6 +16,7 @@ from gpuplatform.models import Heartbeat
 from jobs import lifecycle
 from jobs.backends import SKYPILOT, get_backend
 from jobs.backends.base import BackendError, Description, Observation, Ref
+from jobs.catalog.rates import offer_at
 from jobs.dev.models import DevRule
 from jobs.models import Attempt, Job, Kind, Origin
 from jobs.policy.endpoint.users import find_user
@@ -69,7 +69,7 @@ def _adopt_all(refs: Sequence[Ref], cutoff: datetime) -> bool:
                 complete = False  # it has ended, and when is not known yet
             elif _is_worth_listing(ref, observation, cutoff):
                 try:
-                    lifecycle.record_discovered(_job(ref, description, observation), observation, polled_at)
+                    lifecycle.record_discovered(_job(ref, description), observation, polled_at)
                 except (DataError, IntegrityError):
                     logger.exception("%s could not be recorded.", ref.name)
     return complete
@@ -126,9 +126,9 @@ def _is_worth_listing(ref: Ref, observation: Observation, cutoff: datetime) -> b
     return observation.ended_at is None or observation.ended_at >= cutoff
 
 
-def _job(ref: Ref, description: Description, observation: Observation) -> Job:
+def _job(ref: Ref, description: Description) -> Job:
     owner = _cost_owner(description.labels.get(COST_OWNER_LABEL, ""))
-    gpus = max((attempt.placement.gpus for attempt in observation.attempts), default=Decimal(0))
+    placement = description.placement
     is_dev = description.labels.get(DEV_LABEL, "").lower() == "true"
     return Job(
         name=description.name[:200],
@@ -141,7 +141,10 @@ def _job(ref: Ref, description: Description, observation: Observation) -> Job:
         team=owner.team if owner else None,
         priority=class_of(description.priority).value,
         # Past the cap the label buys no exemption from the reaper.
-        is_dev=is_dev and gpus <= DevRule.current().max_gpus,
+        is_dev=is_dev and placement.gpus <= DevRule.current().max_gpus,
+        site=offer_at(placement).site if placement.region else "",
+        accelerator=placement.accelerator,
+        gpus=placement.gpus,
         created_at=description.created_at,
         backend=SKYPILOT,
         remote_name=ref.name,

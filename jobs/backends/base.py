@@ -93,6 +93,7 @@ class Description:
     name: str
     created_at: datetime
     labels: Mapping[str, str]
+    placement: Placement  # where it is, or what it asks for
     priority: int = 0  # SkyPilot's number
 
 

@@ -55,9 +55,10 @@ def test_a_job_from_before_we_were_installed_is_listed_once_with_its_own_times(s
 
 def test_a_job_that_still_waits_has_the_owner_that_its_file_names(scripted, org):
     written = "name: a\n---\nresources:\n  any_of:\n    - labels: {showback_cost_owner_ref: search/ranking}\n"
-    scripted.add_job("waits", "PENDING", "WAITING", user_yaml=written)
+    scripted.add_job("waits", "PENDING", "WAITING", user_yaml=written, resources="2x[H100:8]")
     rounds()
-    assert Job.objects.get().cost_owner == org.ranking
+    job = Job.objects.get()
+    assert (job.cost_owner, job.accelerator, job.gpus) == (org.ranking, "H100", 16)
 
 
 @pytest.mark.parametrize("labels", [None, {"showback_cost_owner_ref": "nobody"}])

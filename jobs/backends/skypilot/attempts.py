@@ -109,13 +109,7 @@ class Attempts:
                 if time.monotonic() > deadline:
                     continue
                 held = self._ask(stretch)
-            attempts[stretch.key] = held and ObservedAttempt(
-                stretch.key,
-                placement_of(stretch.row),
-                moment(held.start),
-                moment(held.end) if held.end else None,
-                held.estimated,
-            )
+            attempts[stretch.key] = _attempt(stretch, held) if held else None
         return attempts
 
     def _recall(self, stretch: Stretch) -> Held | None:
@@ -143,6 +137,11 @@ class Attempts:
             if len(self._known) > REMEMBERED:
                 self._known.popitem(last=False)
         return held
+
+
+def _attempt(stretch: Stretch, held: Held) -> ObservedAttempt:
+    end = moment(held.end) if held.end else None
+    return ObservedAttempt(stretch.key, placement_of(stretch.row), moment(held.start), end, held.estimated)
 
 
 def moment(timestamp: float) -> datetime:

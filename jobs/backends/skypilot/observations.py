@@ -13,6 +13,7 @@ from jobs.states import ENDED, State
 
 Known = Mapping[str, ObservedAttempt | None]
 
+SETTING_UP = "It has its machines, and SkyPilot is preparing them."
 FAILURES = {
     "FAILED": "The run failed",
     "FAILED_SETUP": "The setup failed",
@@ -37,6 +38,8 @@ def observe_managed(tasks: Sequence[Record], stretches: Sequence[Stretch], known
     name_on_cloud = (current or tasks[-1]).get("cluster_name_on_cloud") or ""
     if current:
         state, detail = _live_state(current)
+        if state == State.PROVISIONING and _holds_machines(attempts):
+            detail = SETTING_UP
         return Observation(state, detail, None, attempts, name_on_cloud)
     ending = replace(_ending(tasks), attempts=attempts, name_on_cloud=name_on_cloud)
     if is_left_by_controller(tasks) and all(not s.is_open and s.key in known for s in stretches):
@@ -117,7 +120,8 @@ def observe_cluster(
     if last.is_open and last.row["status"] in ("UP", "AUTOSTOPPING") and not launching:
         state, detail = State.RUNNING, ""
     elif launching:
-        state, detail = State.PROVISIONING, f"Waiting for machines.{said}"
+        state = State.PROVISIONING
+        detail = SETTING_UP if _holds_machines(attempts) else f"Waiting for machines.{said}"
     elif last.is_open:
         was_up = present.get(last.row["cluster_hash"], {}).get("cluster_ever_up")
         state = State.RECOVERING if was_up else State.PROVISIONING
@@ -132,6 +136,10 @@ def observe_cluster(
         state, detail = State.CANCELLED, "The cluster was stopped. Started again, it is billed as a new job."
     ended_at = _last_moment(attempts, [last.closed_at] if not attempts else []) if state in ENDED else None
     return Observation(state, detail, None, attempts, name_on_cloud, ended_at)
+
+
+def _holds_machines(attempts: Sequence[ObservedAttempt]) -> bool:
+    return any(attempt.ended_at is None for attempt in attempts)
 
 
 def _last_moment(attempts: Sequence[ObservedAttempt], timestamps: Sequence[float | None]) -> datetime | None:

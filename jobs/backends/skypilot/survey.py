@@ -11,7 +11,7 @@ from sky.utils.common import JOB_CONTROLLER_PREFIX, SKY_SERVE_CONTROLLER_PREFIX
 from jobs.backends.base import Description, Ref
 from jobs.backends.skypilot import listings
 from jobs.backends.skypilot.attempts import moment, stretches_of
-from jobs.backends.skypilot.machines import resources_of
+from jobs.backends.skypilot.machines import listed_placement_of, placement_of, resources_of
 from jobs.backends.skypilot.observations import has_ended
 from jobs.backends.skypilot.server import Record, Server
 
@@ -60,27 +60,31 @@ def everything_since(server: Server, since: datetime) -> list[Ref]:
 def describe(server: Server, refs: Sequence[Ref]) -> dict[str, Description]:
     by_id = {int(ref.remote_id): ref for ref in refs if not ref.is_cluster}
     by_key = {ref.remote_id: ref for ref in refs if ref.is_cluster}
-    fields = [*FIELDS, "submitted_at", "priority", "labels", "user_yaml"]
+    fields = [*FIELDS, "submitted_at", "priority", "resources", "user_yaml"]
     jobs = listings.managed_jobs(server, fields, wake=False, job_ids=list(by_id))
     names = [listings.cluster_name_of(tasks[0]) for tasks in jobs.values()]
     rows = listings.cluster_history(server, names, {key.split(":")[0] for key in by_key})
-    launched = {row["name"]: resources_of(row) for row in rows}
+    latest = {row["name"]: row for row in rows}
 
     descriptions = {}
     for job_id, (task, *_) in jobs.items():
-        # The list has labels only while a job holds machines; the history, only once it has asked for some.
-        labels = task.get("labels") or launched.get(listings.cluster_name_of(task), {}).get("labels")
+        # The history has a job only once it has asked for machines.
+        row = latest.get(listings.cluster_name_of(task))
+        labels = resources_of(row).get("labels") if row else None
         descriptions[by_id[job_id].name] = Description(
             task["job_name"],
             moment(task["submitted_at"]) if task.get("submitted_at") else timezone.now(),
             labels or _labels_as_written(task.get("user_yaml") or ""),
+            placement_of(row) if row else listed_placement_of(task),
             task.get("priority") or 0,
         )
     for stretch in stretches_of(rows):
         if ref := by_key.get(stretch.key):
             labels = resources_of(stretch.row).get("labels") or {}
             priority = stretch.row["priority"] or 0
-            descriptions[ref.name] = Description(ref.name, moment(stretch.asked_at), labels, priority)
+            descriptions[ref.name] = Description(
+                ref.name, moment(stretch.asked_at), labels, placement_of(stretch.row), priority
+            )
     return descriptions
 
 
