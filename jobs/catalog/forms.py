@@ -1,4 +1,5 @@
 import re
+from decimal import Decimal
 from typing import Any
 
 import yaml
@@ -8,6 +9,7 @@ from gpuplatform import textfiles, yamlfiles
 from gpuplatform.accounts.access import cost_owners_of
 from gpuplatform.accounts.models import User
 from gpuplatform.accounts.orgfile.checking import plain_data
+from gpuplatform.money import decimal_string
 from gpuplatform.problems import Refusal
 from jobs.catalog.datasets import replica_address
 from jobs.catalog.models import Cluster, ClusterGpu, Dataset
@@ -61,12 +63,18 @@ class ClusterForm(SiteForm):
     class Meta:
         model = Cluster
         fields = ["name", "infra", "provider", "kueue", "routes", "uv_cache", "huggingface_cache", "inject"]
+        labels = {"uv_cache": "uv cache"}
         help_texts = {"uv_cache": "volume://CLAIM on Kubernetes, a shared directory on Slurm."}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         # Providers, replicas and past costs refer to it by name.
         self.fields["name"].disabled = self.instance.pk is not None
+
+
+class RateInput(forms.NumberInput):
+    def format_value(self, value: Any) -> str | None:
+        return decimal_string(value) if isinstance(value, Decimal) else super().format_value(value)
 
 
 class RatesFormSet(forms.BaseInlineFormSet):  # type: ignore[type-arg]
@@ -85,7 +93,7 @@ Rates = forms.inlineformset_factory(
     extra=3,
     widgets={
         "accelerator": forms.TextInput({"aria-label": "GPU type", "size": 10}),
-        "usd_per_gpu_hour": forms.NumberInput({"aria-label": "USD per GPU-hour", "step": "any"}),
+        "usd_per_gpu_hour": RateInput({"aria-label": "USD per GPU-hour", "step": "any"}),
         "count": forms.NumberInput({"aria-label": "Number of GPUs"}),
     },
 )

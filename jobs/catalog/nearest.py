@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from difflib import get_close_matches
-
-from django.db.models import Max
+from typing import Any
 
 from gpuplatform.money import dollars, plain
 from gpuplatform.problems import Problem
@@ -29,8 +28,7 @@ def explain_no_offer(request: Request, nodes: int, sites: Sequence[Site]) -> Pro
 
     wanted = str(request.accelerator or "a CPU machine") + f" on {nodes} nodes" * (nodes > 1)
     place = "/".join(filter(None, [request.cloud, request.region, request.zone]))
-    size = {"cpus": None, "memory_gb": None}
-    steps: list[tuple[str, dict[str, object], str]] = [
+    steps: list[tuple[str, dict[str, Any], str]] = [
         (
             "resources.max_hourly_cost",
             {"max_hourly_cost": None},
@@ -38,7 +36,11 @@ def explain_no_offer(request: Request, nodes: int, sites: Sequence[Site]) -> Pro
         ),
         ("resources.use_spot", {"spot": Spot.NEVER}, f"Nobody offers this {wanted} as spot."),
         ("resources.use_spot", {"spot": Spot.ALLOWED}, f"This {wanted} is offered as spot only."),
-        ("resources.cpus" if request.cpus else "resources.memory", {**size}, ""),
+        (
+            "resources.cpus" if request.cpus else "resources.memory",
+            {"cpus": None, "memory_gb": None},
+            f"Nobody offers {wanted} with these CPUs and this memory.",
+        ),
         (
             "resources.instance_type",
             {"instance_type": None},
@@ -49,10 +51,14 @@ def explain_no_offer(request: Request, nodes: int, sites: Sequence[Site]) -> Pro
     ]
     relaxed = request
     for field, dropped, fault in steps:
-        before, relaxed = relaxed, replace(relaxed, **dropped)  # type: ignore[arg-type]
+        before, relaxed = relaxed, replace(relaxed, **dropped)
         if relaxed != before and (offers := find_offers(relaxed, nodes, sites)):
-            fault = fault or _size_fault(relaxed, wanted, sites)
-            return Problem("no_offer", f"{fault} Nearest: {_cheapest_of_each_site(offers)}.", field)
+            near = ""
+            if "cpus" in dropped:
+                near = _nearest_in_size(request, relaxed, sites)
+            elif "instance_type" in dropped:
+                near = _nearest_in_name(request.instance_type or "", sites)
+            return Problem("no_offer", f"{fault} Nearest: {near or _cheapest_of_each_site(offers)}.", field)
     message = f"No provider offers {wanted}. {_nearest_accelerators(request, sites)}"
     return Problem("no_offer", message.strip(), "resources.accelerators")
 
@@ -64,11 +70,27 @@ def _cheapest_of_each_site(offers: Iterable[Offer]) -> str:
     return "; ".join(str(offer) for offer in list(best.values())[:3])
 
 
-def _size_fault(request: Request, wanted: str, sites: Sequence[Site]) -> str:
-    asked = [site for site in sites if is_asked_for(site, request)]
-    most = matching_machines(request, asked).aggregate(cpus=Max("cpus"), memory=Max("memory_gb"))
-    limits = f" The most on offer is {most['cpus']:g} CPUs and {most['memory']:g} GB." if most["cpus"] else ""
-    return f"Nobody offers {wanted} with these CPUs and this memory.{limits}"
+def _nearest_in_size(request: Request, relaxed: Request, sites: Sequence[Site]) -> str:
+    """The machines that come closest to the CPUs and memory that were asked for."""
+    asked = [site for site in sites if is_asked_for(site, relaxed)]
+    shapes = matching_machines(relaxed, asked).filter(cpus__gt=0, memory_gb__gt=0)
+
+    def distance(shape: tuple[str, str, Any, Any]) -> float:
+        pairs = zip((request.cpus, request.memory_gb), shape[2:], strict=True)
+        return sum(
+            abs(float(amount.value) - size) / max(float(amount.value), size)
+            for amount, size in pairs
+            if amount
+        )
+
+    near = sorted(shapes.values_list("cloud", "instance_type", "cpus", "memory_gb").distinct(), key=distance)
+    return "; ".join(f"{cloud} {name} ({cpus:g} CPUs, {gb:g} GB)" for cloud, name, cpus, gb in near[:3])
+
+
+def _nearest_in_name(instance_type: str, sites: Sequence[Site]) -> str:
+    listed = Machine.objects.filter(cloud__in=[site.cloud for site in sites])
+    names = set(listed.values_list("instance_type", flat=True).distinct())
+    return "" if instance_type in names else ", ".join(get_close_matches(instance_type, names))
 
 
 def _nearest_accelerators(request: Request, sites: Sequence[Site]) -> str:

@@ -63,7 +63,13 @@ def cluster_site(cluster: Cluster) -> Site:
     for row in cluster.gpu_types.all():
         gpus[row.accelerator.upper()] = Gpu(row.accelerator, row.usd_per_gpu_hour, row.count)
     provider = cluster.provider or cluster.name
-    return replace(_shared_settings(cluster), provider=provider, region=region, zone=zone, gpus=gpus)
+    return replace(
+        _shared_settings(cluster),
+        provider=provider,
+        region=region,
+        zone=zone,
+        gpus=dict(sorted(gpus.items())),
+    )
 
 
 def cloud_site(cloud: Cloud, prices_loaded_at: datetime | None) -> Site:

@@ -35,7 +35,7 @@ def prices(request: PageRequest) -> HttpResponse:
     count = request.GET.get("count") if request.GET.get("count") in counts else None
     lines = [line for line in lines if not (count and line.machine and plain(line.machine.gpus) != count)]
     by_spot = request.GET.get("sort") == "spot"
-    lines.sort(key=lambda line: (_rate(line, spot=by_spot), _rate(line, spot=False)))
+    lines.sort(key=lambda line: _order(line, by_spot))
 
     usable = [line for line in lines if line.site.name in providers]
     context = {
@@ -71,6 +71,12 @@ def refresh(request: PageRequest) -> HttpResponse:
 def _rate(line: Line, *, spot: bool) -> Decimal:
     price = line.spot if spot else line.on_demand
     return price.usd_per_gpu_hour if price else UNPRICED
+
+
+def _order(line: Line, by_spot: bool) -> tuple[float, float, str, Decimal]:
+    """By rates as they are shown, so that the sizes of one machine stay in order."""
+    first, second = (round(float(_rate(line, spot=spot)), 2) for spot in (by_spot, not by_spot))
+    return first, second, line.site.name, line.machine.gpus if line.machine else Decimal(0)
 
 
 def _best(lines: list[Line], *, spot: bool) -> Line | None:

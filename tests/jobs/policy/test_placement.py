@@ -123,10 +123,11 @@ def test_a_cloud_can_be_kept_to_some_regions(org):
         ("{accelerators: 'T4:3'}", "", "resources.accelerators", "Nearest: T4:1."),
         ("{accelerators: 'V10:8'}", "", "resources.accelerators", "Nearest: V100:8"),
         ("{accelerators: 'H100:8'}", "cloud: kube\nnum_nodes: 3", "cloud", "on 3 nodes. Nearest: hpc"),
-        ("{accelerators: T4, cpus: 500}", "", "resources.cpus", "The most on offer is 16 CPUs and 64 GB."),
+        ("{accelerators: T4, cpus: 500}", "", "resources.cpus", "Nearest: aws g.large (16 CPUs, 64 GB)"),
         ("{accelerators: T4, max_hourly_cost: 0.1}", "", "resources.max_hourly_cost", "at $0.40 an hour"),
         ("{accelerators: T4, region: mars}", "cloud: aws", "resources.region", "Nearest: aws us-east-1"),
         ("{accelerators: T4}", "cloud: lambda", "cloud", "lambda does not offer T4:1. Nearest: aws"),
+        ("{instance_type: g.lage}", "", "resources.instance_type", "Nearest: g.large"),
         ("{accelerators: T4}", "cloud: azure", "cloud", "one of: aws, gcp, lambda, kube, hpc."),
     ],
 )
