@@ -18,6 +18,25 @@ teams:
     cost_owners: [vision/detection]
     members: [eng2]
 
+# Add aws, gcp or nebius-h100 once SkyPilot can reach them.
+providers: [local]
+
+clusters:
+  - {name: local, usd_per_gpu_hour: {H100: "3.00"}}
+  - name: nebius-h100
+    infra: k8s/nebius-prod
+    provider: nebius
+    usd_per_gpu_hour: {H100: "2.00", H200: "2.30"}
+    gpus: {H100: 64, H200: 16}
+    routes: [H200]
+    caches: {uv: "volume://uv-cache", huggingface: "volume://hf-cache"}
+    inject:
+      resources: {network_tier: best}
+
+datasets:
+  - name: train-v2
+    replicas: {aws: "s3://my-bucket/train-v2", gcp: "gs://my-copy/train-v2", nebius-h100: "volume://train-v2"}
+
 sso_groups:
   - {group: gpu-admins, role: admin}
   - {group: search-engineers, team: search}

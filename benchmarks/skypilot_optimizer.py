@@ -1,0 +1,50 @@
+"""The baseline of `benchmarks.preview`, run as a script: times SkyPilot's optimizer on each line of input.
+
+HOME holds the catalogs. Only what asks a cloud who we are is replaced, and the network is closed.
+"""
+
+import json
+import logging
+import sys
+import time
+
+blocked: list[str] = []
+
+
+def close_the_network(event: str, _: object) -> None:
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
+        blocked.append(event)
+        raise OSError("This benchmark runs offline.")
+
+
+def main() -> None:
+    sys.addaudithook(close_the_network)
+    import sky
+    from sky import check, clouds, exceptions, optimizer
+    from sky.catalog import aws_catalog, nebius_catalog
+    from sky.utils import annotations
+
+    logging.disable(logging.CRITICAL)
+    enabled = [clouds.AWS(), clouds.GCP(), clouds.Azure(), clouds.Lambda(), clouds.Nebius()]
+    check.get_cached_enabled_clouds_or_refresh = lambda *args, **options: enabled
+    check.check_capability = None
+    aws_catalog._fetch_and_apply_az_mapping = lambda catalog: catalog
+    nebius_catalog._get_df = lambda: nebius_catalog._static_df
+
+    for line in sys.stdin:
+        annotations.clear_request_level_cache()  # as its API server does between requests
+        task, dag = sky.Task.from_yaml_config({"run": "true", "resources": json.loads(line)}), sky.Dag()
+        dag.add(task)
+        blocked.clear()
+        began = time.perf_counter()
+        try:
+            optimizer.Optimizer.optimize(dag, quiet=True)
+        except exceptions.ResourcesUnavailableError:
+            task.best_resources = None
+        seconds = time.perf_counter() - began
+        price = task.best_resources and float(task.best_resources.get_cost(3600))
+        print(json.dumps({"seconds": seconds, "price": price, "blocked": len(blocked)}), flush=True)
+
+
+if __name__ == "__main__":
+    main()
