@@ -18,7 +18,7 @@ from reaper.sampler import nvidia_smi
 from reaper.sampler.tokens import Token, job_of
 
 MAX_BYTES = 256 * 1024
-_UNTIL_DISCOVERED = 10
+_UNTIL_DISCOVERED = 15
 
 
 @login_not_required
