@@ -1,6 +1,5 @@
 """A job's attempts, utilisation and dollars on one time axis."""
 
-import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -18,7 +17,8 @@ from reaper.rule import MAX_GAP_SECONDS
 from reaper.series import Gpus, Series
 
 MAX_POINTS = 300
-MAX_LINES = 8  # more GPUs are rows of a heat map
+COLOURS = 8  # more GPUs share one, and are told apart by pointing at them
+MAX_LINES = 128
 
 
 def timeline(
@@ -31,8 +31,7 @@ def timeline(
     if priced:
         traces.append(_dollars(attempts, now))
     span = start.timestamp(), max(end.timestamp(), start.timestamp() + 1)
-    is_map = len(gpus) > MAX_LINES
-    traces += [_heat_map(gpus, *span)] if is_map else [_line(name, gpus, *span) for name in gpus]
+    traces += [_line(name, gpus, *span) for name in _drawn(gpus)]
 
     floor = 0.0 if not priced else 0.3 if gpus else 0.8
     layout: dict[str, Any] = {
@@ -43,23 +42,23 @@ def timeline(
             "position": 0,
             "title": {"text": f"Time ({timezone.localtime(end):%Z})", "standoff": 6},
         },
-        "yaxis": {"domain": [floor, 0.88], "visible": bool(gpus), "showticklabels": len(gpus) <= 16},
+        "yaxis": {"domain": [floor, 0.88], "visible": bool(gpus)},
         "yaxis2": {
             "domain": [0, max(0.01, floor - 0.08)],
             "tickprefix": "$",
             "rangemode": "tozero",
             "nticks": 4,
         },
-        "yaxis3": {"domain": [0.93 if gpus else 0.84, 1], "showgrid": False},
-        "showlegend": 1 < len(gpus) <= MAX_LINES,
+        "yaxis3": {"domain": [0.93 if gpus else 0.84, 1], "showgrid": False, "ticksuffix": " "},
+        "showlegend": 1 < len(gpus) <= COLOURS,
         "barmode": "overlay",
         "bargap": 0,
+        "uniformtext": {"minsize": 11, "mode": "hide"},
         "shapes": [_rule_at(_local(at.timestamp()), label) for label, at in marks.items()],
     }
-    if is_map:
-        layout["yaxis"] |= {"autorange": "reversed", "showgrid": False}
-    elif gpus:
-        layout["yaxis"] |= {"range": [-3, 103], "ticksuffix": "%", "tickvals": [0, threshold, 50, 100]}
+    if gpus:
+        ticks = sorted({0, threshold, 50, 100})
+        layout["yaxis"] |= {"range": [-3, 103], "tickvals": ticks, "ticktext": [f"{t:g}%" for t in ticks]}
         line = {"color": "var(--line-strong)", "width": 1, "dash": "dash"}
         layout["shapes"].append(
             {
@@ -122,14 +121,24 @@ def _dollars(attempts: Sequence[Attempt], now: datetime) -> Any:
     )
 
 
+def _drawn(gpus: Gpus) -> list[str]:
+    """Of too many, the least and the most used."""
+    if len(gpus) <= MAX_LINES:
+        return list(gpus)
+    by_use = sorted(gpus, key=lambda name: float(gpus[name].use.values.mean()))
+    return by_use[: MAX_LINES // 2] + by_use[-MAX_LINES // 2 :]
+
+
 def _line(name: str, gpus: Gpus, start: float, end: float) -> Any:
     times, values = _points(gpus[name].use, start, end)
+    is_few = len(gpus) <= COLOURS
     return go.Scatter(
         name=as_text(name),
         x=[_local(at) for at in times],
         y=values,
         mode="lines" if len(times) > 10 else "lines+markers",
-        line={"width": 1.5, "color": f"var(--series-{list(gpus).index(name) + 1})"},
+        line={"width": 1.5, "color": f"var(--series-{list(gpus).index(name) + 1 if is_few else 1})"},
+        opacity=1 if is_few else 0.4,
         hovertemplate="%{y:.0f}% at %{x}",
     )
 
@@ -150,23 +159,6 @@ def _points(use: Series, start: float, end: float) -> tuple[list[float], list[fl
         times.append(moment)
         values.append(round(mean, 1))
     return times, values
-
-
-def _heat_map(gpus: Gpus, start: float, end: float) -> Any:
-    columns = max(1, min(MAX_POINTS // 2, int((end - start) / MAX_GAP_SECONDS)))
-    edges = np.linspace(start, end, columns + 1)
-    rows = (gpu.use.mean(edges[:-1], edges[1:]).tolist() for gpu in gpus.values())
-    return go.Heatmap(
-        x=[_local(edge) for edge in edges.tolist()],
-        y=[as_text(name) for name in gpus],
-        z=[[None if math.isnan(mean) else round(mean) for mean in row] for row in rows],
-        zmin=0,
-        zmax=100,
-        colorscale=[[0, "var(--warn-soft)"], [1, "var(--series-1)"]],
-        colorbar={"thickness": 8, "len": 0.6, "y": 0.59, "ticksuffix": "%", "outlinewidth": 0},
-        hovertemplate="%{y}: %{z}% at %{x}<extra></extra>",
-        hoverongaps=False,
-    )
 
 
 def _rule_at(moment: str, label: str) -> dict[str, Any]:

@@ -39,9 +39,10 @@ def _sparkline(gpus: Gpus, rule: Rule, now: float) -> list[int | None]:
     """The mean of all GPUs over the window; None where there is no reading."""
     if not gpus:
         return []
-    points = max(2, min(SPARK_POINTS, int(rule.window / rule.resolution / 2)))
-    edges = np.linspace(now - rule.window, now, points + 1)
-    means = np.ma.masked_invalid([gpu.use.mean(edges[:-1], edges[1:]) for gpu in gpus.values()])
+    ends = np.linspace(now - rule.window, now, SPARK_POINTS + 1)[1:]
+    # Each point reaches back far enough that only a real gap breaks the line.
+    starts = (ends - max(rule.window / SPARK_POINTS, rule.max_gap)).clip(now - rule.window)
+    means = np.ma.masked_invalid([gpu.use.mean(starts, ends) for gpu in gpus.values()])
     return [
         None if math.isnan(mean) else round(mean) for mean in means.mean(axis=0).filled(math.nan).tolist()
     ]

@@ -163,8 +163,10 @@ def test_the_job_page_draws_attempts_use_and_dollars_on_one_time_axis(org, clien
     assert page_for(client, org.other_engineer, f"/reaper/jobs/{job.pk}/panel/").status_code == 404
 
 
-def test_many_gpus_are_rows_of_a_heat_map(org, client):
-    job = gpu_job(org, *[50] * 8, gpus=16, minutes=95)
-    record(job, *[0] * 8, minutes=95, node="worker")
-    heat = figure_of(client, org.engineer, job)["data"][-1]
-    assert [set(row) for row in heat["z"]] == [{50}] * 8 + [{0}] * 8
+def test_a_long_job_on_two_nodes_has_an_averaged_line_for_each_gpu(org, client):
+    with time_machine.travel(at(1500), tick=False):
+        job = gpu_job(org, *[lambda m: 0 if m % 5 == 0 else 100] * 8, gpus=9, minutes=1500)
+        record(job, 0, minutes=1500, node="worker")
+        *ours, theirs = figure_of(client, org.engineer, job)["data"][2:]
+    assert [set(line["y"]) for line in ours] == [{80}] * 8
+    assert (theirs["name"], set(theirs["y"]), len(theirs["y"])) == ("worker GPU 0", {0}, 300)
