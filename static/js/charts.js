@@ -7,9 +7,13 @@
 
   const token = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 
+  // As it loads, Plotly adds an inline style for its maps, which the page's policy refuses with an error, unless
+  // it finds an element named by that style's hash. We draw no maps, and the hash changes with each release.
   const loadPlotly = () => (loading ??= new Promise((onload, onerror) => {
+    const find = document.getElementById.bind(document);
+    document.getElementById = (id) => (/^[0-9a-f]{64}$/.test(id) ? document.head : find(id));
     document.head.append(Object.assign(document.createElement("script"), { src: plotlyUrl, onload, onerror }));
-  }));
+  }).finally(() => delete document.getElementById));
 
   function theme() {
     const axis = { automargin: true, gridcolor: token("--line"), linecolor: token("--line"), zerolinecolor: token("--line") };
