@@ -41,3 +41,5 @@ sso_groups:
   - {group: gpu-admins, role: admin}
   - {group: search-engineers, team: search}
   - {group: search-leads, team: search, lead: true}
+
+reaper: {mode: stop, threshold: 20, window_minutes: 60, grace_minutes: 15, startup_minutes: 30}
