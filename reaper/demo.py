@@ -8,8 +8,12 @@ from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
 from jobs.models import Attempt, Origin
+from jobs.states import StopReason
 from reaper import store, waste
-from reaper.models import Watch
+from reaper.decision import assess
+from reaper.evidence import evidence_of
+from reaper.models import IdleStop, Watch
+from reaper.rule import Rule
 from reaper.subjects import gpus_held
 from reaper.sweep import sweep
 
@@ -26,7 +30,9 @@ def add_sample_utilisation(days: int = 35) -> None:
     now = timezone.now()
     since = now - timedelta(days=days)
     recent = _sample_attempts().filter(Q(ended_at=None) | Q(ended_at__gt=since))
-    _generate(recent, since, now)
+    _generate(recent.exclude(job__stop_reason=StopReason.IDLE), since, now)
+    for attempt in _sample_attempts().filter(job__stop_reason=StopReason.IDLE):
+        _add_idle_stop(attempt, attempt.ended_at or now)
     waste.tally()
     sweep()
 
@@ -40,6 +46,20 @@ def keep_going() -> None:
     since = max(last - timedelta(seconds=30), now - timedelta(days=1))
     _generate(_sample_attempts().filter(ended_at=None), since, now)
     watches.filter(stop_at__lt=now + timedelta(minutes=2)).update(stop_at=now + timedelta(minutes=15))
+
+
+def _add_idle_stop(attempt: Attempt, at: datetime) -> None:
+    store.save(_frames(attempt, "stalls", attempt.started_at, at))
+    rule, end = Rule(), at.timestamp()
+    gpus = store.load_one(attempt.job_id, end - rule.window, end)
+    finding = assess(gpus, gpus_held(attempt), attempt.started_at.timestamp(), end, rule)
+    IdleStop.objects.create(
+        job_id=attempt.job_id,
+        at=at,
+        warned_at=at - timedelta(minutes=rule.grace_minutes),
+        usd_per_hour=attempt.usd_per_hour,
+        evidence=evidence_of(finding, gpus, rule, end),
+    )
 
 
 def _sample_attempts() -> QuerySet[Attempt]:

@@ -25,6 +25,7 @@ class Organisation(models.Model):
     )
     # After the tier was lowered, the longer retention holds until then.
     retention_lowers_at = models.DateTimeField(null=True, blank=True)
+    is_sample = models.BooleanField(default=False, editable=False)  # filled by `up --demo`
 
     class Meta:
         constraints = [models.CheckConstraint(condition=models.Q(id=1), name="one_organisation")]

@@ -34,6 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=os.environ.get("GPUPLATFORM_HOST") or "127.0.0.1",
         help="the address to listen on; default: GPUPLATFORM_HOST, or 127.0.0.1",
     )
+    parser.add_argument(
+        "--demo", action="store_true", help="fill an empty installation with 90 days of sample data"
+    )
 
 
 def up(options: argparse.Namespace) -> None:
@@ -82,6 +85,9 @@ def _run(home: Home, options: argparse.Namespace, cleanup: ExitStack) -> NoRetur
     # The file outlives a start that fails later on, so that the password is never lost unseen.
     sign_in_file = home.run / "first-sign-in.json"
     arguments = ["gpuplatform", "prepare", f"--sign-in-file={sign_in_file}"]
+    if options.demo:
+        arguments.append("--demo")
+        say("Preparing the sample data ...")
     preparation = processes.python_service(home, "prepare", arguments, environment)
     preparation.log.unlink(missing_ok=True)
     supervisor.run_to_end(preparation, "The database could not be prepared.")
@@ -110,9 +116,14 @@ def _welcome(home: Home, url: str, sign_in: dict[str, str]) -> str:
     if os.environ.get("GPUPLATFORM_HOME"):
         command = f"GPUPLATFORM_HOME={shlex.quote(str(home.path))} {command}"
     rows = [f"  Address:   {url}"]
-    if sign_in:
+    if "username" in sign_in:
         rows += [f"  Username:  {sign_in['username']}", f"  Password:  {sign_in['password']}"]
+    if "sample" in sign_in:
+        rows.append(f"  Sample:    {sign_in['sample']}")
     rows.append(f"  Logs:      {home.logs}")
+    if "sample" in sign_in:
+        where = "use an empty database" if os.environ.get("DATABASE_URL") else f"delete {home.path}"
+        rows += ["", f"To be rid of the sample, stop gpuplatform and {where}."]
     lost = "The password is shown only this once. To set a new one" if sign_in else "To reset a lost password"
     reset = f"{lost}:\n  {command} changepassword {sign_in.get('username', 'admin')}"
     return "\n".join(["", "gpuplatform is running.", "", *rows, "", reset, "", "Ctrl-C stops everything."])

@@ -7,6 +7,7 @@ from jobs.catalog.models import Cluster
 from jobs.models import Job
 
 DEFAULT_NAMESPACE = "default"
+SAMPLE_KUBECONFIG = "(sample)"  # of the demo's cluster, which exists nowhere
 MAX_GPUS = 1_000_000
 NAMESPACE_PATTERN = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 

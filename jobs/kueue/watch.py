@@ -12,7 +12,7 @@ from jobs.catalog.models import Cluster
 from jobs.kueue.client import Unreadable, list_workloads
 from jobs.kueue.conditions import standing_of
 from jobs.kueue.layout import GPU_RESOURCE, context_of
-from jobs.kueue.models import KubernetesAccess, Standing, Workload
+from jobs.kueue.models import SAMPLE_KUBECONFIG, KubernetesAccess, Standing, Workload
 from jobs.models import Job
 
 
@@ -21,6 +21,10 @@ def read_all() -> None:
     accesses = KubernetesAccess.objects.filter(cluster__kueue=True).exclude(kubeconfig="")
     for access in accesses.select_related("cluster"):
         row = KubernetesAccess.objects.filter(pk=access.pk)
+        if access.kubeconfig == SAMPLE_KUBECONFIG:
+            access.cluster.workloads.filter(job__ended_at__isnull=False).delete()
+            row.update(read_at=timezone.now())
+            continue
         try:
             context = access.context or context_of(access.cluster)
             items = list_workloads(access.kubeconfig, context, access.namespace)

@@ -5,7 +5,7 @@ from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import User
 from gpuplatform.celery import hint
 from jobs.lifecycle.transition import locked, move
-from jobs.models import Job
+from jobs.models import Job, Origin
 from jobs.states import State, StopReason
 
 
@@ -20,8 +20,12 @@ def request_stop(job: Job, reason: StopReason, by: User | None = None, detail: s
     if accepted:
         current.stop_requested_at, current.stop_requested_by = timezone.now(), by
         current.stop_reason, current.stop_detail = reason, detail
-        move(current, State.CANCELLED if current.state == State.QUEUED else State.STOPPING)
+        is_sample = current.origin == Origin.SAMPLE  # no backend will ever report its end
+        if is_sample:
+            current.attempts.filter(ended_at=None).update(ended_at=timezone.now(), needs_posting=True)
+        move(current, State.CANCELLED if is_sample or current.state == State.QUEUED else State.STOPPING)
         audit(by, "job.stop", str(current), reason=reason, detail=detail)
-        hint("jobs.tasks.send_stops", current.backend)
+        if not is_sample:
+            hint("jobs.tasks.send_stops", current.backend)
     job.refresh_from_db()
     return accepted

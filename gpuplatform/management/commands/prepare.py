@@ -11,13 +11,15 @@ from django.db import connection, transaction
 from redis import Redis, RedisError
 
 from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.first import FIRST_COST_OWNER, FIRST_TEAM, FIRST_USER
 from gpuplatform.accounts.models import CostOwner, Membership, Role, Team, User
+from gpuplatform.demo.install import SIGN_INS, install_sample
 from gpuplatform.encryption import encrypt
-from gpuplatform.runtime.home import write_private_json
+from gpuplatform.problems import Refusal
+from gpuplatform.runtime.home import read_json, write_private_json
 from jobs.catalog.models import Cluster
 from jobs.catalog.placement import LOCAL
 
-FIRST_USER, FIRST_TEAM, FIRST_COST_OWNER = "admin", "platform", "platform/general"
 EXAMPLE_H100_RATE = Decimal("3.00")
 
 
@@ -28,22 +30,35 @@ class Command(BaseCommand):
         parser.add_argument(
             "--sign-in-file", type=Path, help="write the first sign-in here, not to the screen"
         )
+        parser.add_argument("--demo", action="store_true", help="fill an empty database with sample data")
 
-    def handle(self, *args: Any, sign_in_file: Path | None, **options: Any) -> None:
+    def handle(self, *args: Any, sign_in_file: Path | None, demo: bool, **options: Any) -> None:
         check_settings()
         with connection.cursor() as cursor:
             # Machines that share a database and start together take turns. The lock ends with this process.
             cursor.execute("SELECT pg_advisory_lock(hashtext('gpuplatform.prepare'))")
         call_command("migrate", interactive=False, verbosity=options["verbosity"])
         with transaction.atomic():
-            if User.objects.exists():
-                return
-            password = secrets.token_hex(10)
-            make_first_user(password)
-            if sign_in_file:
-                write_private_json(sign_in_file, {"username": FIRST_USER, "password": password})
-            else:
-                self.stdout.write(f"Username: {FIRST_USER}\nPassword: {password}")
+            sign_in = {}
+            if not User.objects.exists():
+                sign_in = {"username": FIRST_USER, "password": secrets.token_hex(10)}
+                make_first_user(sign_in["password"])
+            if demo:
+                sign_in |= add_sample()
+            if not sign_in_file:
+                for name, value in sign_in.items():
+                    self.stdout.write(f"{name.capitalize()}: {value}")
+            elif sign_in:
+                write_private_json(sign_in_file, read_json(sign_in_file) | sign_in)
+
+
+def add_sample() -> dict[str, str]:
+    try:
+        password = install_sample()
+    except Refusal as refusal:
+        raise CommandError(str(refusal)) from None
+    users = ", ".join(f"{username} ({role})" for username, role in SIGN_INS.items())
+    return {"sample": f"{users}, each with the password {password}"} if password else {}
 
 
 def check_settings() -> None:

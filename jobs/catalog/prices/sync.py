@@ -9,6 +9,7 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.timesince import timesince
 
+from gpuplatform.accounts.models import Organisation
 from gpuplatform.problems import Refusal
 from jobs.catalog.models import PriceList
 from jobs.catalog.placement import PRICED_CLOUDS
@@ -57,9 +58,14 @@ def sync_cloud(cloud: str, source: str, *, accept_smaller: bool = False) -> Pric
     return PriceList.objects.get(cloud=cloud)
 
 
+def is_scheduled() -> bool:
+    """The demo keeps its made-up prices, and so calls nobody."""
+    return bool(settings.PRICE_SOURCE) and not Organisation.current().is_sample
+
+
 def sync_due() -> None:
     """Only for clouds among the providers, so that an installation without one calls nobody."""
-    if not settings.PRICE_SOURCE:
+    if not is_scheduled():
         return
     lists = PriceList.objects.in_bulk()
     for cloud in provider_names():

@@ -1,0 +1,15 @@
+"""The sample's costs: posted, with last month left for finance to close."""
+
+from datetime import timedelta
+
+from costs import ledger, periods, statements
+from gpuplatform.accounts.models import User
+from gpuplatform.demo.work import DAYS
+
+
+def keep_books() -> None:
+    ledger.post_due()
+    today, finance = periods.today(), User.objects.get(username="fin1")
+    last_closed_day = periods.previous_month(today) - periods.DAY
+    for month in periods.months(today - timedelta(days=DAYS), last_closed_day):
+        statements.close(month, finance)

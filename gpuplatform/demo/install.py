@@ -1,0 +1,69 @@
+"""Fill an empty installation with the sample, once."""
+
+import secrets
+from pathlib import Path
+
+from django.conf import settings
+from django.contrib.auth.hashers import make_password
+from django.db import connection, transaction
+from django.utils.module_loading import import_string
+
+from costs.models import DailyTotal, Statement
+from gpuplatform.accounts.first import FIRST_COST_OWNER, FIRST_TEAM, FIRST_USER
+from gpuplatform.accounts.models import CostOwner, Membership, Organisation, Team, User
+from gpuplatform.accounts.orgfile.apply import apply_file
+from gpuplatform.demo.prices import MACHINES
+from gpuplatform.demo.queues import CLUSTER
+from gpuplatform.problems import Problem, Refusal
+from jobs.catalog.models import Cloud, Cluster, Dataset, Machine, Provider
+from jobs.catalog.placement import LOCAL
+from jobs.catalog.providers import set_providers
+from jobs.models import Job
+
+SIGN_INS = {"eng1": "engineer", "lead1": "team lead", "fin1": "finance"}
+
+
+@transaction.atomic
+def install_sample() -> str | None:
+    """The password of the sample's users, or None if the sample is there already."""
+    if Organisation.current().is_sample:
+        return None
+    if found := _real_data():
+        message = (
+            f"--demo is for an empty installation, and this one holds {', '.join(found)}. Nothing was changed. "
+            "Leave --demo out, or give the sample a home of its own: set GPUPLATFORM_HOME to a new folder, "
+            "with no DATABASE_URL."
+        )
+        raise Refusal(Problem("real_data", message), 409)
+    Organisation.objects.update(is_sample=True)
+    apply_file(Path(__file__).with_name("organisation.yaml").read_text(), source="the sample")
+    password = secrets.token_hex(10)
+    User.objects.exclude(username=FIRST_USER).update(password=make_password(password))
+    for admin in User.objects.filter(username=FIRST_USER):  # so that the example specs run as they are
+        Membership.objects.create(user=admin, team=Team.objects.get(name="search"))
+    # A real SkyPilot server must not rent real machines at made-up prices.
+    if not settings.SKYPILOT_API_SERVER_ENDPOINT:
+        set_providers([LOCAL, CLUSTER, *MACHINES])
+    for step in settings.DEMO_STEPS:
+        import_string(step)()
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE")
+    return password
+
+
+def _real_data() -> list[str]:
+    """What the first start makes by itself does not count."""
+    rows = {
+        "jobs": Job.objects.all(),
+        "costs": DailyTotal.objects.all(),
+        "closed months": Statement.objects.all(),
+        "users": User.objects.exclude(username=FIRST_USER),
+        "teams": Team.objects.exclude(name=FIRST_TEAM),
+        "cost owners": CostOwner.objects.exclude(name=FIRST_COST_OWNER),
+        "clusters": Cluster.objects.exclude(name=LOCAL),
+        "clouds": Cloud.objects.all(),
+        "providers": Provider.objects.exclude(name=LOCAL),
+        "prices": Machine.objects.all(),
+        "datasets": Dataset.objects.all(),
+    }
+    return [name for name, found in rows.items() if found.exists()]

@@ -1,0 +1,35 @@
+"""The sample cluster's queues, as a reading of Kueue would leave them."""
+
+from django.utils import timezone
+
+from jobs.catalog.models import Cluster
+from jobs.kueue.layout import PRIORITY_VALUES, cohorts_of
+from jobs.kueue.models import SAMPLE_KUBECONFIG, KubernetesAccess, Standing
+from jobs.models import Job
+from jobs.spec.model import Priority
+from jobs.states import State
+
+CLUSTER = "onprem"
+
+
+def add_workloads() -> None:
+    cluster = Cluster.objects.get(name=CLUSTER)
+    KubernetesAccess.objects.create(cluster=cluster, kubeconfig=SAMPLE_KUBECONFIG, read_at=timezone.now())
+    cohorts = {cohort.accelerator: cohort for cohort in cohorts_of(cluster)}
+    for job in Job.objects.live().filter(site=CLUSTER).select_related("team"):
+        queue = cohorts[job.accelerator].team_queue(str(job.team))
+        waits = job.state != State.RUNNING
+        job.name_on_cloud = job.name
+        job.save(update_fields=["name_on_cloud"])
+        cluster.workloads.create(
+            uid=str(job.pk),
+            name=job.name,
+            job=job,
+            queue=queue,
+            priority=PRIORITY_VALUES[Priority(job.priority)],
+            priority_class=job.priority,
+            gpus=int(job.gpus),
+            standing=Standing.WAITING if waits else Standing.ADMITTED,
+            reason=f"Waiting for quota in queue {queue}: too few GPUs are free." if waits else "",
+            created_at=job.created_at,
+        )

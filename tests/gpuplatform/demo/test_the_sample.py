@@ -1,0 +1,117 @@
+import re
+from datetime import UTC, datetime, timedelta
+from io import StringIO
+
+import pytest
+from django.core.management import CommandError, call_command
+from django.urls import reverse
+
+from costs import ledger, reports
+from costs.models import Statement
+from costs.selection import Selection
+from gpuplatform.accounts.models import Organisation, Team, User
+from gpuplatform.demo import work
+from gpuplatform.demo.install import install_sample
+from gpuplatform.management.commands import prepare
+from gpuplatform.problems import Refusal
+from jobs import lifecycle, submit
+from jobs.catalog.prices import sync
+from jobs.catalog.sites import provider_names
+from jobs.kueue.models import Workload
+from jobs.kueue.watch import read_all
+from jobs.models import Job, Origin
+from jobs.states import State, StopReason
+from reaper.models import IdleStop, Watch
+from tests.costs.support import assert_totals_match_entries
+from tests.support.needs import ROOT
+from tests.support.organisation import make_job
+
+
+@pytest.fixture
+def prepare_demo(db, monkeypatch):
+    monkeypatch.setattr(prepare, "check_settings", lambda: None)
+    monkeypatch.setattr(prepare, "call_command", lambda *args, **options: None)
+
+    def run():
+        call_command("prepare", "--demo", stdout=(output := StringIO()))
+        return output.getvalue()
+
+    return run
+
+
+@pytest.mark.slow
+def test_the_sample_fills_every_page_and_behaves_like_real_data(prepare_demo, client, settings):
+    password = re.search(r"eng1 \(engineer\).* password (\w+)", prepare_demo())[1]
+    users = User.objects.in_bulk(field_name="username")
+    assert all(users[name].check_password(password) for name in ("eng1", "lead1", "fin1"))
+    assert not users["admin"].check_password(password)
+
+    jobs = Job.objects.count()
+    assert jobs > 900
+    assert not Job.objects.exclude(origin=Origin.SAMPLE, backend="").exists()
+    assert all(reports.total(Selection())), "unpriced, unattributed, estimated and spot all show"
+    assert_totals_match_entries()
+    assert Statement.objects.exists()
+    assert {"idle", "busy", "partial", "hung"} <= set(Watch.objects.values_list("condition", flat=True))
+    assert {stop.evidence["condition"] for stop in IdleStop.objects.all()} == {"idle"}
+
+    client.force_login(users["admin"])
+    for _, _, url_name, _ in settings.NAVIGATION:
+        assert "Sample data" in client.get(reverse(url_name)).text, url_name
+    assert "too few GPUs are free" in client.get("/queues/").text
+
+    for username in ("eng1", "admin"):
+        example = submit.preview((ROOT / "examples/hello.yaml").read_text(), users[username])
+        assert example.ruling.plan.options[0].offer.site == "local"
+
+    running = Job.objects.filter(state=State.RUNNING, site="onprem").first()
+    lifecycle.request_stop(running, StopReason.USER, by=users["admin"])
+    ledger.post_due()
+    read_all()
+    assert running.state == State.CANCELLED
+    assert not running.entries.filter(running=True).exists()
+    assert not Workload.objects.filter(job=running).exists()
+
+    settings.PRICE_SOURCE = "/a/folder"
+    assert not sync.is_scheduled()
+    assert prepare_demo() == ""
+    assert Job.objects.count() == jobs
+
+
+@pytest.mark.parametrize(
+    ("add", "named"),
+    [
+        (lambda: make_job(None, None), "jobs"),
+        (lambda: User.objects.create_user("eng7"), "users"),
+        (lambda: Team.objects.create(name="search"), "teams"),
+    ],
+)
+def test_real_data_is_refused_and_left_alone(prepare_demo, add, named):
+    prepare.make_first_user("a password")
+    add()
+    with pytest.raises(CommandError, match=f"this one holds {named}\\."):
+        prepare_demo()
+    assert not Organisation.current().is_sample
+    assert not User.objects.filter(username="fin1").exists()
+
+
+def test_real_data_gets_no_banner(org, client):
+    with pytest.raises(Refusal):
+        install_sample()
+    client.force_login(org.admin)
+    assert "Sample data" not in client.get("/jobs/").text
+
+
+def test_a_real_skypilot_server_gets_no_made_up_providers(db, settings):
+    settings.SKYPILOT_API_SERVER_ENDPOINT, settings.DEMO_STEPS = "http://127.0.0.1:1", []
+    install_sample()
+    assert provider_names() == ["local"]
+
+
+def test_the_work_is_repeatable_in_the_past_and_quieter_at_weekends():
+    now = datetime(2026, 3, 1, 0, 10, tzinfo=UTC)
+    runs = work.runs(now)
+    assert runs == work.runs(now)
+    assert now - runs[0].created_at > timedelta(days=89)
+    assert all(stretch.start < (stretch.end or now) <= now for run in runs for stretch in run.stretches)
+    assert sum(run.created_at.weekday() >= 5 for run in runs) < len(runs) / 7
