@@ -6,21 +6,24 @@ from pathlib import Path
 from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.db import connection, transaction
-from django.utils.module_loading import import_string
 
 from costs.models import DailyTotal, Statement
 from gpuplatform.accounts.first import FIRST_COST_OWNER, FIRST_TEAM, FIRST_USER
 from gpuplatform.accounts.models import CostOwner, Membership, Organisation, Team, User
 from gpuplatform.accounts.orgfile.apply import apply_file
-from gpuplatform.demo.prices import MACHINES
-from gpuplatform.demo.queues import CLUSTER
+from gpuplatform.demo.books import keep_books
+from gpuplatform.demo.history import add_jobs
+from gpuplatform.demo.prices import MACHINES, add_prices
+from gpuplatform.demo.queues import CLUSTER, add_workloads
 from gpuplatform.problems import Problem, Refusal
 from jobs.catalog.models import Cloud, Cluster, Dataset, Machine, Provider
 from jobs.catalog.placement import LOCAL
 from jobs.catalog.providers import set_providers
 from jobs.models import Job
+from reaper.demo import add_sample_utilisation
 
 SIGN_INS = {"eng1": "engineer", "lead1": "team lead", "fin1": "finance"}
+STEPS = [add_prices, add_jobs, add_workloads, keep_books, add_sample_utilisation]
 
 
 @transaction.atomic
@@ -30,9 +33,9 @@ def install_sample() -> str | None:
         return None
     if found := _real_data():
         message = (
-            f"--demo is for an empty installation, and this one holds {', '.join(found)}. Nothing was changed. "
-            "Leave --demo out, or give the sample a home of its own: set GPUPLATFORM_HOME to a new folder, "
-            "with no DATABASE_URL."
+            f"--demo is for an empty installation, and this one holds {', '.join(found)}. "
+            "Nothing was changed. Leave --demo out, or give the sample a home of its own: "
+            "set GPUPLATFORM_HOME to a new folder, with no DATABASE_URL."
         )
         raise Refusal(Problem("real_data", message), 409)
     Organisation.objects.update(is_sample=True)
@@ -44,8 +47,8 @@ def install_sample() -> str | None:
     # A real SkyPilot server must not rent real machines at made-up prices.
     if not settings.SKYPILOT_API_SERVER_ENDPOINT:
         set_providers([LOCAL, CLUSTER, *MACHINES])
-    for step in settings.DEMO_STEPS:
-        import_string(step)()
+    for step in STEPS:
+        step()
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE")
     return password

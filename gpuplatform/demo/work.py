@@ -55,8 +55,9 @@ HABITS = [
 ]
 # Hours so far, longest first: the order in which `reaper.demo` hands out idle, busy and hung GPUs.
 RUNNING = {
-    "embed-corpus": 11.5, "pretrain-7b": 10.2, "ranker-train": 8.7, "detector-train": 7.4, "ranker-distill": 6.6,
-    "video-diffusion": 5.9, "transcribe": 5.1, "asr-finetune": 4.3, "sft-chat": 3.6, "notebook": 3.2,
+    "embed-corpus": 11.5, "pretrain-7b": 10.2, "ranker-train": 8.7, "detector-train": 7.4,
+    "ranker-distill": 6.6, "video-diffusion": 5.9, "transcribe": 5.1, "asr-finetune": 4.3,
+    "sft-chat": 3.6, "notebook": 3.2,
 }  # fmt: skip
 WAITING = {"pretrain-7b": 0.7}
 

@@ -102,8 +102,9 @@ def test_real_data_gets_no_banner(org, client):
     assert "Sample data" not in client.get("/jobs/").text
 
 
-def test_a_real_skypilot_server_gets_no_made_up_providers(db, settings):
-    settings.SKYPILOT_API_SERVER_ENDPOINT, settings.DEMO_STEPS = "http://127.0.0.1:1", []
+def test_a_real_skypilot_server_gets_no_made_up_providers(db, settings, monkeypatch):
+    settings.SKYPILOT_API_SERVER_ENDPOINT = settings.PUBLIC_URL
+    monkeypatch.setattr("gpuplatform.demo.install.STEPS", [])
     install_sample()
     assert provider_names() == ["local"]
 
