@@ -225,3 +225,14 @@ class LogChunk(models.Model):
 
     def __str__(self) -> str:
         return f"log of job {self.job_id} from {self.start}"
+
+
+class RemovedJob(models.Model):
+    """All that retention leaves of a job that could come again. See `jobs.elsewhere`."""
+
+    digest = models.UUIDField(db_index=True)  # of its id in the imported file, or in SkyPilot
+    imported = models.BooleanField()
+    ended_at = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return f"job that ended at {self.ended_at}"

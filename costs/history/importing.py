@@ -1,0 +1,129 @@
+"""Import a file: all of it, or nothing."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import IO
+from zoneinfo import ZoneInfo
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from costs import ledger, periods
+from costs.history import known, storage
+from costs.history.outcome import Outcome
+from costs.history.owners import Owners
+from costs.history.rates import Rates
+from costs.history.reading import COLUMNS, PastJob, read_jobs
+from costs.ledger.posting import BATCH
+from costs.models import Statement
+from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.models import Organisation, User
+from gpuplatform.accounts.tier import retention_days
+from gpuplatform.csvfiles import Table
+from gpuplatform.problems import Problem, Refusal
+from gpuplatform.progress import Progress, silent
+from jobs import elsewhere
+
+COMMAND_MEGABYTES, PAGE_MEGABYTES = 200, 20
+_TABLES = "jobs_job, jobs_attempt, costs_entry, costs_costrecord, costs_dailytotal"
+
+
+def read_file(stream: IO[bytes], megabytes: int) -> bytes:
+    data = stream.read(megabytes * 2**20 + 1)
+    if len(data) > megabytes * 2**20:
+        message = (
+            f"The file is over {megabytes} MB. The page takes {PAGE_MEGABYTES} MB and `gpuplatform "
+            f"import_jobs` {COMMAND_MEGABYTES} MB; split a larger one, keeping each job's rows together."
+        )
+        raise Refusal(Problem("too_large", message), 413)
+    return data
+
+
+def import_jobs(
+    data: bytes,
+    by: User | None = None,
+    *,
+    source: str = "file",
+    dry_run: bool = False,
+    progress: Progress = silent,
+) -> Outcome:
+    """Raises a Refusal that names the bad rows."""
+    now, zone = timezone.now(), Organisation.current().zone
+    table = Table(data, COLUMNS, zone)
+    jobs = read_jobs(table, now, progress)
+    with transaction.atomic():
+        ledger.lock()  # also makes two imports, or an import and a purge, take turns
+        outcome = Outcome(dry_run, retention_days(now), unread_columns=table.unread_columns)
+        _sort_out(jobs, table, now, outcome)
+        owners, rates = Owners(), Rates()
+        owners.create_missing(outcome.added, table)
+        if table.problems:
+            raise Refusal(sorted(table.problems, key=lambda problem: problem.line or 0))
+        _add_up(outcome, owners, rates, zone)
+        if dry_run:
+            transaction.set_rollback(True)
+        elif outcome.added:
+            _write(outcome.added, owners, rates, progress)
+            audit(by, "history.import", source, result=[outcome.headline, *outcome.notes])
+    return outcome
+
+
+def _batches(jobs: list[PastJob]) -> Iterator[list[PastJob]]:
+    return (jobs[first : first + BATCH] for first in range(0, len(jobs), BATCH))
+
+
+def _sort_out(jobs: list[PastJob], table: Table, now: datetime, outcome: Outcome) -> None:
+    cutoff = now - timedelta(days=outcome.retention_days)
+    outcome.expired = [job for job in jobs if job.rows[-1].end < cutoff]
+    recent = [job for job in jobs if job.rows[-1].end >= cutoff]
+    followed = known.followed_already(recent)
+    for batch in _batches(recent):
+        repeated = known.imported_before(batch, table)
+        removed = elsewhere.removed_among((job.job_id, job.rows[-1].end) for job in batch)
+        for job in batch:
+            if job.job_id in repeated:
+                outcome.repeated.append(job)
+            elif job.job_id in removed:
+                outcome.removed.append(job)
+            elif job.job_id in followed:
+                outcome.followed.append(job)
+            else:
+                outcome.added.append(job)
+
+
+def _add_up(outcome: Outcome, owners: Owners, rates: Rates, zone: ZoneInfo) -> None:
+    closed = {
+        f"{month:%Y-%m}": (periods.midnight(month, zone), periods.midnight(periods.next_month(month), zone))
+        for month in Statement.objects.values_list("month", flat=True)
+    }
+    for job in outcome.added:
+        owners.user(job.user)
+        for start, end, _, machines, rate in job.rows:
+            if rate is None:
+                rate = rates.offer(machines).usd_per_hour
+                outcome.unpriced_rows += rate is None
+                outcome.looked_up_rows += rate is not None
+            hours = Decimal((end - start) // timedelta(microseconds=1)) / 3_600_000_000
+            outcome.gpu_hours += machines.gpus * hours
+            if rate is not None:
+                outcome.usd = (outcome.usd or 0) + rate * hours
+            for month in [name for name, (first, after) in closed.items() if first < end and start < after]:
+                outcome.closed_months.append(month)
+                del closed[month]
+    outcome.new_teams, outcome.new_cost_owners = owners.new_teams, owners.new_cost_owners
+    outcome.without_account = owners.without_account
+
+
+def _write(jobs: list[PastJob], owners: Owners, rates: Rates, progress: Progress) -> None:
+    job_ids: list[int] = []
+    for batch in _batches(jobs):
+        job_ids += storage.store(batch, owners, rates)
+        progress("Storing jobs", len(job_ids), len(jobs))
+    for number, first in enumerate(range(0, len(jobs), BATCH)):
+        ledger.post(job_ids[first : first + BATCH])
+        progress("Posting costs", min(first + BATCH, len(jobs)), len(jobs))
+        # Autovacuum cannot see these rows yet. With no statistics, each batch would read whole tables.
+        if number == 0 and len(jobs) > BATCH:
+            with connection.cursor() as cursor:
+                cursor.execute(f"ANALYZE (SKIP_LOCKED) {_TABLES}")

@@ -1,0 +1,58 @@
+"""Which of a file's jobs are counted already."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.db import connection
+
+from costs.history.reading import PastJob
+from gpuplatform.csvfiles import Table
+from jobs import elsewhere
+from jobs.backends import SKYPILOT
+from jobs.elsewhere import Sighting
+from jobs.models import Job, Origin
+
+
+def imported_before(jobs: Sequence[PastJob], table: Table) -> set[str]:
+    """A known id with other rows is rejected: ignoring it would lose a change, and adding it count twice."""
+    stored: dict[str, set[str]] = defaultdict(set)
+    with connection.cursor() as cursor:
+        # In SQL, as the ORM takes longer over thousands of parameters than PostgreSQL does.
+        cursor.execute(
+            """SELECT origin_key, key FROM jobs_job job JOIN jobs_attempt ON job_id = job.id
+               WHERE origin = %s AND origin_key <> '' AND origin_key = ANY(%s)""",
+            [Origin.IMPORTED.value, [job.job_id for job in jobs]],
+        )
+        for job_id, fingerprint in cursor.fetchall():
+            stored[job_id].add(fingerprint)
+    for job in jobs:
+        if known := stored.get(job.job_id):
+            for row in job.rows:
+                if job.fingerprint(row) not in known:
+                    message = (
+                        f"Job {job.job_id!r} was imported before, without this row or with other values. "
+                        "Remove the row and correct the job on its page; or, if it is more usage, "
+                        "give it a new job_id."
+                    )
+                    table.reject(row.line, "job_id", message)
+    return set(stored)
+
+
+def followed_already(jobs: Sequence[PastJob]) -> set[str]:
+    """Those that ran through SkyPilot while we watched. Each of ours stands for one of the file's."""
+    if not jobs:
+        return set()
+    starts = [job.rows[0].start for job in jobs]
+    by_word: dict[str, list[Sighting]] = defaultdict(list)
+    for ours in elsewhere.sightings(Job.objects.filter(backend=SKYPILOT), min(starts), max(starts)):
+        for word in {*ours.ids, ours.name}:
+            by_word[word].append(ours)
+    found, taken = set(), set()
+    for job, start in zip(jobs, starts, strict=True):
+        name = job.name or job.job_id
+        if candidates := by_word.get(job.job_id, []) + by_word.get(name, []):
+            theirs = Sighting(frozenset([job.job_id]), name, job.user, start)
+            if twin := next((s for s in candidates if s not in taken and s.is_same_job(theirs)), None):
+                taken.add(twin)
+                found.add(job.job_id)
+    return found

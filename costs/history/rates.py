@@ -1,0 +1,49 @@
+"""Where a row ran, in our names, and today's rate for it."""
+
+from dataclasses import replace
+from functools import cache
+
+from costs.history.reading import Machines
+from jobs.catalog.models import Machine
+from jobs.catalog.placement import PRICED_CLOUDS, Offer, Placement
+from jobs.catalog.rates import offer_at
+from jobs.catalog.sites import site_clouds
+
+
+class Rates:
+    """Asks the catalog once for each kind of machine in one file."""
+
+    def __init__(self) -> None:
+        self._sites = {name.casefold(): name for name in site_clouds()}
+        self.offer = cache(self._offer)
+
+    def _offer(self, machines: Machines) -> Offer:
+        site = self._sites.get(machines.provider.casefold())
+        written = Placement(
+            cloud=site or machines.provider,
+            zone=machines.zone,
+            instance_type=machines.instance_type,
+            accelerator=machines.accelerator,
+            gpus_per_node=machines.gpus,
+            spot=machines.spot,
+        )
+        placement = _in_nodes(written) if site in PRICED_CLOUDS else written
+        return offer_at(placement) if site and placement else Offer(written, written.cloud)
+
+
+def _in_nodes(placement: Placement) -> Placement | None:
+    """A row counts the GPUs of all nodes, and a cloud prices one. None unless they make whole nodes."""
+    if not placement.gpus:
+        return placement
+    listed = Machine.objects.filter(
+        cloud=placement.cloud, instance_type__iexact=placement.instance_type, gpus__gt=0
+    )
+    if placement.accelerator:
+        listed = listed.filter(accelerator__iexact=placement.accelerator)
+    kinds = set(listed.values_list("accelerator", "gpus").distinct())
+    fitting = [(gpus, name) for name, gpus in kinds if placement.gpus % gpus == 0]
+    if not fitting or len({name for name, _ in kinds}) > 1:
+        return None
+    per_node, accelerator = max(fitting)
+    nodes = int(placement.gpus / per_node)
+    return replace(placement, accelerator=accelerator, gpus_per_node=per_node, nodes=nodes)

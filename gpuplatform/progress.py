@@ -1,0 +1,27 @@
+"""How far a long command has got: one line on a terminal, and nothing in a pipe or a log."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+Progress = Callable[[str, int, int], None]  # what is being done, how many are done, and of how many
+_CLEAR_LINE = "\r\x1b[K"
+
+
+def silent(doing: str, done: int, total: int) -> None:
+    pass
+
+
+@contextmanager
+def on_terminal() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield silent
+        return
+
+    def show(doing: str, done: int, total: int) -> None:
+        print(f"{_CLEAR_LINE}{doing}: {done:,} of {total:,}", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    finally:
+        print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
