@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from costs import ledger
+from costs import ledger, retention
 from gpuplatform.loops import loop
 
 
@@ -17,3 +17,8 @@ def post_due() -> None:
 @loop
 def post_unrecorded() -> None:
     ledger.post_unrecorded()
+
+
+@loop
+def purge() -> None:
+    retention.purge()

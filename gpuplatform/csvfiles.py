@@ -61,6 +61,16 @@ class Table:
         self._positions = [self._position(column) for column in columns]
         self._may_overflow = last_column_may_split and len(self._header) - 1 not in self._positions
 
+    @property
+    def line_count(self) -> int:
+        return self._text.count("\n")
+
+    @property
+    def unread_columns(self) -> list[str]:
+        """For the caller to name, since one of them may be a misspelling."""
+        names = (name.strip()[:60] for at, name in enumerate(self._header) if at not in self._positions)
+        return [name for name in names if name]
+
     def reject(self, line: int, column: str | None, message: str) -> None:
         """Add a problem, such as one that the caller finds in a row while it iterates."""
         self.problems.append(Problem("bad_row", message, column, line))

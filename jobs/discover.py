@@ -13,7 +13,7 @@ from django.utils import timezone
 from gpuplatform.accounts.models import CostOwner
 from gpuplatform.accounts.tier import retention_days
 from gpuplatform.models import Heartbeat
-from jobs import lifecycle
+from jobs import elsewhere, lifecycle
 from jobs.backends import SKYPILOT, get_backend
 from jobs.backends.base import BackendError, Description, Observation, Ref
 from jobs.catalog.rates import offer_at
@@ -36,10 +36,9 @@ def discover() -> None:
     if not settings.SKYPILOT_API_SERVER_ENDPOINT:
         return
     now = timezone.now()
-    since = cutoff = now - timedelta(days=retention_days(now))
+    since = cutoff = elsewhere.after_the_removed(now - timedelta(days=retention_days(now)))
     # Everything on this server has been looked at until this heartbeat.
     caught_up = f"discovery of {sha256(settings.SKYPILOT_API_SERVER_ENDPOINT.encode()).hexdigest()[:16]}"
-    # Never further back than the last round, or a longer retention would bring removed jobs back.
     if last := Heartbeat.objects.filter(loop=caught_up).first():
         since = max(cutoff, last.beat_at - OVERLAP)
     try:
@@ -68,8 +67,10 @@ def _adopt_all(refs: Sequence[Ref], cutoff: datetime) -> bool:
             if ref.is_cluster and observation.state == State.STOPPING:
                 complete = False  # it has ended, and when is not known yet
             elif _is_worth_listing(ref, observation, cutoff):
+                job = _job(ref, description)
                 try:
-                    lifecycle.record_discovered(_job(ref, description), observation, polled_at)
+                    if not _was_imported(job, observation):
+                        lifecycle.record_discovered(job, observation, polled_at)
                 except (DataError, IntegrityError):
                     logger.exception("%s could not be recorded.", ref.name)
     return complete
@@ -124,6 +125,13 @@ def _is_worth_listing(ref: Ref, observation: Observation, cutoff: datetime) -> b
     if ref.is_cluster and not observation.attempts:
         return False
     return observation.ended_at is None or observation.ended_at >= cutoff
+
+
+def _was_imported(job: Job, observation: Observation) -> bool:
+    if observation.state not in ENDED or not observation.attempts:
+        return False
+    started_at = min(attempt.started_at for attempt in observation.attempts)
+    return elsewhere.was_imported(job, started_at, observation.ended_at or timezone.now())
 
 
 def _job(ref: Ref, description: Description) -> Job:
