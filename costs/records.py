@@ -125,8 +125,8 @@ def sql_of(rows: QuerySet[Any, Any]) -> Query:
     return sql, list(params)
 
 
-def query(selection: Selection, before_job: int | None = None) -> Query:
-    """SQL for the selection's records, with `COLUMNS`, in no order."""
+def query(selection: Selection, before_job: int | None = None, newest: int | None = None) -> Query:
+    """SQL for the selection's records, with `COLUMNS`, in no order. All but the `newest` may be left out."""
     older = Q() if before_job is None else Q(job__lt=before_job)
     stored, entries = selection.cost_records().filter(older, moved=False), selection.entries().filter(older)
     inside = selection.between("first_day", "last_day")
@@ -139,10 +139,11 @@ def query(selection: Selection, before_job: int | None = None) -> Query:
     cut = CostRecord.objects.filter(selection.between("last_day", "first_day"), moved=True).values("job")
     if inside:
         cut = cut.union(stored.exclude(inside).values("job"), all=True)
-    whole, whole_params = sql_of(stored.filter(inside, selection.of_attempts()).values_list(*COLUMNS))
+    uncut = stored.filter(inside, selection.of_attempts()).values_list(*COLUMNS)
+    whole, whole_params = sql_of(uncut.order_by("-job_id")[:newest] if newest else uncut)
     summed, summed_params = sql_of(entries.filter(job__in=cut))
     parts = f"SELECT {_NAMES} FROM ({_FROM_ENTRIES.format(entries=summed)}) part WHERE counts"
-    return f"{whole} UNION ALL {parts}", [*whole_params, *summed_params]
+    return f"({whole}) UNION ALL {parts}", [*whole_params, *summed_params]
 
 
 def _fetch(page: str, params: list[Any], order: str) -> list[Record]:
@@ -167,7 +168,7 @@ def listed(selection: Selection, order: str = "cost", limit: int = 50, offset: i
 
 def newest(selection: Selection, limit: int, before_job: int | None = None) -> tuple[list[Record], bool]:
     """A page that never parts one job's rows, and whether more may follow."""
-    sql, params = query(selection, before_job)
+    sql, params = query(selection, before_job, limit + 1)
     page = f"SELECT * FROM ({sql}) record ORDER BY job_id DESC FETCH FIRST %s ROWS WITH TIES"
     found = _fetch(page, [*params, limit + 1], ORDERS["newest"])
     if len(found) <= limit:

@@ -6,11 +6,11 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.db import models
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Q, QuerySet, Subquery
 
 from costs.models import CostRecord, DailyTotal, Entry, team_ids
 from gpuplatform.accounts import access
-from gpuplatform.accounts.models import User
+from gpuplatform.accounts.models import CostOwner, Team, User
 from jobs.states import LIVE
 
 # What reports call a missing value. A filter takes the same words.
@@ -25,8 +25,10 @@ class Bucket(models.TextChoices):
     ESTIMATED = "estimated"
 
 
-def _named(relation: str, name: str) -> Q:
-    return Q(**{relation: None} if name == UNATTRIBUTED else {f"{relation}__name": name})
+def _named(relation: str, model: type[Team | CostOwner], name: str) -> Q:
+    """By id: with a join on the name, PostgreSQL may read the days of every team to find those of one."""
+    its_id = Subquery(model.objects.filter(name=name).order_by().values("id"))
+    return Q(**{relation: its_id}) | Q(**{relation: None}) if name == UNATTRIBUTED else Q(**{relation: its_id})
 
 
 def _text(column: str, value: str, blank: str) -> Q:
@@ -87,9 +89,9 @@ class Selection:
         """The conditions that take a job whole or not at all."""
         found = Q()
         if self.team:
-            found &= _named("team", self.team)
+            found &= _named("team", Team, self.team)
         if self.cost_owner:
-            found &= _named("cost_owner", self.cost_owner)
+            found &= _named("cost_owner", CostOwner, self.cost_owner)
         if self.bucket == Bucket.UNATTRIBUTED:
             found &= Q(cost_owner=None)
         if self.user:

@@ -130,7 +130,7 @@ def _past(selection: Selection, start: date, end: date, split: str) -> dict[str,
         "corrected": reports.total(selection.but(corrections=True))
         if selection.corrections is None
         else Spend(),
-        "costliest": records.listed(selection, "cost", limit=8),
+        "costliest": records.listed(selection, "cost", limit=6),
         "over_time": figures.over_time(selection, start, end, split, keys, cells) if rows else None,
     }
 
