@@ -28,7 +28,9 @@ class Bucket(models.TextChoices):
 def _named(relation: str, model: type[Team | CostOwner], name: str) -> Q:
     """By id: with a join on the name, PostgreSQL may read the days of every team to find those of one."""
     its_id = Subquery(model.objects.filter(name=name).order_by().values("id"))
-    return Q(**{relation: its_id}) | Q(**{relation: None}) if name == UNATTRIBUTED else Q(**{relation: its_id})
+    return (
+        Q(**{relation: its_id}) | Q(**{relation: None}) if name == UNATTRIBUTED else Q(**{relation: its_id})
+    )
 
 
 def _text(column: str, value: str, blank: str) -> Q:

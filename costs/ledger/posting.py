@@ -59,6 +59,8 @@ def _post(job_ids: list[int], correction: Correction | None) -> None:
         for account in accounts
         for line in difference(account, now, zone)
     ]
+    if correction:  # a running entry is rewritten, and would lose its author and reason
+        booked = [(day, line._replace(running=False)) for day, line in booked]
     storage.write(booked, were_running, now, correction)
     if changed := {line.owner.job_id for _, line in [*booked, *were_running]}:
         records.refresh(sorted(changed))

@@ -102,6 +102,7 @@ def _past(selection: Selection, start: date, end: date, split: str) -> dict[str,
     total, earlier_total = reports.add_up(by_key.values()), reports.add_up(earlier_by_key.values())
 
     ranked, rows = reports.ranked(by_key), []
+    with_page = _team_names(selection) if split == Group.TEAM else set()
     for key, spend in ranked[:MOST_ROWS]:
         only = narrowing(split, key)
         rows.append(
@@ -111,7 +112,7 @@ def _past(selection: Selection, start: date, end: date, split: str) -> dict[str,
                 share=round(spend.usd / total.usd * 100) if total.usd > 0 else 0,
                 change=percent_change(spend.usd, earlier_by_key.get(key, Spend()).usd),
                 jobs_url=None if only is None else records_url(selection, **only),
-                page_url=_team_url(selection, key) if split == Group.TEAM else None,
+                page_url=_team_url(selection, key) if key in with_page else None,
             )
         )
     keys = [row.key for row in ranked]
@@ -133,6 +134,12 @@ def _past(selection: Selection, start: date, end: date, split: str) -> dict[str,
         "costliest": records.listed(selection, "cost", limit=6),
         "over_time": figures.over_time(selection, start, end, split, keys, cells) if rows else None,
     }
+
+
+def _team_names(selection: Selection) -> set[str]:
+    """One's own job in another team brings that team into the ranking, but does not open its page."""
+    assert selection.viewer
+    return set(Team.objects.visible_to(selection.viewer).values_list("name", flat=True))
 
 
 def _team_url(selection: Selection, name: str) -> str:

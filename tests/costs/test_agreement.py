@@ -7,7 +7,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 from django.db import transaction
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from costs import corrections, ledger, periods, statements
@@ -24,6 +24,7 @@ from tests.support.organisation import make_attempt, make_job
 FIRST = at("2026-10-24T00:00")
 OCTOBER = {"from": "2026-10-01", "to": "2026-10-31"}
 LAYOUTS = ("records", "daily", "statement", "focus")
+FOUR_DAYS = {"length": timedelta(days=4), "usd_per_hour": None, "provider": "aws", "estimated": True}
 
 zones = st.sampled_from(["UTC", "America/New_York", "Europe/Berlin", "America/Havana", "Asia/Kathmandu"])
 rates = st.decimals("0.000001", 40, places=6)
@@ -157,7 +158,18 @@ def assert_all_agree(user, client, query):
 
 
 # Shrinking an example of this size takes minutes.
-@settings(max_examples=25, phases=[Phase.generate])
+@settings(max_examples=10, phases=[Phase.explicit, Phase.generate])
+@example(
+    zone="America/New_York",
+    specs=[(6 * 86400, 2, [FOUR_DAYS], True), (7 * 86400, 0, [FOUR_DAYS, FOUR_DAYS], False)],
+    closes=True,
+    history=[
+        (kind, index, Decimal("1.000001"), timedelta(hours=30), "Asia/Kathmandu")
+        for index, kind in enumerate(["rate", "end", "owner", "accept", "zone", "wait", "repost"])
+    ],
+    dates={"from": "2026-11-01", "to": "2026-12-31"},
+    only={},
+)
 @given(
     zone=zones,
     specs=st.lists(jobs, min_size=2, max_size=4),

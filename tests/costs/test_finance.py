@@ -95,6 +95,17 @@ def test_a_correction_keeps_its_usage_date_reason_and_author(may, client):
         assert "Invoice 17" in client.get(url).text
 
 
+def test_a_running_job_goes_on_at_its_new_rate_and_keeps_the_reason(may, client, time_machine):
+    job = make_job(may.engineer, may.ranking)
+    make_attempt(job, at("2026-06-10T10:00"), usd_per_hour=None)
+    client.post(f"/costs/jobs/{job.pk}/attempts/1/", {"usd_per_hour": "2", "reason": "Agreed rate"})
+    time_machine.shift(3600)
+    ledger.post_due()
+    panel = client.get(f"/costs/jobs/{job.pk}/")
+    assert (panel.context["total"].usd, panel.context["total"].unpriced_gpu_hours) == (6, 0)
+    assert "Agreed rate" in panel.text
+
+
 def test_a_closed_statement_outlasts_its_jobs_a_new_name_and_any_update(may):
     statements.close(date(2026, 5, 1), may.finance)
     before = get(may.finance, "export", layout="statement", **MAY)

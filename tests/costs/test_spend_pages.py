@@ -88,6 +88,13 @@ def test_the_organisation_ranks_the_teams_that_one_may_see(june, client):
     assert client.get("/costs/teams/vision/").status_code == 404
 
 
+def test_every_row_of_the_ranking_leads_to_a_page_that_opens(june, client):
+    billed(june.engineer, june.detection, "2026-06-04T00:00", 1)
+    billed(june.engineer, None, "2026-06-04T00:00", 1)
+    rows = open_as(client, june.engineer, "/costs/").context["rows"]
+    assert [client.get(row.page_url or row.jobs_url).context["total"].usd for row in rows] == [40, 3, 3]
+
+
 def test_an_engineer_sees_their_own_spend(june, client):
     assert f'id="total">{dollars(Decimal(28))}<' in open_as(client, june.engineer, "/costs/me/").text
 
