@@ -12,6 +12,7 @@ from gpuplatform.problems import Problem, Refusal
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20
+MAX_KEY_LENGTH = 1024
 BYTES_PER_NODE = 16  # so 256 KB may hold 16,384 keys and values, with aliases counted at their full size
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -182,11 +183,11 @@ class _Reader:
             child = self.node(event, path, depth)
             if isinstance(node, Sequence):
                 node.items.append(child)
-            elif isinstance(child, Scalar):
+            elif isinstance(child, Scalar) and len(child.text) <= MAX_KEY_LENGTH:
                 key, child = child, self.node(next(self.events), f"{path}.{child.text}".lstrip("."), depth)
                 self.put(node, key, child, path)
             else:
-                message = "A key must be plain text. Fill in any {{ placeholder }}, or put it in quotes."
+                message = "A key must be short text. Fill in any {{ placeholder }}, or put it in quotes."
                 raise Refusal(Problem("syntax", message, path or None, child.line))
             node.end = child.alias[1] if child.alias else child.end
         if node.flow:

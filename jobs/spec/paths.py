@@ -9,7 +9,7 @@ from gpuplatform.yamlfiles import is_empty
 from jobs.spec import schema
 from jobs.spec.checker import Entry, shown
 from jobs.spec.model import Mount, Repository
-from jobs.spec.uploads import confined
+from jobs.spec.uploads import MAX_DEPTH, confined
 from jobs.spec.variables import Variables, expand
 
 # SkyPilot writes paths into shell commands, so each kind is held to characters that are harmless there.
@@ -111,7 +111,7 @@ class PathReader:
             return path
         # A browser hides where a file came from, so ~/data/a.csv is also found as data/a.csv or a.csv.
         parts = confined(path).split("/")
-        endings = ("/".join(parts[start:]) for start in range(len(parts)))
+        endings = ("/".join(parts[start:]) for start in range(len(parts))[-MAX_DEPTH:])
         upload = next((name for name in endings if name in self.files or name in self.folders), None)
         whole = "/".join(parts)
         if upload is None or self.claimed.setdefault(upload, whole) != whole:

@@ -94,7 +94,7 @@ def _read_name(entry: Entry) -> str:
 def _read_place(entry: Entry) -> dict[str, str]:
     """The parts of CLOUD/REGION/ZONE that are pinned."""
     what = f"{schema.CHEAPEST}, a cloud ({', '.join(schema.CLOUDS)}), a cluster's name or CLOUD/REGION/ZONE"
-    written = entry.word(r"(?=.{1,200}$)(\*|\w[\w.:@-]*)(/(\*|\w[\w.:@-]*))*/?", what)
+    written = entry.word(r"(?=.{1,200}$)(\*|\w[\w.:@-]*)(/(\*|\w[\w.:@-]*))*(?<!\.)/?", what)
     if not written:
         return {}
     cloud, *rest = written.rstrip("/").split("/")

@@ -54,7 +54,7 @@ def mask(text: str, values: Iterable[str]) -> str:
         start = text.find(needle)
         while start >= 0:
             spans.append((start, start + len(needle)))
-            start = text.find(needle, start + 1)
+            start = text.find(needle, start + len(needle))
     pieces, done = [], 0
     for start, end in sorted(spans):
         if start >= done:

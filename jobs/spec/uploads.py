@@ -13,7 +13,7 @@ MAX_FILES = 1000
 LIMITS = f"{MAX_BYTES // 1024**2} MB and {MAX_FILES:,} files"
 _MAX_PATH_BYTES = 1024
 _MAX_NAME_BYTES = 255
-_MAX_DEPTH = 40
+MAX_DEPTH = 40
 
 
 def confined(path: str) -> str:
@@ -75,7 +75,7 @@ def _checked_path(name: str) -> str:
     parts = path.encode().split(b"/")
     if (
         len(path.encode()) > _MAX_PATH_BYTES
-        or len(parts) > _MAX_DEPTH
+        or len(parts) > MAX_DEPTH
         or max(map(len, parts)) > _MAX_NAME_BYTES
     ):
         raise _refusal(f"The path {shown(name)} is too long. Shorten it.")

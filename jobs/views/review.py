@@ -82,7 +82,7 @@ def state_of(
         root, readable = None, False
     problems = result.problems
     if root and readable and not refusals and result.ruling is None:
-        problems = problems + _cost_owner_problems(root, user)
+        problems = sorted(problems + _cost_owner_problems(root, user), key=lambda problem: problem.line or 0)
     owners = [owner.name for owner in cost_owners_of(user)] if problems else []
     options = result.ruling.plan.options if result.ruling else ()
     tried = usable_options(result.ruling.plan) if result.ruling else []
@@ -118,7 +118,7 @@ def _cost_owner_problems(root: yamlfiles.Node, user: User) -> list[Problem]:
     outcome = CostOwnerPolicy().apply(Plan(Spec("", "", labels=labels)), Submission(user))
     if outcome.verdict is not Verdict.REFUSED:
         return []
-    return [Problem(outcome.code or "", outcome.message, form.COST_OWNER, node.line if node else None)]
+    return [Problem(outcome.code or "", outcome.message, form.COST_OWNER, (node or root).line)]
 
 
 def _spot_note(offer: Offer) -> str:

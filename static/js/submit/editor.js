@@ -23,7 +23,6 @@ export function createEditor(element, text, schema) {
     enableBasicAutocompletion: [completer(schema)],
     enableLiveAutocompletion: true,
   });
-  editor.renderer.setScrollMargin(8, 8);
   const { Range } = ace.require("ace/range");
   const { session } = editor;
   let markers = [];

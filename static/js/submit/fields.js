@@ -50,8 +50,10 @@ export function createFields(fieldset, change) {
   }
 
   // `keepFocused` spares the field that is being typed in, which is ahead of the server.
-  function fill(input, value, wrong, keepFocused) {
-    input.ariaInvalid = wrong ? "true" : null;
+  function fill(input, value, problem, keepFocused) {
+    input.ariaInvalid = problem ? "true" : null;
+    input.parentElement.querySelector(".field-error")?.remove();
+    if (problem) input.parentElement.append(element("p", { className: "field-error" }, problem));
     if (keepFocused && input === document.activeElement) return;
     if (input.type === "checkbox") {
       input.checked = value === "true";
@@ -61,14 +63,15 @@ export function createFields(fieldset, change) {
       input.querySelector(".as-written")?.remove();
       if (![...input.options].some((option) => option.value === value)) input.add(element("option", { className: "as-written", value }, value));
     }
-    input.value = input.matches("textarea") ? value.trimEnd() : value;
+    // A space or a new line that was just typed is not in the text yet.
+    if (input.value.trimEnd() !== value.trimEnd()) input.value = input.matches("textarea") ? value.trimEnd() : value;
   }
 
   return function show(values, problems, keepFocused) {
     fieldset.disabled = !values;
     if (!values) return;
-    const wrong = new Set(problems.map(({ field }) => field));
-    for (const input of inputs) fill(input, values[input.dataset.field], wrong.has(input.dataset.field), keepFocused);
+    const wrong = new Map(problems.map(({ field, message }) => [field, message]));
+    for (const input of inputs) fill(input, values[input.dataset.field], wrong.get(input.dataset.field), keepFocused);
     for (const table of tables) {
       const field = table.dataset.table;
       const pairs = table.querySelector(".pairs");
@@ -78,7 +81,7 @@ export function createFields(fieldset, change) {
       values[field].forEach(([, value, editable], index) => {
         const input = pairs.children[index].querySelector("input");
         Object.assign(input, { readOnly: !editable, title: editable ? "" : "Change this one in the YAML" });
-        fill(input, value, wrong.has(input.id), keepFocused);
+        fill(input, value, wrong.get(input.id), keepFocused);
       });
     }
     document.getElementById(focusNext)?.focus();

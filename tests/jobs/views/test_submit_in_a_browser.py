@@ -96,6 +96,23 @@ def test_a_reload_and_a_lost_reply_lose_no_text_and_make_one_job(form):
     assert Job.objects.get().spec_text == text
 
 
+@pytest.mark.slow
+def test_the_example_really_runs_and_a_path_of_the_server_gives_the_attached_file(
+    page, local_stack, tmp_path
+):
+    servers = tmp_path / "key.txt"
+    servers.write_text("the server's")
+    sign_in(page, local_stack.url, "admin", local_stack.password)
+    page.goto(f"{local_stack.url}/jobs/new/")
+    example = spec_text(page)
+    type_spec(page, f"{example}setup: cat ~/key.txt\nfile_mounts:\n  ~/key.txt: {servers}\n")
+    expect(page.locator("#problems")).to_contain_text("none is attached")
+    page.set_input_files("#add-files", {"name": "key.txt", "mimeType": "text/plain", "buffer": b"my own\n"})
+    submit(page)
+    expect(page.locator("#log")).to_contain_text(re.compile("my own.*step 5 of 5", re.DOTALL))
+    expect(page.locator("#job-state")).to_have_text("Succeeded")
+
+
 def test_attached_files_and_folders_survive_a_refusal(form, tmp_path):
     for path in ("project/train.py", "project/lib/util.py", "project/.git/config", "data.csv"):
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
