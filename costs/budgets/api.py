@@ -1,0 +1,114 @@
+from decimal import Decimal
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import serializers, viewsets
+from rest_framework.routers import SimpleRouter
+
+from costs.budgets import changes, usage
+from costs.budgets.access import WHO_MAY, sets_any
+from costs.budgets.limits import ONE_OWNER, Amount, Thresholds
+from costs.budgets.models import Budget
+from gpuplatform.accounts.access import require
+from gpuplatform.accounts.models import Team, User
+from gpuplatform.api import Named, caller
+from gpuplatform.money import decimal_string
+
+
+class Usd(Amount):
+    def to_representation(self, value: Decimal) -> str:
+        return decimal_string(value)
+
+
+class BudgetSerializer(serializers.ModelSerializer[Budget]):
+    team = Named(Team, required=False, allow_null=True, help_text="Give this or `user`.")
+    user = Named(User, required=False, allow_null=True, help_text="Counted across all of their teams.")
+    usd = Usd()
+    thresholds = Thresholds(required=False, help_text="Percentages at which to alert. Default: 50, 80, 100.")
+
+    period_start = serializers.DateField(source="standing.start", read_only=True)
+    period_end = serializers.DateField(source="standing.end", read_only=True)
+    used_usd = Usd(source="standing.used_usd", read_only=True, help_text="With running jobs.")
+    assumed_usd = Usd(source="standing.assumed_usd", read_only=True, help_text="The part that is unpriced.")
+    left_usd = Usd(source="standing.left_usd", read_only=True)
+    forecast_usd = Usd(source="standing.forecast_usd", read_only=True)
+    runs_out_on = serializers.DateField(source="standing.runs_out_on", read_only=True, allow_null=True)
+    blocking = serializers.BooleanField(source="standing.blocks", read_only=True)
+
+    class Meta:
+        model = Budget
+        exclude = ["set_by", "is_sample"]
+        validators: list[Any] = []  # `changes` names the twin
+
+    def get_uniqueness_extra_kwargs(self, *args: Any, **kwargs: Any) -> Any:
+        """DRF would give `period` a default, and a PUT without one would then change it."""
+        return {}, {}
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if self.instance is None and bool(attrs.get("team")) == bool(attrs.get("user")):
+            raise serializers.ValidationError({"team": ONE_OWNER})
+        return attrs
+
+
+class BudgetFilter(serializers.Serializer[Any]):
+    team = serializers.CharField(required=False, help_text="A team's name.")
+    user = serializers.CharField(required=False, help_text="A username.")
+
+
+def _with_standings(budgets: list[Any]) -> list[Any]:
+    for budget, standing in zip(budgets, usage.standings(budgets), strict=True):
+        budget.standing = standing
+    return budgets
+
+
+@extend_schema_view(
+    list=extend_schema(summary="List budgets, with what is used", parameters=[BudgetFilter]),
+    create=extend_schema(summary="Set a budget"),
+    retrieve=extend_schema(summary="Read a budget"),
+    update=extend_schema(summary="Replace a budget's settings"),
+    partial_update=extend_schema(summary="Change a budget"),
+    destroy=extend_schema(summary="Delete a budget"),
+)
+class BudgetViewSet(viewsets.ModelViewSet[Budget]):
+    """Everyone reads their own and their teams'. Leads and admins write."""
+
+    queryset = Budget.objects.none()  # for the schema
+    serializer_class = BudgetSerializer
+    lookup_value_regex = r"[0-9]{1,18}"
+
+    def check_permissions(self, request: Any) -> None:
+        super().check_permissions(request)
+        if self.action == "create":
+            require(sets_any(request.user), WHO_MAY)
+
+    def get_queryset(self) -> QuerySet[Budget]:
+        wanted = BudgetFilter(data=self.request.query_params)
+        wanted.is_valid(raise_exception=True)
+        lookups = {"team": "team__name", "user": "user__username__iexact"}
+        filters = {lookups[name]: value for name, value in wanted.validated_data.items()}
+        return Budget.objects.visible_to(caller(self.request)).filter(**filters).with_owners()
+
+    def paginate_queryset(self, queryset: Any) -> list[Any]:
+        return _with_standings(list(super().paginate_queryset(queryset) or []))
+
+    def get_object(self) -> Budget:
+        budget = super().get_object()
+        _with_standings([budget] if self.action == "retrieve" else [])
+        return budget
+
+    def perform_create(self, serializer: Any) -> None:
+        budget = changes.create(caller(self.request), **serializer.validated_data)
+        serializer.instance = _with_standings([budget])[0]
+
+    def perform_update(self, serializer: Any) -> None:
+        budget = changes.change(serializer.instance, caller(self.request), **serializer.validated_data)
+        serializer.instance = _with_standings([budget])[0]
+
+    def perform_destroy(self, instance: Budget) -> None:
+        changes.delete(instance, caller(self.request))
+
+
+router = SimpleRouter()
+router.register("budgets", BudgetViewSet, basename="api-budget")
+urlpatterns = router.urls

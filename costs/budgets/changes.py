@@ -1,0 +1,71 @@
+"""Setting and deleting budgets, from the page and the API alike."""
+
+from typing import Any
+
+from django.db import IntegrityError, transaction
+
+from costs.budgets import stopping
+from costs.budgets.access import WHO_MAY, may_set
+from costs.budgets.models import Budget
+from gpuplatform.accounts.access import require
+from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.models import User
+from gpuplatform.celery import hint
+from gpuplatform.problems import Problem, Refusal
+
+SETTINGS = ("usd", "period", "thresholds", "action")
+
+
+def check_soon() -> None:
+    hint("costs.budgets.tasks.check_budgets")
+
+
+def _settings(budget: Budget) -> dict[str, Any]:
+    return {name: getattr(budget, name) for name in SETTINGS}
+
+
+def _locked(budget: Budget, by: User) -> Budget:
+    require(may_set(by, budget.team_id, budget.user_id), WHO_MAY)
+    current = Budget.objects.select_for_update().filter(pk=budget.pk).first()
+    if current is None:
+        raise Refusal(Problem("not_found", "This budget has just been deleted."), status=404)
+    return current
+
+
+def _save(budget: Budget, by: User, action: str, **detail: Any) -> Budget:
+    budget.set_by, budget.is_sample = by, False
+    try:
+        with transaction.atomic():
+            budget.save()
+    except IntegrityError:
+        raise Refusal(Problem("duplicate", f"There is a {budget} already. Change that one.", "period"), 409) from None
+    audit(by, action, str(budget), **_settings(budget), **detail)
+    check_soon()
+    return budget
+
+
+@transaction.atomic
+def create(by: User, **values: Any) -> Budget:
+    budget = Budget(**values)
+    require(may_set(by, budget.team_id, budget.user_id), WHO_MAY)
+    return _save(budget, by, "budget.create")
+
+
+@transaction.atomic
+def change(budget: Budget, by: User, **values: Any) -> Budget:
+    budget = _locked(budget, by)
+    was = _settings(budget)
+    for name, value in values.items():
+        if name not in SETTINGS and value != getattr(budget, name):
+            raise Refusal(Problem("invalid", "A budget keeps its team or user. Make another one.", name))
+        setattr(budget, name, value)
+    return _save(budget, by, "budget.change", **{f"{n}_was": v for n, v in was.items() if v != getattr(budget, n)})
+
+
+@transaction.atomic
+def delete(budget: Budget, by: User) -> None:
+    budget = _locked(budget, by)
+    stopping.call_off(budget)
+    audit(by, "budget.delete", str(budget), **_settings(budget))
+    budget.delete()
+    check_soon()

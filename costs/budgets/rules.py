@@ -1,0 +1,87 @@
+"""Where a budget stands, and which alerts that calls for. Pure."""
+
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import NamedTuple
+
+from costs import periods
+from costs.accrual import ZERO
+from costs.budgets.models import Budget, Cause, Period
+from costs.forecast import Pace
+from costs.periods import DAY
+
+
+def span(period: str, day: date) -> tuple[date, date]:
+    """The first and last day of the period that holds this day. A week begins on Monday."""
+    if period == Period.WEEK:
+        monday = day - day.weekday() * DAY
+        return monday, monday + 6 * DAY
+    if period == Period.MONTH:
+        return periods.month_of(day), periods.month_end(day)
+    first = date(day.year, day.month - (day.month - 1) % 3, 1)
+    return first, periods.month_end(first.replace(month=first.month + 2))
+
+
+class Mark(NamedTuple):
+    """A point at which an alert fires."""
+
+    cause: str
+    percent: int = 100
+
+
+@dataclass(frozen=True)
+class Standing:
+    budget: Budget
+    start: date
+    end: date
+    spent_usd: Decimal  # as on the spend pages
+    assumed_usd: Decimal  # for use whose price is not known
+    pace: Pace
+
+    @property
+    def used_usd(self) -> Decimal:
+        return self.spent_usd + self.assumed_usd
+
+    @property
+    def left_usd(self) -> Decimal:
+        return max(ZERO, self.budget.usd - self.used_usd)
+
+    @property
+    def percent(self) -> int:
+        """Rounded down, so that 100 means used up."""
+        return int(self.used_usd * 100 / self.budget.usd)
+
+    @property
+    def is_used_up(self) -> bool:
+        return self.used_usd >= self.budget.usd
+
+    @property
+    def blocks(self) -> bool:
+        return self.is_used_up and self.budget.is_enforced
+
+    @property
+    def forecast_usd(self) -> Decimal:
+        return self.used_usd + self.pace.still_to_come(self.end)
+
+    @property
+    def runs_out_on(self) -> date | None:
+        """None if it lasts the period, or is used up already."""
+        return None if self.is_used_up else self.pace.day_of_spending(self.left_usd, self.end)
+
+    @property
+    def renews_on(self) -> date:
+        return self.end + DAY
+
+    def has_reached(self, mark: Mark) -> bool:
+        if mark.cause == Cause.FORECAST:
+            return self.is_used_up or self.forecast_usd > self.budget.usd
+        return self.used_usd * 100 >= self.budget.usd * mark.percent
+
+    def marks_reached(self) -> list[Mark]:
+        marks = [Mark(Cause.THRESHOLD, percent) for percent in self.budget.thresholds]
+        if not self.is_used_up:  # after that, a forecast is no news
+            marks.append(Mark(Cause.FORECAST))
+        elif self.budget.is_enforced and 100 not in self.budget.thresholds:
+            marks.append(Mark(Cause.USED_UP))
+        return [mark for mark in marks if self.has_reached(mark)]

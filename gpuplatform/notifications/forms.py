@@ -1,0 +1,41 @@
+from typing import Any
+
+from django import forms
+
+from gpuplatform.accounts.access import is_admin
+from gpuplatform.accounts.models import Team, User
+from gpuplatform.notifications.addresses import MAX_URL_LENGTH, validate_url
+from gpuplatform.notifications.models import Channel, Event
+
+
+class ChannelForm(forms.Form):
+    url = forms.CharField(label="Address", max_length=MAX_URL_LENGTH, validators=[validate_url])
+    team = forms.ModelChoiceField(Team.objects.all(), label="Alerts of", to_field_name="name")
+    events = forms.MultipleChoiceField(choices=Event.choices, widget=forms.CheckboxSelectMultiple)
+    active = forms.BooleanField(required=False, help_text="A paused one is sent nothing, then or later.")
+
+    def __init__(self, by: User, channel: Channel, data: Any) -> None:
+        shown = {"team": channel.team, "events": channel.events, "active": channel.active}
+        super().__init__(data, initial=shown | {"url": channel.url if channel.is_webhook else ""})
+        self.channel = channel
+        url, team = self.fields["url"], self.fields["team"]
+        assert isinstance(team, forms.ModelChoiceField)
+        if is_admin(by):
+            team.required, team.empty_label = False, "The whole organisation"
+        else:
+            team.queryset = Team.objects.filter(memberships__user=by, memberships__is_lead=True)
+            team.empty_label = None
+        url.widget.attrs |= {"inputmode": "url", "autocomplete": "off", "spellcheck": "false"}
+        if not channel.is_webhook:
+            del self.fields["events"]
+            url.required = channel.pk is None
+            url.help_text = (
+                "The address of an incoming webhook in Slack. It is not shown again."
+                if url.required
+                else "Leave it empty to keep the present one."
+            )
+        if channel.pk is None:
+            del self.fields["active"]
+
+    def clean_url(self) -> str:
+        return str(self.cleaned_data["url"] or self.channel.url)

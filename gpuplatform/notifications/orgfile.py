@@ -1,0 +1,69 @@
+"""The organisation file's `webhooks` and `slack`. An item is identified by its address and its team."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from gpuplatform.accounts.models import Team
+from gpuplatform.accounts.orgfile.fields import Choice
+from gpuplatform.accounts.orgfile.section import Run, Section
+from gpuplatform.notifications import channels
+from gpuplatform.notifications.addresses import MAX_URL_LENGTH, new_secret, validate_secret, validate_url
+from gpuplatform.notifications.models import Channel, ChannelKind, Event
+from gpuplatform.notifications.outbox import WEBHOOK_TIERS, tier_has_webhooks
+
+
+class SlackItem(serializers.Serializer[Any]):
+    url = serializers.CharField(max_length=MAX_URL_LENGTH, validators=[validate_url])
+    team = serializers.CharField(required=False)
+    active = serializers.BooleanField(required=False)
+
+
+class WebhookItem(SlackItem):
+    secret = serializers.CharField(required=False, validators=[validate_secret])
+    events = serializers.ListField(child=Choice(Event.values), required=False, allow_empty=False)
+
+
+class SlackSection(Section):
+    key = "slack"
+    kind = ChannelKind.SLACK
+    field = SlackItem()
+    many = True
+
+    def __init__(self) -> None:
+        self.named: set[int] = set()
+
+    def apply(self, value: dict[str, Any], run: Run) -> None:
+        team = run.find(Team, value["team"], "team") if "team" in value else None
+        if "team" in value and team is None:
+            return
+        values = value | {"team": team}
+        channel = channels.find(self.kind, value["url"], team.pk if team else None)
+        if channel is None:
+            channel = self._create(values, run)
+        elif channel.pk in self.named:
+            run.problem("This address is in the list twice. Keep one.", "url", code="duplicate")
+        else:
+            run.update(channel, f"the {channel}", **values)
+        self.named.add(channel.pk)
+
+    def _create(self, values: dict[str, Any], run: Run) -> Channel:
+        channels.require_room()
+        channel = Channel(kind=self.kind, **values)
+        if channel.is_webhook and not channel.secret:
+            channel.secret = new_secret()
+            run.notes.append(f"The secret of the {channel}, shown only now: {channel.secret}")
+        channel.save()
+        run.changed(f"Created a {channel}.")
+        return channel
+
+
+class WebhooksSection(SlackSection):
+    key = "webhooks"
+    kind = ChannelKind.WEBHOOK
+    field = WebhookItem()
+
+    def finish(self, run: Run) -> None:
+        # Not a problem, or the file that lowers the tier would be refused for the webhooks it always had.
+        if self.named and not tier_has_webhooks():
+            run.notes.append(WEBHOOK_TIERS)

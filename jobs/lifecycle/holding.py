@@ -1,0 +1,28 @@
+"""A queued job that a policy refuses for now. It stays queued, and is judged again later or on release."""
+
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from jobs.models import Job
+from jobs.states import State
+
+JUDGED_AGAIN_AFTER = timedelta(minutes=15)
+
+
+def _opening(policy: str) -> str:
+    return f"Held by the {policy} policy."
+
+
+def hold(job: Job, policy: str, reason: str) -> None:
+    queued = Job.objects.filter(pk=job.pk, state=State.QUEUED)
+    queued.update(detail=f"{_opening(policy)} {reason}", leased_until=timezone.now() + JUDGED_AGAIN_AFTER)
+
+
+def held_by(policy: str) -> QuerySet[Job]:
+    return Job.objects.filter(state=State.QUEUED, detail__startswith=_opening(policy))
+
+
+def release(jobs: QuerySet[Job]) -> None:
+    jobs.filter(state=State.QUEUED).update(detail="", leased_until=None)
