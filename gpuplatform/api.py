@@ -5,10 +5,11 @@ from dataclasses import asdict
 from typing import Any
 
 from rest_framework import pagination, serializers, views
+from rest_framework.fields import empty
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from gpuplatform.accounts.models import User
+from gpuplatform.accounts.models import Team, User
 from gpuplatform.problems import Problem, Refusal
 
 
@@ -21,6 +22,25 @@ class ProblemSerializer(serializers.Serializer[Problem]):
 
 class RefusalSerializer(serializers.Serializer[Any]):
     errors = ProblemSerializer(many=True)  # type: ignore[assignment]
+
+
+class Named(serializers.CharField):
+    """A team or a user, by name."""
+
+    def __init__(self, model: type[Team] | type[User], **kwargs: Any) -> None:
+        self.model = model
+        super().__init__(**kwargs)
+
+    def run_validation(self, data: Any = empty) -> Any:
+        name = super().run_validation(data)
+        if name is None:
+            return None
+        column = "username__iexact" if self.model is User else "name"
+        if found := self.model._default_manager.filter(**{column: name}).first():
+            return found
+        raise serializers.ValidationError(
+            f"There is no {self.model._meta.verbose_name} '{name[:100]}'.", "unknown_name"
+        )
 
 
 class Pagination(pagination.CursorPagination):

@@ -12,6 +12,8 @@ urlpatterns = [
     path("", include("jobs.catalog.urls")),
     path("jobs/", include("jobs.urls")),
     path("jobs/", include("jobs.dev.urls")),
+    path("", include("gpuplatform.notifications.urls")),
+    path("costs/budgets/", include("costs.budgets.urls")),
     path("costs/", include("costs.urls")),
     path("reaper/", include("reaper.urls")),
     path("queues/", include("jobs.kueue.urls")),

@@ -40,13 +40,16 @@ class Link:
     label: str
     url: str
     current: bool = False
+    count: int = 0
 
 
 def navigation(request: HttpRequest) -> dict[str, list[Link]]:
     groups: dict[str, list[Link]] = {}
     for group, label, url_name, rule in settings.NAVIGATION:
         if rule is None or import_string(rule)(request.user):
-            groups.setdefault(group, []).append(Link(label, reverse(url_name)))
+            counter = settings.NAVIGATION_COUNTS.get(url_name)
+            count = import_string(counter)(request.user) if counter else 0
+            groups.setdefault(group, []).append(Link(label, reverse(url_name), count=count))
     above = [link for links in groups.values() for link in links if request.path.startswith(link.url)]
     if above:
         max(above, key=lambda link: len(link.url)).current = True

@@ -50,6 +50,9 @@ def _decide_again(job: Job) -> Ruling | None:
         return None
     paths = list(job.uploads.values_list("path", flat=True))
     reviewed = review(job.spec_text, paths, Submission(job.user, Stage.DISPATCH, remote_name=job.remote_name))
+    if reviewed.ruling and reviewed.ruling.held_by:
+        lifecycle.hold(job, reviewed.ruling.held_by, reviewed.problems[0].message)
+        return None
     if reviewed.problems:
         lifecycle.refuse_launch(job, f"Refused when its turn came: {reviewed.problems[0].message}")
         return None

@@ -13,7 +13,9 @@ def fired(standings: Sequence[Standing]) -> dict[int, dict[Mark, Alert]]:
     present = {each.budget.pk: (each.budget.period, each.start) for each in standings}
     starts = {each.start for each in standings}
     found: dict[int, dict[Mark, Alert]] = defaultdict(dict)
-    for alert in Alert.objects.filter(budget__in=present, period_start__in=starts).exclude(holds_for_usd=None):
+    for alert in Alert.objects.filter(budget__in=present, period_start__in=starts).exclude(
+        holds_for_usd=None
+    ):
         if present[alert.budget_id] == (alert.period, alert.period_start):
             found[alert.budget_id][Mark(alert.cause, alert.percent)] = alert
     return found

@@ -38,7 +38,9 @@ def _save(budget: Budget, by: User, action: str, **detail: Any) -> Budget:
         with transaction.atomic():
             budget.save()
     except IntegrityError:
-        raise Refusal(Problem("duplicate", f"There is a {budget} already. Change that one.", "period"), 409) from None
+        raise Refusal(
+            Problem("duplicate", f"There is a {budget} already. Change that one.", "period"), 409
+        ) from None
     audit(by, action, str(budget), **_settings(budget), **detail)
     check_soon()
     return budget
@@ -59,7 +61,9 @@ def change(budget: Budget, by: User, **values: Any) -> Budget:
         if name not in SETTINGS and value != getattr(budget, name):
             raise Refusal(Problem("invalid", "A budget keeps its team or user. Make another one.", name))
         setattr(budget, name, value)
-    return _save(budget, by, "budget.change", **{f"{n}_was": v for n, v in was.items() if v != getattr(budget, n)})
+    return _save(
+        budget, by, "budget.change", **{f"{n}_was": v for n, v in was.items() if v != getattr(budget, n)}
+    )
 
 
 @transaction.atomic

@@ -28,7 +28,9 @@ def clock(standing: Standing, moment: datetime) -> str:
 
 
 def used_up(standing: Standing) -> str:
-    return f"The {standing.budget} is used up: {dollars(standing.used_usd)} of {dollars(standing.budget.usd)}."
+    return (
+        f"The {standing.budget} is used up: {dollars(standing.used_usd)} of {dollars(standing.budget.usd)}."
+    )
 
 
 def way_out(standing: Standing) -> str:
@@ -38,7 +40,9 @@ def way_out(standing: Standing) -> str:
 
 def _situation(standing: Standing) -> str:
     budget = standing.budget
-    sentences = [f"{dollars(standing.used_usd)} of {dollars(budget.usd)} is used since {day(standing.start)}."]
+    sentences = [
+        f"{dollars(standing.used_usd)} of {dollars(budget.usd)} is used since {day(standing.start)}."
+    ]
     if standing.assumed_usd:
         sentences.append(f"Of that, {dollars(standing.assumed_usd)} is assumed for unpriced use.")
     sentences.append(f"The forecast to {day(standing.end)} is {dollars(standing.forecast_usd)}.")
@@ -46,7 +50,9 @@ def _situation(standing: Standing) -> str:
         sentences.append(f"At this pace it runs out on {day(standing.runs_out_on)}.")
     if budget.is_enforced:
         also = " and running ones are stopped" if budget.action == Action.STOP else ""
-        sentences.append(f"{'Now' if standing.is_used_up else 'Once it is used,'} new jobs are refused{also}.")
+        sentences.append(
+            f"{'Now' if standing.is_used_up else 'Once it is used,'} new jobs are refused{also}."
+        )
     return " ".join(sentences)
 
 
@@ -103,7 +109,9 @@ def _tell(standing: Standing, data: dict[str, Any], **message: Any) -> None:
 
 def tell_alert(standing: Standing, alert: Alert, top: Sequence[TopJob]) -> None:
     budget = standing.budget
-    data: dict[str, Any] = {"top_jobs": [_job_data(each.job) | {"usd": decimal_string(each.usd)} for each in top]}
+    data: dict[str, Any] = {
+        "top_jobs": [_job_data(each.job) | {"usd": decimal_string(each.usd)} for each in top]
+    }
     kind, title = "budget.used_up", f"The {budget} is used up"
     if alert.cause == Cause.THRESHOLD:
         kind, title = Event.THRESHOLD.value, f"The {budget} has reached {alert.percent}%"

@@ -49,7 +49,11 @@ def _what_is_left(standing: Standing) -> str:
 
 
 def _warnings(plan: Plan, standings: list[Standing]) -> list[str]:
-    found = [f"{messages.used_up(each)} It only alerts, so the job may run." for each in standings if each.is_used_up]
+    found = [
+        f"{messages.used_up(each)} It only alerts, so the job may run."
+        for each in standings
+        if each.is_used_up
+    ]
     if not plan.options:
         return found
     offer = plan.options[0].offer

@@ -48,7 +48,9 @@ def _used(spent: Decimal, unpriced_gpu_hours: Decimal, unpriced_cpu_seconds: int
     if not (unpriced_gpu_hours or unpriced_cpu_seconds):
         return Used(spent, ZERO)
     gpus = unpriced_gpu_hours * settings.BUDGET_UNPRICED_USD_PER_GPU_HOUR
-    return Used(spent, to_micro(gpus + unpriced_cpu_seconds * settings.BUDGET_UNPRICED_USD_PER_CPU_JOB_HOUR / 3600))
+    return Used(
+        spent, to_micro(gpus + unpriced_cpu_seconds * settings.BUDGET_UNPRICED_USD_PER_CPU_JOB_HOUR / 3600)
+    )
 
 
 def _by_day(rows: QuerySet[Any], *owner: str) -> Iterable[tuple[Any, ...]]:

@@ -66,7 +66,9 @@ def send(delivery: Delivery) -> tuple[Answer, Try]:
         logger.error("Sending %s failed with %s.", delivery, type(error).__name__)
         answer = Answer(f"Sending failed ({type(error).__name__}).")
     took = round((time.monotonic() - started) * 1000)
-    return answer, Try(delivery=delivery, at=at, milliseconds=took, status=answer.status, detail=answer.detail)
+    return answer, Try(
+        delivery=delivery, at=at, milliseconds=took, status=answer.status, detail=answer.detail
+    )
 
 
 @transaction.atomic

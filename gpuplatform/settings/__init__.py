@@ -1,3 +1,4 @@
+from gpuplatform.settings.alerts import *  # noqa: F403
 from gpuplatform.settings.api import *  # noqa: F403
 from gpuplatform.settings.environment import *  # noqa: F403
 from gpuplatform.settings.extensions import *  # noqa: F403

@@ -22,6 +22,7 @@ POLICIES = [
     "jobs.policy.azure.AzureAddressPolicy",
     "jobs.policy.priority.PriorityPolicy",
     "jobs.kueue.policy.KueuePolicy",
+    "costs.budgets.policy.BudgetPolicy",
     "reaper.sampler.policy.SamplerPolicy",  # after all that choose where a job may run
 ]
 
@@ -39,6 +40,7 @@ JOB_PANELS: list[str] = [
 
 # Fragments of the spend pages, by URL name. Each gets the page's filter: see costs.forms.read_selection.
 SPEND_PANELS: list[str] = [
+    "budgets:panel",
     "reaper:waste-panel",
 ]
 
@@ -59,14 +61,24 @@ NAVIGATION: list[tuple[str, str, str, str | None]] = [
     ("Costs", "My spend", "costs:own", None),
     ("Costs", "Cost records", "costs:records", None),
     ("Costs", "Finance", "costs:finance", "gpuplatform.accounts.access.sees_all_costs"),
+    ("Costs", "Budgets", "budgets:list", None),
     ("Manage", "Teams", "accounts:teams", None),
     ("Manage", "Users", "accounts:users", "gpuplatform.accounts.access.is_admin"),
     ("Manage", "Providers", "catalog:providers", "gpuplatform.accounts.access.is_admin"),
+    (
+        "Manage",
+        "Webhooks and Slack",
+        "notifications:channels",
+        "gpuplatform.notifications.channels.manages_any",
+    ),
     ("Manage", "Organisation", "accounts:organisation", "gpuplatform.accounts.access.is_admin"),
     ("Manage", "Audit log", "accounts:audit", "gpuplatform.accounts.access.is_admin"),
+    ("You", "Inbox", "notifications:inbox", None),
     ("You", "API tokens", "accounts:tokens", None),
     ("You", "Password", "account_change_password", None),
 ]
+# By URL name, a function of the user that gives the number beside a link.
+NAVIGATION_COUNTS = {"notifications:inbox": "gpuplatform.notifications.views.inbox.unread_count"}
 
 # The keys of the organisation file, applied in this order: each after those whose rows it refers to.
 ORGANISATION_FILE_SECTIONS = [
@@ -82,6 +94,9 @@ ORGANISATION_FILE_SECTIONS = [
     "jobs.kueue.sections.QuotaSection",
     "jobs.kueue.sections.AccessSection",
     "jobs.dev.orgfile.DevSection",
+    "costs.budgets.orgfile.BudgetsSection",
+    "gpuplatform.notifications.orgfile.WebhooksSection",
+    "gpuplatform.notifications.orgfile.SlackSection",
     "reaper.orgfile.ReaperSection",
     "reaper.orgfile.TeamRuleSection",
     "reaper.orgfile.PrometheusSection",

@@ -17,6 +17,7 @@ INSTALLED_APPS = [
     "jobs.dev",
     "jobs.kueue",
     "costs",
+    "costs.budgets",
     "reaper",
     "gpuplatform.accounts.admin_config.AdminConfig",
     "django.contrib.auth",

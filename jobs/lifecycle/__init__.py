@@ -5,6 +5,7 @@ its event and its notification in one transaction.
 """
 
 from jobs.lifecycle.discovering import record_discovered
+from jobs.lifecycle.holding import held_by, hold, release
 from jobs.lifecycle.launching import (
     apply_lookup,
     begin_launch,
@@ -27,11 +28,14 @@ __all__ = [
     "enqueue",
     "explain_unconfirmed",
     "explain_wait",
+    "held_by",
+    "hold",
     "is_news",
     "note",
     "record_discovered",
     "record_request",
     "refuse_launch",
+    "release",
     "request_stop",
     "requeue",
 ]

@@ -74,6 +74,7 @@ class Outcome:
     warnings: tuple[str, ...] = ()
     field: str | None = None  # the spec's field that a refusal is about
     code: str | None = None  # of a refusal; default: the policy's name
+    temporary: bool = False  # a refusal that will end: a job that is queued already waits, and does not fail
 
 
 def passed(message: str, *warnings: str) -> Outcome:
@@ -84,8 +85,10 @@ def changed(plan: Plan, message: str, *warnings: str) -> Outcome:
     return Outcome(Verdict.CHANGED, message, plan, warnings)
 
 
-def refused(message: str, field: str | None = None, code: str | None = None) -> Outcome:
-    return Outcome(Verdict.REFUSED, message, field=field, code=code)
+def refused(
+    message: str, field: str | None = None, code: str | None = None, temporary: bool = False
+) -> Outcome:
+    return Outcome(Verdict.REFUSED, message, field=field, code=code, temporary=temporary)
 
 
 class Policy(ABC):

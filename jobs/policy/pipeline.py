@@ -22,6 +22,7 @@ class Ruling:
     decisions: tuple[Decision, ...]
     warnings: tuple[str, ...]
     problems: tuple[Problem, ...]  # the refusals; none means that the job may run
+    held_by: str = ""  # where all refusals are temporary, the policy of the first
 
 
 def run_pipeline(plan: Plan, submission: Submission) -> Ruling:
@@ -29,6 +30,7 @@ def run_pipeline(plan: Plan, submission: Submission) -> Ruling:
     decisions: list[Decision] = []
     warnings: list[str] = []
     problems: list[Problem] = []
+    holding: list[str] = []
     for path in settings.POLICIES:
         policy: Policy = import_string(path)()
         outcome = policy.apply(plan, submission)
@@ -40,4 +42,6 @@ def run_pipeline(plan: Plan, submission: Submission) -> Ruling:
         if outcome.verdict is Verdict.REFUSED:
             line = plan.spec.line_of(outcome.field or "")
             problems.append(Problem(outcome.code or policy.name, outcome.message, outcome.field, line))
-    return Ruling(plan, tuple(decisions), tuple(warnings), tuple(problems))
+            holding += [policy.name] if outcome.temporary else []
+    held_by = holding[0] if holding and len(holding) == len(problems) else ""
+    return Ruling(plan, tuple(decisions), tuple(warnings), tuple(problems), held_by)
