@@ -12,6 +12,7 @@ pytest_plugins = [
     "tests.support.no_skips",
     "tests.support.organisation",
     "tests.support.scripted_skypilot",
+    "tests.support.receivers",
     "tests.support.skypilot",
     "tests.support.stack",
 ]
