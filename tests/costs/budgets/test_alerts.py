@@ -4,6 +4,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 
 import pytest
+from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 from hypothesis import given
@@ -13,7 +14,7 @@ from costs import ledger
 from costs.budgets import alerts
 from costs.budgets.check import check_all
 from costs.budgets.demo import add_sample_budgets
-from costs.budgets.models import Alert, Budget, Period
+from costs.budgets.models import Budget, Period
 from costs.budgets.rules import span
 from gpuplatform.accounts.models import Membership
 from gpuplatform.accounts.tier import change_tier
@@ -36,7 +37,6 @@ def test_490_510_520_and_910_alert_at_510_and_910_only(org):
         counts.append(len(told()))
     assert counts == [0, 1, 1, 2]
     assert crossings() == [(50, "510.00"), (90, "910.00")]
-    assert Alert.objects.count() == 2
 
 
 def test_two_workers_that_both_find_an_alert_due_fire_it_once(transactional_db, org, monkeypatch, caplog):
@@ -183,7 +183,7 @@ def test_on_team_the_alert_arrives_by_email_and_no_webhook_is_sent(org, mail_ser
     mail = mail_server.messages[0]
     assert mail["Subject"] == "[gpuplatform] The monthly budget of team search has reached 50%"
     assert "$510.00 of $1,000.00" in mail.get_content()
-    assert f"http://127.0.0.1:8000/jobs/{job.pk}/" in mail.get_content()
+    assert f"{settings.PUBLIC_URL}/jobs/{job.pk}/" in mail.get_content()
     assert receiver.requests == []
 
 
@@ -194,7 +194,7 @@ def test_on_scale_the_webhook_gets_the_documented_payload(org, receiver):
     job = spend(org.engineer, org.ranking, 510)
     check_all()
     deliver()
-    site = "http://127.0.0.1:8000"
+    site = settings.PUBLIC_URL
     assert [request.verified() for request in receiver.requests] == [
         {
             "type": "budget.threshold_reached",

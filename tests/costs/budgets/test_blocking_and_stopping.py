@@ -149,8 +149,10 @@ def test_an_emergency_passes_and_is_audited(org):
 
 def test_unpriced_use_gets_no_free_pass(org):
     budget = make_budget(team=org.search, action="block")
-    for gpus, hours in [(8, 12), (0, 40)]:
-        job = make_job(org.engineer, org.ranking, State.SUCCEEDED, gpus=gpus, name=f"on-{gpus}")
+    for gpus, kind, hours in [(8, "H100", 12), (0, "", 40)]:
+        job = make_job(
+            org.engineer, org.ranking, State.SUCCEEDED, gpus=gpus, accelerator=kind, name=f"on-{gpus}"
+        )
         make_attempt(job, timezone.now() - timedelta(hours=hours), hours, usd_per_hour=None)
     ledger.post_due()
     check_all()

@@ -189,14 +189,15 @@ def test_a_channel_gets_only_its_team_and_its_events(org, receiver):
     assert sorted(request.path for request in receiver.requests) == ["/hook/all", "/hook/all", "/hook/search"]
 
 
-def test_slack_gets_links_and_no_markup_of_a_users(org, receiver):
+def test_slack_gets_links_and_no_markup_of_a_users(org, receiver, settings):
+    settings.PUBLIC_URL = "https://gpu.test"
     Channel.objects.create(kind="slack", url=receiver.url)
     tell(body="a & <!channel>", links=[("<!here>\nrun", "/jobs/7/")])
     tell(kind="job.failed")
     deliver()
     assert [request.json()["text"] for request in receiver.requests] == [
-        "*<http://127.0.0.1:8000/jobs/|Half is gone>*\na &amp; &lt;!channel&gt;\n"
-        "• <http://127.0.0.1:8000/jobs/7/|&lt;!here&gt; run>"
+        "*<https://gpu.test/jobs/|Half is gone>*\na &amp; &lt;!channel&gt;\n"
+        "• <https://gpu.test/jobs/7/|&lt;!here&gt; run>"
     ]
 
 
