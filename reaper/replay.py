@@ -45,7 +45,7 @@ def _sweeps_that_may_find_it_idle(gpus: Gpus, started: float, ended: float, rule
     times = np.concatenate([gpu.use.times for gpu in gpus.values()])
     after_a_reading = np.unique(np.ceil((times - started) / SWEEP_SECONDS))
     still_fresh = np.arange(rule.max_gap // SWEEP_SECONDS + 1)
-    sweeps = started + np.unique(np.add.outer(after_a_reading, still_fresh)) * SWEEP_SECONDS
+    sweeps: Floats = started + np.unique(np.add.outer(after_a_reading, still_fresh)) * SWEEP_SECONDS
     sweeps = sweeps[(sweeps >= started + rule.startup + rule.window) & (sweeps <= ended)]
     for gpu in gpus.values():
         sweeps = sweeps[~(gpu.use.mean(sweeps - rule.window, sweeps) >= rule.threshold)]

@@ -43,7 +43,7 @@ class Series:
         begin = np.maximum(np.asarray(start, float), knots[0])
         last = self.times.searchsorted(np.asarray(end, float), "right")
         length = knots[last] - begin
-        means = (area[last] - np.interp(begin, knots, area)) / np.where(length > 0, length, np.nan)
+        means: Floats = (area[last] - np.interp(begin, knots, area)) / np.where(length > 0, length, np.nan)
         # Unrounded, a constant 20 can average to 19.999999999.
         return np.round(means, 6)
 

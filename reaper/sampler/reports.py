@@ -31,7 +31,11 @@ def receive(request: HttpRequest) -> HttpResponse:
     if len(request.body) > MAX_BYTES:
         return _reply(f"A report holds at most {MAX_BYTES} bytes.", 413)
     said = request.POST
-    job = job_of(token, _cluster_name(said.get("cluster", "")), _word(said.get("managed_job", "")))
+    cluster, cloud = _cluster_and_cloud(said.get("cluster", ""))
+    if cloud == "Kubernetes":
+        # It came along for a fallback elsewhere. Prometheus has these GPUs, and they must not count twice.
+        return _reply("stop")
+    job = job_of(token, cluster, _word(said.get("managed_job", "")))
     if job is None:
         return _reply(_UNTIL_DISCOVERED, 202)
     if not job.is_live:
@@ -50,11 +54,13 @@ def _record(job: Job, node: str, output: str, visible: str) -> None:
         Watch.objects.update_or_create(job=job, defaults={"sampler_note": nvidia_smi.why_empty(output)})
 
 
-def _cluster_name(cluster_info: str) -> str:
+def _cluster_and_cloud(cluster_info: str) -> tuple[str, str]:
+    """From SKYPILOT_CLUSTER_INFO, which the local runner lacks."""
     try:
-        return _word(json.loads(cluster_info[:1000])["cluster_name"])
+        info = json.loads(cluster_info[:1000])
+        return _word(info["cluster_name"]), _word(info["cloud"])
     except (ValueError, LookupError, TypeError, RecursionError):
-        return ""
+        return "", ""
 
 
 def _word(text: str) -> str:

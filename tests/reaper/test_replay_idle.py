@@ -87,3 +87,7 @@ def test_a_bad_option_is_refused(replay, option):
 
 def test_readings_a_century_apart_cost_nothing(replay):
     assert replay(["a,0,2000-01-01,0", "a,0,2100-01-01,0"]) == [HEADER, "a,unknown,,"]
+
+
+def test_a_jobs_name_stays_text_in_a_spreadsheet(replay):
+    assert replay(rows("=1+1", 90))[1] == "'=1+1,keep,,"

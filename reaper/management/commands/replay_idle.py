@@ -8,6 +8,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
+from costs.exports.writing import text_cell
 from gpuplatform.problems import Refusal
 from reaper.replay_file import Recording
 from reaper.rule import LIMITS, Rule
@@ -60,7 +61,7 @@ class Command(BaseCommand):
         writer.writerow(["job", "verdict", "warned_at", "stopped_at"])
         for outcome in recording.outcomes(rule, 100 if scale == "fraction" else 1):
             times = outcome.replay.warned_at, outcome.replay.stopped_at
-            writer.writerow([outcome.job, outcome.verdict, *map(_iso, times)])
+            writer.writerow([text_cell(outcome.job), outcome.verdict, *map(_iso, times)])
 
 
 def _within(name: str) -> Callable[[str], float]:

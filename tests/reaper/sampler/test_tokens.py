@@ -20,9 +20,9 @@ from tests.support.organisation import api_as, make_job
 
 @pytest.fixture
 def report(client):
-    def post(token, cluster="", **said):
+    def post(token, cluster="", cloud="AWS", **said):
         said = {"node": "n", "readings": "0, GPU-a, 5, 70, 700", **said}
-        said["cluster"] = json.dumps({"cluster_name": cluster})
+        said["cluster"] = json.dumps({"cluster_name": cluster, "cloud": cloud})
         return client.post("/api/v1/reaper/readings/", said, headers={"Authorization": f"Bearer {token}"})
 
     return post
@@ -68,6 +68,12 @@ def test_a_bad_token_is_told_to_stop(org, report, token):
 def test_the_sampler_of_an_ended_job_is_told_to_stop(org, report):
     make_job(org.engineer, org.ranking, State.CANCELLED, remote_name="done-1")
     assert report(Token(org.engineer.pk, "done-1").signed()).text == "stop"
+    assert reported_for() == set()
+
+
+def test_a_sampler_that_lands_on_kubernetes_is_told_to_stop(org, report):
+    make_job(org.engineer, org.ranking, remote_name="a-1")
+    assert report(Token(org.engineer.pk, "a-1").signed(), cloud="Kubernetes").text == "stop"
     assert reported_for() == set()
 
 
