@@ -1,6 +1,7 @@
 """The `gpuplatform` command."""
 
 import argparse
+import io
 import os
 import sys
 from contextlib import suppress
@@ -29,6 +30,9 @@ def _run_subcommand(home: Home) -> None:
     from django.core.management import execute_from_command_line
     from django.db import OperationalError
 
+    # Under cron and in bare containers the locale is ASCII, and names are not.
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding == "ascii":
+        sys.stdout.reconfigure(encoding="utf-8")
     _adopt_settings(home)
     try:
         execute_from_command_line(sys.argv)
