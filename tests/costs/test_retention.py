@@ -1,0 +1,118 @@
+from datetime import timedelta
+from io import StringIO
+
+import pytest
+from django.apps import apps
+from django.core.management import call_command
+from django.utils import timezone
+
+from costs import ledger, periods, reports, retention, statements, tasks
+from costs.selection import Selection
+from gpuplatform.accounts.tier import change_tier
+from gpuplatform.notifications.models import Notification
+from gpuplatform.notifications.outbox import notify
+from jobs import lifecycle
+from jobs.models import Job, Log
+from jobs.states import State
+from reaper import store
+from tests.costs.support import get
+from tests.support.organisation import make_attempt, make_job
+
+
+@pytest.fixture
+def ended(org):
+    def make(days_ago, posted=True):
+        job = make_job(org.engineer, org.ranking, State.SUCCEEDED)
+        make_attempt(job, timezone.now() - timedelta(days=days_ago, hours=2), 2)
+        ledger.post([job.pk] * posted)
+        return job
+
+    return make
+
+
+def purge(*arguments):
+    call_command("purge", *arguments, stdout=(output := StringIO()))
+    return output.getvalue()
+
+
+@pytest.mark.parametrize(("tier", "days"), [("team", 90), ("scale", 365), ("enterprise", 365)])
+def test_a_record_stays_as_long_as_its_tier_says(ended, tier, days):
+    change_tier(tier, None)
+    young, _ = ended(days - 1), ended(days + 1)
+    assert purge("--dry-run") == f"Would remove 1 job that ended over {days} days ago.\n"
+    assert Job.objects.count() == 2
+    assert purge() == f"Removed 1 job that ended over {days} days ago.\n"
+    assert Job.objects.get().cost_record == young.cost_record
+
+
+def test_everything_about_the_job_goes_and_nothing_about_another(org, ended):
+    old, young = ended(91), ended(1)
+    for job in (old, young):
+        lifecycle.note(job, "A note.")
+        Log.objects.create(job=job)
+        job.log_chunks.create(start=0, text="output\n")
+        job.uploads.create(path="train.py", content=b"print()")
+        store.save([store.Frame(job.pk, "", int(job.started_at.timestamp()), {"0": 50}, {})])
+        path = job.get_absolute_url()
+        notify(key=path, kind="job.ended", to=[org.engineer], title="It ended", body="", path=path)
+
+    def rows_about(job):
+        models = [model for model in apps.get_models() if hasattr(model, "job_id")]
+        return {model.__name__ for model in models if model.objects.filter(job=job.pk).exists()}
+
+    before = rows_about(old)
+    assert before >= {"Attempt", "Entry", "CostRecord", "Log", "LogChunk", "Upload", "ReadingBlock"}
+    tasks.purge()
+    assert (rows_about(old), rows_about(young)) == (set(), before)
+    assert Notification.objects.get().path == young.get_absolute_url()
+
+
+def test_totals_and_a_closed_statement_stay(org, ended, monkeypatch):
+    monkeypatch.setattr(retention, "BATCH", 2)
+    jobs = [ended(130) for _ in range(5)]
+    month = periods.month_of(jobs[0].ended_at.date())
+    statements.close(month, org.finance)
+    dates = {"from": month, "to": periods.month_end(month)}
+
+    def figures():
+        exports = [get(org.finance, "export", layout=layout, **dates) for layout in ("statement", "daily")]
+        return exports, reports.breakdown(Selection(), "team", "cost_owner", "day")
+
+    before = figures()
+    assert retention.purge() == 5
+    assert figures() == before
+    assert reports.total(Selection()).usd == 30
+
+
+def test_a_job_is_posted_before_it_goes(ended):
+    ended(91, posted=False)
+    assert retention.purge() == 1
+    assert reports.total(Selection()).usd == 6
+
+
+def test_a_live_job_never_goes(org, ended):
+    long_ago = timezone.now() - timedelta(days=400)
+    make_attempt(make_job(org.engineer, org.ranking, created_at=long_ago), long_ago)
+    make_job(org.engineer, org.ranking, State.QUEUED, created_at=long_ago)
+    ended(400).attempts.update(ended_at=None)
+    assert retention.purge() == 0
+
+
+def test_a_lower_tier_says_what_will_go_and_waits_a_week(org, ended, client):
+    change_tier("scale", None)
+    ended(200), ended(86), ended(10)
+    client.force_login(org.finance)
+    page = client.get("/costs/retention/")
+    assert "Lowering to Team today would remove 2 jobs" in page.text
+    assert "No job expires" in page.text
+
+    change_tier("team", None)
+    page = client.get("/costs/retention/")
+    assert "which removes 2 jobs" in page.text
+    assert [(row["jobs"], row["usd"]) for row in page.context["outlook"]] == [(0, None), (2, 12), (2, 12)]
+    assert page.context["next_at"] == page.context["lowers_at"]
+    assert retention.purge() == 0
+    assert retention.expired(timezone.now() + timedelta(days=7, minutes=1)).count() == 2
+
+    client.force_login(org.engineer)
+    assert client.get("/costs/retention/").status_code == 403
