@@ -1,9 +1,11 @@
-"""The sample's costs: posted, with last month left for finance to close."""
+"""The sample's costs: posted and budgeted, with last month left for finance to close."""
 
 from datetime import timedelta
 
 from costs import ledger, periods, statements
-from gpuplatform.accounts.models import User
+from costs.budgets.demo import add_sample_budgets
+from gpuplatform.accounts.first import FIRST_TEAM
+from gpuplatform.accounts.models import Team, User
 from gpuplatform.demo.work import DAYS
 
 
@@ -13,3 +15,4 @@ def keep_books() -> None:
     last_closed_day = periods.previous_month(today) - periods.DAY
     for month in periods.months(today - timedelta(days=DAYS), last_closed_day):
         statements.close(month, finance)
+    add_sample_budgets(Team.objects.exclude(name=FIRST_TEAM))

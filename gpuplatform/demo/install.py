@@ -7,6 +7,7 @@ from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.db import connection, transaction
 
+from costs.budgets.models import Budget
 from costs.models import DailyTotal, Statement
 from gpuplatform.accounts.first import FIRST_COST_OWNER, FIRST_TEAM, FIRST_USER
 from gpuplatform.accounts.models import CostOwner, Membership, Organisation, Team, User
@@ -15,6 +16,7 @@ from gpuplatform.demo.books import keep_books
 from gpuplatform.demo.history import add_jobs
 from gpuplatform.demo.prices import MACHINES, add_prices
 from gpuplatform.demo.queues import CLUSTER, add_workloads
+from gpuplatform.notifications.models import Channel
 from gpuplatform.problems import Problem, Refusal
 from jobs.catalog.models import Cloud, Cluster, Dataset, Machine, Provider
 from jobs.catalog.placement import LOCAL
@@ -67,6 +69,8 @@ def _real_data() -> list[str]:
         "clouds": Cloud.objects.all(),
         "providers": Provider.objects.exclude(name=LOCAL),
         "prices": Machine.objects.all(),
+        "budgets": Budget.objects.all(),
+        "webhooks": Channel.objects.all(),
         "datasets": Dataset.objects.all(),
     }
     return [name for name, found in rows.items() if found.exists()]

@@ -46,6 +46,7 @@ SPEND_PANELS: list[str] = [
 
 # Functions of the signed-in user that return a sentence for the top of every page, or None.
 BANNERS = [
+    "gpuplatform.demo.banner",
     "jobs.backends.local_runner_banner",
 ]
 
