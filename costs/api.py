@@ -121,7 +121,7 @@ class AcceptAnything(DefaultContentNegotiation):
 
 
 class Export(APIView):
-    content_negotiation_class = AcceptAnything  # type: ignore[assignment]
+    content_negotiation_class = AcceptAnything
 
     @extend_schema(
         summary="Export costs as CSV",

@@ -85,8 +85,11 @@ class SelectionForm(_DatesForm):  # type: ignore[misc]
     def selection(self, viewer: User | None) -> Selection:
         given = self.check()
         flags = {name: given[name] == "true" if given[name] else None for name in ("spot", "corrections")}
-        rest = {name: given[name] for name in SelectionForm.base_fields.keys() - {"from", "to"}}
-        return Selection(given["from"], given["to"], viewer, **(rest | flags))
+        rest: dict[str, Any] = {
+            name: given[name] for name in SelectionForm.base_fields.keys() - {"from", "to"}
+        }
+        rest.update(flags)
+        return Selection(given["from"], given["to"], viewer, **rest)
 
 
 class SummaryForm(SelectionForm):

@@ -151,7 +151,9 @@ def _expired(
     """What the daily totals hold beyond the entries, which alone know the user."""
     at = groups.index(Group.USER)
     others = [*groups[:at], *groups[at + 1 :]]
-    rest = _grouped(selection.usage(), others) if others else {(): total(selection)}
+    rest: dict[tuple[str, ...], Spend] = (
+        _grouped(selection.usage(), others) if others else {(): total(selection)}
+    )
     for key, spend in kept.items():
         without_user = (*key[:at], *key[at + 1 :])
         rest[without_user] = rest.get(without_user, Spend()).minus(spend)

@@ -26,12 +26,13 @@ class Command(BaseCommand):
             lines = (f"--{problem.field}: {problem.message}" for problem in refusal.problems)
             raise CommandError("\n".join(lines)) from None
         chunks = export(selection, options["layout"], options["group_by"])
-        if not hasattr(self.stdout, "buffer"):
+        binary = getattr(self.stdout, "buffer", None)
+        if binary is None:
             for text in iterdecode(chunks, "utf-8"):
                 self.stdout.write(text, ending="")
             return
         try:
-            self.stdout.buffer.writelines(chunks)  # bytes, so that the locale changes nothing
+            binary.writelines(chunks)  # bytes, so that the locale changes nothing
             self.stdout.flush()
         except BrokenPipeError:  # as in `| head`
             chunks.close()
