@@ -16,6 +16,7 @@ from jobs.story import sentence
 from jobs.submit import preview, submit
 from tests.costs.budgets.support import make_budget, readers, spend, standing_of, told
 from tests.support.fake_backend import spec_text, work
+from tests.support.kueue import add_clusters, answer, refusal, task
 from tests.support.organisation import api_as, make_attempt, make_job
 
 pytestmark = pytest.mark.usefixtures("clock", "backend")
@@ -223,3 +224,13 @@ def test_a_raise_in_the_middle_of_stopping_spares_the_rest(org, clock, monkeypat
     clock.shift(timedelta(minutes=2))
     check_all()
     assert states(*jobs) == [State.STOPPING, State.RUNNING]
+
+
+def test_a_spot_recovery_is_not_a_new_job(org, clock):
+    add_clusters()
+    governed = answer(task(), kind="jobs.launch")
+    make_job(org.engineer, org.ranking, origin=Origin.DISCOVERED, remote_id="7", gpus=2)
+    used_up(org, "block")
+    clock.shift(timedelta(hours=1))
+    assert answer(governed, kind="jobs.launch_cluster", cluster_name="train-7") == governed
+    assert "is used up" in refusal(task(), kind="jobs.launch")

@@ -1,0 +1,84 @@
+"""Rounds of the budget check, with many budgets and live jobs, on the last day of a quarter full of jobs."""
+
+import argparse
+import statistics
+import tempfile
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import time_machine
+from django.conf import settings
+from django.db import connection
+
+from benchmarks.reaper_sweep import database
+from benchmarks.targets import Targets
+from costs import ledger
+from costs.budgets.check import check_all
+from costs.budgets.models import Alert, Budget, Period
+from gpuplatform.accounts.models import Team, User
+from jobs.models import Attempt, Job
+
+NOW = datetime(2026, 3, 31, 12, tzinfo=UTC)
+QUARTER_HOURS = 2100
+
+
+def fill(owners: int, live: int, ended: int) -> None:
+    teams = Team.objects.bulk_create(Team(name=f"team{n}") for n in range(owners))
+    users = User.objects.bulk_create(User(username=f"eng{n}") for n in range(owners))
+    jobs = Job.objects.bulk_create(
+        Job(
+            name="train",
+            team=teams[n % owners],
+            user=users[n % owners],
+            username=f"eng{n % owners}",
+            state="running" if n < live else "succeeded",
+        )
+        for n in range(live + ended)
+    )
+    attempts = []
+    for n, job in enumerate(jobs):
+        start = NOW - timedelta(hours=5 if job.is_live else 5 + n * 7919 % QUARTER_HOURS)
+        end = None if job.is_live else start + timedelta(hours=4)
+        fields = {"number": 1, "provider": "aws", "gpus": 1, "usd_per_hour": 3}
+        attempts.append(Attempt(job=job, started_at=start, ended_at=end, **fields))
+    Attempt.objects.bulk_create(attempts, batch_size=2000)
+    ledger.post_due()
+    Budget.objects.bulk_create(
+        Budget(**{kind: owner}, usd=10**9, period=Period.values[n % 3], action="block")
+        for kind, rows in (("team", teams), ("user", users))
+        for n, owner in enumerate(rows)
+    )
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE")
+
+
+def timed_round() -> float:
+    began = time.perf_counter()
+    check_all()
+    return time.perf_counter() - began
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--budgets", type=int, default=200, help="half for teams, half for users")
+    parser.add_argument("--live", type=int, default=2000)
+    parser.add_argument("--ended", type=int, default=50_000)
+    options = parser.parse_args()
+    interval = settings.LOOPS["costs.budgets.tasks.check_budgets"]
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Targets() as targets,
+        database(Path(scratch) / "stores"),
+        time_machine.travel(NOW),
+    ):
+        fill(options.budgets // 2, options.live, options.ended)
+        quiet = statistics.median(timed_round() for _ in range(5))
+        targets.at_most("a round with no news, seconds", quiet, interval / 10)
+        expected = 3 * Budget.objects.update(usd=1)
+        targets.at_most("a round in which every budget passes three thresholds, seconds", timed_round(), 30)
+        targets.check("alerts", Alert.objects.count(), Alert.objects.count() == expected, expected)
+
+
+if __name__ == "__main__":
+    main()
