@@ -37,6 +37,10 @@ datasets:
   - name: train-v2
     replicas: {aws: "s3://my-bucket/train-v2", gcp: "gs://my-copy/train-v2", nebius-h100: "volume://train-v2"}
 
+budgets:
+  - {team: search, usd: "10000", period: month, thresholds: [50, 80, 100], action: alert}
+  - {user: eng2, usd: "500", period: week, action: block}
+
 sso_groups:
   - {group: gpu-admins, role: admin}
   - {group: search-engineers, team: search}

@@ -14,6 +14,7 @@ LOOPS: dict[str, float] = {
     "jobs.kueue.tasks.read_workloads": 15,
     "costs.tasks.post_due": 15,
     "costs.tasks.post_unrecorded": 900,
+    "costs.tasks.purge": 3600,
     "costs.budgets.tasks.check_budgets": 10,
     "gpuplatform.notifications.tasks.send_due": 2,
     "gpuplatform.notifications.tasks.forget_old": 3600,
