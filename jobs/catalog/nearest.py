@@ -28,6 +28,7 @@ def explain_no_offer(request: Request, nodes: int, sites: Sequence[Site]) -> Pro
 
     wanted = str(request.accelerator or "a CPU machine") + f" on {nodes} nodes" * (nodes > 1)
     place = "/".join(filter(None, [request.cloud, request.region, request.zone]))
+    feature = "disk_tier" if "disk_tier" in request.extras else "ports"
     steps: list[tuple[str, dict[str, Any], str]] = [
         (
             "resources.max_hourly_cost",
@@ -46,6 +47,7 @@ def explain_no_offer(request: Request, nodes: int, sites: Sequence[Site]) -> Pro
             {"instance_type": None},
             f"Nobody offers {request.instance_type} as asked.",
         ),
+        (f"resources.{feature}", {"extras": {}}, f"Nobody offers {wanted} with the {feature} asked for."),
         ("resources.region", {"region": None, "zone": None}, f"{wanted} is not offered in {place}."),
         ("cloud", {"cloud": None}, f"{request.cloud} does not offer {wanted}."),
     ]

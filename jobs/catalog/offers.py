@@ -8,7 +8,7 @@ from decimal import Decimal
 from django.db.models import F, Q, QuerySet
 
 from jobs.catalog.models import Machine
-from jobs.catalog.placement import KUBERNETES, LOCAL, Offer, Placement
+from jobs.catalog.placement import KUBERNETES, LOCAL, SLURM, Offer, Placement
 from jobs.catalog.sites import Site
 from jobs.spec.model import Accelerator, Amount, Request, Spot
 
@@ -18,6 +18,12 @@ GB_PER_CPU = 4
 COUNT_TOLERANCE = Decimal("0.01")
 # Among equal prices these come first: accounts have them switched on, and quotas there.
 USUAL_REGIONS = ("us-east-1", "us-central1", "eastus", "us-east-2", "us-west-2", "eastus2")
+MISSING_DISK_TIERS = {
+    "lambda": ("low", "medium", "high", "ultra"),
+    "azure": ("ultra",),
+    "nebius": ("ultra",),
+}
+AZURE_PREMIUM_DISKS = r"^Standard_[A-Z]+[0-9]+(-[0-9]+)?[a-z]*s"
 
 _CLUSTER_INSTANCE_TYPE = re.compile(r"[\d.]+CPU--[\d.]+GB(?:--([\w.-]+):(\d{1,4}))?")
 _AWS_ZONE_NAME = re.compile(r"([a-z-]+-\d+)[a-z]")
@@ -33,7 +39,7 @@ def find_offers(request: Request, nodes: int, sites: Sequence[Site], *, lenient:
 
     `lenient` lets a pinned cluster take a GPU type that its rate card lacks.
     """
-    asked = [site for site in sites if is_asked_for(site, request)]
+    asked = [site for site in sites if is_asked_for(site, request) and _can_serve(site, request)]
     offers = list(_catalog_offers(request, nodes, [site for site in asked if site.prices_loaded_at]))
     for site in asked:
         if site.is_cluster:
@@ -59,6 +65,17 @@ def region_of_zone_name(cloud: str, zone: str) -> str | None:
     """AWS's catalog lists zone ids, and each account has its own names for them."""
     name = _AWS_ZONE_NAME.fullmatch(zone) if cloud == "aws" else None
     return name[1] if name else None
+
+
+def _disk_tier(request: Request) -> str:
+    return str(request.extras.get("disk_tier", "")).lower()
+
+
+def _can_serve(site: Site, request: Request) -> bool:
+    """One fallback with a feature that its cloud lacks would make SkyPilot refuse the whole task."""
+    if site.cloud == SLURM and request.extras.get("ports"):
+        return False
+    return _disk_tier(request) not in MISSING_DISK_TIERS.get(site.cloud, ())
 
 
 def _as_written(request: Request, nodes: int, site: Site, gpu: Accelerator | None) -> Placement:
@@ -120,6 +137,8 @@ def _in_place(request: Request, site: Site) -> Q:
         zone = site.zone_ids.get(request.zone, request.zone)
         region = region_of_zone_name(site.cloud, zone)
         place &= Q(region=region) if region else Q(zone__iexact=zone)
+    if site.cloud == "azure" and _disk_tier(request) in ("medium", "high"):
+        place &= Q(instance_type__regex=AZURE_PREMIUM_DISKS)
     return place
 
 
@@ -159,10 +178,20 @@ def _catalog_offers(request: Request, nodes: int, sites: Sequence[Site]) -> Iter
             machines.filter(**affordable)
             .order_by("cloud", "region", column, "instance_type")
             .distinct("cloud", "region")
-            .values_list("cloud", "region", "instance_type", "accelerator", "gpus", column, "usd_per_hour")
+            .values_list(
+                "cloud",
+                "region",
+                "instance_type",
+                "accelerator",
+                "gpus",
+                column,
+                "usd_per_hour",
+                "cpus",
+                "memory_gb",
+            )
         )
-        for cloud, region, instance_type, accelerator, gpus, price, on_demand in best:
+        for cloud, region, instance_type, accelerator, gpus, price, on_demand, cpus, memory_gb in best:
             placement = Placement(
                 cloud, region, request.zone or "", instance_type, nodes, accelerator, gpus, spot
             )
-            yield Offer(placement, cloud, "", price * nodes, on_demand and on_demand * nodes)
+            yield Offer(placement, cloud, "", price * nodes, on_demand and on_demand * nodes, cpus, memory_gb)

@@ -1,6 +1,6 @@
 """Where a job runs, and what that costs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 from gpuplatform.money import dollars, plain
@@ -44,6 +44,8 @@ class Offer:
     cluster: str = ""  # our name for it, on an own cluster
     usd_per_hour: Decimal | None = None
     on_demand_usd_per_hour: Decimal | None = None  # of the same machines, to say what spot saves
+    cpus: float | None = field(default=None, compare=False)  # of one node, where a catalog lists them
+    memory_gb: float | None = field(default=None, compare=False)
 
     @property
     def site(self) -> str:

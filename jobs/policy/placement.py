@@ -97,6 +97,8 @@ def _warnings(plan: Plan, option: Option, site: Site) -> list[str]:
         warnings.append(f"{cause}, so this job's cost will show as unpriced.")
     if site.prices_loaded_at and timezone.now() - site.prices_loaded_at > STALE_PRICES:
         warnings.append(f"The prices of {site.name} are {timesince(site.prices_loaded_at, depth=1)} old.")
+    if site.is_cluster and option.request.extras.get("disk_tier", "best") != "best":
+        warnings.append(f"disk_tier has no effect on {site.name}.")
     if site.cloud == LOCAL:
         if plan.spec.num_nodes > 1:
             warnings.append(f"The local runner starts one process, not {plan.spec.num_nodes} nodes.")

@@ -72,14 +72,19 @@ def _with_preludes(script: str, preludes: Mapping[str, str]) -> str:
 
 
 def _resources(plan: Plan, option: Option) -> dict[str, Any]:
-    placement = option.offer.placement
+    offer, placement = option.offer, option.offer.placement
     resources = {key: value for key, value in to_resources(option.request).items() if key not in _CHOICE_KEYS}
     if placement.cloud != LOCAL:
         resources["infra"] = _infra(placement)
-    if placement.instance_type and not option.offer.cluster and placement.cloud != LOCAL:
+    if placement.cloud == "gcp" and placement.accelerator and offer.cpus and not option.request.instance_type:
+        # The size names the same host. SkyPilot takes seconds to check each GCP GPU that names its host.
+        resources |= {"cpus": f"{offer.cpus:g}", "memory": f"{offer.memory_gb:g}"}
+    elif placement.instance_type and not offer.cluster and placement.cloud != LOCAL:
         resources["instance_type"] = placement.instance_type
         resources.pop("cpus", None)
         resources.pop("memory", None)
+    if offer.cluster:
+        resources.pop("disk_tier", None)  # SkyPilot refuses one once the cluster is named
     if placement.accelerator:
         count = placement.gpus_per_node
         resources["accelerators"] = {placement.accelerator: int(count) if count % 1 == 0 else float(count)}

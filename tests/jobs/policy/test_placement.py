@@ -40,7 +40,7 @@ def test_the_cheapest_comes_first_and_dearer_offers_are_its_fallbacks(org):
     )
     first, second, *_ = task_of(ruling)["resources"]["ordered"]
     assert (first["infra"], first["instance_type"], first["use_spot"]) == ("aws/us-east-1", "g.small", True)
-    assert (second["instance_type"], second["accelerators"]) == ("n1-highmem-4", {"T4": 1})
+    assert (second["cpus"], second["memory"], second["accelerators"]) == ("4", "26", {"T4": 1})
 
 
 @pytest.mark.parametrize(
@@ -60,6 +60,7 @@ def test_the_cheapest_comes_first_and_dearer_offers_are_its_fallbacks(org):
         ("{accelerators: 'H100:0.5', infra: slurm}", "", ("hpc", "", "1.25")),
         ("{accelerators: {'H100:8', 'V100:8'}}", "", ("lambda", "gpu_8x_v100", "1.28")),
         ("{accelerators: ['H100:8', 'V100:8']}", "", ("kube", "", "16")),
+        ("{accelerators: 'H100:8', ports: 80}", "num_nodes: 3", ("aws", "p.big", "60")),
         ("{}", "", ("kube", "", "0")),
         ("{}", "cloud: aws", ("aws", "m6i.2xlarge", "0.40")),
         ("{cpus: 2}", "cloud: aws", ("aws", "m6i.large", "0.10")),
@@ -127,6 +128,7 @@ def test_a_cloud_can_be_kept_to_some_regions(org):
         ("{accelerators: T4, max_hourly_cost: 0.1}", "", "resources.max_hourly_cost", "at $0.40 an hour"),
         ("{accelerators: T4, region: mars}", "cloud: aws", "resources.region", "Nearest: aws us-east-1"),
         ("{accelerators: T4}", "cloud: lambda", "cloud", "lambda does not offer T4:1. Nearest: aws"),
+        ("{accelerators: 'V100:8', disk_tier: high}", "", "resources.disk_tier", "Nearest: lambda"),
         ("{instance_type: g.lage}", "", "resources.instance_type", "Nearest: g.large"),
         ("{accelerators: T4}", "cloud: azure", "cloud", "one of: aws, gcp, lambda, kube, hpc."),
     ],
@@ -136,6 +138,15 @@ def test_a_request_that_nobody_offers_is_refused_with_the_nearest(org, resources
     (problem,) = ask(org.engineer, resources, more).problems
     assert problem.field == field
     assert advice in problem.message
+
+
+def test_a_disk_tier_is_sent_only_where_skypilot_takes_it(org):
+    set_up_sites()
+    ruling = ruled(org.engineer, "{accelerators: 'H100:8', disk_tier: high, use_spot: false}")
+
+    sent = {each["infra"]: each.get("disk_tier") for each in task_of(ruling)["resources"]["ordered"]}
+    assert sent == {"k8s/prod": None, "slurm/hpc": None, "aws/us-east-1": "high"}
+    assert ruling.warnings == ("disk_tier has no effect on kube.",)
 
 
 def test_old_prices_are_called_old(org):
