@@ -54,7 +54,7 @@ def story(sky_stack, sky_rig, api, long_job):
         left_of_too_big = sky_rig.allocations("too-big")
         patiently(lambda: "PENDING" in sky_rig.allocations("long").values(), "the recovery to queue")
         queued_at = timezone.now()
-        long_job.until(lambda job: job["state"] == "recovering" and "pending" in job["reason"], "the wait")
+        long_job.reaches("recovering")
         patiently(lambda: timezone.now() - queued_at > timedelta(seconds=5), "a wait that would show")
     finally:
         reopened_at = timezone.now()

@@ -95,7 +95,7 @@ done
 touch "$STATE/server/extra.env"
 cat > "$ETC/server.env" <<EOF
 export $COMMON HOME=$STATE/server PATH=$STATE/server-venv/bin:$VENV/bin:$SYSTEM_PATH IS_SKYPILOT_SERVER=true
-export SKYPILOT_POD_MEMORY_GB_LIMIT=8  # sizes its pool of workers; beyond the pool, each request starts a process
+export SKYPILOT_POD_MEMORY_GB_LIMIT=9  # sizes its pool of workers; beyond the pool, each request starts a process
 export PIP_NO_INDEX=1 PIP_NO_BUILD_ISOLATION=0  # 0 means "do not isolate": the server builds its own wheel
 . $STATE/server/extra.env
 EOF
