@@ -1,6 +1,6 @@
 from django.urls import path
 
-from costs.views import corrections, finance, history, records, spend
+from costs.views import corrections, finance, records, spend
 
 app_name = "costs"
 urlpatterns = [
@@ -12,8 +12,6 @@ urlpatterns = [
     path("jobs/<int:job_id>/", records.job_panel, name="job-panel"),
     path("jobs/<int:job_id>/owner/", corrections.job_owner, name="job-owner"),
     path("jobs/<int:job_id>/attempts/<int:number>/", corrections.attempt, name="correct-attempt"),
-    path("import/", history.import_page, name="import"),
-    path("retention/", history.retention_page, name="retention"),
     path("finance/", finance.month, name="finance"),
     path("finance/close/", finance.close, name="close"),
     path("finance/rate/", corrections.set_rate, name="set-rate"),

@@ -15,6 +15,7 @@ urlpatterns = [
     path("", include("gpuplatform.notifications.urls")),
     path("costs/budgets/", include("costs.budgets.urls")),
     path("costs/", include("costs.urls")),
+    path("organisation/", include("costs.history.urls")),
     path("reaper/", include("reaper.urls")),
     path("queues/", include("jobs.kueue.urls")),
     path("", include("jobs.policy.endpoint.urls")),

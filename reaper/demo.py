@@ -17,6 +17,7 @@ from reaper.rule import Rule
 from reaper.subjects import gpus_held
 from reaper.sweep import sweep
 
+BEGAN_RUNNING = "running"  # the key of an attempt that was open when the sample was made
 _STEP_SECONDS = 240  # coarser than real readings, so that a demo starts quickly
 _WARM_UP_SECONDS = 600
 _MAX_GPUS = 16
@@ -67,7 +68,9 @@ def _sample_attempts() -> QuerySet[Attempt]:
 
 
 def _generate(attempts: Iterable[Attempt], since: datetime, now: datetime) -> None:
-    running = _sample_attempts().filter(ended_at=None, job__is_dev=False).order_by("started_at", "pk")
+    # With those that were stopped since, so that the others keep their turns.
+    running = _sample_attempts().filter(Q(ended_at=None) | Q(key=BEGAN_RUNNING), job__is_dev=False)
+    running = running.order_by("started_at", "pk")
     shown = {pk: _SHOWN[turn % len(_SHOWN)] for turn, pk in enumerate(running.values_list("pk", flat=True))}
     for attempt in attempts:
         kind = shown.get(attempt.pk) or Random(attempt.job_id).choice(

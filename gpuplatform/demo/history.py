@@ -14,6 +14,7 @@ from jobs.catalog.rates import offer_at
 from jobs.models import Attempt, Job, JobEvent, Kind, Log, LogChunk, Origin
 from jobs.spec.model import COST_OWNER_LABEL
 from jobs.states import State, StopReason
+from reaper.demo import BEGAN_RUNNING
 
 Offers = Callable[[Placement], Offer]
 
@@ -85,6 +86,7 @@ def _attempts(job: Job, run: work.Run, offers: Offers) -> Iterator[Attempt]:
         yield Attempt(
             job=job,
             number=number,
+            key="" if stretch.end else BEGAN_RUNNING,
             provider=offer.provider,
             cluster=offer.cluster,
             region=placement.region,

@@ -102,12 +102,12 @@ def test_a_lower_tier_says_what_will_go_and_waits_a_week(org, ended, client):
     change_tier("scale", None)
     ended(200), ended(86), ended(10)
     client.force_login(org.finance)
-    page = client.get("/costs/retention/")
+    page = client.get("/organisation/retention/")
     assert "Lowering to Team today would remove 2 jobs" in page.text
     assert "No job expires" in page.text
 
     change_tier("team", None)
-    page = client.get("/costs/retention/")
+    page = client.get("/organisation/retention/")
     assert "which removes 2 jobs" in page.text
     assert [(row["jobs"], row["usd"]) for row in page.context["outlook"]] == [(0, None), (2, 12), (2, 12)]
     assert page.context["next_at"] == page.context["lowers_at"]
@@ -115,4 +115,4 @@ def test_a_lower_tier_says_what_will_go_and_waits_a_week(org, ended, client):
     assert retention.expired(timezone.now() + timedelta(days=7, minutes=1)).count() == 2
 
     client.force_login(org.engineer)
-    assert client.get("/costs/retention/").status_code == 403
+    assert client.get("/organisation/retention/").status_code == 403

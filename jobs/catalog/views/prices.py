@@ -1,6 +1,5 @@
 from decimal import Decimal
 
-from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -13,6 +12,7 @@ from gpuplatform.web import PageRequest
 from jobs.catalog.comparison import Line, accelerator_names, compare
 from jobs.catalog.models import PriceList
 from jobs.catalog.placement import PRICED_CLOUDS
+from jobs.catalog.prices.sync import is_scheduled
 from jobs.catalog.sites import load_sites, provider_names
 
 UNPRICED = Decimal("Infinity")
@@ -54,7 +54,7 @@ def prices(request: PageRequest) -> HttpResponse:
         "best_spot": _best(usable, spot=True),
         "lists": [lists.get(c) or PriceList(c) for c in PRICED_CLOUDS if c in lists or c in providers],
         "is_admin": is_admin(request.user),
-        "is_scheduled": bool(settings.PRICE_SOURCE) and any(cloud in providers for cloud in PRICED_CLOUDS),
+        "is_scheduled": is_scheduled() and any(cloud in providers for cloud in PRICED_CLOUDS),
     }
     return render(request, "catalog/prices.html", context)
 

@@ -187,7 +187,7 @@ def test_the_command_names_the_line_and_can_try_first(tmp_path):
 def test_admins_upload_a_file(org, client, monkeypatch):
     def upload(*rows):
         file = SimpleUploadedFile("usage.csv", csv_of(*rows))
-        return client.post("/costs/import/", {"upload": file, "action": "import"})
+        return client.post("/organisation/import/", {"upload": file, "action": "import"})
 
     client.force_login(org.lead)
     assert upload(row()).status_code == 403
@@ -196,5 +196,5 @@ def test_admins_upload_a_file(org, client, monkeypatch):
     assert "Imported 1 job" in upload(row()).text
     assert AuditEvent.objects.get(action="history.import").actor == org.admin
     assert "Imported from a file" in client.get(Job.objects.get().get_absolute_url()).text
-    monkeypatch.setattr("costs.views.history.PAGE_MEGABYTES", 0)
+    monkeypatch.setattr("costs.history.views.PAGE_MEGABYTES", 0)
     assert "The file is over" in upload(row("2")).text
