@@ -97,3 +97,9 @@ def test_a_busy_job_and_an_idle_dev_environment_beside_them_survive(jobs):
     assert (busy["mean_utilization"], busy["warned_at"]) == (91, None)
     assert (dev["spared"], dev["warned_at"]) == ("Dev environment", None)
     assert jobs.busy.get()["state"] == jobs.dev.get()["state"] == "running"
+
+
+def test_on_slurm_the_sampler_is_one_step_that_outlives_the_run(sky_rig, jobs):
+    (allocation,) = sky_rig.allocations("notebook")
+    steps = sky_rig.inside("squeue", "--steps", "--noheader", "--format=%j", f"--jobs={allocation}").split()
+    assert steps.count("gpuplatform-sampler") == 1
