@@ -86,8 +86,8 @@ def _summarise(name: str, gpu: Gpu, start: float, now: float, rule: Rule) -> Gpu
     starts = [start, max(start, last - rule.recent), max(start, last - min(60, rule.recent))]
     mean, recent, latest = gpu.use.mean(starts, [last] * 3).tolist()
     # Power decides nothing in between, and most GPUs are there.
-    telling = gpu.power is not None and not rule.threshold <= mean < HUNG_USE
-    power = float(gpu.power.mean(start, now)) if gpu.power and telling else math.nan
+    drawn = None if rule.threshold <= mean < HUNG_USE else gpu.power()
+    power = float(drawn.mean(start, now)) if drawn else math.nan
     gap = _longest_gap(times, start, now)
     return GpuSummary(name, len(times), gap, mean, recent, latest, None if math.isnan(power) else power)
 

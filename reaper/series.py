@@ -1,6 +1,6 @@
 """One GPU's readings over time. Times are Unix seconds."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,7 +45,7 @@ class Series:
         length = knots[last] - begin
         means: Floats = (area[last] - np.interp(begin, knots, area)) / np.where(length > 0, length, np.nan)
         # Unrounded, a constant 20 can average to 19.999999999.
-        return np.round(means, 6)
+        return means.round(6)
 
     def times_in(self, start: float, end: float) -> Floats:
         return self.times[self.times.searchsorted(start) : self.times.searchsorted(end, "right")]
@@ -54,7 +54,8 @@ class Series:
 @dataclass(frozen=True)
 class Gpu:
     use: Series  # percent
-    power: Series | None = None  # percent of its limit
+    # Percent of its limit. Unpacked on demand, as few verdicts need it.
+    power: Callable[[], Series | None] = lambda: None
 
 
 Gpus = Mapping[str, Gpu]  # by the name that pages show

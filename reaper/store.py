@@ -74,22 +74,28 @@ def load_one(job_id: int, start: float, end: float) -> Gpus:
 
 
 def _unpack(blocks: Mapping[tuple[str, str], list[tuple[int, bytes]]]) -> Gpus:
-    parts: dict[tuple[str, str], list[Floats]] = defaultdict(list)
+    parts: dict[tuple[str, str], list[tuple[Floats, Floats, Floats]]] = defaultdict(list)
     for (node, joined), hours in blocks.items():
         names = joined.split(",")
         width = 2 + 2 * len(names)
         table = np.frombuffer(b"".join(frames for _, frames in hours), np.uint8).reshape(-1, width).T
         starts = np.repeat([float(hour * HOUR) for hour, _ in hours], [len(f) // width for _, f in hours])
         times = starts + table[0] + table[1] * 256.0
-        for index, name in enumerate(names):
-            parts[node, name].append(np.array([times, table[2 + index], table[2 + len(names) + index]]))
+        percents = np.ascontiguousarray(table[2:]) / _STEPS
+        for name, use, power in zip(names, percents, percents[len(names) :], strict=False):
+            parts[node, name].append((times, use, power))
     several_nodes = len({node for node, _ in parts}) > 1
-    gpus = {}
-    for node, name in sorted(parts, key=lambda key: (key[0], len(key[1]), key[1])):
-        times, use, power = np.concatenate(parts[node, name], axis=1)
-        known = power != _MISSING
-        gpus[f"{node} GPU {name}" if several_nodes else f"GPU {name}"] = Gpu(
-            Series.of(times, use / _STEPS),
-            Series.of(times[known], power[known] / _STEPS) if known.any() else None,
-        )
-    return gpus
+    return {
+        f"{node} GPU {name}" if several_nodes else f"GPU {name}": _gpu(parts[node, name])
+        for node, name in sorted(parts, key=lambda key: (key[0], len(key[1]), key[1]))
+    }
+
+
+def _gpu(parts: list[tuple[Floats, Floats, Floats]]) -> Gpu:
+    times, use, power = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+
+    def power_series() -> Series | None:
+        known = power != _MISSING / _STEPS
+        return Series.of(times[known], power[known]) if known.any() else None
+
+    return Gpu(Series.of(times, use), power_series)

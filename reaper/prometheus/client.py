@@ -1,6 +1,8 @@
 """Raw samples from Prometheus. A step, a look-back or an average there would hide gaps and bad values."""
 
 import json
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypedDict
 
 import requests
@@ -19,7 +21,16 @@ class Unreadable(Exception):
     """Ends the sentence "Prometheus ...". It never holds the address, which may hold a password."""
 
 
-def samples(address: Address, metric: str, start: int, end: int) -> list[RawSeries]:
+def samples_of_each(
+    address: Address, metrics: Sequence[str], start: int, end: int
+) -> Iterator[tuple[str, list[RawSeries]]]:
+    """The server works on the next metric while the caller reads this one."""
+    with ThreadPoolExecutor(max_workers=1) as pool:
+        responses = pool.map(lambda metric: _ask(address, metric, start, end), metrics)
+        yield from zip(metrics, map(_series_in, responses), strict=True)
+
+
+def _ask(address: Address, metric: str, start: int, end: int) -> requests.Response:
     matchers = ",".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in address.labels)
     query = {"query": f"{metric}{{{matchers}}}[{end - start}s]", "time": str(end)}
     try:
@@ -28,8 +39,12 @@ def samples(address: Address, metric: str, start: int, end: int) -> list[RawSeri
         raise Unreadable("does not answer") from None
     if response.status_code != 200:
         raise Unreadable(f"answers with status {response.status_code}")
+    return response
+
+
+def _series_in(response: requests.Response) -> list[RawSeries]:
     try:
-        reply = response.json()
+        reply = json.loads(response.content)
         # A partial failure is a 200 too, and what it leaves out may be the busy part.
         if reply.get("warnings"):
             raise Unreadable("warns that its answer may be partial")

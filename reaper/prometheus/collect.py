@@ -73,7 +73,7 @@ def _copy(address: Address, subjects: Sequence[Subject], until: int) -> None:
     first = int(min((job.after for job in wanted.values()), default=until))
     for start in range(first, until, SLICE_SECONDS)[:MAX_SLICES]:
         end = min(until, start + SLICE_SECONDS)
-        answers = ((metric, client.samples(address, metric, start, end)) for metric in dcgm.METRICS)
+        answers = client.samples_of_each(address, dcgm.METRICS, start, end)
         frames = list(dcgm.frames_from(answers, wanted, start, end))
         with transaction.atomic():
             store.save(frames)

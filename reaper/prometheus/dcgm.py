@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from reaper.prometheus.client import RawSeries
 from reaper.store import Frame
@@ -42,45 +43,61 @@ class _Bucket:
         return {gpu: sum(values) / len(values) for gpu, values in self.values[metric].items()}
 
 
+class _Node:
+    """One Pod's samples between two times, in buckets that each become a frame."""
+
+    def __init__(self, job: Wanted, name: str, start: int, end: int) -> None:
+        self.job, self.name, self.start = job, name, start
+        self.after = max(start, job.after)
+        self.width = (end - start) / max(1, round((end - start) / job.resolution))
+        self.buckets: dict[int, _Bucket] = defaultdict(_Bucket)
+
+    def add(self, metric: str, series: RawSeries) -> None:
+        labels = series["metric"]
+        gpu = (labels.get("gpu") or labels.get("UUID", "")).replace(",", "")[:40]
+        if instance := labels.get("GPU_I_ID"):
+            if metric == UTILISATION:
+                return
+            gpu = f"{gpu}/{instance}"
+        scale: float | None = 100 if metric == ENGINE else 1
+        if metric == POWER:
+            scale = _percent_per_watt(labels.get("modelName") or self.job.accelerator)
+        if scale is None:
+            return
+        for at, text in series["values"]:
+            value = float(text)
+            if at > self.after and 0 <= value <= _HIGHEST[metric]:  # false for NaN
+                bucket = self.buckets[math.ceil((at - self.start) / self.width)]
+                bucket.values[metric].setdefault(gpu, []).append(min(100, value * scale))
+                bucket.at = max(bucket.at, at)
+
+    def frames(self) -> Iterator[Frame]:
+        for _, bucket in sorted(self.buckets.items()):
+            if use := _use(bucket):
+                yield Frame(self.job.job_id, self.name, math.ceil(bucket.at), use, bucket.means(POWER))
+
+
 def frames_from(
     answers: Iterable[tuple[str, list[RawSeries]]], wanted: Mapping[str, Wanted], start: int, end: int
 ) -> Iterator[Frame]:
     """`wanted` is by the name that a job's Pods begin with."""
-    buckets: dict[tuple[int, str, int], _Bucket] = defaultdict(_Bucket)
-    limits: dict[str, float | None] = {}
+    nodes: dict[tuple[str, str], _Node | None] = {}
     for metric, answer in answers:
-        highest = _HIGHEST[metric]
         for series in answer:
             labels = series["metric"]
-            # Unless Prometheus honours the exporter's labels, `pod` names the exporter itself.
-            pod = _POD.fullmatch(labels.get("exported_pod") or labels.get("pod", ""))
-            job = wanted.get(pod[1]) if pod else None
-            instance = labels.get("GPU_I_ID")
-            if not pod or not job or (instance and metric == UTILISATION):
-                continue
-            scale: float | None = 100 if metric == ENGINE else 1
-            if metric == POWER:
-                model = labels.get("modelName") or job.accelerator
-                scale = (
-                    limits[model] if model in limits else limits.setdefault(model, _percent_per_watt(model))
+            # Unless Prometheus honours the exporter's labels, `pod` names the exporter itself. With its host,
+            # a Pod of the same name elsewhere adds GPUs instead of diluting this one's.
+            pod, host = key = labels.get("exported_pod") or labels.get("pod", ""), labels.get("Hostname", "")
+            if key not in nodes:
+                parts = _POD.fullmatch(pod)
+                job = wanted.get(parts[1]) if parts else None
+                nodes[key] = (
+                    _Node(job, f"{parts[2]} {host}".strip()[:120], start, end) if parts and job else None
                 )
-            if scale is None:
-                continue
-            # With its host, a Pod of the same name elsewhere adds GPUs instead of diluting this one's.
-            node = f"{pod[2]} {labels.get('Hostname', '')}".strip()[:120]
-            gpu = (labels.get("gpu") or labels.get("UUID", "")).replace(",", "")[:40]
-            gpu = f"{gpu}/{instance}" if instance else gpu
-            after = max(start, job.after)
-            width = (end - start) / max(1, round((end - start) / job.resolution))
-            for at, text in series["values"]:
-                value = float(text)
-                if at > after and 0 <= value <= highest:  # false for NaN
-                    bucket = buckets[job.job_id, node, math.ceil((at - start) / width)]
-                    bucket.values[metric].setdefault(gpu, []).append(min(100, value * scale))
-                    bucket.at = max(bucket.at, at)
-    for (job_id, node, _), bucket in sorted(buckets.items()):
-        if use := _use(bucket):
-            yield Frame(job_id, node, math.ceil(bucket.at), use, bucket.means(POWER))
+            if node := nodes[key]:
+                node.add(metric, series)
+    for node in filter(None, nodes.values()):
+        yield from node.frames()
 
 
 def _use(bucket: _Bucket) -> dict[str, float]:
@@ -93,6 +110,7 @@ def _use(bucket: _Bucket) -> dict[str, float]:
     return use
 
 
+@lru_cache
 def _percent_per_watt(model: str) -> float | None:
     words = set(re.split(r"[^A-Z0-9]+", model.upper()))
     return next((100 / watts for name, watts in _WATTS if words.issuperset(name.split())), None)

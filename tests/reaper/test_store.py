@@ -12,8 +12,8 @@ def test_readings_come_back_by_gpu_across_hours_and_nodes(org):
     assert list(gpus) == ["a GPU 0", "a GPU 1", "b GPU 0"]
     assert gpus["a GPU 1"].use.values.tolist() == [m / 2 for m in range(91) if m != 60]
     assert gpus["a GPU 1"].use.times.tolist() == [T0 + 60 * m for m in range(91) if m != 60]
-    assert set(gpus["a GPU 0"].power.values) == {40}
-    assert gpus["b GPU 0"].power is None
+    assert set(gpus["a GPU 0"].power().values) == {40}
+    assert gpus["b GPU 0"].power() is None
 
 
 def test_storing_never_lowers_a_reading(org):

@@ -51,7 +51,7 @@ def gpus_of(*scripts, minutes=180, every=60, power=None):
         return Series.of(*zip(*points(script, minutes, every), strict=True))
 
     return {
-        f"GPU {index}": Gpu(series(script), None if power is None else series(power))
+        f"GPU {index}": Gpu(series(script), lambda: None if power is None else series(power))
         for index, script in enumerate(scripts)
     }
 
