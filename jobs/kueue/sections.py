@@ -1,5 +1,6 @@
 """The organisation file's `teams.gpu_quota` and `clusters.kubernetes`."""
 
+import re
 from typing import Any
 
 from rest_framework import serializers
@@ -44,7 +45,7 @@ class QuotaSection(Section):
         if (
             not gpu
             and cluster.pk in self.untyped
-            and NAME.regex.search(accelerator)
+            and re.match(NAME.regex, accelerator)
             and len(accelerator) <= 60
         ):
             gpu = run.upsert(

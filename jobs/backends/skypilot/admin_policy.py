@@ -7,6 +7,7 @@ environment, and no proxy is used, because SkyPilot lays each client's variables
 
 from __future__ import annotations  # that server may run an older Python
 
+import copy
 import json
 import urllib.error
 import urllib.request
@@ -15,7 +16,10 @@ from typing import Any
 
 import sky
 from sky import exceptions, global_user_state, sky_logging, skypilot_config
+from sky.server import plugins
+from sky.utils import admin_policy_utils
 
+COST_OWNER_LABEL = "showback_cost_owner_ref"
 TIMEOUT_SECONDS = 30
 UNAVAILABLE = "gpuplatform could not check this launch ({why}). Try again, or tell an admin."
 
@@ -31,6 +35,7 @@ class Policy(sky.AdminPolicy):  # type: ignore[misc]
         if call["request_name"] != "validate":
             call["server_config"] = _server_config()
             call["existing"] = _existing_machines((call["request_options"] or {}).get("cluster_name"))
+            call["has_plugin"] = Plugin.is_installed
         reply = _ask(json.dumps(call, default=str))
         for note in json.loads(reply)["notes"]:
             logger.info("gpuplatform: %s", note)
@@ -40,10 +45,35 @@ class Policy(sky.AdminPolicy):  # type: ignore[misc]
         return "gpuplatform"
 
 
+class Plugin(plugins.BasePlugin):  # type: ignore[misc]
+    """Two things that an admin policy cannot do for itself.
+
+    It makes the server ask the policy always: a client can replace the config that names it. And it lets
+    engineers write a cost owner such as search/ranking: SkyPilot checks labels before the policy encodes it.
+    """
+
+    load_contexts = frozenset({plugins.PluginContext.EXECUTOR, plugins.PluginContext.UVICORN})
+    is_installed = False
+
+    def install(self, extension_context: Any) -> None:
+        if Plugin.is_installed:
+            return
+        check = sky.Resources._try_validate_labels
+
+        def check_the_others(resources: Any) -> None:
+            others = copy.copy(resources)
+            others._labels = {k: v for k, v in (resources.labels or {}).items() if k != COST_OWNER_LABEL}
+            check(others)
+
+        sky.Resources._try_validate_labels = check_the_others
+        admin_policy_utils._get_policy_impl = lambda named_in_config: Policy()
+        Plugin.is_installed = True
+
+
 def _server_config() -> dict[str, Any]:
     """The server's own settings, without what the client has laid over them."""
     with skypilot_config.replace_skypilot_config_in_process(sky.Config({"reloading": True})):
-        skypilot_config.reload_config()
+        skypilot_config._reload_config_as_server()  # `reload_config` would obey a client's SKYPILOT_CONFIG
         return dict(skypilot_config.to_dict())
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 
-from jobs.policy.endpoint.install import POLICY_CLASS, install, policy_token
+from jobs.policy.endpoint.install import PLUGIN_CLASS, POLICY_CLASS, install, policy_token
 
 
 class Command(BaseCommand):
@@ -25,6 +25,7 @@ class Command(BaseCommand):
             raise CommandError(f"Cannot write to {options['folder']}: {error.strerror}.") from None
         self.stdout.write(
             f"Wrote {module} and {address}, which holds a secret token.\n"
-            "Put both on the SkyPilot server's Python path, add this to its config, and restart it:\n\n"
-            f"admin_policy: {POLICY_CLASS}"
+            "Put both on the SkyPilot server's Python path, add these lines, and restart it:\n\n"
+            f"  to its config:           admin_policy: {POLICY_CLASS}\n"
+            f"  to ~/.sky/plugins.yaml:  plugins: [{{class: {PLUGIN_CLASS}}}]"
         )

@@ -53,8 +53,9 @@ def govern(call: Call) -> Answer:
 
 @transaction.atomic  # a refusal takes back what the policies have audited
 def _judge(call: Call, user: User, config: Config) -> Answer:
+    owners = [owner.name for owner in cost_owners_of(user)]
     with _understood():
-        spec = read_spec(call.task, [owner.name for owner in cost_owners_of(user)])
+        spec = read_spec(call.task, owners)
         if call.existing:
             machines = replace(read_request(call.existing["resources"]), extras=spec.requests[0].extras)
             spec = replace(
@@ -64,7 +65,8 @@ def _judge(call: Call, user: User, config: Config) -> Answer:
     remote_name = call.cluster_name if call.kind == "launch" else ""
     ruling = run_pipeline(Plan(spec), Submission(user, stage, from_sky=True, remote_name=remote_name))
     if ruling.problems:
-        raise Refusal(ruling.problems)
+        needs_spelling = ruling.plan.cost_owner is None and not call.has_plugin
+        raise Refusal([*ruling.problems, *(_spellings(owners) if needs_spelling else ())])
     if not ruling.plan.options:
         raise Refusal(Problem("no_placement", "The policies leave this job nowhere to run. Ask an admin."))
     with _understood():
@@ -78,6 +80,12 @@ def _judge(call: Call, user: User, config: Config) -> Answer:
         task = sealed(task, username=call.username, is_service=call.kind in SERVICES)
     changes = (decision.message for decision in ruling.decisions if decision.verdict is Verdict.CHANGED)
     return Answer(task, config, (*changes, *ruling.warnings))
+
+
+def _spellings(owners: list[str]) -> Iterator[Problem]:
+    for owner in owners:
+        if (label := encode_label(owner)) != owner:
+            yield Problem("label_spelling", f"If SkyPilot rejects {owner} as a label, write {label}.")
 
 
 @contextmanager

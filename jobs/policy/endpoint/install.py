@@ -10,6 +10,7 @@ from django.utils.crypto import salted_hmac
 ROUTE = "api/v1/sky/policy/"
 MODULE = "gpuplatform_policy"
 POLICY_CLASS = f"{MODULE}.Policy"
+PLUGIN_CLASS = f"{MODULE}.Plugin"
 # Copied, not imported: it imports sky.
 _SOURCE = Path(__file__).parents[2] / "backends" / "skypilot" / "admin_policy.py"
 

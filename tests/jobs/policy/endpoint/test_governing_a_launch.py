@@ -31,6 +31,11 @@ def test_a_task_without_the_label_is_refused_with_the_valid_owners(kind):
     assert "Under resources.labels, set showback_cost_owner_ref to one of: search/ranking." in message
 
 
+def test_without_our_plugin_the_refusal_also_spells_the_owner_as_a_legal_label():
+    assert "write search__ranking" in refusal(task({"labels": {}}))
+    assert "search__ranking" not in refusal(task({"labels": {}}), has_plugin=True)
+
+
 def test_a_recorded_call_of_the_real_server_is_understood():
     body = json.loads(shared_data("policy-call.json").read_text())["request_body"]
     assert "names no cost owner" in post(body.replace("name: alice", "name: eng1")).text

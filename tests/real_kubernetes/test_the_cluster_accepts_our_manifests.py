@@ -1,0 +1,53 @@
+import pytest
+
+from tests.support.stack import wait_until
+
+pytestmark = [pytest.mark.kubernetes, pytest.mark.usefixtures("platform")]
+
+OWNER = {"showback_cost_owner_ref": "search__ranking"}
+QUEUE, PRIORITY = "kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/priority-class"
+
+
+def refusal_of(cluster, labels, gpus=1, namespace="nebius", part="containers"):
+    container = {
+        "name": "gpu",
+        "image": "none",
+        "resources": {"limits": {"nvidia.com/gpu": gpus} if gpus else {}},
+    }
+    pod = {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": "by-hand", "namespace": namespace, "labels": labels},
+        "spec": {"containers": [{"name": "main", "image": "none"}]} | {part: [container]},
+    }
+    return cluster.apply(pod, dry_run=True).stderr
+
+
+def test_the_queues_are_stored_as_printed(cluster):
+    queues = {queue["metadata"]["name"]: queue["spec"] for queue in cluster.list("clusterqueues")}
+    assert queues["team-search"]["fairSharing"] == {"weight": "8"}
+    assert {queue["spec"]["clusterQueue"] for queue in cluster.list("localqueues")} == set(queues)
+    assert len(cluster.list("workloadpriorityclasses")) == 4
+
+
+def test_the_backstop_refuses_gpu_pods_that_skipped_the_policies(cluster):
+    wait_until(lambda: refusal_of(cluster, {}), "the backstop to take effect")
+    for labels in ({}, OWNER, OWNER | {QUEUE: ""}, {QUEUE: "team-search"}):
+        assert "Launch through gpuplatform" in refusal_of(cluster, labels)
+    assert "Launch through gpuplatform" in refusal_of(cluster, {}, part="initContainers")
+    for labels in ({QUEUE: "emergency"}, {QUEUE: "team-search", PRIORITY: "emergency"}):
+        assert "only go together" in refusal_of(cluster, OWNER | labels)
+    assert not refusal_of(cluster, OWNER | {QUEUE: "team-search"})
+    assert not refusal_of(cluster, OWNER | {QUEUE: "emergency", PRIORITY: "emergency"})
+    assert not refusal_of(cluster, {}, gpus=0)
+    assert not refusal_of(cluster, {}, namespace="main")
+
+
+def test_a_job_cannot_make_pods_and_the_reader_can_only_list_workloads(cluster):
+    def may(account, verb, kind):
+        who = f"--as=system:serviceaccount:nebius:{account}"
+        return cluster.kubectl("auth", "can-i", verb, kind, who, "--namespace=nebius", check=False).stdout
+
+    assert may("gpuplatform-job", "create", "pods") == "no\n"
+    assert may("gpuplatform-reader", "list", "workloads") == "yes\n"
+    assert may("gpuplatform-reader", "list", "secrets") == "no\n"
