@@ -36,7 +36,7 @@ class Line:
 
 def accelerator_names(sites: Iterable[Site]) -> list[str]:
     """What these sites offer, GPUs before TPUs."""
-    names = {}
+    names: dict[str, str] = {}
     clouds = []
     for site in sites:
         names |= {key: gpu.name for key, gpu in site.gpus.items()}

@@ -85,7 +85,7 @@ class RatesFormSet(forms.BaseInlineFormSet):  # type: ignore[type-arg]
             raise forms.ValidationError(f"{', '.join(twice)} is listed twice. Keep one.")
 
 
-Rates = forms.inlineformset_factory(
+Rates: Any = forms.inlineformset_factory(
     Cluster,
     ClusterGpu,
     formset=RatesFormSet,

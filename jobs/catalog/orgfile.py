@@ -10,6 +10,7 @@ from rest_framework import serializers
 from gpuplatform.accounts.orgfile.checking import Unquoted
 from gpuplatform.accounts.orgfile.fields import Dollars
 from gpuplatform.accounts.orgfile.section import Run, Section
+from jobs.catalog.checks import routes_fault
 from jobs.catalog.datasets import replica_address
 from jobs.catalog.models import NAME, Cloud, Cluster, ClusterGpu, Dataset, Replica, SiteSettings
 from jobs.catalog.providers import set_providers, site_fault
@@ -92,7 +93,7 @@ def _save_site(model: type[SiteSettings], item: Mapping[str, Any], run: Run) -> 
             run.problem(" ".join(messages), key)
         run.rejected.add(name)
         return None
-    # An injected variable may hold a token, and changes are printed and audited.
+    # Injected settings are too long to print before and after.
     cleaned = {column: getattr(site, column) for column in values if column != "inject"}
     row = run.upsert(model, label, {"name": name}, **cleaned)
     if row.inject != site.inject:
@@ -129,7 +130,7 @@ def _set_by_gpu(cluster: Cluster, key: str, given: Mapping[str, Any], run: Run) 
     column = "count" if key == "gpus" else key
     rows = {row.accelerator.upper(): row for row in cluster.gpu_types.all()}
     for name, value in given.items():
-        if len(name) > 60 or not NAME.regex.match(name):
+        if routes_fault([name]):
             run.problem("Name one GPU type here, such as H100.", key, name)
         elif run.once(f"{name.upper()} in {key} of {cluster}", key, name):
             spelling = rows.pop(name.upper()).accelerator if name.upper() in rows else name

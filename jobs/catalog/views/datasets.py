@@ -10,7 +10,7 @@ from gpuplatform.problems import Refusal
 from gpuplatform.web import PageRequest
 from jobs.catalog.copies import start_copy
 from jobs.catalog.forms import DatasetForm, ReplicaForm
-from jobs.catalog.models import Copy, Dataset
+from jobs.catalog.models import Copy, Dataset, Replica
 from jobs.catalog.sites import provider_names
 from jobs.states import State
 
@@ -72,7 +72,8 @@ def remove(request: PageRequest, dataset_id: int) -> HttpResponse:
     dataset = get_object_or_404(Dataset, pk=dataset_id)
     site = request.POST.get("site")
     what = dataset.name if site is None else f"{dataset} at {site}"
-    rows = [row for row in [*dataset.replicas.all(), *dataset.copies.all()] if site in (None, row.site)]
+    held: list[Replica | Copy] = [*dataset.replicas.all(), *dataset.copies.all()]
+    rows = [row for row in held if site in (None, row.site)]
     if any(isinstance(row, Copy) and row.job.is_live for row in rows):
         messages.error(request, f"A copy of {what} is under way. Stop its job first.")
     elif rows or site is None:
