@@ -18,10 +18,11 @@
       [[ $every =~ ^[1-9][0-9]?$ ]] || every=30
     done
   }
-  # Slurm ends what a step leaves behind, so there the sampler is a step of its own.
-  setsid bash -c '[ "$SLURM_JOB_ID" ] && srun --overlap --jobid="$SLURM_JOB_ID" --job-name=gpuplatform-sampler \
+  # Orphaned at once, as SkyPilot ends each child that it has seen. Slurm ends the orphans of a step too, so
+  # there the sampler is a step of its own.
+  (setsid bash -c '[ "$SLURM_JOB_ID" ] && srun --overlap --jobid="$SLURM_JOB_ID" --job-name=gpuplatform-sampler \
     --nodes=1 --ntasks=1 --nodelist="$SLURMD_NODENAME" --export=ALL bash -c "$0" || exec bash -c "$0"' \
-    "$(declare -f sample); sample" &
+    "$(declare -f sample); sample" &)
   [ "$SLURM_JOB_ID" ] && for _ in {1..25}; do flock -n "$lock" true && sleep 0.2 || break; done
 ) </dev/null >/dev/null 2>&1 || true
 unset GPUPLATFORM_SAMPLER_TOKEN
