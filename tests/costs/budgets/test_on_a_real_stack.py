@@ -50,7 +50,7 @@ def stopped(stack):
 
 
 def all_delivered(stack):
-    return stack.sql("SELECT FROM notifications_delivery WHERE state <> 'delivered'") == []
+    return stack.sql("SELECT id FROM notifications_delivery WHERE state <> 'delivered'") == []
 
 
 @pytest.mark.browser
