@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.database import own_server, run, usual_seconds
 from benchmarks.targets import Targets
+from benchmarks.year import seed, signed_in
 from tests.support.needs import ROOT
 
 JOBS = """SELECT job_id, username, extract(epoch FROM attempt.started_at)::int,
@@ -26,10 +27,9 @@ def skypilots_report(catalogs: Path) -> dict[str, float]:
         Path(home, ".sky/config.yaml").write_text("allowed_clouds: [aws, gcp, azure, lambda]\n")
         quiet = {"SKYPILOT_DISABLE_USAGE_COLLECTION": "1", "AWS_EC2_METADATA_DISABLED": "true"}
         output = subprocess.check_output(
-            [sys.executable, "-m", "benchmarks.skypilot_cost_report"],
+            [sys.executable, Path(__file__).with_name("skypilot_cost_report.py")],
             input=json.dumps(run(JOBS)),
             text=True,
-            cwd=ROOT,
             env={"HOME": home, "PATH": os.environ["PATH"], **quiet},
         )
     return json.loads(output.splitlines()[-1])
@@ -45,8 +45,6 @@ def main() -> None:
     if not options.catalogs.is_dir():
         parser.error(f"SkyPilot needs price catalogs, and {options.catalogs} is no folder. Give --catalogs.")
     with Targets() as targets, own_server():
-        from benchmarks.year import seed, signed_in
-
         seed(options.jobs, teams=200)
         theirs = skypilots_report(options.catalogs)
         print(f"SkyPilot: {theirs['jobs']:,} jobs in {theirs['seconds']:.2f} s")

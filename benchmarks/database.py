@@ -1,6 +1,5 @@
 """Django in this process, on an embedded PostgreSQL of its own, as `up` would start it."""
 
-import os
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -8,18 +7,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import django
 from django.core.management import call_command
 from django.db import connection
 
 from gpuplatform.runtime.home import Home
 from gpuplatform.runtime.postgres import embedded_postgres
 from gpuplatform.runtime.supervisor import Supervisor
+from gpuplatform.settings.environment import database_settings
 
 
 @contextmanager
 def own_server() -> Iterator[None]:
-    """Models can be imported only inside it."""
     with (
         TemporaryDirectory(prefix="benchmark-") as folder,
         (home := Home(Path(folder) / "home")).claimed(),
@@ -27,9 +25,7 @@ def own_server() -> Iterator[None]:
         Supervisor(home) as supervisor,
         embedded_postgres(supervisor, sockets) as url,
     ):
-        os.environ.update(home.ensure_keys(), DATABASE_URL=url, GPUPLATFORM_HOME=str(home.path))
-        os.environ["DJANGO_SETTINGS_MODULE"] = "gpuplatform.settings"
-        django.setup()
+        connection.settings_dict.update(database_settings(url))
         call_command("migrate", verbosity=0)
         run(f'CREATE DATABASE migrated TEMPLATE "{connection.settings_dict["NAME"]}"')
         yield

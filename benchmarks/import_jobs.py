@@ -7,6 +7,9 @@ from random import Random
 
 from benchmarks.database import own_server, run, seconds, use_new
 from benchmarks.targets import Targets
+from costs.history.importing import import_jobs
+from gpuplatform.accounts.tier import change_tier
+from gpuplatform.demo.prices import add_prices
 
 HEADER = (
     "job_id,name,user,cost_owner,provider,instance_type,zone,spot,accelerator,gpus,start,end,usd_per_hour"
@@ -39,10 +42,6 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=200_000, help="the larger size")
     options = parser.parse_args()
     with Targets() as targets, own_server():
-        from costs.history.importing import import_jobs
-        from gpuplatform.accounts.tier import change_tier
-        from gpuplatform.demo.prices import add_prices
-
         times = []
         for rows in (options.rows // 10, options.rows):
             use_new(f"rows_{rows}")

@@ -7,16 +7,14 @@ import statistics
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import TYPE_CHECKING
 
 import psutil
 from django.db import connection
+from django.test import Client
 
 from benchmarks.database import own_server, run, seconds, use, use_new, usual_seconds
 from benchmarks.targets import Targets
-
-if TYPE_CHECKING:
-    from django.test import Client
+from benchmarks.year import seed, signed_in
 
 TODAY = datetime.now(UTC).date()
 MONTH, YEAR = (f"from={TODAY - timedelta(days=days)}&to={TODAY}" for days in (29, 365))
@@ -32,7 +30,7 @@ BARE_COPY = """COPY (SELECT job_id, name, team_id, cost_owner_id, username, prov
                      FROM costs_costrecord) TO STDOUT (FORMAT csv, HEADER)"""
 
 
-def load(client: "Client", path: str) -> None:
+def load(client: Client, path: str) -> None:
     """With the panels that a browser would fetch next."""
     reply = client.get(path)
     assert reply.status_code == 200, (path, reply.status_code)
@@ -40,7 +38,7 @@ def load(client: "Client", path: str) -> None:
         assert client.get(html.unescape(panel), headers={"HX-Request": "true"}).status_code in (200, 204)
 
 
-def compare_pages(targets: Targets, clients: dict[tuple[str, str], "Client"]) -> None:
+def compare_pages(targets: Targets, clients: dict[tuple[str, str], Client]) -> None:
     times = defaultdict(list)
     for size in ["small", "large"] * 3:  # in turns, so that a busy moment hits both
         use(size)
@@ -51,7 +49,7 @@ def compare_pages(targets: Targets, clients: dict[tuple[str, str], "Client"]) ->
         targets.at_most(f"{name}, {large * 1000:.0f} ms against {small * 1000:.0f} ms", large / small, 2)
 
 
-def compare_year(targets: Targets, admin: "Client") -> None:
+def compare_year(targets: Targets, admin: Client) -> None:
     path = f"/api/v1/costs/summary/?{YEAR}&group_by=team"
     bare_sql = partial(run, BARE_YEAR, [TODAY - timedelta(days=365)])
     assert len(admin.get(path).json()["rows"]) == len(bare_sql())
@@ -61,7 +59,7 @@ def compare_year(targets: Targets, admin: "Client") -> None:
     print(f"       the year's whole page, with charts, costliest and failed jobs: {page * 1000:.0f} ms")
 
 
-def compare_export(targets: Targets, admin: "Client", jobs: int) -> None:
+def compare_export(targets: Targets, admin: Client, jobs: int) -> None:
     process = psutil.Process()
     before = peak = process.memory_info().rss
 
@@ -91,8 +89,6 @@ def main() -> None:
     parser.add_argument("--teams", type=int, default=200)
     options = parser.parse_args()
     with Targets() as targets, own_server():
-        from benchmarks.year import seed, signed_in
-
         clients = {}
         for size, jobs in (("small", options.small), ("large", options.jobs)):
             use_new(size)

@@ -9,16 +9,16 @@ import sys
 import time
 from functools import cache
 
-
-def stay_offline(event: str, arguments: tuple[object, ...]) -> None:
-    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname"):
-        raise OSError("This benchmark uses no network.")
+from skypilot_optimizer import close_the_network
 
 
 def main() -> None:
-    sys.addaudithook(stay_offline)
+    sys.addaudithook(close_the_network)
     import sky
     from sky import core, global_user_state
+    from sky.catalog import aws_catalog
+
+    aws_catalog._fetch_and_apply_az_mapping = lambda catalog: catalog  # it would ask AWS who we are
 
     @cache
     def resources(cloud: str, region: str, instance_type: str, gpu: str, gpus: int, spot: bool) -> bytes:

@@ -14,6 +14,7 @@ from costs.ledger.storage import TOTAL_KEY
 from costs.models import CostRecord, Entry
 from gpuplatform.accounts.models import CostOwner, Membership, Role, Team, User
 from gpuplatform.accounts.tier import change_tier
+from gpuplatform.accounts.tokens import issue_token
 from jobs.models import Attempt, Job
 
 # Provider, region, instance type, accelerator, GPUs, spot, dollars an hour.
@@ -91,8 +92,10 @@ def seed(jobs: int, teams: int) -> None:
 
 
 def signed_in(username: str) -> Client:
-    client = Client(HTTP_HOST="localhost")
-    client.force_login(User.objects.get(username=username))
+    """For pages and the API."""
+    user = User.objects.get(username=username)
+    client = Client(HTTP_HOST="localhost", HTTP_AUTHORIZATION=f"Bearer {issue_token(user, 'benchmark')}")
+    client.force_login(user)
     return client
 
 
