@@ -47,7 +47,8 @@ def followed_already(jobs: Sequence[PastJob]) -> set[str]:
     for ours in elsewhere.sightings(Job.objects.filter(backend=SKYPILOT), min(starts), max(starts)):
         for word in {*ours.ids, ours.name}:
             by_word[word].append(ours)
-    found, taken = set(), set()
+    found: set[str] = set()
+    taken: set[Sighting] = set()
     for job, start in zip(jobs, starts, strict=True):
         name = job.name or job.job_id
         if candidates := by_word.get(job.job_id, []) + by_word.get(name, []):

@@ -40,7 +40,7 @@ class Owners:
 
     def create_missing(self, jobs: Iterable[PastJob], table: Table) -> None:
         """`search/ranking` goes into the team `search`; a name with no slash into a team of that name."""
-        refused = set()
+        refused: set[str] = set()
         for job in jobs:
             name = job.cost_owner
             if name and name not in refused and not self.cost_owner(name):

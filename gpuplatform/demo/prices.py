@@ -18,7 +18,7 @@ ZONES = {
 }
 # Instance type, accelerator, GPUs, CPUs, memory in GB, dollars an hour, and the same on spot.
 # No H100 is cheaper on demand than the local runner's, so that the example job runs there.
-MACHINES = {
+MACHINES: dict[str, list[tuple[str, str, int, int, int, str, str | None]]] = {
     "aws": [
         ("g4dn.xlarge", "T4", 1, 4, 16, "0.55", "0.20"),
         ("g6.xlarge", "L4", 1, 4, 16, "0.80", "0.35"),
