@@ -53,6 +53,10 @@ echo 'NodeName=localhost Name=gpu Type=H100 File=/run/gpu/nvidia[0-7]' > "$ETC/s
 # time. Collecting garbage less often, and not at exit, saves about a quarter of that.
 printf '%s\n' "$SITE" 'import atexit, gc; gc.set_threshold(200_000); atexit.register(gc.freeze)' > "$ETC/borrowed.pth"
 
+# Allocations that start together on one node choose the same port for their skylets, and each loser restarts
+# for ever, taking a core. Nothing calls that port while SkyPilot's gRPC is off, so any free one will do.
+echo 'import sys; "sky.skylet.skylet" in sys.orig_argv and sys.argv.append("--port=0")' >> "$ETC/borrowed.pth"
+
 # Each allocation gets a fresh HOME, and downloads uv, Python and SkyPilot's dependencies unless
 # HOME/.local/bin/uv answers. The stand-in's "venv" borrows VENV's packages, and its "pip" does nothing.
 cat > "$ETC/task-prolog" <<EOF
