@@ -38,9 +38,13 @@ def _why_waiting(queue: str, condition: Mapping[str, Any] | None) -> str:
     if condition is None:
         return f"Waiting for quota in queue {queue}."
     said = _said(condition)
-    if condition.get("reason") == "Inadmissible":
+    # With the feature gate UnadmittedWorkloadsObservability, Kueue splits Inadmissible and Pending up.
+    reason = condition.get("reason")
+    if reason == "Suspended":
+        return f"Queue {queue} was stopped by an admin. Kueue says: {said}"
+    if reason in ("Inadmissible", "Misconfigured"):
         return f"Queue {queue} is missing; an admin must apply the Kueue manifests. Kueue says: {said}"
-    if "maximum capacity" in said:
+    if reason == "ExceedsMaxQuota" or "maximum capacity" in said:
         return f"Waiting for more than queue {queue} can ever give; ask for less. Kueue says: {said}"
     if "insufficient unused quota" in said:
         return f"Waiting for quota in queue {queue}: too few GPUs are free."
