@@ -87,7 +87,9 @@ def frames_from(
             labels = series["metric"]
             # Unless Prometheus honours the exporter's labels, `pod` names the exporter itself. With its host,
             # a Pod of the same name elsewhere adds GPUs instead of diluting this one's.
-            pod, host = key = labels.get("exported_pod") or labels.get("pod", ""), labels.get("Hostname", "")
+            pod = labels.get("exported_pod") or labels.get("pod", "")
+            host = labels.get("Hostname") or labels.get("hostname", "")  # as newer exporters spell it
+            key = pod, host
             if key not in nodes:
                 parts = _POD.fullmatch(pod)
                 job = wanted.get(parts[1]) if parts else None
