@@ -93,9 +93,14 @@ def _record_attempts(
 
 def _changes(attempt: Attempt, seen: ObservedAttempt) -> dict[str, Any]:
     wanted = {**_machines(seen.placement), "started_at": seen.started_at}
+    if seen.estimated and attempt.pk:
+        # A backend forgets: how long the job waited, or which machines it got. What it said before stands.
+        wanted["started_at"] = max(seen.started_at, attempt.started_at)
+        if attempt.instance_type and not seen.placement.instance_type:
+            wanted = {"started_at": wanted["started_at"]}
     if seen.ended_at or attempt.ended_at is None:
         wanted |= {
-            "ended_at": seen.ended_at and max(seen.ended_at, seen.started_at),
+            "ended_at": seen.ended_at and max(seen.ended_at, wanted["started_at"]),
             "estimated": seen.estimated,
         }
     elif attempt.ended_at < seen.started_at:

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from gpuplatform.accounts.tier import change_tier
 from jobs import reconcile
+from jobs.backends.skypilot.attempts import Attempts
 from jobs.catalog.models import Cluster
 from jobs.dev import lifetime
 from jobs.discover import discover
@@ -133,3 +134,48 @@ def test_the_dev_label_counts_within_the_cap_with_a_lifetime_from_now(scripted):
     lifetime.enforce(now)
     found = {job.name: (job.is_dev, job.expires_at, job.state) for job in Job.objects.all()}
     assert found == {"small": (True, now + timedelta(hours=12), "running"), "large": (False, None, "running")}
+
+
+def stopped_cluster(scripted, *events):
+    """Launched before the oldest event that SkyPilot keeps. Each look at it moves its interval's end."""
+    row = scripted.add_cluster("box", (NOW - 60 * DAY, NOW))
+    row |= {"status": "STOPPED", "last_event": events[-1]}
+    scripted.events[row["cluster_hash"]] = [
+        {"transitioned_at": NOW - 10 * DAY + n, "reason": reason} for n, reason in enumerate(events)
+    ]
+
+
+def test_a_cluster_that_stopped_at_an_unknown_time_is_not_billed_until_today(scripted):
+    stopped_cluster(scripted, "All nodes stopped, cleaning up the cluster.")
+    rounds()
+    assert not Job.objects.exists()
+
+
+def test_an_old_cluster_is_billed_until_its_recorded_stop(scripted):
+    stopped_cluster(scripted, "Cluster was stopped by user.", "All nodes stopped, cleaning up the cluster.")
+    rounds()
+    assert hours(Job.objects.get()) == [50 * 24]
+
+
+def test_a_wait_stays_unbilled_after_skypilot_has_deleted_its_events(scripted):
+    row = scripted.add_cluster("box", (NOW - 5 * HOUR, None), waited=3 * HOUR)
+    rounds()
+    scripted.events[row["cluster_hash"]].clear()
+    row |= {"usage_intervals": [[NOW - 5 * HOUR, NOW]], "status": "STOPPED"}
+    scripted.backend.attempts = Attempts(scripted.backend.server)  # as after a restart
+    rounds()
+    assert hours(Job.objects.get()) == [2]
+
+
+def test_a_job_keeps_its_rate_when_its_controller_forgets_its_machines(scripted):
+    machines = "1x(gpus=T4:1, cpus=4, mem=16, g4dn.xlarge, disk=256)"
+    task = scripted.add_job(
+        "train", start_at=NOW - HOUR, cloud="AWS", region="eu-west-1", cluster_resources_full=machines
+    )
+    rounds()
+    Attempt.objects.update(usd_per_hour=3)
+    task |= {"status": "SUCCEEDED", "schedule_state": "DONE", "end_at": NOW}
+    task["cluster_resources_full"] = "1x[T4:1][On-demand|Spot]"
+    rounds()
+    attempt = Attempt.objects.get()
+    assert (attempt.instance_type, attempt.usd_per_hour, hours(attempt.job)) == ("g4dn.xlarge", 3, [1])

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from jobs.backends.base import ObservedAttempt
@@ -22,7 +22,9 @@ HOLDING = (
     "Cluster successfully provisioned",
     "All nodes up",
 )
-STOPPED = ("Cluster was stopped by user", "All nodes stopped")
+FOUND_STOPPED = "All nodes stopped"
+STOPPED = ("Cluster was stopped by user", FOUND_STOPPED)
+SECONDS_TO_ASK = 300
 SECONDS_TO_STOP = 900
 REMEMBERED = 50_000
 
@@ -61,6 +63,7 @@ class Held:
     start: float
     end: float | None
     estimated: bool = False
+    end_is_lost: bool = False  # it had stopped before the oldest event that SkyPilot still has
 
 
 def stretches_of(rows: Iterable[Record]) -> list[Stretch]:
@@ -76,17 +79,22 @@ def held_during(stretch: Stretch, events: Sequence[Record]) -> Held | None:
         if stretch.asked_at <= event["transitioned_at"] <= (closed_at or float("inf"))
     ]
     holding = [at for at, reason in during if reason.startswith(HOLDING)]
-    if not any(reason.startswith(ASKING) for _, reason in during):
-        # SkyPilot deletes old events, and with them the length of the wait.
-        had_machines = holding or stretch.row["node_names"] or stretch.row["status"] in ("UP", "STOPPED")
-        return Held(stretch.asked_at, closed_at, estimated=True) if had_machines else None
-    if not holding:
+    # SkyPilot deletes old events, and with them the length of the wait. A later request for machines is a
+    # second `sky launch` on the running cluster, and says nothing about its start.
+    if any(reason.startswith(ASKING) and at <= stretch.asked_at + SECONDS_TO_ASK for at, reason in during):
+        if not holding:
+            return None
+        held = Held(min(holding), closed_at)
+    elif holding or stretch.row["node_names"] or stretch.row["status"] in ("UP", "STOPPED"):
+        end_is_lost = bool(during) and min(during)[1].startswith(FOUND_STOPPED)
+        held = Held(stretch.asked_at, closed_at, estimated=True, end_is_lost=end_is_lost)
+    else:
         return None
-    # Taking down a cluster that was stopped long ago moves the end of its last interval to that moment.
-    stops = [at for at, reason in during if reason.startswith(STOPPED) and at >= max(holding)]
+    # Each look at a stopped cluster, and taking it down, moves the end of its last interval to that moment.
+    stops = [at for at, reason in during if reason.startswith(STOPPED) and at >= max(holding, default=0)]
     if stops and closed_at and closed_at - min(stops) > SECONDS_TO_STOP:
-        return Held(min(holding), min(stops), estimated=True)
-    return Held(min(holding), closed_at)
+        return replace(held, end=min(stops), estimated=True)
+    return held
 
 
 class Attempts:
@@ -111,6 +119,16 @@ class Attempts:
                 held = self._ask(stretch)
             attempts[stretch.key] = _attempt(stretch, held) if held else None
         return attempts
+
+    def has_lost_its_end(self, stretch: Stretch) -> bool:
+        """Its interval then includes an unknown time, perhaps months, in which it was stopped."""
+        if stretch.is_open:
+            return False
+        try:
+            held = self._recall(stretch)
+        except KeyError:
+            held = self._ask(stretch)
+        return held is not None and held.end_is_lost
 
     def _recall(self, stretch: Stretch) -> Held | None:
         if stretch.is_last and (stretch.row["last_event"] or "").startswith(ASKING):

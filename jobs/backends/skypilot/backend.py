@@ -11,7 +11,7 @@ from jobs.backends.skypilot import launching, listings, survey
 from jobs.backends.skypilot.attempts import Attempts, Stretch, stretches_of
 from jobs.backends.skypilot.logs import CLUSTER_LOG_END, Cursor, cluster_log, managed_log
 from jobs.backends.skypilot.observations import is_left_by_controller, observe_cluster, observe_managed
-from jobs.backends.skypilot.server import Record, RequestFailed, Server
+from jobs.backends.skypilot.server import Record, RequestFailed, Server, in_workspace_of
 from jobs.states import State
 
 SECONDS_FOR_EVENTS = 10
@@ -64,12 +64,14 @@ class SkyPilotBackend(Backend):
             self._stop_cluster(ref)
         elif tasks := self._tasks([ref]).get(ref.name):
             if not is_left_by_controller(tasks):
-                self.server.submit("/jobs/cancel", {"job_ids": [int(ref.remote_id)]})
+                self.server.submit(
+                    "/jobs/cancel", {"job_ids": [int(ref.remote_id)]} | in_workspace_of(tasks[0])
+                )
                 return
             # A controller that failed can leave machines behind.
             for stretch in self._stretches({ref.name: tasks}, [])[ref.name]:
                 if stretch.is_open:
-                    self.server.submit("/down", {"cluster_name": stretch.row["name"]})
+                    self.server.submit("/down", _addressed(stretch))
 
     def logs(self, ref: Ref, cursor: str, *, follow: bool) -> Generator[LogBatch, None, None]:
         if not ref.remote_id:
@@ -79,13 +81,13 @@ class SkyPilotBackend(Backend):
         elif cursor != str(CLUSTER_LOG_END):
             stretch = self._open_stretch(ref)
             if stretch and stretch.row["status"] == "UP":
-                yield from cluster_log(self.server, ref, Cursor.parse(cursor), follow)
+                yield from cluster_log(self.server, _addressed(stretch), Cursor.parse(cursor), follow)
 
     def survey(self, since: datetime) -> list[Ref]:
         return survey.everything_since(self.server, since)
 
     def describe(self, refs: Sequence[Ref]) -> dict[str, Description]:
-        return survey.describe(self.server, refs)
+        return survey.describe(self.server, self.attempts, refs)
 
     def _tasks(self, refs: Sequence[Ref]) -> dict[str, list[Record]]:
         by_id = {int(ref.remote_id): ref for ref in refs if ref.remote_id}
@@ -140,12 +142,13 @@ class SkyPilotBackend(Backend):
                 request.id for request in under_way if request.is_cluster and request.name == ref.name
             ]:
                 self.server.call("/api/cancel", request_ids=ids, user_id=None)
-        if self._open_stretch(ref) and (_is_ours(ref) or not self._stop_keeping_disks(ref)):
-            self.server.submit("/down", {"cluster_name": ref.name})
+        stretch = self._open_stretch(ref)
+        if stretch and (_is_ours(ref) or not self._stop_keeping_disks(stretch)):
+            self.server.submit("/down", _addressed(stretch))
 
-    def _stop_keeping_disks(self, ref: Ref) -> bool:
+    def _stop_keeping_disks(self, stretch: Stretch) -> bool:
         """False where SkyPilot cannot do that, as on Kubernetes."""
-        request_id = self.server.submit("/stop", {"cluster_name": ref.name})
+        request_id = self.server.submit("/stop", _addressed(stretch))
         # A refusal comes at once; a stop takes minutes, and is confirmed by an observation.
         with suppress(BackendError):
             try:
@@ -153,6 +156,10 @@ class SkyPilotBackend(Backend):
             except RequestFailed as failure:
                 return failure.kind != "NotSupportedError"
         return True
+
+
+def _addressed(stretch: Stretch) -> Record:
+    return {"cluster_name": stretch.row["name"]} | in_workspace_of(stretch.row)
 
 
 def _is_ours(cluster: Ref) -> bool:

@@ -14,7 +14,7 @@ ALL_DAYS = 15_000
 JOB_FIELDS = [
     "job_id", "task_id", "job_name", "task_name", "status", "schedule_state", "details", "failure_reason",
     "submitted_at", "start_at", "end_at", "recovery_count", "is_primary_in_job_group", "pool",
-    "cluster_name_on_cloud", "cloud", "region", "zone", "resources", "cluster_resources_full",
+    "cluster_name_on_cloud", "cloud", "region", "zone", "resources", "cluster_resources_full", "workspace",
 ]  # fmt: skip
 
 

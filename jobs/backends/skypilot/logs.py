@@ -76,9 +76,11 @@ def _not_recovered(server: Server, job_id: int, earlier: list[Record]) -> bool:
     return all(event in earlier for event in _events(server, job_id) if event["new_status"] == "RECOVERING")
 
 
-def cluster_log(server: Server, ref: Ref, cursor: Cursor, follow: bool) -> Generator[LogBatch, None, None]:
+def cluster_log(
+    server: Server, cluster: Record, cursor: Cursor, follow: bool
+) -> Generator[LogBatch, None, None]:
     """The setup and run that the cluster was launched with. What is sent to it later is not copied."""
-    stream = server.stream("/logs", cluster_name=ref.name, job_id=1, follow=follow)
+    stream = server.stream("/logs", **cluster, job_id=1, follow=follow)
     _, finished = yield from _read(stream, cursor, follow, lambda: True)
     if finished:
         yield LogBatch("", str(CLUSTER_LOG_END))

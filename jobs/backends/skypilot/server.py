@@ -53,6 +53,12 @@ def user_id(username: str) -> str:
     return hashlib.sha256(username.encode()).hexdigest()[:8]
 
 
+def in_workspace_of(record: Record) -> Record:
+    """For a call's body. From any other workspace a cancel is skipped in silence, and a stop fails."""
+    workspace = record.get("workspace")
+    return {"override_skypilot_config": {"active_workspace": workspace}} if workspace else {}
+
+
 class Server:
     """Holds nothing that changes, so threads can share it."""
 

@@ -10,7 +10,7 @@ from sky.utils.common import JOB_CONTROLLER_PREFIX, SKY_SERVE_CONTROLLER_PREFIX
 
 from jobs.backends.base import Description, Ref
 from jobs.backends.skypilot import listings
-from jobs.backends.skypilot.attempts import moment, stretches_of
+from jobs.backends.skypilot.attempts import Attempts, moment, stretches_of
 from jobs.backends.skypilot.machines import listed_placement_of, placement_of, resources_of
 from jobs.backends.skypilot.observations import has_ended
 from jobs.backends.skypilot.server import Record, Server
@@ -57,7 +57,7 @@ def everything_since(server: Server, since: datetime) -> list[Ref]:
     return refs
 
 
-def describe(server: Server, refs: Sequence[Ref]) -> dict[str, Description]:
+def describe(server: Server, attempts: Attempts, refs: Sequence[Ref]) -> dict[str, Description]:
     by_id = {int(ref.remote_id): ref for ref in refs if not ref.is_cluster}
     by_key = {ref.remote_id: ref for ref in refs if ref.is_cluster}
     fields = [*FIELDS, "submitted_at", "priority", "resources", "user_yaml"]
@@ -79,7 +79,7 @@ def describe(server: Server, refs: Sequence[Ref]) -> dict[str, Description]:
             task.get("priority") or 0,
         )
     for stretch in stretches_of(rows):
-        if ref := by_key.get(stretch.key):
+        if (ref := by_key.get(stretch.key)) and not attempts.has_lost_its_end(stretch):
             labels = resources_of(stretch.row).get("labels") or {}
             priority = stretch.row["priority"] or 0
             descriptions[ref.name] = Description(

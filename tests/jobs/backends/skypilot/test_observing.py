@@ -157,3 +157,25 @@ def test_a_later_cluster_of_the_same_name_is_left_alone(scripted):
     scripted.add_cluster("box", (NOW - 10, None))
     scripted.backend.stop(Ref("box", True, remote_id=f"{old['cluster_hash']}:0"))
     assert scripted.sent("/stop") + scripted.sent("/down") == []
+
+
+def test_a_job_or_cluster_is_stopped_from_its_own_workspace(scripted):
+    scripted.add_job("train", workspace="vision")
+    row = scripted.add_cluster("box", (NOW - 100, None))
+    row["workspace"] = "speech"
+    for ref in (JOB, CLUSTER, Ref("box", True, remote_id=f"{row['cluster_hash']}:0")):
+        scripted.backend.stop(ref)
+    list(scripted.backend.logs(CLUSTER, "", follow=False))
+    assert "workspace" in scripted.sent("/jobs/queue/v2")[0]["fields"]
+    assert [
+        body["override_skypilot_config"]["active_workspace"]
+        for path in ("/jobs/cancel", "/down", "/stop", "/logs")
+        for body in scripted.sent(path)
+    ] == ["vision", "speech", "speech", "speech"]
+
+
+def test_a_second_launch_on_an_old_cluster_is_not_its_start(scripted):
+    row = scripted.add_cluster("box", (NOW - 4_000_000, NOW))
+    for event in scripted.events[row["cluster_hash"]]:
+        event["transitioned_at"] = NOW - 5000
+    assert times(observe(scripted, CLUSTER)) == [(-4_000_000, 0)]
