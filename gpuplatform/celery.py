@@ -2,8 +2,8 @@ import logging
 import os
 from typing import Any
 
-from celery import Celery
-from django.db import transaction
+from celery import Celery, signals
+from django.db import close_old_connections, transaction
 from kombu.exceptions import OperationalError
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gpuplatform.settings")
@@ -14,6 +14,18 @@ app = Celery("gpuplatform")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
 app.set_default()
+
+
+@signals.setup_logging.connect
+def keep_our_logging(**_: Any) -> None:
+    """With a receiver here, Celery leaves the handlers of `LOGGING` in place."""
+    logging.captureWarnings(True)
+
+
+@signals.task_prerun.connect
+def check_connection(**_: Any) -> None:
+    """As before a request: a kept connection that is old, or that PostgreSQL has dropped, is replaced."""
+    close_old_connections()
 
 
 def hint(task_name: str, *args: Any) -> None:

@@ -19,6 +19,15 @@ def main() -> None:
             parser = argparse.ArgumentParser(prog="gpuplatform up", description=up.DESCRIPTION)
             up.add_arguments(parser)
             up.up(parser.parse_args(sys.argv[2:]))
+        elif sys.argv[1:2] == ["restore"]:
+            # Likewise, as a new home has no settings yet.
+            from gpuplatform.runtime import backups
+
+            parser = argparse.ArgumentParser(
+                prog="gpuplatform restore", description=backups.RESTORE_DESCRIPTION
+            )
+            backups.add_restore_arguments(parser)
+            backups.restore(parser.parse_args(sys.argv[2:]))
         else:
             _run_subcommand(Home.from_environment())
     except CannotStart as error:

@@ -5,7 +5,6 @@ from gpuplatform import views
 
 urlpatterns = [
     path("", views.home, name="home"),
-    path("healthz", views.healthz, name="healthz"),
     path("admin/", admin.site.urls),
     path("accounts/", include("gpuplatform.accounts.signin_urls")),
     path("", include("gpuplatform.accounts.urls")),

@@ -1,5 +1,4 @@
-from django.contrib.auth.decorators import login_not_required
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from gpuplatform.accounts.models import Role
@@ -15,8 +14,3 @@ def home(request: PageRequest) -> HttpResponse:
     if user.role == Role.ENGINEER and led:
         return redirect("costs:team", led.team.name)
     return redirect("jobs:list")
-
-
-@login_not_required
-def healthz(request: HttpRequest) -> HttpResponse:
-    return HttpResponse("ok\n", content_type="text/plain")

@@ -12,6 +12,8 @@ ENCRYPTION_KEYS = [Fernet.generate_key().decode()]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 # Two runs may share one server.
 DATABASES["default"]["TEST"] = {"NAME": f"test_gpuplatform_{os.getpid()}"}
+DATABASES["default"]["CONN_MAX_AGE"] = 0  # a thread that kept one would stand in the way of dropping it
+LISTEN_HOST = "127.0.0.1"  # as under `up`, so the local runner is on
 # Tests in this process call the tasks themselves; tests of a whole stack use real workers.
 CELERY_BROKER_URL = "memory://"
 SKYPILOT_API_SERVER_ENDPOINT = ""

@@ -40,7 +40,7 @@ def web(home: Home, environment: dict[str, str], listener: socket.socket) -> Ser
 
 def worker(home: Home, environment: dict[str, str]) -> Service:
     arguments = [
-        *(*CELERY, "worker", "--pool=threads", f"--concurrency={WORKER_THREADS}", "--loglevel=INFO"),
+        *(*CELERY, "worker", "--pool=threads", f"--concurrency={WORKER_THREADS}"),
         *("--without-gossip", "--without-mingle", "--without-heartbeat", f"--hostname=up{os.getpid()}@%h"),
     ]
     service = python_service(home, "worker", arguments, environment)
@@ -49,7 +49,7 @@ def worker(home: Home, environment: dict[str, str]) -> Service:
 
 
 def scheduler(home: Home, environment: dict[str, str]) -> Service:
-    arguments = [*CELERY, "beat", f"--schedule={home.run / 'schedule'}", "--loglevel=WARNING"]
+    arguments = [*CELERY, "beat", f"--schedule={home.run / 'schedule'}"]
     return python_service(home, "scheduler", arguments, environment)
 
 

@@ -77,7 +77,8 @@ def _run(home: Home, options: argparse.Namespace, cleanup: ExitStack) -> NoRetur
     url = os.environ.get("GPUPLATFORM_URL") or f"http://{processes.local_address(listener)}"
     settings = {name: value for name, value in os.environ.items() if name.startswith(SHARED_SETTINGS)}
     settings |= home.ensure_keys()
-    settings |= {"GPUPLATFORM_HOME": str(home.path), "GPUPLATFORM_HOST": options.host, "GPUPLATFORM_URL": url}
+    settings |= {"GPUPLATFORM_HOME": str(home.path), "GPUPLATFORM_URL": url}
+    settings["GPUPLATFORM_UP_HOST"] = listener.getsockname()[0]
     settings |= _start_stores(supervisor, cleanup)
     cleanup.callback(supervisor.stop)  # while the stores' sockets can still be reached
     environment = settings | {"GPUPLATFORM_UP_PID": str(os.getpid())}

@@ -48,6 +48,29 @@ SPEND_PANELS: list[str] = [
 BANNERS = [
     "gpuplatform.demo.banner",
     "jobs.backends.local_runner_banner",
+    "gpuplatform.operations.stalls.stalled_banner",
+]
+
+# The checks of `doctor`, by name. Each yields findings, and contacts only what is configured.
+DOCTOR = {
+    "database": "gpuplatform.operations.doctor.database",
+    "migrations": "gpuplatform.operations.doctor.migrations",
+    "redis": "gpuplatform.operations.doctor.redis",
+    "keys": "gpuplatform.operations.doctor.stored_secrets",
+    "loops": "gpuplatform.operations.doctor.loops",
+    "skypilot": "jobs.doctor.skypilot",
+    "providers": "jobs.doctor.providers",
+    "kubernetes": "jobs.kueue.doctor.kubernetes",
+    "prometheus": "reaper.doctor.prometheus",
+    "email": "gpuplatform.notifications.doctor.email",
+    "oidc": "gpuplatform.accounts.doctor.single_sign_on",
+}
+
+# Functions that yield the metrics of /metrics.
+METRICS = [
+    "gpuplatform.operations.metrics.platform",
+    "gpuplatform.notifications.metrics.deliveries",
+    "jobs.metrics.jobs",
 ]
 
 # Group, label, URL name, and the rule that says who sees the link (None: everyone).

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpuplatform.settings.environment import REDIS_URL, env
+from gpuplatform.settings.environment import PRODUCTION, REDIS_URL, env
 
 AUTH_USER_MODEL = "accounts.User"
 KNOX_TOKEN_MODEL = "knox.AuthToken"  # which our ApiToken extends
@@ -25,7 +25,7 @@ ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
 ACCOUNT_SESSION_REMEMBER = True
 # A whole office may share one address, so the tight limit is the one per username.
 ACCOUNT_RATE_LIMITS = {"login": "600/m/ip", "login_failed": "60/m/ip,10/5m/key"}
-ALLAUTH_TRUSTED_PROXY_COUNT: int = env.int("GPUPLATFORM_PROXY_COUNT", 0)
+ALLAUTH_TRUSTED_PROXY_COUNT: int = env.int("GPUPLATFORM_PROXY_COUNT", 1 if PRODUCTION else 0)
 API_CALLS_PER_MINUTE: int = env.int("GPUPLATFORM_API_CALLS_PER_MINUTE", 6000)  # for each user; 0: no limit
 
 CACHES: dict[str, dict[str, Any]] = {

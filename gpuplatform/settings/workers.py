@@ -24,6 +24,8 @@ LOOPS: dict[str, float] = {
 
 CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=", 1)
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+# Or Celery closes the connection after every task. See `gpuplatform.celery`.
+CELERY_DB_REUSE_MAX = 10**9
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 # A round that waited behind busy workers is dropped, as the next one does the same work.

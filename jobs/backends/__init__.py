@@ -1,9 +1,10 @@
 from functools import cache
-from ipaddress import ip_address
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.utils.module_loading import import_string
 
+from gpuplatform.settings.variables import is_loopback
 from jobs.backends.base import Backend
 from jobs.catalog.placement import LOCAL, Placement
 
@@ -16,12 +17,10 @@ def backend_name(placement: Placement) -> str:
 
 def local_runner_allowed() -> bool:
     """It is no sandbox, so it serves only people who are on this machine already."""
-    if settings.SKYPILOT_API_SERVER_ENDPOINT:
+    if settings.SKYPILOT_API_SERVER_ENDPOINT or settings.PRODUCTION:
         return False
-    try:
-        return ip_address(settings.LISTEN_HOST).is_loopback
-    except ValueError:
-        return bool(settings.LISTEN_HOST == "localhost")
+    # With a public address, a proxy brings others to loopback.
+    return is_loopback(settings.LISTEN_HOST) and is_loopback(urlsplit(settings.PUBLIC_URL).hostname or "")
 
 
 def local_runner_banner(user: object) -> str | None:

@@ -8,13 +8,15 @@ from django.conf import settings
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError
 from django.db import connection, transaction
-from redis import Redis, RedisError
 
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.first import FIRST_COST_OWNER, FIRST_TEAM, FIRST_USER
 from gpuplatform.accounts.models import CostOwner, Membership, Role, Team, User
 from gpuplatform.demo.install import SIGN_INS, install_sample
-from gpuplatform.encryption import encrypt
+from gpuplatform.operations.doctor import redis_fault
+from gpuplatform.operations.keys import malformed_keys_fault, wrong_keys_fault
+from gpuplatform.operations.schema import newer_database_fault
+from gpuplatform.operations.stalls import note_start
 from gpuplatform.problems import Refusal
 from gpuplatform.runtime.home import read_json, write_private_json
 from jobs.catalog.models import Cluster
@@ -33,14 +35,21 @@ class Command(BaseCommand):
         parser.add_argument("--demo", action="store_true", help="fill an empty database with sample data")
 
     def handle(self, *args: Any, sign_in_file: Path | None, demo: bool, **options: Any) -> None:
-        check_settings()
+        refuse(malformed_keys_fault() or redis_fault())
         with connection.cursor() as cursor:
             # Machines that share a database and start together take turns. The lock ends with this process.
             cursor.execute("SELECT pg_advisory_lock(hashtext('gpuplatform.prepare'))")
+        refuse(newer_database_fault())
         call_command("migrate", interactive=False, verbosity=options["verbosity"])
+        refuse(wrong_keys_fault())
         with transaction.atomic():
             sign_in = {}
-            if not User.objects.exists():
+            is_first = not User.objects.exists()
+            if is_first and settings.PRODUCTION and not sign_in_file:
+                # What is printed here ends up in a log.
+                make_first_user(password=None)
+                self.stdout.write(f"To sign in, run: gpuplatform password_link {FIRST_USER}")
+            elif is_first:
                 sign_in = {"username": FIRST_USER, "password": secrets.token_hex(10)}
                 make_first_user(sign_in["password"])
             if demo:
@@ -50,6 +59,7 @@ class Command(BaseCommand):
                     self.stdout.write(f"{name.capitalize()}: {value}")
             elif sign_in:
                 write_private_json(sign_in_file, read_json(sign_in_file) | sign_in)
+        note_start()
 
 
 def add_sample() -> dict[str, str]:
@@ -61,21 +71,12 @@ def add_sample() -> dict[str, str]:
     return {"sample": f"{users}, each with the password {password}"} if password else {}
 
 
-def check_settings() -> None:
-    try:
-        encrypt(b"")
-    except ValueError:
-        raise CommandError(
-            "GPUPLATFORM_ENCRYPTION_KEYS must list keys such as `openssl rand -base64 32` prints."
-        ) from None
-    try:
-        with Redis.from_url(settings.REDIS_URL, socket_connect_timeout=10, socket_timeout=10) as redis:
-            redis.ping()
-    except (RedisError, ValueError) as error:
-        raise CommandError(f"The server that REDIS_URL names cannot be used: {error}") from None
+def refuse(fault: str | None) -> None:
+    if fault:
+        raise CommandError(fault)
 
 
-def make_first_user(password: str) -> None:
+def make_first_user(password: str | None) -> None:
     """An admin who can run the example job at once, and see it cost something."""
     user = User.objects.create_superuser(FIRST_USER, password=password, role=Role.ADMIN)
     team, _ = Team.objects.get_or_create(name=FIRST_TEAM)

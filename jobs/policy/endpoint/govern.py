@@ -17,7 +17,7 @@ from jobs.catalog.models import Cluster
 from jobs.kueue.layout import PRIORITY_LABEL, context_of
 from jobs.policy.base import Plan, Stage, Submission, Verdict
 from jobs.policy.endpoint.passes import is_already_admitted, note_first_seal
-from jobs.policy.endpoint.protocol import Answer, Call, Config, Task
+from jobs.policy.endpoint.protocol import PROBE_ANSWER, PROBE_NAME, Answer, Call, Config, Task
 from jobs.policy.endpoint.read import not_allowed, read_request, read_spec
 from jobs.policy.endpoint.rebuild import as_asked, rebuild
 from jobs.policy.endpoint.resources import accelerator_of, alternatives
@@ -38,6 +38,8 @@ def govern(call: Call) -> Answer:
     # A client has no user to judge, and the server asks again. `sky exec` gets no new machines.
     if call.at_client or call.kind == "exec":
         return Answer(call.task, call.config)
+    if call.kind == "validate" and call.task.get("name") == PROBE_NAME:
+        raise Refusal(Problem("probe", PROBE_ANSWER))
     with _understood():
         if call.kind == "validate":
             return Answer(_fit_for_validation(call.task), call.config)

@@ -17,7 +17,15 @@ _SOURCE = Path(__file__).parents[2] / "backends" / "skypilot" / "admin_policy.py
 
 def policy_token() -> str:
     """It opens the policy route and nothing else."""
-    return settings.SKY_POLICY_TOKEN or salted_hmac(__name__, "token", algorithm="sha256").hexdigest()
+    return accepted_tokens()[0]
+
+
+def accepted_tokens() -> list[str]:
+    """While the secret key is being changed, the SkyPilot server may still hold the old key's token."""
+    if settings.SKY_POLICY_TOKEN:
+        return [settings.SKY_POLICY_TOKEN]
+    keys = [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS]
+    return [salted_hmac(__name__, "token", key, algorithm="sha256").hexdigest() for key in keys]
 
 
 def install(folder: Path, platform_url: str, token: str) -> list[Path]:

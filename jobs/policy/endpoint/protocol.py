@@ -13,6 +13,8 @@ Task = dict[str, Any]
 Config = dict[str, Any]
 
 MAX_BYTES = 1024 * 1024  # of a task, which holds its own file a second time
+# `doctor` has SkyPilot validate a task of this name, and knows by the refusal that we were asked.
+PROBE_NAME, PROBE_ANSWER = "gpuplatform-doctor-probe", "The probe has reached gpuplatform."
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_POST
 from gpuplatform.problems import Refusal
 from jobs.policy.endpoint import protocol
 from jobs.policy.endpoint.govern import govern
-from jobs.policy.endpoint.install import policy_token
+from jobs.policy.endpoint.install import accepted_tokens
 
 NOT_TRUSTED = (
     "gpuplatform does not accept this SkyPilot server's token. An admin must run `sky_policy` again."
@@ -41,7 +41,8 @@ def admin_policy(request: HttpRequest) -> HttpResponse:
 
 def _is_trusted(request: HttpRequest) -> bool:
     """A caller can act as any user and read injected settings, so a stranger gets no answer at all."""
-    if constant_time_compare(request.headers.get("Authorization", ""), f"Bearer {policy_token()}"):
+    shown = request.headers.get("Authorization", "")
+    if any(constant_time_compare(shown, f"Bearer {token}") for token in accepted_tokens()):
         return True
     # Behind a proxy every request has the proxy's address. A browser sends no JSON across sites unasked.
     is_direct = not {"X-Forwarded-For", "Forwarded"} & set(request.headers)

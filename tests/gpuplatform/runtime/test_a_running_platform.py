@@ -90,7 +90,7 @@ def test_keys_and_stores_are_private_and_only_the_web_server_has_a_port(stack):
 def test_the_worker_knows_where_up_is(stack):
     environment = psutil.Process(stack.pid_of("worker")).environ()
     assert environment["GPUPLATFORM_UP_PID"] == str(stack.process.pid)
-    assert (environment["GPUPLATFORM_HOST"], environment["GPUPLATFORM_URL"]) == ("127.0.0.1", stack.url)
+    assert (environment["GPUPLATFORM_UP_HOST"], environment["GPUPLATFORM_URL"]) == ("127.0.0.1", stack.url)
 
 
 def test_the_database_knows_the_case_of_letters_beyond_ascii(stack):

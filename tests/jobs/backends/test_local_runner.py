@@ -129,6 +129,7 @@ def test_a_launch_repeated_under_one_name_runs_once(org, tmp_path):
         ("::1", "", True),
         ("localhost", "", True),
         ("0.0.0.0", "", False),
+        ("", "", False),  # not started by `up`
         ("gpu.example.com", "", False),
         ("127.0.0.1", "http://127.0.0.1:46580", False),
     ],
@@ -136,3 +137,10 @@ def test_a_launch_repeated_under_one_name_runs_once(org, tmp_path):
 def test_it_works_only_on_loopback_and_without_skypilot(settings, host, endpoint, allowed):
     settings.LISTEN_HOST, settings.SKYPILOT_API_SERVER_ENDPOINT = host, endpoint
     assert local_runner_allowed() is allowed
+
+
+@pytest.mark.parametrize("setting", [("PUBLIC_URL", "http://gpu.example.com"), ("PRODUCTION", True)])
+def test_it_is_off_where_a_proxy_brings_others_to_loopback(settings, setting):
+    assert local_runner_allowed()
+    setattr(settings, *setting)
+    assert not local_runner_allowed()

@@ -1,0 +1,25 @@
+# From the repository's root: docker build --file deploy/Dockerfile .
+FROM python:3.11-slim-trixie AS build
+WORKDIR /source
+RUN python -m venv /opt/gpuplatform
+ENV PATH=/opt/gpuplatform/bin:$PATH
+# The lock also pins the test tools. As constraints, it installs only what the platform needs.
+COPY . .
+RUN pip install --no-cache-dir --constraint requirements.txt .
+
+FROM python:3.11-slim-trixie
+# pg_dump and pg_restore, for `backup` and `restore`.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends postgresql-client-17 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --create-home gpuplatform
+COPY --from=build /opt/gpuplatform /opt/gpuplatform
+ENV PATH=/opt/gpuplatform/bin:$PATH
+ENV PYTHONUNBUFFERED=1
+ENV GPUPLATFORM_PRODUCTION=true
+ENV GPUPLATFORM_LOG_FORMAT=json
+ENV SKYPILOT_DISABLE_USAGE_COLLECTION=1
+USER 10001
+WORKDIR /home/gpuplatform
+EXPOSE 8000
+CMD ["gpuplatform", "doctor"]

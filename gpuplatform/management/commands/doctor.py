@@ -1,0 +1,46 @@
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management.base import BaseCommand, CommandError
+from django.db import Error
+from django.utils.module_loading import import_string
+
+from gpuplatform.operations.findings import Finding, Status, failed
+from gpuplatform.operations.logs import without_secrets
+
+
+class Command(BaseCommand):
+    help = "Check each outside connection, and say what to fix. Exits with 1 if any has failed."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("names", nargs="*", metavar="CHECK", help=f"default: {' '.join(settings.DOCTOR)}")
+
+    def handle(self, *args: Any, names: list[str], **options: Any) -> None:
+        if unknown := [name for name in names if name not in settings.DOCTOR]:
+            raise CommandError(f"There is no check {unknown[0]!r}. Choose from: {' '.join(settings.DOCTOR)}.")
+        broken = []
+        for name in names or settings.DOCTOR:
+            for finding in _run(name):
+                text = without_secrets(" ".join(finding.text.split()))
+                self.stdout.write(f"{finding.status:<8} {name:<11} {text}")
+                self.stdout.flush()
+                if finding.status is Status.FAILED:
+                    broken.append(name)
+        if broken:
+            raise CommandError(f"To fix: {', '.join(dict.fromkeys(broken))}.")
+
+
+def _run(name: str) -> Iterator[Finding]:
+    """One check's trouble must not hide the others' findings."""
+    try:
+        yield from import_string(settings.DOCTOR[name])()
+    except Error:
+        yield failed("Not checked, as it needs a database that answers and is migrated.")
+    except ImproperlyConfigured as error:
+        yield failed(str(error))
+    except Exception as error:
+        yield failed(f"The check itself broke: {error!r}")

@@ -1,0 +1,54 @@
+"""Which background loops have stopped finishing their rounds."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.utils import timezone
+from django.utils.timesince import timesince
+
+from gpuplatform.accounts.access import is_admin
+from gpuplatform.accounts.models import User
+from gpuplatform.models import Heartbeat
+
+STARTED = "prepare"  # a loop is not late for the time in which the platform was off
+
+
+@dataclass(frozen=True)
+class Pulse:
+    loop: str
+    beat_at: datetime | None
+    is_stalled: bool
+
+    def __str__(self) -> str:
+        if self.beat_at is None:
+            return f"{self.loop} (no round yet)"
+        return f"{self.loop} (last round {timesince(self.beat_at)} ago)".replace("\xa0", " ")
+
+
+def allowance(interval: float) -> timedelta:
+    """A round may be slow, and a restarted scheduler waits a whole interval anew."""
+    return timedelta(seconds=min(max(120, 15 * interval), 2 * interval + 900))
+
+
+def note_start() -> None:
+    Heartbeat.objects.update_or_create(loop=STARTED, defaults={"beat_at": timezone.now()})
+
+
+def pulses() -> list[Pulse]:
+    beats = dict(Heartbeat.objects.values_list("loop", "beat_at"))
+    now, found = timezone.now(), []
+    for loop, interval in settings.LOOPS.items():
+        latest = max((beats[name] for name in (loop, STARTED) if name in beats), default=now)
+        found.append(Pulse(loop, beats.get(loop), now - latest > allowance(interval)))
+    return found
+
+
+def stalled_banner(user: User) -> str | None:
+    if not (stalled := [pulse for pulse in pulses() if pulse.is_stalled]):
+        return None
+    effect = "Background work has stalled, so jobs, costs and alerts may be out of date."
+    if not is_admin(user):
+        return f"{effect} Tell an admin."
+    others = f" and {len(stalled) - 1} more" if len(stalled) > 1 else ""
+    return f"{effect} Late: {stalled[0]}{others}. Run “gpuplatform doctor” on the server."

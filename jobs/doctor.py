@@ -1,0 +1,58 @@
+"""Whether jobs have somewhere to run, and a price there."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+from django.utils.module_loading import import_string
+from django.utils.timesince import timesince
+
+from gpuplatform.operations.findings import Finding, failed, off, ok, warning
+from jobs.backends import local_runner_allowed
+from jobs.catalog.models import PriceList
+from jobs.catalog.placement import LOCAL, PRICED_CLOUDS
+from jobs.catalog.sites import Site, load_sites, provider_names
+
+OLD_PRICES = timedelta(days=7)
+
+
+def skypilot() -> Iterator[Finding]:
+    if settings.SKYPILOT_API_SERVER_ENDPOINT:
+        yield from import_string("jobs.backends.skypilot.doctor.examine")()
+    elif local_runner_allowed():
+        yield off("Jobs run on the local runner. SKYPILOT_API_SERVER_ENDPOINT connects a server.")
+    else:
+        yield failed("No job can run, as the local runner is off. Set SKYPILOT_API_SERVER_ENDPOINT.")
+
+
+def providers() -> Iterator[Finding]:
+    sites = load_sites([name for name in provider_names() if name != LOCAL or local_runner_allowed()])
+    if not sites:
+        yield failed("Jobs have nowhere to run. Name clouds or clusters under `providers`, and run `apply`.")
+    for site in sites.values():
+        if site.is_cluster:
+            yield _rate_card(site)
+        elif site.name in PRICED_CLOUDS:
+            yield _prices(PriceList.objects.filter(cloud=site.name).first() or PriceList(cloud=site.name))
+        else:
+            yield warning(f"{site.name} has no price catalog here, so its jobs are unpriced.")
+
+
+def _rate_card(site: Site) -> Finding:
+    unpriced = [gpu.name for gpu in site.gpus.values() if gpu.usd_per_hour is None]
+    if unpriced or not site.gpus:
+        return warning(
+            f"{site.name} has no rate for {', '.join(unpriced) or 'any GPU'}. Set `usd_per_gpu_hour`."
+        )
+    return ok(f"{site.name} has a rate for {', '.join(gpu.name for gpu in site.gpus.values())}.")
+
+
+def _prices(prices: PriceList) -> Finding:
+    fix = f"{prices.error} Run `gpuplatform sync_prices`, and check GPUPLATFORM_PRICE_SOURCE."
+    if prices.loaded_at is None:
+        return failed(f"{prices.cloud} has no prices. {fix}")
+    age = f"The prices of {prices.cloud} are {timesince(prices.loaded_at)} old."
+    return (
+        warning(f"{age} {fix}") if prices.error or timezone.now() - prices.loaded_at > OLD_PRICES else ok(age)
+    )
