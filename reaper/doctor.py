@@ -6,7 +6,7 @@ from django.conf import settings
 from gpuplatform.operations.findings import Finding, failed, off, ok, warning
 from reaper.models import PrometheusServer
 from reaper.prometheus.address import Address
-from reaper.prometheus.client import Unreadable, samples
+from reaper.prometheus.client import Unreadable, samples_of_each
 
 METRIC = "DCGM_FI_DEV_GPU_UTIL"
 SECONDS = 300
@@ -22,7 +22,7 @@ def prometheus() -> Iterator[Finding]:
     now = int(time.time())
     for name, address in addresses.items():
         try:
-            series = samples(address, METRIC, now - SECONDS, now)
+            series = dict(samples_of_each(address, [METRIC], now - SECONDS, now))[METRIC]
         except Unreadable as error:
             yield failed(f"{name} {error}. Check its address, and that it runs.")
             continue
