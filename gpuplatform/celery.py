@@ -16,9 +16,10 @@ app.autodiscover_tasks()
 app.set_default()
 
 
+@signals.celeryd_init.connect  # which comes before its first warning
 @signals.setup_logging.connect
 def keep_our_logging(**_: Any) -> None:
-    """With a receiver here, Celery leaves the handlers of `LOGGING` in place."""
+    """With a receiver of `setup_logging`, Celery leaves the handlers of `LOGGING` in place."""
     logging.captureWarnings(True)
 
 

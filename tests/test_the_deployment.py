@@ -204,7 +204,7 @@ def test_it_stops_and_its_logs_are_json_without_a_secret(site):
         list(pool.map(site.halt, ours))
     assert [site.containers[name].process.returncode for name in ours] == [0] * len(ours)
     text = "".join(map(site.log_of, ours))
-    # Celery itself writes these past the logging system: as it stops, and to root.
+    # Celery writes this one line past the logging system.
     plain = [line for line in text.splitlines() if not line.startswith("{")]
     assert [line for line in plain if line and not line.startswith("worker: Warm shutdown")] == []
     lines = [json.loads(line) for line in text.splitlines() if line.startswith("{")]
