@@ -1,0 +1,40 @@
+import io
+import json
+
+import pytest
+from django.core.management import call_command
+from django.db import connection
+
+from gpuplatform.accounts.models import User
+from gpuplatform.management.commands import prepare
+
+
+@pytest.fixture
+def run_prepare(db, monkeypatch):
+    monkeypatch.setattr(prepare, "redis_fault", lambda: None)
+
+    def run(**options):
+        call_command("prepare", stdout=(out := io.StringIO()), verbosity=0, **options)
+        return out.getvalue()
+
+    yield run
+    connection.cursor().execute("SELECT pg_advisory_unlock_all()")
+
+
+def test_the_password_is_printed_once(run_prepare):
+    assert User.objects.count() == 0
+    password = run_prepare().split()[-1]
+    assert User.objects.get().check_password(password)
+    assert run_prepare() == ""
+
+
+def test_in_production_no_password_is_printed_into_a_log(run_prepare, settings):
+    settings.PRODUCTION = True
+    assert run_prepare() == "To sign in, run: gpuplatform password_link admin\n"
+    assert not User.objects.get().has_usable_password()
+
+
+def test_up_gets_one_for_its_terminal_in_production_too(run_prepare, settings, tmp_path):
+    settings.PRODUCTION = True
+    assert run_prepare(sign_in_file=tmp_path / "sign-in.json") == ""
+    assert User.objects.get().check_password(json.loads((tmp_path / "sign-in.json").read_text())["password"])
