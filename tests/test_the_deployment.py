@@ -192,8 +192,7 @@ def test_every_process_heals_after_postgresql_restarts(site, sky):
 def test_a_backup_is_taken_while_it_runs(site):
     (site.directory / "history.csv").write_text(HISTORY.format(datetime.now(UTC).date() - timedelta(days=2)))
     site.manage("import_jobs", "history.csv")
-    assert "GPUPLATFORM_ENCRYPTION_KEYS" in site.manage("backup", "site.dump").stderr
-    assert (site.directory / "site.dump").stat().st_mode & 0o077 == 0
+    assert "GPUPLATFORM_ENCRYPTION_KEYS" in site.shell("gpuplatform backup - | cat > site.dump").stderr
     site.backed_up = site.sql(FACTS)
     assert all(site.backed_up[0])
 
@@ -229,7 +228,7 @@ def test_a_restore_overwrites_nothing_and_a_cut_backup_leaves_nothing(site):
     whole = (site.directory / "site.dump").read_bytes()
     (site.directory / "cut.dump").write_bytes(whole[:-100])
     assert "Nothing was restored" in site.manage("restore", "cut.dump", check=False).stderr
-    site.manage("restore", "site.dump")
+    site.shell("cat site.dump | gpuplatform restore -")
     assert site.sql(FACTS) == site.backed_up
 
 
@@ -254,5 +253,7 @@ def test_the_backup_also_moves_into_a_new_home_of_up_which_backs_up_again(site):
         assert stack.sql(FACTS) == site.backed_up
         assert str(stack.home / "keys.json") in stack.manage("backup", "home.dump").stderr
         assert (stack.directory / "home.dump").read_bytes().startswith(b"PGDMP")
+        assert (stack.directory / "home.dump").stat().st_mode & 0o077 == 0
+        assert "exists already" in stack.manage("backup", "home.dump", check=False).stderr
     finally:
         stack.close()

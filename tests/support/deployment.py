@@ -115,6 +115,15 @@ class Deployment(Stack):
         assert [program] == self.command
         return self.manage(*arguments, check=check)
 
+    def shell(self, line):
+        """Pipes, as `docker compose exec -T` gives."""
+        options = {"cwd": self.directory, "env": self.env, "timeout": PATIENCE_SECONDS}
+        result = subprocess.run(
+            ["bash", "-eo", "pipefail", "-c", line], capture_output=True, text=True, **options
+        )
+        assert result.returncode == 0, result.stderr
+        return result
+
     def halt(self, container):
         self.containers[container].ask_to_stop()
         self.containers[container].process.wait(PATIENCE_SECONDS)
