@@ -36,7 +36,9 @@ def launches(sky_rig):
     with ThreadPoolExecutor() as pool:
         options = {"user": "eng2", "task": NAMELESS}
         yield {
-            "cluster": pool.submit(sky_rig.sky, "launch", "-y", "-c", "by-hand", "task.yaml", **options),
+            "cluster": pool.submit(
+                sky_rig.sky, "launch", "-y", "-d", "-c", "by-hand", "task.yaml", **options
+            ),
             "job": pool.submit(sky_rig.sky, "jobs", "launch", "-y", "-d", "task.yaml", **options),
         }
 
@@ -64,10 +66,11 @@ def test_a_dev_environment_runs_a_command_and_ends_with_its_lifetime(sky_stack, 
 
 
 def test_sky_launch_runs_appears_is_stopped_from_here_and_is_billed(sky_stack, sky_rig, launches):
-    assert "hello from sky" in launches["cluster"].result().stdout
+    launches["cluster"].result()
     cluster = Followed.discovered(sky_stack, sky_stack.api("eng2"), "by-hand")
     job = cluster.reaches("running")
     assert (job["kind"], job["user"], job["team"]) == ("cluster", "eng2", "vision")
+    cluster.prints("hello from sky")
 
     cluster.cancel()
     cluster.reaches("cancelled")
