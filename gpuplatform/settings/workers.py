@@ -24,6 +24,13 @@ LOOPS: dict[str, float] = {
 
 CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=", 1)
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+# Workers reconnect for ever, but whoever sends a hint must not wait. Kombu's sockets have no timeout.
+CELERY_BROKER_TRANSPORT_OPTIONS = {
+    "max_retries": 0,
+    "socket_connect_timeout": 5,
+    "socket_timeout": 5,
+    "socket_keepalive": True,
+}
 # Or Celery closes the connection after every task. See `gpuplatform.celery`.
 CELERY_DB_REUSE_MAX = 10**9
 CELERY_TASK_IGNORE_RESULT = True
