@@ -16,9 +16,10 @@ def send_to(held):
 def test_a_message_does_not_wait_for_a_redis_that_is_down(monkeypatch):
     pauses = []
     monkeypatch.setattr(functional, "sleep", pauses.append)
-    with socket.socket() as closed, pytest.raises(OperationalError):
+    with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        send_to(closed)
+        with pytest.raises(OperationalError):
+            send_to(closed)
     assert not pauses
 
 
