@@ -103,7 +103,7 @@ class Channel(models.Model):
     @property
     def host(self) -> str:
         """The part of the address that is safe to print."""
-        return urlsplit(self.url).netloc.rpartition("@")[2]
+        return urlsplit(str(self.url)).netloc.rpartition("@")[2]
 
     @property
     def is_webhook(self) -> bool:

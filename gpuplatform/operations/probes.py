@@ -29,7 +29,8 @@ def readyz(request: HttpRequest) -> HttpResponse:
 def scrape(request: HttpRequest) -> HttpResponse:
     if not settings.METRICS_TOKEN:
         return _text("Metrics are off until GPUPLATFORM_METRICS_TOKEN is set.", 404)
-    if not constant_time_compare(request.headers.get("Authorization"), f"Bearer {settings.METRICS_TOKEN}"):
+    shown = request.headers.get("Authorization", "")
+    if not constant_time_compare(shown, f"Bearer {settings.METRICS_TOKEN}"):
         refusal = _text("Send GPUPLATFORM_METRICS_TOKEN as a bearer token.", 401)
         refusal["WWW-Authenticate"] = "Bearer"
         return refusal
