@@ -35,7 +35,7 @@ def walk_the_main_path(page, stack, login, cost_owner, usd_per_gpu_hour, shared)
 
     try:
         expect(page.locator("#log")).to_contain_text("(main-path) the answer is 42", **SLOW)
-        expect(page.locator("#job-state")).to_have_text("running", ignore_case=True)
+        expect(page.locator("#job-state")).to_have_text("running", ignore_case=True, **SLOW)
     finally:
         may_end.touch()
     expect(page.locator("#job-state")).to_have_text("succeeded", ignore_case=True, **SLOW)

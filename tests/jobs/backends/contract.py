@@ -27,7 +27,8 @@ def observed(backend, ref, *states, timeout=600):
         observation = backend.observe([ref]).get(ref.name)
         return observation if observation and observation.state in states else None
 
-    return wait_until(reached, f"one of {states}", timeout=timeout)
+    pause = backend.poll_interval.total_seconds() / 3
+    return wait_until(reached, f"one of {states}", timeout=timeout, interval=pause)
 
 
 def check_a_name_never_launched_is_absent(backend):
