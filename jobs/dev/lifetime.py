@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from gpuplatform.accounts.access import require
+from gpuplatform.accounts.access import is_admin, require
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import Organisation, User
 from gpuplatform.notifications.outbox import notify
@@ -57,7 +57,7 @@ def _enforce_on(job: Job, now: datetime, lifetime: timedelta, notice: timedelta)
 
 
 def may_extend(user: User, job: Job) -> bool:
-    return job.user_id == user.pk
+    return job.user_id == user.pk or is_admin(user)
 
 
 def is_extensible(job: Job) -> bool:
@@ -68,7 +68,7 @@ def is_extensible(job: Job) -> bool:
 def extend(job_id: int, by: User) -> Job:
     """A whole lifetime from now. Extensions do not add up, so a forgotten environment still ends soon."""
     job = locked(job_id)
-    require(may_extend(by, job), "Only its owner can extend a dev environment.")
+    require(may_extend(by, job), "Only its owner or an admin can extend a dev environment.")
     if not is_extensible(job):
         raise Refusal(
             Problem("not_extensible", "Only a dev environment that is running can be extended."), 409

@@ -26,12 +26,12 @@ def panel(request: PageRequest, job_id: int) -> HttpResponse:
     job = visible_job(request, job_id)
     if not job.is_dev or not job.is_live or job.state == State.STOPPING:
         return HttpResponse()
-    is_owner = lifetime.may_extend(request.user, job)
+    is_owner = job.user_id == request.user.pk
     context = {
         "job": job,
         "rule": DevRule.current(),
         "left": job.expires_at and job.expires_at - timezone.now(),
-        "may_extend": is_owner and lifetime.is_extensible(job),
+        "may_extend": lifetime.may_extend(request.user, job) and lifetime.is_extensible(job),
         "steps": _steps(job) if is_owner and job.kind == Kind.CLUSTER else [],
     }
     return render(request, "dev/panel.html", context)

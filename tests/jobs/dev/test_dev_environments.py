@@ -101,7 +101,7 @@ def test_a_shortened_lifetime_reaches_running_environments(dev):
     assert after(dev, 3).expires_at == dev.started_at + 5 * HOUR
 
 
-def test_only_its_owner_extends_it_and_only_while_it_runs(dev, org):
+def test_its_team_cannot_extend_it_and_its_owner_only_while_it_runs(dev, org):
     def status(user, job=dev):
         return api_as(user).post(f"/api/v1/jobs/{job.pk}/extend/").status_code
 
