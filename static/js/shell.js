@@ -39,3 +39,16 @@ document.addEventListener("scroll", ({ target }) => {
 document.addEventListener("htmx:afterSwap", () => {
   for (const [id, left] of scrolled) document.getElementById(id)?.scrollTo({ left });
 });
+
+// What scrolls sideways must be reachable by keyboard, whether or not it holds a link.
+const scrollers = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    if (target.scrollWidth > target.clientWidth) target.tabIndex = 0;
+  }
+});
+function watchScrollers() {
+  scrollers.disconnect();
+  for (const element of document.querySelectorAll(".table, pre")) scrollers.observe(element);
+}
+watchScrollers();
+document.addEventListener("htmx:afterSettle", watchScrollers);
