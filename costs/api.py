@@ -7,7 +7,6 @@ from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import serializers
-from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
@@ -16,7 +15,7 @@ from rest_framework.views import APIView
 from costs import exports, records, reports
 from costs.forms import ExportForm, RecordsForm, SelectionForm, SummaryForm
 from costs.reports import Group
-from gpuplatform.api import Pagination, RefusalSerializer, caller
+from gpuplatform.api import Pagination, caller
 from gpuplatform.money import decimal_string
 
 
@@ -86,7 +85,7 @@ class Records(APIView):
         summary="List cost records, newest job first",
         description="A job that crosses the range's edge counts only its part inside.",
         parameters=parameters_of(RecordsForm),
-        responses={200: CostRecordPageSerializer, 400: RefusalSerializer},
+        responses={200: CostRecordPageSerializer},
     )
     def get(self, request: Request) -> Response:
         form = RecordsForm(request.query_params)
@@ -103,7 +102,7 @@ class Summary(APIView):
     @extend_schema(
         summary="Sum up spend",
         parameters=parameters_of(SummaryForm),
-        responses={200: SpendSummarySerializer, 400: RefusalSerializer},
+        responses={200: SpendSummarySerializer},
     )
     def get(self, request: Request) -> Response:
         form = SummaryForm(request.query_params)
@@ -113,21 +112,12 @@ class Summary(APIView):
         return Response(SpendSummarySerializer({**total._asdict(), "rows": keyed}).data)
 
 
-class AcceptAnything(DefaultContentNegotiation):
-    """A client that accepts only text/csv still gets the export, and a refusal as JSON."""
-
-    def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
-        return renderers[0], renderers[0].media_type
-
-
 class Export(APIView):
-    content_negotiation_class = AcceptAnything
-
     @extend_schema(
         summary="Export costs as CSV",
         description="UTF-8 with a byte order mark, streamed.",
         parameters=parameters_of(ExportForm),
-        responses={(200, "text/csv"): OpenApiTypes.STR, 400: RefusalSerializer},
+        responses={(200, "text/csv"): OpenApiTypes.STR},
     )
     def get(self, request: Request) -> StreamingHttpResponse:
         return exports.download(ExportForm(request.query_params), caller(request))

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from rest_framework import pagination, serializers, views
+from django.core.exceptions import ValidationError
+from rest_framework import exceptions, pagination, serializers, views
 from rest_framework.fields import empty
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -12,12 +13,15 @@ from rest_framework.response import Response
 from gpuplatform.accounts.models import Team, User
 from gpuplatform.problems import Problem, Refusal
 
+NO_TOKEN = "Send the header `Authorization: Bearer TOKEN`. Make a token under API tokens."
+BAD_CURSOR = Problem("invalid", "This cursor is not one of ours. Follow `next` as it is given.", "cursor")
+
 
 class ProblemSerializer(serializers.Serializer[Problem]):
-    code = serializers.CharField()
-    message = serializers.CharField()
-    field = serializers.CharField(allow_null=True)
-    line = serializers.IntegerField(allow_null=True)
+    code = serializers.CharField(help_text="A fixed word for scripts, such as `not_found`.")
+    message = serializers.CharField(help_text="What is wrong, and how to fix it.")
+    field = serializers.CharField(allow_null=True, help_text="A parameter, or a path: `resources.memory`.")
+    line = serializers.IntegerField(allow_null=True, help_text="In the spec, counted from 1.")
 
 
 class RefusalSerializer(serializers.Serializer[Any]):
@@ -50,6 +54,28 @@ class Pagination(pagination.CursorPagination):
     page_size = 100
     page_size_query_param = "limit"
     max_page_size = 1000
+    page_size_query_description = f"Default {page_size}; at most {max_page_size} are given."
+    cursor_query_description = "From `next`."
+    # Rows that tie in the ordering are passed by an offset. Past DRF's cutoff, `next` would go in a circle.
+    offset_cutoff = 10**9
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any] | None:
+        try:
+            return super().paginate_queryset(queryset, request, view)
+        except (exceptions.NotFound, ValidationError, ValueError):
+            raise Refusal(BAD_CURSOR) from None
+
+    def get_paginated_response(self, data: Any) -> Response:
+        return Response({"results": data, "next": self.get_next_link()})
+
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        return list_schema(schema)
+
+
+def list_schema(results: dict[str, Any]) -> dict[str, Any]:
+    following = {"type": "string", "format": "uri", "nullable": True, "description": "Null on the last page."}
+    properties = {"results": results, "next": following}
+    return {"type": "object", "required": list(properties), "properties": properties}
 
 
 def caller(request: Request) -> User:
@@ -73,6 +99,8 @@ def problems_in(detail: Any, field: str | None = None) -> Iterator[Problem]:
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, Refusal):
         return Response({"errors": [asdict(problem) for problem in error.problems]}, status=error.status)
+    if isinstance(error, exceptions.NotAuthenticated):
+        error.detail = exceptions.ErrorDetail(NO_TOKEN, error.default_code)
     response = views.exception_handler(error, context)
     if response is not None:
         response.data = {"errors": [asdict(problem) for problem in problems_in(response.data)]}

@@ -1,5 +1,6 @@
 from django.urls import include, path
-from drf_spectacular.views import SpectacularAPIView
+
+from gpuplatform.openapi import views
 
 urlpatterns = [
     path("", include("jobs.api_urls")),
@@ -7,5 +8,6 @@ urlpatterns = [
     path("", include("gpuplatform.notifications.api")),
     path("costs/", include("costs.api")),
     path("", include("reaper.api_urls")),
-    path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
+    path("schema/", views.Schema.as_view(), name="api-schema"),
+    path("docs/", views.reference, name="api-docs"),
 ]

@@ -37,7 +37,7 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     message = (
-        "There is no such route. /api/v1/schema/ lists them; each ends with a slash."
+        "There is no such route. /api/v1/docs/ lists them."
         if request.path.startswith("/api/")
         else "There is nothing at this address, or it belongs to a team that you are not in."
     )

@@ -1,14 +1,12 @@
 from pathlib import Path
-from typing import Any
 
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from django_filters.rest_framework import DjangoFilterBackend
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import viewsets
 from rest_framework.decorators import action
-from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -32,19 +30,22 @@ _IDEMPOTENCY_KEY = OpenApiParameter(
     location=OpenApiParameter.HEADER,
     description="A repeat with one key returns the first job.",
 )
+_LOG_COMPLETE = OpenApiParameter(
+    "Log-Complete",
+    location=OpenApiParameter.HEADER,
+    enum=["true", "false"],
+    description="`true` once the job has ended and nothing will be added.",
+    response=[200],
+)
 
 
 class NewestFirst(Pagination):
     ordering = ("-created_at", "-id")  # type: ignore[assignment]
 
 
-class AnyAccept(DefaultContentNegotiation):
-    """A log is plain text and a refusal JSON, whichever the client asked for."""
-
-    def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
-        return renderers[0], renderers[0].media_type
-
-
+@extend_schema_view(
+    list=extend_schema(summary="List jobs, newest first"), retrieve=extend_schema(summary="Read a job")
+)
 class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
     queryset = Job.objects.none()  # for the schema
     serializer_class = JobSerializer
@@ -87,8 +88,12 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
             PreviewSerializer({**reply, "decisions": ruling.decisions, "warnings": ruling.warnings}).data
         )
 
-    @extend_schema(summary="Read a job's log", responses={(200, "text/plain"): OpenApiTypes.STR})
-    @action(detail=True, content_negotiation_class=AnyAccept)
+    @extend_schema(
+        summary="Read a job's log",
+        parameters=[_LOG_COMPLETE],
+        responses={(200, "text/plain"): OpenApiTypes.STR},
+    )
+    @action(detail=True)
     def logs(self, request: Request, pk: str) -> StreamingHttpResponse:
         job = self.get_object()
         require(access.may_read_log(caller(request), job), access.LOG_REFUSAL)

@@ -7,10 +7,11 @@ from jobs.models import Job, JobQuerySet, Kind
 from jobs.states import State
 
 _LIVE = "live"
+_SEARCHED = "Words of a job's name, user or cost owner, or its GPU type or id."
 
 
 class JobFilter(django_filters.FilterSet):  # type: ignore[misc]
-    q = django_filters.CharFilter(method="search", label="Search", max_length=200)
+    q = django_filters.CharFilter(method="search", label="Search", max_length=200, help_text=_SEARCHED)
     state = django_filters.ChoiceFilter(
         method="in_state", label="State", choices=[(_LIVE, "Not ended"), *State.choices], empty_label="Any"
     )

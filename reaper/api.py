@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 from costs.api import parameters_of
 from costs.forms import Choice, SelectionForm
 from costs.selection import UNATTRIBUTED
-from gpuplatform.api import Pagination, RefusalSerializer, caller
+from gpuplatform.api import Pagination, caller, list_schema
 from jobs.serializers import JobSerializer
 from reaper import actions, waste
 from reaper.decision import Condition
@@ -33,22 +33,20 @@ class Ranked(pagination.PageNumberPagination):
     page_size = Pagination.page_size
     page_size_query_param = Pagination.page_size_query_param
     max_page_size = Pagination.max_page_size
+    page_size_query_description = Pagination.page_size_query_description
 
     def get_paginated_response(self, data: Any) -> Response:
         return Response({"results": data, "next": self.get_next_link()})
 
     def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
-        following = {"type": "string", "format": "uri", "nullable": True}
-        return {
-            "type": "object",
-            "required": ["results"],
-            "properties": {"results": schema, "next": following},
-        }
+        return list_schema(schema)
 
 
 class IdleFilter(serializers.Serializer[Any]):
-    condition = serializers.ChoiceField([*Condition.values, "any"], default=Condition.IDLE.value)
-    team = serializers.CharField(required=False)
+    condition = serializers.ChoiceField(
+        [*Condition.values, "any"], default=Condition.IDLE.value, help_text="What the last sweep found."
+    )
+    team = serializers.CharField(required=False, help_text="A team's name.")
 
 
 @extend_schema_view(
@@ -114,7 +112,7 @@ class WasteView(APIView):
         summary="Sum up idle dollars and mean utilisation",
         description=f"The {WASTE_ROWS} rows with the most idle dollars.",
         parameters=parameters_of(WasteForm),
-        responses={200: WasteSerializer, 400: RefusalSerializer},
+        responses={200: WasteSerializer},
     )
     def get(self, request: Request) -> Response:
         form = WasteForm(request.query_params)

@@ -5,10 +5,31 @@ REST_FRAMEWORK = {
     "DEFAULT_THROTTLE_CLASSES": ["gpuplatform.accounts.limits.ApiThrottle"],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "gpuplatform.api_requests.AnyAccept",
+    "DEFAULT_PARSER_CLASSES": [
+        "gpuplatform.api_requests.JsonParser",
+        "gpuplatform.api_requests.FormOrJsonParser",
+        "rest_framework.parsers.MultiPartParser",
+    ],
     "DEFAULT_PAGINATION_CLASS": "gpuplatform.api.Pagination",
-    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_SCHEMA_CLASS": "gpuplatform.openapi.schema.OperationSchema",
     "EXCEPTION_HANDLER": "gpuplatform.api.handle_exception",
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
 REST_KNOX = {"AUTH_HEADER_PREFIX": "Bearer"}
-SPECTACULAR_SETTINGS = {"TITLE": "gpuplatform", "VERSION": __version__}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "gpuplatform",
+    "VERSION": __version__,
+    "DESCRIPTION": (
+        "Send `Authorization: Bearer TOKEN`. Money and GPU-hours are decimal strings, and times ISO 8601. "
+        "`from` and `to` are dates in the organisation's time zone, both included. A list has `results`, "
+        "and `next`: the address of its next page, or null. A refusal is a 4xx with `errors`."
+    ),
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
+    "POSTPROCESSING_HOOKS": [
+        "drf_spectacular.hooks.postprocess_schema_enums",
+        "gpuplatform.openapi.schema.add_plain_routes",
+    ],
+}

@@ -99,6 +99,7 @@ NAVIGATION: list[tuple[str, str, str, str | None]] = [
     ("Manage", "Audit log", "accounts:audit", "gpuplatform.accounts.access.is_admin"),
     ("You", "Inbox", "notifications:inbox", None),
     ("You", "API tokens", "accounts:tokens", None),
+    ("You", "API reference", "api-docs", None),
     ("You", "Password", "account_change_password", None),
 ]
 # By URL name, a function of the user that gives the number beside a link.

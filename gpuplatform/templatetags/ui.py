@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from django import template
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 
 from gpuplatform import money
 
@@ -46,3 +46,11 @@ def when(moment: datetime | None, precision: str = "minutes") -> str:
     clock = f"{local:%H:%M:%S}" if precision == "seconds" else f"{local:%H:%M}"
     text = f"{local.day} {local:%b}{year}, {clock} {local:%Z}"
     return format_html('<time datetime="{}">{}</time>', local.isoformat(timespec="seconds"), text)
+
+
+@register.filter
+def with_code(text: str) -> str:
+    """What stands between backticks is set as code."""
+    parts = text.split("`")
+    marked = (format_html("<code>{}</code>", part) if at % 2 else part for at, part in enumerate(parts))
+    return format_html_join("", "{}", ((part,) for part in marked))

@@ -20,7 +20,7 @@ def test_a_lead_sets_reads_changes_and_deletes_a_budget(org, clock):
     expected = {"team": "search", "user": None, "usd": "1000.00", "thresholds": [50, 90], "action": "alert"}
     expected |= {"used_usd": "300.00", "left_usd": "700.00", "runs_out_on": "2026-04-03", "blocking": False}
     assert created.json().items() >= expected.items()
-    assert api.get(ROUTE).json() == {"results": [created.json()], "next": None, "previous": None}
+    assert api.get(ROUTE).json() == {"results": [created.json()], "next": None}
 
     url = f"{ROUTE}{created.json()['id']}/"
     assert api.put(url, api.get(url).json() | {"action": "block", "usd": 200}).json()["blocking"] is True
