@@ -3,7 +3,6 @@
 import base64
 import json
 import pickle
-import threading
 import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,6 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from jobs import backends
+from tests.support.loopback import serving
 
 NOW = int(time.time())
 
@@ -130,11 +130,9 @@ class _Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def scripted(settings):
     """`scripted.backend` is the real backend, connected to it."""
-    with ScriptedSkyPilot() as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with serving(ScriptedSkyPilot()) as server:
         settings.SKYPILOT_API_SERVER_ENDPOINT = server.endpoint
         backends._instance.cache_clear()
         server.backend = backends.get_backend(backends.SKYPILOT)
         yield server
-        server.shutdown()
         backends._instance.cache_clear()

@@ -1,5 +1,4 @@
 import io
-import threading
 from datetime import timedelta
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -17,6 +16,7 @@ from jobs.catalog.models import Machine, PriceList
 from jobs.catalog.prices.load import read_machines
 from jobs.catalog.tasks import refresh_prices
 from tests.support.catalog import CATALOGS, load_catalogs
+from tests.support.loopback import serving
 
 pytestmark = pytest.mark.django_db
 AWS = CATALOGS["aws"]
@@ -39,12 +39,10 @@ def server(settings, monkeypatch):
             pass
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as httpd:
+    with serving(HTTPServer(("127.0.0.1", 0), Handler)) as httpd:
         httpd.files, httpd.asked, httpd.missing_bytes = dict(CATALOGS), [], 0
         settings.PRICE_SOURCE = f"http://127.0.0.1:{httpd.server_port}/v8"
-        threading.Thread(target=httpd.serve_forever, args=[0.01], daemon=True).start()
         yield httpd
-        httpd.shutdown()
 
 
 def sync(*args, errors=None):

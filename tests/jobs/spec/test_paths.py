@@ -2,10 +2,8 @@
 
 import os
 import subprocess
-from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from threading import Thread
 
 import pytest
 from hypothesis import given, settings
@@ -14,6 +12,7 @@ from hypothesis import strategies as st
 from jobs.spec.parse import parse_spec
 from jobs.spec.translate import to_task
 from jobs.spec.uploads import write_uploads
+from tests.support.loopback import serving
 from tests.support.needs import program
 from tests.support.specs import accepted, refused, text_with
 
@@ -131,12 +130,10 @@ def test_a_git_workdir_is_fetched_by_the_job_and_not_by_the_server(tmp_path):
             self.end_headers()
             self.wfile.write(preamble + subprocess.run(command, input=request, capture_output=True).stdout)
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), GitOverHttp) as server:
-        Thread(target=partial(server.serve_forever, 0.01), daemon=True).start()
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), GitOverHttp)) as server:
         url = f"http://127.0.0.1:{server.server_port}/origin"
         task = to_task(accepted(f"workdir: {{url: '{url}', ref: trunk}}\nsetup: cat train.py"), "x", ROOT)
         environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
         setup = subprocess.run(["bash", "-c", task["setup"]], cwd=job, env=environment, capture_output=True)
-        server.shutdown()
     assert "workdir" not in task
     assert setup.stdout == b"from the repository", setup.stderr
