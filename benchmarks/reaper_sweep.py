@@ -5,21 +5,16 @@ import statistics
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import time_machine
 from django.conf import settings
-from django.core.management import call_command
 from django.db import connection
 from django.test import override_settings
 
+from benchmarks.database import own_server
 from benchmarks.targets import Targets
-from gpuplatform.runtime.home import Home
-from gpuplatform.runtime.postgres import embedded_postgres
-from gpuplatform.runtime.supervisor import Supervisor
-from gpuplatform.settings.environment import database_settings
 from jobs.catalog.models import Cluster
 from jobs.models import Attempt, Job
 from jobs.states import State
@@ -42,21 +37,6 @@ WEEK_HOURS = 168
 def use_of(number: int) -> int:
     """One job in twenty is idle."""
     return 2 if number % 20 == 0 else 60 + number % 35
-
-
-@contextmanager
-def database(folder: Path) -> Iterator[None]:
-    home = Home(folder)
-    with (
-        home.claimed(),
-        home.socket_directory() as sockets,
-        Supervisor(home) as supervisor,
-        embedded_postgres(supervisor, sockets) as url,
-    ):
-        connection.settings_dict.update(database_settings(url))
-        call_command("migrate", verbosity=0)
-        yield
-        connection.close()
 
 
 def series_of(count: int) -> Iterator[Any]:
@@ -137,7 +117,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, Targets() as targets:
         folder = Path(scratch)
-        with database(folder / "stores"):
+        with own_server():
             org = make_organisation()
             Cluster.objects.create(name="prod", infra="k8s/prod")
             few = time_sweeps(org, options.jobs // 10, folder / "few")

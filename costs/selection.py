@@ -11,6 +11,7 @@ from django.db.models import F, Q, QuerySet, Subquery
 from costs.models import CostRecord, DailyTotal, Entry, team_ids
 from gpuplatform.accounts import access
 from gpuplatform.accounts.models import CostOwner, Team, User
+from gpuplatform.ids import is_id
 from jobs.states import LIVE
 
 # What reports call a missing value. A filter takes the same words.
@@ -105,7 +106,7 @@ class Selection:
         if self.q:
             matches = Q(job__name__icontains=self.q) | Q(username__icontains=self.q)
             matches |= Q(cost_owner__name__icontains=self.q)
-            found &= matches | Q(job=int(self.q)) if self.q.isdecimal() and len(self.q) < 19 else matches
+            found &= matches | Q(job=int(self.q)) if is_id(self.q) else matches
         return found
 
     def of_attempts(self) -> Q:

@@ -10,7 +10,7 @@ def home(request: PageRequest) -> HttpResponse:
     user = request.user
     led = user.memberships.filter(is_lead=True).order_by("team__name").first()
     if user.role == Role.FINANCE:
-        return redirect("/costs/finance/")
+        return redirect("costs:finance")
     if user.role == Role.ENGINEER and led:
         return redirect("costs:team", led.team.name)
     return redirect("jobs:list")

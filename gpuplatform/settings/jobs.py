@@ -1,4 +1,5 @@
 from gpuplatform.settings.environment import env
+from gpuplatform.settings.variables import listed
 
 SKYPILOT_API_SERVER_ENDPOINT: str = env.str("SKYPILOT_API_SERVER_ENDPOINT", "")
 # For a server that demands sign-in.
@@ -7,7 +8,7 @@ SKYPILOT_SERVICE_ACCOUNT_TOKEN: str = env.str("SKYPILOT_SERVICE_ACCOUNT_TOKEN", 
 # What the SkyPilot server shows when it asks for our policies; by default derived from the secret key.
 SKY_POLICY_TOKEN: str = env.str("GPUPLATFORM_POLICY_TOKEN", "")
 # Addresses and networks that may ask without it.
-SKY_POLICY_OPEN_TO: list[str] = env.str("GPUPLATFORM_POLICY_OPEN_TO", "").replace(",", " ").split()
+SKY_POLICY_OPEN_TO = listed(env.str("GPUPLATFORM_POLICY_OPEN_TO", ""))
 
 JOB_BACKENDS = {
     "local": "jobs.backends.local.LocalBackend",

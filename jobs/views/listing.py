@@ -4,6 +4,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from gpuplatform.accounts.models import Team
+from gpuplatform.ids import is_id
 from gpuplatform.web import PageRequest
 from jobs.filters import JobFilter
 from jobs.models import Job
@@ -18,7 +19,7 @@ def job_list(request: PageRequest) -> HttpResponse:
     filters = JobFilter(request.GET, visible)
     jobs = filters.qs.order_by("-created_at", "-id")
     before = request.GET.get("before", "")
-    last_shown = visible.filter(pk=before).only("created_at").first() if _is_id(before) else None
+    last_shown = visible.filter(pk=before).only("created_at").first() if is_id(before) else None
     if last_shown:
         jobs = jobs.filter(created_at__lte=last_shown.created_at).exclude(
             Q(created_at=last_shown.created_at, id__gte=last_shown.pk)
@@ -33,7 +34,3 @@ def job_list(request: PageRequest) -> HttpResponse:
         "teams": Team.objects.visible_to(request.user),
     }
     return render(request, "jobs/list.html#rows" if request.htmx else "jobs/list.html", context)
-
-
-def _is_id(text: str) -> bool:
-    return text.isascii() and text.isdigit() and len(text) < 19

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_http_methods
 
 from gpuplatform import textfiles
 from gpuplatform.accounts.access import is_admin, require
+from gpuplatform.ids import is_id
 from gpuplatform.problems import Refusal
 from gpuplatform.web import PageRequest
 from jobs import access, starters
@@ -52,7 +53,7 @@ def _earlier_job(request: PageRequest) -> Job | None:
     job_id = request.GET.get("from")
     if job_id is None:
         return None
-    if not (job_id.isascii() and job_id.isdigit() and len(job_id) < 19):
+    if not is_id(job_id):
         raise Http404
     job = visible_job(request, int(job_id))
     require(access.may_read_spec(request.user, job), "A job's spec is for its team.")
