@@ -20,6 +20,12 @@ def hours(amount: Decimal) -> str:
 
 
 @register.filter
+def words(name: str) -> str:
+    """A name from the code as a label: cost_owner reads Cost owner."""
+    return name.replace("_", " ").capitalize()
+
+
+@register.filter
 def duration(length: timedelta | Decimal | int | None) -> str:
     """The two largest units, of a timedelta or of seconds: 3h 05m."""
     if length is None:

@@ -12,6 +12,15 @@ document.addEventListener("submit", (event) => {
   }
 }, true);
 
+// An unsent draft may hold secrets, so signing out drops it, in this tab and in the other open ones.
+const signOuts = new BroadcastChannel("sign-out");
+signOuts.addEventListener("message", () => sessionStorage.clear());
+document.addEventListener("submit", ({ target }) => {
+  if (!target.matches("[action$='/accounts/logout/']")) return;
+  signOuts.postMessage(null);
+  sessionStorage.clear();
+});
+
 // <form data-autosubmit> applies a filter as soon as it changes.
 document.addEventListener("change", ({ target }) => {
   if (target.matches("form[data-autosubmit] :is(select, [type=checkbox])")) target.form.requestSubmit();

@@ -80,6 +80,21 @@ def test_a_double_click_makes_one_job_of_the_last_keystroke(form):
     expect(form.locator("#restored")).to_be_hidden()
 
 
+def test_signing_out_drops_the_draft_of_every_tab(form):
+    no_draft = "() => !Object.keys(sessionStorage).some((name) => name.startsWith('spec-draft:'))"
+    type_spec(form, "secrets: {TOKEN: hunter2}")
+    other = form.context.new_page()
+    other.goto(form.url)
+    other.get_by_label("Name", exact=True).fill("unsent")
+    expect(other.locator("#editor")).to_contain_text("unsent")
+    assert not any(tab.evaluate(no_draft) for tab in (form, other))
+    form.get_by_role("button", name="Sign out").click()
+    form.wait_for_url("**/accounts/login/**")
+    assert form.evaluate(no_draft)
+    other.wait_for_function(no_draft)
+    other.close()
+
+
 def test_a_reload_and_a_lost_reply_lose_no_text_and_make_one_job(form):
     text = fake_backend.spec_text("echo precious")
     type_spec(form, text)
