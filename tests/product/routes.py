@@ -1,0 +1,246 @@
+"""Every route, and who may use it. A new route needs a line here; the other tests then find it.
+
+Engineers see their teams' jobs and spend, and stop their own jobs. Leads also stop their teams' jobs and
+set their budgets. Finance sees all costs and no specs, logs or secrets. Admins see and do all, except read
+others' `envs` and `secrets` values.
+"""
+
+from io import BytesIO
+
+from gpuplatform.accounts.models import ApiToken
+from gpuplatform.accounts.people import password_link
+from tests.costs.history.support import csv_of, row
+from tests.product.calls import delete, get, page, patch, post, put
+from tests.product.world import plain_spec
+from tests.support.organisation import PASSWORD
+
+NOBODY = set()
+SUBMITTER, LEAD, FINANCE, ADMIN = {"engineer"}, {"lead"}, {"finance"}, {"admin"}
+TEAM = SUBMITTER | LEAD | {"teammate"}
+SIGNED_IN = TEAM | FINANCE | ADMIN | {"other_engineer", "other_lead"}
+ANYONE = SIGNED_IN | {"signed_out", "deactivated"}
+
+SEE = TEAM | FINANCE | ADMIN  # the team's jobs and spend
+READ = TEAM | ADMIN  # its specs and logs
+STOP = SUBMITTER | LEAD | ADMIN
+MANAGE = LEAD | ADMIN  # the team
+ANY_LEAD = MANAGE | {"other_lead"}
+BOOKS = FINANCE | ADMIN
+
+
+def table(world):
+    """By URL name, the calls that a route is for. It must refuse other people, and other methods."""
+    parts = (_entrance, _jobs, _costs, _budgets, _alerts, _reaper, _catalog, _people)
+    return {name: calls for part in parts for name, calls in part(world).items()}
+
+
+def _entrance(w):
+    *_, uidb64, token, _ = password_link(w.newcomer, None).split("/")
+    changed = {"oldpassword": PASSWORD, "password1": "another long one", "password2": "another long one"}
+    return {
+        "home": [get(SIGNED_IN)],
+        "/healthz": [get(ANYONE)],
+        "/readyz": [get(ANYONE)],
+        "api-schema": [get(ANYONE)],
+        "api-docs": [page(ANYONE)],
+        "account_login": [
+            page(ANYONE, seen_by="signed_out"),
+            post(ANYONE, data={"login": "eng4", "password": PASSWORD}, writes=False),
+        ],
+        "account_logout": [page(SIGNED_IN), post(SIGNED_IN, writes=False)],
+        "account_change_password": [page(SIGNED_IN), post(SIGNED_IN, data=changed)],
+        "password_link": [page(ANYONE, uidb64, token, seen_by="signed_out")],
+        # No identity provider is set up.
+        "openid_connect_login": [post(NOBODY, "sso")],
+        "openid_connect_callback": [get(NOBODY, "sso")],
+        # These take a machine's token, and no person's.
+        "/metrics": [get(NOBODY)],
+        "/api/v1/sky/policy/": [post(NOBODY)],
+        "api-reaper-readings": [post(NOBODY)],
+    }
+
+
+def _jobs(w):
+    job, spec = w.job.pk, {"spec": plain_spec(w)}
+    return {
+        "jobs:list": [page(SIGNED_IN)],
+        "jobs:new": [
+            page(SIGNED_IN, seen_by="engineer"),
+            page(SIGNED_IN),
+            page(READ, query={"from": job}, seen_by="teammate"),
+            post(TEAM, data=spec, refusal=400),  # billed to the team
+        ],
+        "jobs:review": [post(SIGNED_IN, data=spec, writes=False)],
+        "jobs:detail": [
+            page(SEE, each.pk, seen_by="engineer") for each in (w.job, w.failed, w.dev, w.billed)
+        ],
+        "jobs:status": [get(SEE, job)],
+        "jobs:log": [get(READ, job, 0)],
+        "jobs:download-log": [get(READ, job)],
+        "jobs:stop": [post(STOP, job)],
+        "jobs:run-again": [post(SUBMITTER, job)],  # with the submitter's secrets
+        "dev:panel": [get(SEE, w.dev.pk)],
+        "dev:extend": [post(SUBMITTER | ADMIN, w.dev.pk)],
+        "kueue:queues": [page(SIGNED_IN)],
+        "api-job-list": [get(SIGNED_IN), post(TEAM, data=spec, refusal=400)],
+        "api-job-preview": [post(TEAM, data=spec, refusal=400, writes=False)],
+        "api-job-detail": [get(SEE, job), get(SEE, w.stopped.pk)],
+        "api-job-logs": [get(READ, job)],
+        "api-job-cancel": [post(STOP, job)],
+        "api-job-extend": [post(SUBMITTER | ADMIN, w.dev.pk)],
+    }
+
+
+def _costs(w):
+    since, month = {"from": str(w.last_month)}, {"month": f"{w.last_month:%Y-%m}"}
+    why = {"reason": "From the invoice"}
+    owner = {**why, "cost_owner": w.detection.name}
+    upload = BytesIO(csv_of(row("another", cost_owner="spare")))
+    upload.name = "jobs.csv"
+
+    def form(*args, data, **options):
+        return [page(BOOKS, *args, **options), post(BOOKS, *args, data=data, **options)]
+
+    return {
+        "costs:organisation": [page(SIGNED_IN, query=since), get(SIGNED_IN, query={**since, "by": "user"})],
+        "costs:own": [page(SIGNED_IN, seen_by="engineer")],
+        "costs:team": [page(SEE, w.search.name, query=since)],
+        "costs:records": [page(SIGNED_IN, query=since)],
+        "costs:export": [get(SIGNED_IN)],
+        "costs:job-panel": [get(SEE, w.billed.pk)],
+        "costs:job-owner": form(w.billed.pk, data=owner),
+        "costs:correct-attempt": form(w.job.pk, 1, data={**why, "usd_per_hour": 5}),
+        "costs:finance": [page(BOOKS, query=month)],
+        "costs:close": [post(BOOKS, data=month)],
+        "costs:set-rate": form(query=since, data={**why, "usd": 2}),
+        "costs:assign-owner": form(query=since, data=owner),
+        "costs:accept-estimates": form(query=since, data=why),
+        "history:import": [page(ADMIN), post(ADMIN, data={"upload": upload, "action": "import"})],
+        "history:retention": [page(BOOKS)],
+        "api-cost-records": [get(SIGNED_IN)],
+        "api-cost-summary": [get(SIGNED_IN, query={"group_by": "cost_owner"})],
+        "api-cost-export": [
+            get(SIGNED_IN, query={"layout": layout}) for layout in ("records", "daily", "statement", "focus")
+        ],
+    }
+
+
+def _budgets(w):
+    budget, team = w.budget.pk, w.search.name
+    values = {"usd": "500", "period": "week", "action": "alert"}
+    return {
+        "budgets:list": [page(SIGNED_IN)],
+        "budgets:new": [page(ANY_LEAD), post(MANAGE, data={**values, "owner": f"team:{team}"}, refusal=200)],
+        "budgets:panel": [get(SIGNED_IN, query={"team": team})],
+        "budgets:detail": [page(SEE, budget), post(MANAGE, budget, data=values)],
+        "budgets:delete": [post(MANAGE, budget)],
+        "api-budget-list": [
+            get(SIGNED_IN),
+            post(MANAGE, data={**values, "team": team}),
+            post(MANAGE, data={**values, "user": w.engineer.username}),
+        ],
+        "api-budget-detail": [
+            get(SEE, budget),
+            put(MANAGE, budget, data=values),
+            patch(MANAGE, budget, data=values),
+            delete(MANAGE, budget),
+        ],
+    }
+
+
+def _alerts(w):
+    hook, delivery = w.webhook.pk, w.delivery.pk
+    values = {"url": "https://hooks.invalid/new", "team": w.search.name, "events": w.webhook.events}
+    new = [page(ANY_LEAD), post(MANAGE, data=values, refusal=200)]
+    return {
+        "notifications:inbox": [page(SIGNED_IN, seen_by="engineer")],
+        "notifications:email": [page(SIGNED_IN), post(SIGNED_IN)],
+        "notifications:open": [post(SUBMITTER, w.inbox_item.pk)],
+        "notifications:read": [post(SIGNED_IN, 10**9)],
+        "notifications:channels": [page(ANY_LEAD)],
+        "notifications:new-webhook": new,
+        "notifications:new-slack": new,
+        "notifications:channel": [
+            page(MANAGE, hook),
+            get(MANAGE, w.slack.pk),
+            post(MANAGE, hook, data=values),
+        ],
+        "notifications:test": [post(MANAGE, hook)],
+        "notifications:resend": [post(MANAGE, hook, delivery)],
+        "notifications:secret": [post(MANAGE, hook)],
+        "notifications:delete": [post(MANAGE, hook)],
+        "api-webhook-list": [get(ANY_LEAD), post(MANAGE, data=values)],
+        "api-webhook-detail": [
+            get(MANAGE, hook),
+            put(MANAGE, hook, data=values),
+            patch(MANAGE, hook, data={"active": False}),
+            delete(MANAGE, hook),
+        ],
+        "api-webhook-test": [post(MANAGE, hook)],
+        "api-webhook-deliveries": [get(MANAGE, hook)],
+        "api-webhook-resend": [post(MANAGE, hook, delivery)],
+    }
+
+
+def _reaper(w):
+    job, snooze = w.job.pk, {"hours": 1, "reason": "Waiting for data"}
+    rule = {"mode": "warn", "threshold": 9, "window_minutes": 60, "grace_minutes": 15, "startup_minutes": 30}
+    return {
+        "reaper:idle": [page(SIGNED_IN)],
+        "reaper:history": [page(SIGNED_IN)],
+        "reaper:rule": [page(ADMIN, query=rule), post(ADMIN, data=rule)],
+        "reaper:waste-panel": [get(SIGNED_IN)],
+        "reaper:job-panel": [get(SEE, job)],
+        "reaper:snooze": [page(STOP, job), post(STOP, job, data=snooze)],
+        "reaper:end-snooze": [post(STOP, job)],
+        "reaper:stop": [post(STOP, job)],
+        "api-reaper-idle-list": [get(SIGNED_IN)],
+        "api-reaper-idle-detail": [get(SEE, job)],
+        "api-reaper-idle-snooze": [post(STOP, job, data=snooze), delete(STOP, job)],
+        "api-reaper-idle-stop": [post(STOP, job)],
+        "api-reaper-stop-list": [get(SIGNED_IN)],
+        "api-reaper-waste": [get(SIGNED_IN, query={"group_by": "job"})],
+    }
+
+
+def _catalog(w):
+    dataset, cluster = w.dataset.pk, w.unused_cluster.pk
+    values = {"name": "new", "infra": "slurm/new", "gpu_types-TOTAL_FORMS": 0, "gpu_types-INITIAL_FORMS": 0}
+    replica = {"site": "gcp", "address": "gs://bucket/clicks"}
+    return {
+        "catalog:prices": [page(SIGNED_IN)],
+        "catalog:refresh_prices": [post(ADMIN)],
+        "catalog:datasets": [page(SIGNED_IN), post(ADMIN, data={"name": "images"})],
+        "catalog:add_replica": [page(ADMIN, dataset), post(ADMIN, dataset, data=replica)],
+        "catalog:remove": [post(ADMIN, dataset)],
+        "catalog:providers": [page(ADMIN), post(ADMIN, data={"provider": "aws"})],
+        "catalog:new_cluster": [page(ADMIN), post(ADMIN, data=values)],
+        "catalog:cluster": [page(ADMIN, cluster), post(ADMIN, cluster, data=values)],
+        "catalog:delete_cluster": [post(ADMIN, cluster)],
+    }
+
+
+def _people(w):
+    team, user = w.search.name, w.teammate.pk
+    return {
+        "accounts:tokens": [page(SIGNED_IN), post(SIGNED_IN, data={"name": "laptop", "days": 7})],
+        "accounts:revoke_token": [post(SUBMITTER | ADMIN, ApiToken.objects.get(user=w.engineer).token_key)],
+        "accounts:teams": [page(SIGNED_IN), post(ADMIN, data={"name": "speech"})],
+        "accounts:team": [page(SEE, team)],
+        "accounts:delete_team": [post(ADMIN, w.unused_team.name)],
+        "accounts:add_member": [post(MANAGE, team, data={"username": "eng4", "place": "member"})],
+        "accounts:change_member": [post(MANAGE, team, user, data={"place": "lead"})],
+        "accounts:add_cost_owner": [post(MANAGE, team, data={"name": "new"})],
+        "accounts:change_cost_owner": [post(MANAGE, team, w.spare_owner.pk, data={"active": "no"})],
+        "accounts:users": [page(ADMIN)],
+        "accounts:new_user": [page(ADMIN), post(ADMIN, data={"username": "eng5", "role": "admin"})],
+        "accounts:user": [page(ADMIN, user), post(ADMIN, user, data={"role": "admin"})],
+        "accounts:change_active": [post(ADMIN, user, data={"active": "no"})],
+        "accounts:password_link": [post(ADMIN, user)],
+        "accounts:organisation": [page(ADMIN), post(ADMIN, data={"tier": "enterprise", "timezone": "UTC"})],
+        "accounts:organisation_file": [
+            page(ADMIN),
+            post(ADMIN, data={"text": "tier: enterprise", "action": "apply"}),
+        ],
+        "accounts:audit": [page(ADMIN)],
+    }
