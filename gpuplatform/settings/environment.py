@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 from django.core.exceptions import ImproperlyConfigured
 
 from gpuplatform.runtime.home import Home
-from gpuplatform.settings.variables import Variables, listed
+from gpuplatform.settings.variables import Variables, fernet_keys, listed
 
 env = Variables()
 
@@ -42,7 +42,7 @@ CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
 SECRET_KEY: str = env.str("GPUPLATFORM_SECRET_KEY", "")
 SECRET_KEY_FALLBACKS = listed(env.str("GPUPLATFORM_OLD_SECRET_KEYS", ""))
 # The first key encrypts; all of them decrypt.
-ENCRYPTION_KEYS = listed(env.str("GPUPLATFORM_ENCRYPTION_KEYS", ""))
+ENCRYPTION_KEYS = fernet_keys(env.str("GPUPLATFORM_ENCRYPTION_KEYS", ""))
 
 # With none named, connecting fails, rather than reach some other server on this machine.
 DATABASES = {"default": database_settings(env.str("DATABASE_URL", "") or "postgres://%2Fnonexistent/none")}

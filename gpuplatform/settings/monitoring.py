@@ -6,12 +6,14 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 
 from gpuplatform.settings.environment import DATABASES, ENCRYPTION_KEYS, PRODUCTION, SECRET_KEY_FALLBACKS, env
+from gpuplatform.settings.variables import listed
 
 METRICS_TOKEN: str = env.str("GPUPLATFORM_METRICS_TOKEN", "")
 
 # Taken out of every log line, whatever library wrote it.
 OWN_SECRETS: list[str] = [
     *ENCRYPTION_KEYS,
+    *listed(env.str("GPUPLATFORM_ENCRYPTION_KEYS", "")),  # as they were written
     *SECRET_KEY_FALLBACKS,
     DATABASES["default"]["PASSWORD"],
     *(

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from cryptography.fernet import Fernet
 
-from gpuplatform.settings.variables import TRUE_WORDS, is_loopback, listed
+from gpuplatform.settings.variables import TRUE_WORDS, fernet_keys, is_loopback, listed
 
 RANDOM = "Use what `openssl rand -hex 32` prints."
 
@@ -36,7 +36,7 @@ def _keys(variables: Mapping[str, str]) -> Iterator[str]:
         yield f"GPUPLATFORM_SECRET_KEY needs at least 50 random characters. {RANDOM}"
     if any(_is_guessable(key, 50) for key in listed(variables.get("GPUPLATFORM_OLD_SECRET_KEYS", ""))):
         yield "GPUPLATFORM_OLD_SECRET_KEYS holds a key that can be guessed. Remove that key."
-    keys = listed(variables.get("GPUPLATFORM_ENCRYPTION_KEYS", ""))
+    keys = fernet_keys(variables.get("GPUPLATFORM_ENCRYPTION_KEYS", ""))
     # Only the first encrypts. A weak one may follow it, until its data has been moved.
     if not keys or not all(map(_is_encryption_key, keys)) or _is_guessable(keys[0], 44):
         yield "GPUPLATFORM_ENCRYPTION_KEYS must list keys such as `openssl rand -base64 32` prints."

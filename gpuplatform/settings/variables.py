@@ -31,6 +31,11 @@ def listed(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
+def fernet_keys(text: str) -> list[str]:
+    """`openssl` prints plain base64, and Fernet takes only its URL-safe alphabet."""
+    return listed(text.replace("+", "-").replace("/", "_"))
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback

@@ -33,7 +33,8 @@ def example_env():
 
 
 def new_encryption_key():
-    return base64.b64encode(secrets.token_bytes(32)).decode()
+    """As `openssl rand -base64 32` prints it, and always with its + and /."""
+    return "+/" + base64.b64encode(secrets.token_bytes(32)).decode()[2:]
 
 
 class Deployment(Stack):

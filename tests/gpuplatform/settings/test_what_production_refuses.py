@@ -19,6 +19,7 @@ SAFE = {
     "more",
     [
         {},
+        {"GPUPLATFORM_ENCRYPTION_KEYS": "+/" + SAFE["GPUPLATFORM_ENCRYPTION_KEYS"][2:]},
         {"EMAIL_HOST_PASSWORD": "password", "EMAIL_USE_TLS": "True"},
         {"EMAIL_HOST_PASSWORD": "password", "EMAIL_HOST": "localhost"},
         {"OIDC_ISSUER": "https://id.example.com", "GPUPLATFORM_POLICY_OPEN_TO": "10.0.4.7, 10.1.0.0/24"},
