@@ -24,6 +24,7 @@ providers: [lab]
 clusters: [{name: lab, infra: slurm/lab, usd_per_gpu_hour: {H100: "2.00"}}]
 """
 SPEC = f"""
+name: train
 labels: {{showback_cost_owner_ref: platform/general}}
 resources: {{accelerators: "H100:1"}}
 secrets: {{HF_TOKEN: {JOB_SECRET}}}
