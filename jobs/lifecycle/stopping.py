@@ -4,26 +4,35 @@ from django.utils import timezone
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import User
 from gpuplatform.celery import hint
-from jobs.lifecycle.transition import locked, move
+from jobs.lifecycle.transition import locked, move, note
 from jobs.models import Job, Origin
 from jobs.states import State, StopReason
+from jobs.story import sentence
 
 
 @transaction.atomic
 def request_stop(job: Job, reason: StopReason, by: User | None = None, detail: str = "") -> bool:
-    """Record the wish to stop, and refresh `job`. False if it has ended or is ending already.
+    """Record the wish to stop, and refresh `job`. False if it has ended or is being stopped.
 
     `detail` is a whole sentence; the job's page shows it as the reason.
     """
     current = locked(job.pk)
-    accepted = current.is_live and current.state != State.STOPPING
+    # A backend can fail to release a finished job's machines. Then a person's stop takes them down.
+    is_ending = current.state == State.STOPPING
+    accepted = current.is_live and not current.stop_requested_at and (by is not None or not is_ending)
     if accepted:
         current.stop_requested_at, current.stop_requested_by = timezone.now(), by
         current.stop_reason, current.stop_detail = reason, detail
         is_sample = current.origin == Origin.SAMPLE  # no backend will ever report its end
         if is_sample:
             current.attempts.filter(ended_at=None).update(ended_at=timezone.now(), needs_posting=True)
-        move(current, State.CANCELLED if is_sample or current.state == State.QUEUED else State.STOPPING)
+        if is_sample or current.state == State.QUEUED:
+            move(current, State.CANCELLED)
+        elif is_ending:
+            current.save()
+            note(current, sentence(current))
+        else:
+            move(current, State.STOPPING)
         audit(by, "job.stop", str(current), reason=reason, detail=detail)
         if not is_sample:
             hint("jobs.tasks.send_stops", current.backend)

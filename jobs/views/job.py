@@ -20,7 +20,7 @@ from jobs import access, lifecycle, story
 from jobs.logs import store
 from jobs.models import Job
 from jobs.spec.secrets import redact
-from jobs.states import State, StopReason
+from jobs.states import StopReason
 from jobs.submit import submit_again
 
 TIMELINE_LENGTH = 50
@@ -38,7 +38,7 @@ def _status(request: PageRequest, job: Job) -> dict[str, Any]:
         "is_stale": story.is_stale(job),
         "events": list(job.events.order_by("-id")[:TIMELINE_LENGTH])[::-1],
         "attempt": job.attempts.last(),
-        "may_stop": job.is_live and job.state != State.STOPPING and access.may_stop(request.user, job),
+        "may_stop": job.is_live and not job.stop_requested_at and access.may_stop(request.user, job),
         "may_run_again": access.may_run_again(request.user, job),
         "key": secrets.token_urlsafe(16),
     }

@@ -91,6 +91,21 @@ def test_a_stop_that_had_no_effect_is_sent_again(job, backend, monkeypatch):
     assert sentence(job) == "Stopped because its GPUs were idle."
 
 
+def test_a_person_can_stop_a_job_that_has_finished_and_still_holds_machines(job, org, backend, client):
+    backend.of(job).start()
+    backend.of(job).state = State.STOPPING
+    work(job)
+    assert not lifecycle.request_stop(job, StopReason.IDLE)
+    client.force_login(org.engineer)
+    assert 'id="stop"' in client.get(job.get_absolute_url()).text
+    assert lifecycle.request_stop(job, StopReason.USER, by=org.engineer)
+    assert not lifecycle.request_stop(job, StopReason.USER, by=org.lead)
+    assert 'id="stop"' not in client.get(job.get_absolute_url()).text
+    work(job)
+    assert not job.is_live
+    assert job.attempts.get().ended_at
+
+
 def test_the_submitter_is_told_of_a_failure_once(job, org, backend):
     backend.of(job).end(State.FAILED, exit_code=2)
     work()
