@@ -27,13 +27,15 @@ ADMISSION = "admissionregistration.k8s.io/v1"
 READER = "gpuplatform-reader"
 # Out of reach, so that only GPUs count towards a share. A Pod that asks for anything unlisted waits.
 UNLIMITED = {"cpu": "100000", "memory": "1Pi", "ephemeral-storage": "1Ei"}
+# SkyPilot itself asks for these under `network_tier: best`: on CoreWeave, Together and AWS.
+NETWORK_DEVICES = ("rdma/ib", "nvidia.com/rdma_ib", "vpc.amazonaws.com/efa")
 
 
 def manifests(
     cohorts: Sequence[Cohort], teams: Sequence[str], namespace: str, devices: Sequence[str] = ()
 ) -> list[Manifest]:
     """`devices` are further resources that the cluster's Pods ask for, such as InfiniBand ports."""
-    unlimited = UNLIMITED | dict.fromkeys(devices, "100000")
+    unlimited = UNLIMITED | dict.fromkeys([*NETWORK_DEVICES, *devices], "100000")
     return [
         *(_object(KUEUE, "WorkloadPriorityClass", str(name), value=n) for name, n in PRIORITY_VALUES.items()),
         *(item for cohort in (*cohorts, CPU_COHORT) for item in _cohort(cohort, teams, namespace, unlimited)),

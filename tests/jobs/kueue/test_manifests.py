@@ -75,9 +75,14 @@ def test_a_job_over_its_teams_quota_is_warned_and_one_elsewhere_gets_no_queue(or
 
 
 def test_an_injected_device_is_covered_or_kueue_would_never_admit_the_pod():
-    pod = {"spec": {"containers": [{"resources": {"limits": {"rdma/ib": 1}}}]}}
+    pod = {"spec": {"containers": [{"resources": {"limits": {"rdma/hca": 1}}}]}}
     Cluster.objects.filter(kueue=True).update(inject={"config": {"kubernetes": {"pod_config": pod}}})
-    assert quota_of(objects("ClusterQueue")["team-search"], "rdma/ib") == "100000"
+    assert quota_of(objects("ClusterQueue")["team-search"], "rdma/hca") == "100000"
+
+
+@pytest.mark.parametrize("device", ["rdma/ib", "nvidia.com/rdma_ib", "vpc.amazonaws.com/efa"])
+def test_the_devices_that_skypilot_adds_for_a_fast_network_are_covered(device):
+    assert {quota_of(queue, device) for queue in objects("ClusterQueue").values()} == {"100000"}
 
 
 def test_a_cluster_without_kueue_or_with_too_few_gpus_gets_no_manifests():
