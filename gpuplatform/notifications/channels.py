@@ -55,6 +55,9 @@ def save(channel: Channel, by: User, **values: Any) -> Channel:
     if channel.is_webhook and not channel.secret:
         channel.secret = new_secret()
     channel.save()
+    if "team" in changed and channel.team_id:
+        # That team's leads now read the log, and can resend from it to an address of their choice.
+        channel.deliveries.exclude(notification__team=channel.team_id).delete()
     if changed:
         audit(by, f"{channel.kind}.{'create' if is_new else 'change'}", str(channel), fields=changed)
     return channel

@@ -6,7 +6,7 @@ from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.accounts.tier import change_tier
 from gpuplatform.notifications.models import Channel, Delivery
 from gpuplatform.problems import Refusal
-from tests.gpuplatform.notifications.support import make_webhook
+from tests.gpuplatform.notifications.support import make_webhook, tell
 from tests.support.organisation import api_as
 from tests.support.receivers import SECRET, deliver
 
@@ -71,6 +71,16 @@ def test_a_lead_manages_only_their_teams_channels(org, client):
     for user in (org.engineer, org.finance):
         client.force_login(user)
         assert (api_as(user).get(ROUTE).status_code, client.get("/webhooks/").status_code) == (403, 403)
+
+
+def test_a_channel_that_is_handed_to_a_team_keeps_only_that_teams_messages(org, client):
+    channel = make_webhook(URL)
+    for team in (org.search, org.vision, None):
+        tell(team=team, title=f"Alert of {team}")
+    assert api_as(org.admin).patch(f"{ROUTE}{channel.pk}/", {"team": "search"}).status_code == 200
+    client.force_login(org.lead)
+    log = client.get(channel.get_absolute_url()).context["page"]
+    assert [each.notification.title for each in log] == ["Alert of search"]
 
 
 @pytest.mark.parametrize("url", ["not an address", "ftp://hooks.test/", "http://127.0.0.1:1/"])
