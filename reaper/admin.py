@@ -1,3 +1,4 @@
+from django import forms
 from django.contrib import admin
 from django.http import HttpRequest
 
@@ -17,4 +18,17 @@ class ReaperSettingsAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return False
 
 
-admin.site.register(PrometheusServer)
+class PrometheusServerForm(forms.ModelForm):  # type: ignore[type-arg]
+    """The address may hold a password, so it is never shown again."""
+
+    class Meta:
+        model = PrometheusServer
+        fields = ["cluster", "url", "labels"]
+        widgets = {"url": forms.PasswordInput}
+        help_texts = {"url": "Left empty, a stored address stays. With none, PROMETHEUS_URL is used."}
+
+    def clean_url(self) -> str:
+        return str(self.cleaned_data["url"] or self.instance.url)
+
+
+admin.site.register(PrometheusServer, form=PrometheusServerForm)
