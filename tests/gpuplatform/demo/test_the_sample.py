@@ -29,7 +29,7 @@ from tests.support.organisation import make_job
 
 @pytest.fixture
 def prepare_demo(db, monkeypatch):
-    monkeypatch.setattr(prepare, "check_settings", lambda: None)
+    monkeypatch.setattr(prepare, "redis_fault", lambda: None)
     monkeypatch.setattr(prepare, "call_command", lambda *args, **options: None)
 
     def run():

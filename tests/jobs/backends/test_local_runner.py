@@ -114,10 +114,11 @@ def test_jobs_end_with_the_platform(org, monkeypatch):
 
 
 def test_a_launch_repeated_under_one_name_runs_once(org, tmp_path):
-    job = submit(spec_text(run=f"echo ran >> {tmp_path}/count; sleep 0.3"), org.engineer)
-    work(job)
-    again = Launch(job.ref, {"run": f"echo ran >> {tmp_path}/count"}, Placement("local"), timezone.now())
-    get_backend("local").launch(again)
+    run = f"echo ran >> {tmp_path}/count; until [ -e {tmp_path}/may-end ]; do sleep 0.1; done"
+    job = launched(org.engineer, run=run)
+    send_by = timezone.now() + timedelta(minutes=5)
+    get_backend("local").launch(Launch(job.ref, {"run": run}, Placement("local"), send_by))
+    (tmp_path / "may-end").touch()
     finish(job)
     assert (tmp_path / "count").read_text() == "ran\n"
 
