@@ -57,7 +57,8 @@ def sky():
 
 @pytest.fixture(scope="module")
 def site(sky):
-    with Deployment({"SKYPILOT_API_SERVER_ENDPOINT": sky.endpoint}) as site:
+    # Its jobs wait for machines for ever, and one team may fill only half of the launch slots.
+    with Deployment({"SKYPILOT_API_SERVER_ENDPOINT": sky.endpoint, "GPUPLATFORM_LAUNCH_SLOTS": "16"}) as site:
         site.first_words = site.migrate().stdout
         site.admin_token = site.token("admin")
         site.link = site.manage("password_link", "admin").stdout.strip()
