@@ -20,6 +20,7 @@ from costs.models import Statement
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import Organisation, User
 from gpuplatform.accounts.tier import retention_days
+from gpuplatform.bulk import without_cycle_collection
 from gpuplatform.csvfiles import Table
 from gpuplatform.problems import Problem, Refusal
 from gpuplatform.progress import Progress, silent
@@ -40,6 +41,7 @@ def read_file(stream: IO[bytes], megabytes: int) -> bytes:
     return data
 
 
+@without_cycle_collection()
 def import_jobs(
     data: bytes,
     by: User | None = None,
@@ -116,6 +118,8 @@ def _add_up(outcome: Outcome, owners: Owners, rates: Rates, zone: ZoneInfo) -> N
 
 
 def _write(jobs: list[PastJob], owners: Owners, rates: Rates, progress: Progress) -> None:
+    # Oldest first, so that each batch writes to one corner of the indexes and of the daily totals.
+    jobs = sorted(jobs, key=lambda job: job.rows[0].start)
     job_ids: list[int] = []
     for batch in _batches(jobs):
         job_ids += storage.store(batch, owners, rates)
@@ -126,4 +130,5 @@ def _write(jobs: list[PastJob], owners: Owners, rates: Rates, progress: Progress
         # Autovacuum cannot see these rows yet. With no statistics, each batch would read whole tables.
         if number == 0 and len(jobs) > BATCH:
             with connection.cursor() as cursor:
+                cursor.execute("SET LOCAL default_statistics_target = 10")  # a rough sample will do
                 cursor.execute(f"ANALYZE (SKIP_LOCKED) {_TABLES}")

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from django.conf import settings
 from django.db import transaction
 
+from gpuplatform.bulk import without_cycle_collection
 from reaper import store
 from reaper.models import PrometheusServer, Watch
 from reaper.prometheus import client, dcgm
@@ -73,8 +74,9 @@ def _copy(address: Address, subjects: Sequence[Subject], until: int) -> None:
     first = int(min((job.after for job in wanted.values()), default=until))
     for start in range(first, until, SLICE_SECONDS)[:MAX_SLICES]:
         end = min(until, start + SLICE_SECONDS)
-        answers = client.samples_of_each(address, dcgm.METRICS, start, end)
-        frames = list(dcgm.frames_from(answers, wanted, start, end))
+        with without_cycle_collection():
+            answers = client.samples_of_each(address, dcgm.METRICS, start, end)
+            frames = list(dcgm.frames_from(answers, wanted, start, end))
         with transaction.atomic():
             store.save(frames)
             behind = [job.job_id for job in wanted.values() if job.after < end]
