@@ -3,6 +3,7 @@
 import django_filters
 from django.db.models import Q
 
+from gpuplatform.ids import is_id
 from jobs.models import Job, JobQuerySet, Kind
 from jobs.states import State
 
@@ -28,7 +29,7 @@ class JobFilter(django_filters.FilterSet):  # type: ignore[misc]
             match = Q(name__icontains=word) | Q(username__icontains=word) | Q(accelerator__iexact=word)
             match |= Q(cost_owner__name__icontains=word)
             number = word.removeprefix("#")
-            jobs = jobs.filter(match | Q(pk=number) if number.isascii() and number.isdigit() else match)
+            jobs = jobs.filter(match | Q(pk=number) if is_id(number) else match)
         return jobs
 
     def in_state(self, jobs: JobQuerySet, name: str, state: str) -> JobQuerySet:

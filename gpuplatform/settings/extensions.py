@@ -1,8 +1,9 @@
 """Where one app plugs into another by name, so that imports run one way."""
 
 from gpuplatform.settings.environment import env
+from gpuplatform.settings.variables import listed
 
-COMPANY_POLICIES: list[str] = env.str("GPUPLATFORM_POLICIES", "").replace(",", " ").split()
+COMPANY_POLICIES = listed(env.str("GPUPLATFORM_POLICIES", ""))
 
 # Every job passes these, in this order.
 POLICIES = [
