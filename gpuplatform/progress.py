@@ -4,11 +4,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-Progress = Callable[[str, int, int], None]  # what is being done, how many are done, and of how many
+# What is being done, how many are done, and of how many if that is known.
+Progress = Callable[[str, int, int | None], None]
 _CLEAR_LINE = "\r\x1b[K"
 
 
-def silent(doing: str, done: int, total: int) -> None:
+def silent(doing: str, done: int, total: int | None) -> None:
     pass
 
 
@@ -18,8 +19,9 @@ def on_terminal() -> Iterator[Progress]:
         yield silent
         return
 
-    def show(doing: str, done: int, total: int) -> None:
-        print(f"{_CLEAR_LINE}{doing}: {done:,} of {total:,}", end="", file=sys.stderr, flush=True)
+    def show(doing: str, done: int, total: int | None) -> None:
+        of = "" if total is None else f" of {total:,}"
+        print(f"{_CLEAR_LINE}{doing}: {done:,}{of}", end="", file=sys.stderr, flush=True)
 
     try:
         yield show

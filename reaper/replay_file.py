@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from gpuplatform.csvfiles import Cell, Column, Table
+from gpuplatform.progress import Progress, silent
 from reaper.decision import Condition, assess
 from reaper.replay import Replay, replay
 from reaper.rule import Rule
@@ -14,6 +15,7 @@ from reaper.series import Gpu, Series
 _NO_READING = ("", "nan", "n/a", "[n/a]", "#n/a", "na", "null", "none", "[not supported]", "inf", "+inf")
 # DCGM marks a missing value with a number from here up.
 _FIRST_SENTINEL = 0x7FFFFFF0
+_LINES_PER_REPORT = 10_000
 COLUMNS = [
     Column("job", required=True, aliases=("job_id",)),
     Column("gpu", required=True),
@@ -38,12 +40,15 @@ class Outcome:
 
 
 class Recording:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, progress: Progress = silent) -> None:
         self.jobs: dict[str, _Job] = {}
         self.highest = 0.0
         self.has_fractions = False
         table = Table(data, COLUMNS)
+        lines = table.line_count
         for line, (name, gpu, moment, number) in table:
+            if line % _LINES_PER_REPORT == 0:
+                progress("Reading lines", line, lines)
             at = moment.timestamp()
             job = self.jobs.get(name) or self.jobs.setdefault(name, _Job(at, at))
             job.first, job.last = min(job.first, at), max(job.last, at)
@@ -61,8 +66,9 @@ class Recording:
         """Read as percent, a scale of 0 to 1 would make every job idle."""
         return self.has_fractions and self.highest <= 1
 
-    def outcomes(self, rule: Rule, scale: float = 1) -> Iterator[Outcome]:
-        for name, job in self.jobs.items():
+    def outcomes(self, rule: Rule, scale: float = 1, progress: Progress = silent) -> Iterator[Outcome]:
+        for done, (name, job) in enumerate(self.jobs.items()):
+            progress("Replaying jobs", done, len(self.jobs))
             gpus = {
                 gpu: Gpu(Series.of(readings[::2], [use * scale for use in readings[1::2]]))
                 for gpu, readings in job.readings.items()

@@ -1,6 +1,7 @@
 """Fill an empty installation with the sample, once."""
 
 import secrets
+from collections.abc import Callable
 from pathlib import Path
 
 from django.conf import settings
@@ -14,22 +15,30 @@ from gpuplatform.accounts.models import CostOwner, Membership, Organisation, Tea
 from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.demo.books import keep_books
 from gpuplatform.demo.history import add_jobs
-from gpuplatform.demo.prices import MACHINES, add_prices
+from gpuplatform.demo.prices import MACHINES, add_prices, remove_prices
 from gpuplatform.demo.queues import CLUSTER, add_workloads
 from gpuplatform.notifications.models import Channel
 from gpuplatform.problems import Problem, Refusal
+from gpuplatform.progress import Progress, silent
 from jobs.catalog.models import Cloud, Cluster, Dataset, Machine, Provider
 from jobs.catalog.placement import LOCAL
 from jobs.catalog.providers import set_providers
+from jobs.kueue.models import SAMPLE_KUBECONFIG, KubernetesAccess
 from jobs.models import Job
 from reaper.demo import add_sample_utilisation
 
 SIGN_INS = {"eng1": "engineer", "lead1": "team lead", "fin1": "finance"}
-STEPS = [add_prices, add_jobs, add_workloads, keep_books, add_sample_utilisation]
+STEPS: list[tuple[str, Callable[[], None]]] = [
+    ("prices", add_prices),
+    ("jobs", add_jobs),
+    ("queues", add_workloads),
+    ("costs and budgets", keep_books),
+    ("GPU readings", add_sample_utilisation),
+]
 
 
 @transaction.atomic
-def install_sample() -> str | None:
+def install_sample(progress: Progress = silent) -> str | None:
     """The password of the sample's users, or None if the sample is there already."""
     if Organisation.current().is_sample:
         return None
@@ -46,14 +55,24 @@ def install_sample() -> str | None:
     User.objects.exclude(username=FIRST_USER).update(password=make_password(password))
     for admin in User.objects.filter(username=FIRST_USER):  # so that the example specs run as they are
         Membership.objects.create(user=admin, team=Team.objects.get(name="search"))
-    # A real SkyPilot server must not rent real machines at made-up prices.
-    if not settings.SKYPILOT_API_SERVER_ENDPOINT:
-        set_providers([LOCAL, CLUSTER, *MACHINES])
-    for step in STEPS:
+    set_providers([LOCAL, CLUSTER, *MACHINES])
+    for done, (name, step) in enumerate(STEPS):
+        progress(name, done, len(STEPS))
         step()
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE")
     return password
+
+
+def withdraw_made_up_sites() -> list[str]:
+    """A real SkyPilot server must neither rent machines nor have its jobs priced at made-up prices."""
+    if not (settings.SKYPILOT_API_SERVER_ENDPOINT and Organisation.current().is_sample):
+        return []
+    made_up = KubernetesAccess.objects.filter(cluster__name__in=Provider.objects.values("name"))
+    sites = [access.cluster.name for access in made_up if access.kubeconfig == SAMPLE_KUBECONFIG]
+    sites += remove_prices()
+    Provider.objects.filter(name__in=sites).delete()
+    return sites
 
 
 def _real_data() -> list[str]:

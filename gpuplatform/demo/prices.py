@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 from gpuplatform.money import CENT
+from jobs.catalog.models import Machine, PriceList
 from jobs.catalog.prices.load import store_machines
 from jobs.catalog.prices.rows import Row
 
@@ -42,13 +43,29 @@ MACHINES: dict[str, list[tuple[str, str, int, int, int, str, str | None]]] = {
 
 
 def add_prices() -> None:
-    for cloud, machines in MACHINES.items():
-        rows = [
-            Row(region, zone, name, gpu, Decimal(gpus), cpus, memory, _times(usd, by), _times(spot_usd, by))
-            for name, gpu, gpus, cpus, memory, usd, spot_usd in machines
-            for region, zone, by in ZONES[cloud]
-        ]
-        store_machines(cloud, rows)
+    for cloud in MACHINES:
+        store_machines(cloud, _rows(cloud))
+
+
+def remove_prices() -> list[str]:
+    """Return the clouds that had them. A catalog that was loaded since stays."""
+    clouds = list(filter(_has_made_up_prices, MACHINES))
+    Machine.objects.filter(cloud__in=clouds).delete()
+    PriceList.objects.filter(cloud__in=clouds).delete()
+    return clouds
+
+
+def _has_made_up_prices(cloud: str) -> bool:
+    stored = Machine.objects.filter(cloud=cloud).values_list("zone", "instance_type", "usd_per_hour")
+    return set(stored) == {(row.zone, row.instance_type, row.usd_per_hour) for row in _rows(cloud)}
+
+
+def _rows(cloud: str) -> list[Row]:
+    return [
+        Row(region, zone, name, gpu, Decimal(gpus), cpus, memory, _times(usd, by), _times(spot_usd, by))
+        for name, gpu, gpus, cpus, memory, usd, spot_usd in MACHINES[cloud]
+        for region, zone, by in ZONES[cloud]
+    ]
 
 
 def _times(usd: str | None, factor: str) -> Decimal | None:

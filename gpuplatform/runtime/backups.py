@@ -7,14 +7,16 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+from gpuplatform.progress import Progress, on_terminal
 from gpuplatform.runtime.home import Home
 from gpuplatform.runtime.postgres import embedded_postgres
 from gpuplatform.runtime.programs import postgres_directory
@@ -25,6 +27,8 @@ RESTORE_DESCRIPTION = (
     "Load a backup into the empty database that DATABASE_URL names, or else into a new home."
 )
 STANDARD_STREAM = "-"
+MEGABYTE = 10**6
+PROGRESS_SECONDS = 0.5
 
 
 def dump(url: str, file: str) -> None:
@@ -121,11 +125,31 @@ def _run(
     # Every user of the machine can read a command line.
     password = {"PGPASSWORD": str(address.pop("password"))} if "password" in address else {}
     command = [program, "--no-password", f"--dbname={make_conninfo('', **address)}", *arguments]
-    result = subprocess.run(
-        command, stdin=stdin, stdout=stdout, stderr=subprocess.PIPE, env=os.environ | password
-    )
-    if result.returncode:
-        raise CannotStart(f"{on_failure}: {result.stderr.decode(errors='replace').strip()[:1000]}")
+    started, complaint = time.monotonic(), None
+    with (
+        on_terminal() as progress,
+        subprocess.Popen(
+            command, stdin=stdin, stdout=stdout, stderr=subprocess.PIPE, env=os.environ | password
+        ) as process,
+    ):
+        while complaint is None:
+            _show_position(progress, stdin or stdout, int(time.monotonic() - started))
+            with suppress(subprocess.TimeoutExpired):
+                complaint = process.communicate(timeout=PROGRESS_SECONDS)[1]
+    if process.returncode:
+        raise CannotStart(f"{on_failure}: {complaint.decode(errors='replace').strip()[:1000]}")
+
+
+def _show_position(progress: Progress, backup: IO[bytes] | None, seconds: int) -> None:
+    """The program shares our position in the file. A pipe has none."""
+    if backup is None or not backup.seekable():
+        progress("Seconds so far", seconds, None)
+        return
+    done = os.lseek(backup.fileno(), 0, os.SEEK_CUR) // MEGABYTE
+    if backup.writable():
+        progress(f"Megabytes written in {seconds} s", done, None)
+    else:
+        progress(f"Megabytes read in {seconds} s", done, os.fstat(backup.fileno()).st_size // MEGABYTE)
 
 
 def _program(name: str, major: int) -> str:

@@ -19,6 +19,7 @@ from gpuplatform.runtime.valkey import start_valkey
 DESCRIPTION = "Start the stores, web server, worker and scheduler. Ctrl-C stops them all."
 # The settings that other subcommands take from a running `up`, by how their names begin.
 SHARED_SETTINGS = ("GPUPLATFORM_", "SKYPILOT_", "PROMETHEUS_", "WEBHOOK_", "EMAIL_", "OIDC_")
+STANDARD_OUTPUT = 1
 
 
 def port_number(text: str) -> int:
@@ -85,13 +86,7 @@ def _run(home: Home, options: argparse.Namespace, cleanup: ExitStack) -> NoRetur
 
     # The file outlives a start that fails later on, so that the password is never lost unseen.
     sign_in_file = home.run / "first-sign-in.json"
-    arguments = ["gpuplatform", "prepare", f"--sign-in-file={sign_in_file}"]
-    if options.demo:
-        arguments.append("--demo")
-        say("Preparing the sample data ...")
-    preparation = processes.python_service(home, "prepare", arguments, environment)
-    preparation.log.unlink(missing_ok=True)
-    supervisor.run_to_end(preparation, "The database could not be prepared.")
+    _prepare(supervisor, environment, sign_in_file, options.demo)
     write_private_json(home.environment_file, settings)
 
     web = processes.web(home, environment, listener)
@@ -102,6 +97,20 @@ def _run(home: Home, options: argparse.Namespace, cleanup: ExitStack) -> NoRetur
     if options.host in ("0.0.0.0", "::") and not os.environ.get("GPUPLATFORM_URL"):
         say("Other machines are refused until GPUPLATFORM_URL names the address that they use.")
     supervisor.watch()
+
+
+def _prepare(supervisor: Supervisor, environment: dict[str, str], sign_in_file: Path, demo: bool) -> None:
+    terminal = os.dup(STANDARD_OUTPUT)  # its steps go here, and all else to its log
+    try:
+        arguments = ["gpuplatform", "prepare", f"--sign-in-file={sign_in_file}", f"--steps-to={terminal}"]
+        if demo:
+            arguments.append("--demo")
+        preparation = processes.python_service(supervisor.home, "prepare", arguments, environment)
+        preparation.descriptors = (terminal,)
+        preparation.log.unlink(missing_ok=True)
+        supervisor.run_to_end(preparation, "The database could not be prepared.")
+    finally:
+        os.close(terminal)
 
 
 def _start_stores(supervisor: Supervisor, cleanup: ExitStack) -> dict[str, str]:

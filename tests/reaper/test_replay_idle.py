@@ -91,3 +91,11 @@ def test_readings_a_century_apart_cost_nothing(replay):
 
 def test_a_jobs_name_stays_text_in_a_spreadsheet(replay):
     assert replay(rows("=1+1", 90))[1] == "'=1+1,keep,,"
+
+
+def test_a_terminal_sees_how_far_it_has_got(replay, capsys, monkeypatch):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    assert replay([*rows("a", 90, minutes=10_000), *rows("b", 90)]) == [HEADER, "a,keep,,", "b,keep,,"]
+    shown = capsys.readouterr().err
+    assert "Reading lines: 10,000 of " in shown
+    assert "Replaying jobs: 1 of 2" in shown

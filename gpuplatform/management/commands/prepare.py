@@ -1,6 +1,10 @@
+import os
 import secrets
-from argparse import ArgumentParser
+from argparse import SUPPRESS, ArgumentParser
+from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +16,10 @@ from django.db import connection, transaction
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.first import FIRST_COST_OWNER, FIRST_TEAM, FIRST_USER
 from gpuplatform.accounts.models import CostOwner, Membership, Role, Team, User
-from gpuplatform.demo.install import SIGN_INS, install_sample
+from gpuplatform.demo.install import SIGN_INS, install_sample, withdraw_made_up_sites
 from gpuplatform.operations.doctor import redis_fault
 from gpuplatform.operations.keys import malformed_keys_fault, wrong_keys_fault
-from gpuplatform.operations.schema import newer_database_fault
+from gpuplatform.operations.schema import newer_database_fault, pending_migrations
 from gpuplatform.operations.stalls import note_start
 from gpuplatform.problems import Refusal
 from gpuplatform.runtime.home import read_json, write_private_json
@@ -33,13 +37,19 @@ class Command(BaseCommand):
             "--sign-in-file", type=Path, help="write the first sign-in here, not to the screen"
         )
         parser.add_argument("--demo", action="store_true", help="fill an empty database with sample data")
+        parser.add_argument("--steps-to", type=int, help=SUPPRESS)  # a descriptor, from `up`
 
-    def handle(self, *args: Any, sign_in_file: Path | None, demo: bool, **options: Any) -> None:
+    def handle(
+        self, *args: Any, sign_in_file: Path | None, demo: bool, steps_to: int | None, **options: Any
+    ) -> None:
+        say = self.stdout.write if steps_to is None else partial(say_to, steps_to)
         refuse(malformed_keys_fault() or redis_fault())
         with connection.cursor() as cursor:
             # Machines that share a database and start together take turns. The lock ends with this process.
             cursor.execute("SELECT pg_advisory_lock(hashtext('gpuplatform.prepare'))")
         refuse(newer_database_fault())
+        if pending_migrations():
+            say("Migrating the database ...")
         call_command("migrate", interactive=False, verbosity=options["verbosity"])
         refuse(wrong_keys_fault())
         with transaction.atomic():
@@ -53,7 +63,12 @@ class Command(BaseCommand):
                 sign_in = {"username": FIRST_USER, "password": secrets.token_hex(10)}
                 make_first_user(sign_in["password"])
             if demo:
-                sign_in |= add_sample()
+                sign_in |= add_sample(say)
+            if withdrawn := withdraw_made_up_sites():
+                say(
+                    "SkyPilot is connected, so the sample's made-up prices and providers are withdrawn: "
+                    f"{', '.join(withdrawn)}. Choose real ones under Providers."
+                )
             if not sign_in_file:
                 for name, value in sign_in.items():
                     self.stdout.write(f"{name.capitalize()}: {value}")
@@ -62,9 +77,17 @@ class Command(BaseCommand):
         note_start()
 
 
-def add_sample() -> dict[str, str]:
+def say_to(descriptor: int, line: str) -> None:
+    with suppress(OSError):  # a closed terminal
+        os.write(descriptor, f"{line}\n".encode())
+
+
+def add_sample(say: Callable[[str], None]) -> dict[str, str]:
+    def progress(doing: str, done: int, total: int | None) -> None:
+        say(f"Generating the sample, step {done + 1} of {total}: {doing} ...")
+
     try:
-        password = install_sample()
+        password = install_sample(progress)
     except Refusal as refusal:
         raise CommandError(str(refusal)) from None
     users = ", ".join(f"{username} ({role})" for username, role in SIGN_INS.items())

@@ -59,8 +59,9 @@ def sync_cloud(cloud: str, source: str, *, accept_smaller: bool = False) -> Pric
 
 
 def is_scheduled() -> bool:
-    """The demo keeps its made-up prices, and so calls nobody."""
-    return bool(settings.PRICE_SOURCE) and not Organisation.current().is_sample
+    """The demo keeps its made-up prices, and so calls nobody, until SkyPilot is connected."""
+    is_made_up = Organisation.current().is_sample and not settings.SKYPILOT_API_SERVER_ENDPOINT
+    return bool(settings.PRICE_SOURCE) and not is_made_up
 
 
 def sync_due() -> None:

@@ -10,6 +10,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from costs.exports.writing import text_cell
 from gpuplatform.problems import Refusal
+from gpuplatform.progress import on_terminal
 from reaper.replay_file import Recording
 from reaper.rule import LIMITS, Rule
 
@@ -46,7 +47,8 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, file: str, scale: str | None, **options: Any) -> None:
         try:
-            recording = Recording(_read(file))
+            with on_terminal() as progress:
+                recording = Recording(_read(file), progress)
         except Refusal as refusal:
             raise CommandError("\n".join(problem.in_file(file) for problem in refusal.problems)) from None
         if scale is None and recording.may_be_fractions:
@@ -57,9 +59,11 @@ class Command(BaseCommand):
         if scale == "fraction" and recording.highest > 1:
             raise CommandError(f"{file}: utilization reaches {recording.highest:g}, so it is not a fraction.")
         rule = Rule(**{name: options[name] for name in OPTIONS})
+        with on_terminal() as progress:
+            outcomes = list(recording.outcomes(rule, 100 if scale == "fraction" else 1, progress))
         writer = csv.writer(self.stdout, lineterminator="\n")
         writer.writerow(["job", "verdict", "warned_at", "stopped_at"])
-        for outcome in recording.outcomes(rule, 100 if scale == "fraction" else 1):
+        for outcome in outcomes:
             times = outcome.replay.warned_at, outcome.replay.stopped_at
             writer.writerow([text_cell(outcome.job), outcome.verdict, *map(_iso, times)])
 

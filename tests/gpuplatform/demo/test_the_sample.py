@@ -1,5 +1,6 @@
 import re
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from io import StringIO
 
 import pytest
@@ -10,12 +11,17 @@ from costs import ledger, reports
 from costs.models import Statement
 from costs.selection import Selection
 from gpuplatform.accounts.models import Organisation, Team, User
-from gpuplatform.demo import work
+from gpuplatform.demo import install, work
 from gpuplatform.demo.install import install_sample
 from gpuplatform.management.commands import prepare
 from gpuplatform.problems import Refusal
 from jobs import lifecycle, submit
+from jobs.catalog.models import Machine
 from jobs.catalog.prices import sync
+from jobs.catalog.prices.load import store_machines
+from jobs.catalog.prices.rows import Row
+from jobs.catalog.providers import set_providers
+from jobs.catalog.rates import offer_at
 from jobs.catalog.sites import provider_names
 from jobs.kueue.models import Workload
 from jobs.kueue.watch import read_all
@@ -41,7 +47,9 @@ def prepare_demo(db, monkeypatch):
 
 @pytest.mark.slow
 def test_the_sample_fills_every_page_and_behaves_like_real_data(prepare_demo, client, settings):
-    password = re.search(r"eng1 \(engineer\).* password (\w+)", prepare_demo())[1]
+    output = prepare_demo()
+    assert re.findall(r"step (\d) of 5", output) == list("12345")
+    password = re.search(r"eng1 \(engineer\).* password (\w+)", output)[1]
     users = User.objects.in_bulk(field_name="username")
     assert all(users[name].check_password(password) for name in ("eng1", "lead1", "fin1"))
     assert not users["admin"].check_password(password)
@@ -102,11 +110,34 @@ def test_real_data_gets_no_banner(org, client):
     assert "Sample data" not in client.get("/jobs/").text
 
 
-def test_a_real_skypilot_server_gets_no_made_up_providers(db, settings, monkeypatch):
+@pytest.fixture
+def without_history(monkeypatch):
+    monkeypatch.setattr(install, "STEPS", [step for step in install.STEPS if step[0] in ("prices", "queues")])
+
+
+@pytest.mark.parametrize("connected_later", [False, True])
+def test_a_real_skypilot_server_gets_no_made_up_prices_or_providers(
+    prepare_demo, without_history, settings, connected_later
+):
+    machine = work.cloud("aws", "p5.48xlarge")
+    if connected_later:
+        prepare_demo()
+        assert offer_at(machine).usd_per_hour == 55
+    settings.SKYPILOT_API_SERVER_ENDPOINT, settings.PRICE_SOURCE = settings.PUBLIC_URL, "/a/folder"
+    assert "withdrawn: onprem, aws, gcp, lambda." in prepare_demo()
+    assert (provider_names(), offer_at(machine).usd_per_hour) == (["local"], None)
+    assert sync.is_scheduled()
+
+    set_providers(["aws"])
+    assert (prepare_demo(), provider_names()) == ("", ["aws"])
+
+
+def test_real_prices_that_replaced_the_made_up_ones_stay(prepare_demo, without_history, settings):
+    prepare_demo()
+    store_machines("aws", [Row("us-east-1", "", "g6.xlarge", "L4", Decimal(1), 4, 16, Decimal(1), None)])
     settings.SKYPILOT_API_SERVER_ENDPOINT = settings.PUBLIC_URL
-    monkeypatch.setattr("gpuplatform.demo.install.STEPS", [])
-    install_sample()
-    assert provider_names() == ["local"]
+    prepare_demo()
+    assert (provider_names(), Machine.objects.get().cloud) == (["local", "aws"], "aws")
 
 
 def test_the_work_is_repeatable_in_the_past_and_quieter_at_weekends():

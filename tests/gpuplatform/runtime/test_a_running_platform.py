@@ -64,6 +64,10 @@ def test_the_printed_sign_in_is_an_admin_who_leads_a_team_with_a_cost_owner_and_
     assert stack.sql("SELECT accelerator, usd_per_gpu_hour FROM catalog_clustergpu") == [("H100", 3)]
 
 
+def test_the_steps_of_the_first_start_reach_the_terminal(stack):
+    assert "Migrating the database ..." in stack.output
+
+
 def test_the_password_is_kept_in_no_file(stack):
     files = [file for file in stack.home.rglob("*") if file.is_file() and "stores" not in file.parts]
     wait_until(lambda: not (stack.home / "run/first-sign-in.json").exists())
@@ -145,6 +149,7 @@ def test_ctrl_c_stops_everything_and_data_and_keys_survive(stack):
 
     stack.start()
     assert "Password:" not in stack.output
+    assert "Migrating" not in stack.output
     assert (stack.home / "keys.json").read_text() == keys
     assert signs_in(stack, stack.password)
 
