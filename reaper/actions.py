@@ -7,16 +7,18 @@ from django.utils import timezone
 
 from gpuplatform.accounts.access import require
 from gpuplatform.accounts.audit import audit
-from gpuplatform.accounts.models import Organisation, User
+from gpuplatform.accounts.models import Organisation, Role, User
 from gpuplatform.money import dollars
 from gpuplatform.notifications.outbox import notify
 from gpuplatform.problems import Problem, Refusal
 from jobs import access, lifecycle
-from jobs.models import Job
+from jobs.models import Attempt, Job
 from jobs.states import State, StopReason
 from reaper.decision import Condition, warning_at
+from reaper.exemptions import rule_for
 from reaper.models import IdleStop, ReaperSettings, Watch
-from reaper.rule import Rule
+from reaper.rule import Mode, Rule
+from reaper.rules import Rules
 
 SNOOZE_REFUSAL = "Only a job's submitter, its team's leads and admins can snooze it."
 WASTEFUL = (Condition.IDLE, Condition.PARTIAL, Condition.HUNG)
@@ -53,10 +55,13 @@ def clear_warning(job: Job, why: str) -> None:
 
 
 @transaction.atomic
-def reap(job: Job, warned_at: datetime | None) -> bool:
-    """Stop a job on the warning that the sweep saw, if that still stands."""
+def reap(attempt: Attempt, warned_at: datetime | None) -> bool:
+    """Stop a job on the warning that the sweep saw. A sweep is slow, so what it saw may have changed."""
+    job = attempt.job
     watch = _locked(job)
-    return not watch.is_snoozed and watch.warned_at == warned_at and _stop(job, watch, by=None)
+    rule, _ = rule_for(job, Rules.saved().of(job.team_id), watch.snoozed_until, timezone.now())
+    is_due = rule.mode == Mode.STOP and watch.warned_at == warned_at
+    return is_due and job.attempts.filter(pk=attempt.pk, ended_at=None).exists() and _stop(job, watch, None)
 
 
 @transaction.atomic
@@ -124,7 +129,7 @@ def _tell(job: Job, kind: str, title: str, body: str) -> None:
     to = (
         active.filter(pk=job.user_id or 0)
         or active.filter(memberships__team=job.team_id or 0, memberships__is_lead=True)
-        or active.filter(role="admin")
+        or active.filter(role=Role.ADMIN)
     )
     key = f"{kind}:{job.pk}:{timezone.now().isoformat()}"
     notify(key=key, kind=kind, to=to, title=title, body=body, path=job.get_absolute_url(), team=job.team)

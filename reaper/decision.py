@@ -115,6 +115,22 @@ def _hung_powers(working: list[GpuSummary]) -> list[float]:
     return powers if len(powers) == len(working) and max(powers) < HUNG_POWER else []
 
 
+def busy_again_after(gpus: Gpus, moment: float, ended: float, rule: Rule) -> bool:
+    for gpu in gpus.values():
+        later = gpu.use.times_in(moment, ended)
+        if (gpu.use.mean(later - rule.recent, later) >= rule.threshold).any():
+            return True
+    return False
+
+
+def stayed_idle(gpus: Gpus, started: float, since: float, now: float, rule: Rule) -> bool:
+    """Whether the readings from `since` on have no gap, and show no return to work."""
+    start = max(started, since - rule.max_gap)
+    readings = [times for gpu in gpus.values() if len(times := gpu.use.times_in(start, now))]
+    has_gap = any(_longest_gap(times, start, now) > rule.max_gap for times in readings)
+    return bool(readings) and not has_gap and not busy_again_after(gpus, since, now, rule)
+
+
 @dataclass(frozen=True)
 class Warned:
     at: float

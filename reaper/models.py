@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
@@ -11,7 +12,7 @@ from jobs.catalog.models import Cluster
 from jobs.models import Job
 from jobs.states import State
 from reaper.decision import Condition
-from reaper.prometheus.address import validate_labels, validate_url
+from reaper.prometheus.address import Address, validate_labels, validate_url
 from reaper.rule import LIMITS, Mode, Rule
 
 
@@ -83,6 +84,11 @@ class PrometheusServer(models.Model):
 
     def __str__(self) -> str:
         return f"Prometheus of {self.cluster}"
+
+    @property
+    def address(self) -> Address | None:
+        url = self.url or settings.PROMETHEUS_URL
+        return Address(url, tuple(sorted(self.labels.items()))) if url else None
 
 
 class ReadingBlock(models.Model):

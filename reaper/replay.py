@@ -1,12 +1,13 @@
 """What the reaper would have done with an attempt, had it swept once a minute."""
 
 import math
+import time
 from dataclasses import dataclass
 
 import numpy as np
 
 from reaper.decision import Step, Warned, assess, next_step, warning_at
-from reaper.rule import Rule
+from reaper.rule import Mode, Rule
 from reaper.series import Floats, Gpus
 
 SWEEP_SECONDS = 60
@@ -18,13 +19,26 @@ class Replay:
     stopped_at: float | None = None
 
 
-def replay(gpus: Gpus, held: int, started: float, ended: float, rule: Rule, since: float = 0) -> Replay:
+def replay(
+    gpus: Gpus,
+    held: int,
+    started: float,
+    ended: float,
+    rule: Rule,
+    since: float = 0,
+    deadline: float = math.inf,
+) -> Replay:
+    """Raises TimeoutError once `time.monotonic()` has passed the deadline."""
+    if rule.mode == Mode.OFF:
+        return Replay()
     warned: Warned | None = None
     warned_at = None
     previous = -math.inf
     for now in _sweeps_that_may_find_it_idle(gpus, started, ended, rule).tolist():
         if now < since:
             continue
+        if time.monotonic() > deadline:
+            raise TimeoutError
         if now - previous > SWEEP_SECONDS * 1.5:
             warned = None  # a sweep in between found it not idle
         previous = now
@@ -50,11 +64,3 @@ def _sweeps_that_may_find_it_idle(gpus: Gpus, started: float, ended: float, rule
     for gpu in gpus.values():
         sweeps = sweeps[~(gpu.use.mean(sweeps - rule.window, sweeps) >= rule.threshold)]
     return sweeps
-
-
-def busy_again_after(gpus: Gpus, moment: float, ended: float, rule: Rule) -> bool:
-    for gpu in gpus.values():
-        later = gpu.use.times_in(moment, ended)
-        if (gpu.use.mean(later - rule.recent, later) >= rule.threshold).any():
-            return True
-    return False

@@ -14,10 +14,10 @@ from jobs.states import ENDED
 from reaper import actions, store
 from reaper.alarms import set_alarms
 from reaper.brake import braked_sites
-from reaper.decision import NO_METRICS, Condition, Finding, Step, Warned, assess, next_step
+from reaper.decision import NO_METRICS, Condition, Finding, Step, Warned, assess, next_step, stayed_idle
 from reaper.evidence import evidence_of
 from reaper.exemptions import rule_for
-from reaper.models import ReaperSettings, Watch
+from reaper.models import IdleStop, ReaperSettings, Watch
 from reaper.prometheus.collect import collect
 from reaper.rule import Mode, Rule
 from reaper.series import Gpus
@@ -62,19 +62,16 @@ def sweep() -> None:
     )
 
     due = [case for case in cases if _act_short_of_stopping(case, case.subject.site in braked, now)]
-    due.sort(
-        key=lambda case: (case.subject.attempt.usd_per_hour or 0, case.subject.attempt.gpus), reverse=True
-    )
-    for case in due[: limits.max_stops_per_sweep]:
-        actions.reap(case.subject.job, case.subject.watch.warned_at)
+    held_back = _stop_costliest(due, limits.max_stops_per_sweep, now)
 
     in_force = {case.subject.site for case in cases if case.rule.mode != Mode.OFF}
     alarms = {f"brake:{site}": message for site, message in braked.items() if site in in_force}
     for site, reason in collected.outages.items():
         alarms[f"prometheus:{site}"] = f"{reason} No job there is warned or stopped until that ends."
-    if len(due) > limits.max_stops_per_sweep:
+    if held_back:
+        cap = limits.max_stops_per_sweep
         alarms["cap"] = (
-            f"{len(due)} idle jobs were due to stop at once. Each sweep stops {limits.max_stops_per_sweep}, "
+            f"{cap + held_back} idle jobs were due to stop at once. The reaper stops {cap} a minute, "
             "the costliest first. If this is a fault, set the rule to warn."
         )
     set_alarms(alarms, now)
@@ -131,3 +128,29 @@ def _act_short_of_stopping(case: Case, braked: bool, now: datetime) -> bool:
     elif step is Step.WARN and not braked:
         actions.warn(job, case.rule)
     return step is Step.STOP and not braked
+
+
+def _stop_costliest(due: list[Case], cap: int, measured_at: datetime) -> int:
+    """Return how many the cap holds back. It counts by the clock, as a second scheduler doubles the sweeps."""
+    if not due:
+        return 0
+    this_minute = timezone.now().replace(second=0, microsecond=0)
+    stopped = IdleStop.objects.filter(by=None, at__gte=this_minute).count()
+    waiting = sorted(
+        (case.subject for case in due), key=lambda one: (one.attempt.usd_per_hour or 0, one.attempt.gpus)
+    )
+    while waiting and stopped < cap:
+        subject = waiting.pop()
+        if _warning_still_holds(subject, measured_at.timestamp()):
+            stopped += actions.reap(subject.attempt, subject.watch.warned_at)
+        else:
+            actions.clear_warning(subject.job, "Since then it has been at work, or had no readings.")
+    return len(waiting)
+
+
+def _warning_still_holds(subject: Subject, now: float) -> bool:
+    """During an outage, no sweep was there to lift it."""
+    assert subject.watch.warned_at
+    rule, warned_at = subject.rule, subject.watch.warned_at.timestamp()
+    gpus = store.load_one(subject.job.pk, warned_at - max(rule.recent, rule.max_gap), now)
+    return stayed_idle(gpus, subject.attempt.started_at.timestamp(), warned_at, now, rule)

@@ -1,22 +1,27 @@
 """What a rule would have done in the last week."""
 
+import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from jobs.models import Attempt
 from reaper import store
+from reaper.decision import busy_again_after
 from reaper.exemptions import rule_for
-from reaper.replay import busy_again_after, replay
-from reaper.rule import Rule
+from reaper.replay import replay
 from reaper.rules import Rules
 from reaper.series import Gpus
 from reaper.subjects import gpus_held
 
 SPAN = timedelta(days=7)
+MAX_SECONDS = 20  # it runs in a web request, which a proxy would cut off
+_JOBS_AT_ONCE = 50
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class WouldStop:
 class Trial:
     measured_jobs: int = 0
     warned_jobs: int = 0
+    untried_jobs: int = 0  # the oldest, if time ran out
     stops: list[WouldStop] = field(default_factory=list)
 
     @property
@@ -40,32 +46,49 @@ class Trial:
 
 def try_rules(rules: Rules, team_id: int | None = None) -> Trial:
     """Snoozes, the cap and the brake are left out: they depend on what people and other jobs would do."""
-    now = timezone.now()
+    now, deadline = timezone.now(), time.monotonic() + MAX_SECONDS
     attempts = Attempt.objects.filter(Q(ended_at=None) | Q(ended_at__gt=now - SPAN), gpus__gt=0)
     if team_id:
         attempts = attempts.filter(job__team=team_id)
-    by_job: dict[int, list[Attempt]] = defaultdict(list)
-    for attempt in attempts.select_related("job__team").defer("job__spec_text", "job__decisions"):
-        by_job[attempt.job_id].append(attempt)
+    job_ids = list(attempts.order_by("-job_id").values_list("job_id", flat=True).distinct())
 
-    trial = Trial()
+    trial = Trial(untried_jobs=len(job_ids))
     longest = max(rule.window for rule in [rules.default, *map(rules.of, rules.overrides)])
-    for job_id, gpus in store.load(list(by_job), (now - SPAN).timestamp() - longest, now.timestamp()):
-        if gpus:
-            _try_job(trial, by_job[job_id], gpus, rules.of(by_job[job_id][0].job.team_id), now)
+    with suppress(TimeoutError):
+        for own, gpus in _with_readings(
+            attempts, job_ids, (now - SPAN).timestamp() - longest, now.timestamp()
+        ):
+            if time.monotonic() > deadline:
+                break
+            if gpus:
+                _try_job(trial, own, gpus, rules, now, deadline)
+            trial.untried_jobs -= 1
     trial.stops.sort(key=lambda stop: (stop.busy_again, stop.at), reverse=True)
     return trial
 
 
-def _try_job(trial: Trial, attempts: list[Attempt], gpus: Gpus, team_rule: Rule, now: datetime) -> None:
-    trial.measured_jobs += 1
-    was_warned = False
+def _with_readings(
+    attempts: QuerySet[Attempt], job_ids: list[int], start: float, end: float
+) -> Iterator[tuple[list[Attempt], Gpus]]:
+    attempts = attempts.select_related("job__team").defer("job__spec_text", "job__decisions")
+    for first in range(0, len(job_ids), _JOBS_AT_ONCE):
+        some = job_ids[first : first + _JOBS_AT_ONCE]
+        by_job: dict[int, list[Attempt]] = defaultdict(list)
+        for attempt in attempts.filter(job__in=some).order_by("number"):
+            by_job[attempt.job_id].append(attempt)
+        for job_id, gpus in store.load(some, start, end):
+            yield by_job[job_id], gpus
+
+
+def _try_job(
+    trial: Trial, attempts: list[Attempt], gpus: Gpus, rules: Rules, now: datetime, deadline: float
+) -> None:
+    was_warned, since = False, (now - SPAN).timestamp()
     for attempt in attempts:
-        rule, _ = rule_for(attempt.job, team_rule, None, attempt.started_at)
-        ended = attempt.ended_at or now
-        since = (now - SPAN).timestamp()
+        rule, _ = rule_for(attempt.job, rules.of(attempt.job.team_id), None, attempt.started_at)
+        started, ended = attempt.started_at, attempt.ended_at or now
         result = replay(
-            gpus, gpus_held(attempt), attempt.started_at.timestamp(), ended.timestamp(), rule, since
+            gpus, gpus_held(attempt), started.timestamp(), ended.timestamp(), rule, since, deadline
         )
         was_warned |= result.warned_at is not None
         if result.stopped_at is not None:
@@ -73,4 +96,5 @@ def _try_job(trial: Trial, attempts: list[Attempt], gpus: Gpus, team_rule: Rule,
             again = busy_again_after(gpus, result.stopped_at, now.timestamp(), rule)
             trial.stops.append(WouldStop(attempt, at, ended - at, again))
             break
+    trial.measured_jobs += 1
     trial.warned_jobs += was_warned

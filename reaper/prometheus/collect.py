@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from django.conf import settings
 from django.db import transaction
 
 from gpuplatform.bulk import without_cycle_collection
@@ -37,8 +36,8 @@ def collect(subjects: Sequence[Subject], now: float) -> Collected:
         if not subject.on_kubernetes:
             continue
         server = servers.get(subject.site) or PrometheusServer()
-        if url := server.url or settings.PROMETHEUS_URL:
-            by_address[Address(url, tuple(sorted(server.labels.items())))].append(subject)
+        if server.address:
+            by_address[server.address].append(subject)
         else:
             collected.unreadable[subject.job.pk] = f"No Prometheus is set for {subject.site}."
 

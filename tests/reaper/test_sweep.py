@@ -12,6 +12,7 @@ from jobs.models import Job
 from jobs.states import State
 from reaper import actions
 from reaper.models import Alarm, ReaperSettings, TeamRule, Watch
+from reaper.prometheus.collect import Collected
 from tests.support.gpus import START, at, gpu_job, is_stopped, sweep_at, watch_of
 from tests.support.organisation import make_attempt
 
@@ -92,8 +93,37 @@ def test_a_snooze_that_comes_while_the_sweep_runs_wins(org):
     sweep_at(90)
     seen = watch_of(job).warned_at
     actions.snooze(job, org.engineer, 1, "just in time")
-    assert not actions.reap(job, seen)
+    assert not actions.reap(job.attempts.get(), seen)
     assert not is_stopped(job)
+
+
+@pytest.mark.parametrize("change", ["recovery", "rule"])
+def test_a_recovery_or_a_milder_rule_that_comes_while_the_sweep_runs_wins(org, monkeypatch, change):
+    job = gpu_job(org, 0)
+    sweep_at(90)
+
+    def slow_collect(subjects, now):
+        if change == "rule":
+            ReaperSettings.objects.update(mode="warn")
+        else:
+            job.attempts.update(ended_at=at(104))
+            make_attempt(job, at(105))
+        return Collected()
+
+    monkeypatch.setattr("reaper.sweep.collect", slow_collect)
+    sweep_at(105)
+    assert not is_stopped(job)
+
+
+@pytest.mark.parametrize("meanwhile", [90, None], ids=["at work", "no readings"])
+def test_a_warning_from_before_an_outage_does_not_cover_a_later_idle_spell(org, meanwhile):
+    job = gpu_job(org, lambda m: meanwhile if 95 < m < 200 else 0, minutes=300)
+    always_idle = gpu_job(org, 0, minutes=300)
+    sweep_at(90, 270, 271, 285)
+    assert (is_stopped(job), is_stopped(always_idle)) == (False, True)
+    assert watch_of(job).warned_at == at(271)
+    sweep_at(286)
+    assert is_stopped(job)
 
 
 @pytest.mark.parametrize("hours", [0, -1, 24.5, float("nan"), float("inf")])
@@ -143,6 +173,18 @@ def test_a_sweep_stops_no_more_than_its_cap_and_tells_admins(org):
     sweep_at(106)
     assert is_stopped(jobs[0])
     assert not Alarm.objects.exists()
+
+
+def test_a_second_schedulers_sweeps_do_not_raise_the_cap(org):
+    ReaperSettings.objects.create(id=1, max_stops_per_sweep=2)
+    jobs = [gpu_job(org, 2) for _ in range(5)]
+    sweep_at(90)
+    stopped = []
+    for minute in (105, 105.5, 106, 106.5):
+        sweep_at(minute)
+        stopped.append(sum(map(is_stopped, jobs)))
+    assert stopped == [2, 2, 4, 4]
+    assert "3 idle jobs were due" in Alarm.objects.get().message
 
 
 def test_a_cluster_that_reads_zero_at_once_is_braked_and_others_are_not(org):
