@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from decimal import Decimal
 
 from costs.budgets import messages, usage
 from costs.budgets.models import Alert
-from costs.budgets.rules import Mark, Standing
+from costs.budgets.rules import BLOCKING, FULL, Mark, Standing
 
 
 def fired(standings: Sequence[Standing]) -> dict[int, dict[Mark, Alert]]:
@@ -23,7 +24,16 @@ def fired(standings: Sequence[Standing]) -> dict[int, dict[Mark, Alert]]:
 
 def any_due(standing: Standing, earlier: dict[Mark, Alert]) -> bool:
     amount_changed = any(alert.holds_for_usd != standing.budget.usd for alert in earlier.values())
-    return amount_changed or any(mark not in earlier for mark in standing.marks_reached())
+    block_lifted = BLOCKING in earlier and not standing.budget.is_enforced
+    return amount_changed or block_lifted or any(mark not in earlier for mark in standing.marks_reached())
+
+
+def _is_armed_again(mark: Mark, held_for_usd: Decimal, standing: Standing) -> bool:
+    """Only by a change to the budget. Spend that dips and returns is not news."""
+    budget = standing.budget
+    if mark == BLOCKING and (not budget.is_enforced or budget.usd < held_for_usd):
+        return True
+    return budget.usd > held_for_usd and not standing.has_reached(mark)
 
 
 def fire(standing: Standing) -> None:
@@ -31,12 +41,13 @@ def fire(standing: Standing) -> None:
     budget = standing.budget
     earlier = fired([standing])[budget.pk]
     for mark, alert in earlier.items():
-        # Only a higher amount arms an alert again. Spend that dips and returns is not news.
-        if alert.holds_for_usd is not None and alert.holds_for_usd != budget.usd:
-            outgrown = budget.usd > alert.holds_for_usd and not standing.has_reached(mark)
-            alert.holds_for_usd = None if outgrown else budget.usd
+        assert alert.holds_for_usd is not None
+        holds_for_usd = None if _is_armed_again(mark, alert.holds_for_usd, standing) else budget.usd
+        if holds_for_usd != alert.holds_for_usd:
+            alert.holds_for_usd = holds_for_usd
             alert.save(update_fields=["holds_for_usd"])
-    new = [mark for mark in standing.marks_reached() if mark not in earlier]
+    holding = {mark for mark, alert in earlier.items() if alert.holds_for_usd is not None}
+    new = [mark for mark in standing.marks_reached() if mark not in holding]
     top = usage.top_jobs(standing) if new else []
     for mark in new:
         alert = budget.alerts.create(
@@ -48,4 +59,5 @@ def fire(standing: Standing) -> None:
             budget_usd=budget.usd,
             holds_for_usd=budget.usd,
         )
-        messages.tell_alert(standing, alert, top)
+        if mark != BLOCKING or FULL not in new:  # whose message says that jobs are refused
+            messages.tell_alert(standing, alert, top)

@@ -94,7 +94,8 @@ class BudgetViewSet(viewsets.ModelViewSet[Budget]):
 
     def get_object(self) -> Budget:
         budget = super().get_object()
-        _with_standings([budget] if self.action == "retrieve" else [])
+        if self.action == "retrieve":
+            _with_standings([budget])
         return budget
 
     def perform_create(self, serializer: Any) -> None:

@@ -84,7 +84,7 @@ class Budget(models.Model):
 class Cause(models.TextChoices):
     THRESHOLD = "threshold"
     FORECAST = "forecast"
-    USED_UP = "used_up"  # jobs are refused from now on, and no threshold of 100 says so
+    USED_UP = "used_up"  # jobs are refused from now on
 
 
 class Alert(models.Model):
@@ -98,7 +98,7 @@ class Alert(models.Model):
     at = models.DateTimeField(default=timezone.now)
     used_usd = models.DecimalField(max_digits=24, decimal_places=6)
     budget_usd = models.DecimalField(max_digits=18, decimal_places=6)
-    # The latest amount that it was true of. None once a higher amount made it untrue: it may fire again.
+    # The latest amount that it was true of. None once a change to the budget lets it fire again.
     holds_for_usd = models.DecimalField(max_digits=18, decimal_places=6, null=True)
 
     class Meta:

@@ -2,7 +2,7 @@ from django.conf import settings
 from django.db.models import Q
 
 from costs.budgets import messages, usage
-from costs.budgets.models import Budget
+from costs.budgets.models import Action, Budget
 from costs.budgets.rules import Standing
 from gpuplatform.accounts.audit import audit
 from gpuplatform.money import dollars
@@ -64,7 +64,7 @@ def _warnings(plan: Plan, standings: list[Standing]) -> list[str]:
         found.append(f"The price of this job is not known, so budgets count it at {dollars(rate)} an hour.")
     if plan.priority is not Priority.EMERGENCY:
         for each in standings:
-            if each.budget.action == "stop" and each.left_usd < rate * 24:
+            if each.budget.action == Action.STOP and each.left_usd < rate * 24:
                 hours = each.left_usd / rate
                 lasts = f"{hours:.1f} hours" if hours >= 2 else f"{hours * 60:.0f} minutes"
                 found.append(f"This job alone uses up the {each.budget} in {lasts}, and is then stopped.")

@@ -30,6 +30,10 @@ class Mark(NamedTuple):
     percent: int = 100
 
 
+FULL = Mark(Cause.THRESHOLD, 100)
+BLOCKING = Mark(Cause.USED_UP)
+
+
 @dataclass(frozen=True)
 class Standing:
     budget: Budget
@@ -82,6 +86,6 @@ class Standing:
         marks = [Mark(Cause.THRESHOLD, percent) for percent in self.budget.thresholds]
         if not self.is_used_up:  # after that, a forecast is no news
             marks.append(Mark(Cause.FORECAST))
-        elif self.budget.is_enforced and 100 not in self.budget.thresholds:
-            marks.append(Mark(Cause.USED_UP))
+        elif self.budget.is_enforced:
+            marks.append(BLOCKING)
         return [mark for mark in marks if self.has_reached(mark)]

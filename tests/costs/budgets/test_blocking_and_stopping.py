@@ -101,6 +101,34 @@ def test_the_whole_team_hears_of_a_block_and_running_jobs_go_on(org, clock):
     assert states(running) == [State.RUNNING]
 
 
+@pytest.mark.parametrize("thresholds", [[], [100]])
+def test_the_team_hears_once_of_each_change_that_makes_a_used_budget_block(org, thresholds):
+    spend(org.engineer, org.ranking, 1000)
+    make_budget(team=org.search, thresholds=thresholds)
+    check_all()
+    counts = []
+    for change in ["block", "stop", "alert", "block", 800, 900]:
+        Budget.objects.update(**{"usd" if isinstance(change, int) else "action": change})
+        check_all()
+        check_all()
+        counts.append(len(told("budget.used_up")))
+    assert counts == [1, 1, 1, 2, 3, 3]
+    last = told("budget.used_up")[-1]
+    assert readers(last) == {"eng1", "eng2", "lead1"}
+    assert "of $800.00" in last.body
+    assert "Now new jobs are refused." in last.body
+
+
+def test_a_threshold_of_100_that_tells_of_the_block_is_the_only_message(org):
+    spend(org.engineer, org.ranking, 1000)
+    make_budget(team=org.search, thresholds=[100], action="block")
+    check_all()
+    check_all()
+    [message] = told()
+    assert "Now new jobs are refused." in message.body
+    assert told("budget.used_up") == []
+
+
 @pytest.mark.parametrize("lift", ["raise", "delete", "new period"])
 def test_a_queued_job_waits_under_a_block_and_launches_when_it_lifts(org, clock, lift):
     job = submit(spec_text(), org.engineer)
