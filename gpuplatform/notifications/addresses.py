@@ -14,6 +14,8 @@ from requests_hardened.ip_filter import InvalidIPAddress, filter_host
 
 MAX_URL_LENGTH = 2000
 SECRET_PREFIX = "whsec_"
+STANDARD_SECRET_BYTES = 24
+SHORT_SECRET = f"is under the {STANDARD_SECRET_BYTES} bytes that Standard Webhooks asks for. Replace it."
 PRIVATE = (
     "This is a private, loopback or link-local address. An admin can allow those with WEBHOOK_ALLOW_PRIVATE."
 )
@@ -60,14 +62,22 @@ def new_secret() -> str:
     return SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
 
 
-def validate_secret(secret: str) -> None:
+def _key_of(secret: str) -> bytes:
     encoded = secret.removeprefix(SECRET_PREFIX)
     try:
-        key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+        return base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
     except ValueError:
-        key = b""
-    if encoded == secret or not 16 <= len(key) <= 64:
+        return b""
+
+
+def is_short(secret: str) -> bool:
+    """Such a secret is warned of and not refused, as its receiver may be hard to change."""
+    return len(_key_of(secret)) < STANDARD_SECRET_BYTES
+
+
+def validate_secret(secret: str) -> None:
+    if not secret.startswith(SECRET_PREFIX) or not 16 <= len(_key_of(secret)) <= 64:
         raise ValidationError(
-            f"A secret is {SECRET_PREFIX} and then 16 to 64 bytes in base64. Leave it out to have one made.",
+            f"A secret is {SECRET_PREFIX} and then 24 to 64 bytes in base64. Leave it out to have one made.",
             "invalid_secret",
         )

@@ -26,7 +26,10 @@ class WebhookSerializer(serializers.ModelSerializer[Channel]):
     )
     active = serializers.BooleanField(default=True)
     secret = serializers.CharField(
-        required=False, write_only=True, validators=[validate_secret], help_text="Generated unless given."
+        required=False,
+        write_only=True,
+        validators=[validate_secret],
+        help_text="`whsec_` and 24 to 64 bytes in base64. Generated unless given.",
     )
 
     class Meta:

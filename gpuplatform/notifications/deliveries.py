@@ -3,6 +3,7 @@
 import logging
 import time
 from datetime import datetime, timedelta
+from random import random
 
 from django.conf import settings
 from django.db import connection, transaction
@@ -84,7 +85,7 @@ def record(delivery: Delivery, answer: Answer, line: Try) -> None:
         current.state = DeliveryState.DELIVERED
     else:
         current.failures += 1
-        due_at = next_try(current.failures, current.queued_at, timezone.now(), answer.retry_after)
+        due_at = next_try(current.failures, current.queued_at, timezone.now(), answer.retry_after, random())
         if answer.hopeless or due_at is None:
             current.state = DeliveryState.FAILED
             logger.warning("Gave up on %s: %s", delivery, answer.detail)

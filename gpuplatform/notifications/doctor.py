@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from django.conf import settings
 from django.core.mail import get_connection
 
-from gpuplatform.operations.findings import Finding, failed, off, ok
+from gpuplatform.notifications.addresses import SHORT_SECRET, is_short
+from gpuplatform.notifications.models import Channel, ChannelKind
+from gpuplatform.operations.findings import Finding, failed, off, ok, warning
 
 
 def email() -> Iterator[Finding]:
@@ -22,3 +24,12 @@ def email() -> Iterator[Finding]:
         yield failed(f"{server} cannot be used: {error}. Check EMAIL_HOST, EMAIL_PORT and EMAIL_USE_TLS.")
     else:
         yield ok(f"{server} answers.")
+
+
+def webhooks() -> Iterator[Finding]:
+    """Calls none of them."""
+    found = list(Channel.objects.filter(kind=ChannelKind.WEBHOOK).select_related("team"))
+    if short := [channel for channel in found if is_short(channel.secret)]:
+        yield from (warning(f"The secret of the {channel} {SHORT_SECRET}") for channel in short)
+    else:
+        yield ok("Every secret is long enough.") if found else off("There is none.")

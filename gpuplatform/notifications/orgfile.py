@@ -8,7 +8,14 @@ from gpuplatform.accounts.models import Team
 from gpuplatform.accounts.orgfile.fields import Choice
 from gpuplatform.accounts.orgfile.section import Run, Section
 from gpuplatform.notifications import channels
-from gpuplatform.notifications.addresses import MAX_URL_LENGTH, new_secret, validate_secret, validate_url
+from gpuplatform.notifications.addresses import (
+    MAX_URL_LENGTH,
+    SHORT_SECRET,
+    is_short,
+    new_secret,
+    validate_secret,
+    validate_url,
+)
 from gpuplatform.notifications.models import Channel, ChannelKind, Event
 from gpuplatform.notifications.outbox import WEBHOOK_TIERS, tier_has_webhooks
 
@@ -45,6 +52,8 @@ class SlackSection(Section):
             run.problem("This address is in the list twice. Keep one.", "url", code="duplicate")
         else:
             run.update(channel, f"the {channel}", **values)
+        if "secret" in value and is_short(channel.secret):
+            run.notes.append(f"The secret of the {channel} {SHORT_SECRET}")
         self.named.add(channel.pk)
 
     def _create(self, values: dict[str, Any], run: Run) -> Channel:

@@ -6,14 +6,20 @@ from email.utils import parsedate_to_datetime
 FIRST_PAUSE = timedelta(seconds=10)
 LONGEST_PAUSE = timedelta(hours=1)
 PATIENCE = timedelta(days=1)
+JITTER = 0.2
 
 
-def next_try(failures: int, queued_at: datetime, now: datetime, asked: timedelta | None) -> datetime | None:
-    """Pauses double, and last as long as the receiver asked. The last try is at the day's end."""
+def next_try(
+    failures: int, queued_at: datetime, now: datetime, asked: timedelta | None, chance: float = 0
+) -> datetime | None:
+    """Pauses double, and last as long as the receiver asked. The last try is at the day's end.
+
+    `chance`, from 0 to 1, shortens the pause, so that messages which failed together do not return together.
+    """
     last_try = queued_at + PATIENCE
     if now >= last_try:
         return None
-    pause: timedelta = min(FIRST_PAUSE * 2 ** min(failures - 1, 20), LONGEST_PAUSE)
+    pause: timedelta = min(FIRST_PAUSE * 2 ** min(failures - 1, 20), LONGEST_PAUSE) * (1 - JITTER * chance)
     return min(now + max(pause, asked or pause), last_try)
 
 

@@ -64,6 +64,7 @@ DOCTOR = {
     "kubernetes": "jobs.kueue.doctor.kubernetes",
     "prometheus": "reaper.doctor.prometheus",
     "email": "gpuplatform.notifications.doctor.email",
+    "webhooks": "gpuplatform.notifications.doctor.webhooks",
     "oidc": "gpuplatform.accounts.doctor.single_sign_on",
 }
 

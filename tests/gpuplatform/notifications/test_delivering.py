@@ -50,13 +50,24 @@ def test_a_500_is_tried_again_after_10_and_20_seconds_under_one_id(db, receiver,
     receiver.answers = [500, 500]
     tell()
     counts = []
-    for seconds in (0, 9, 1, 19, 1, 3600):
+    for seconds in (0, 7, 3, 15, 5, 3600):
         deliver_after(clock, seconds)
         counts.append(len(receiver.requests))
     assert counts == [1, 1, 2, 2, 3, 3]
     assert len({(request.headers["webhook-id"], request.body) for request in receiver.requests}) == 1
     assert len({request.headers["webhook-timestamp"] for request in receiver.requests}) == 3
     assert [each.status for each in Delivery.objects.get(state="delivered").tries.all()] == [500, 500, 200]
+
+
+def test_messages_that_fail_together_are_not_tried_again_together(db, receiver, clock):
+    make_webhook(receiver.url)
+    receiver.answers = [500] * 5
+    for _ in range(5):
+        tell()
+    deliver()
+    pauses = {(delivery.due_at - NOW).total_seconds() for delivery in Delivery.objects.all()}
+    assert len(pauses) > 1
+    assert 8 <= min(pauses) <= max(pauses) <= 10
 
 
 def test_a_receiver_that_was_down_gets_the_alert_later(db, receiver, clock):

@@ -1,9 +1,12 @@
+from base64 import b64encode
+
 import pytest
 from django.db import connection
 
 from gpuplatform.accounts.models import AuditEvent
 from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.accounts.tier import change_tier
+from gpuplatform.notifications import doctor
 from gpuplatform.notifications.models import Channel, Delivery
 from gpuplatform.problems import Refusal
 from tests.gpuplatform.notifications.support import make_webhook, tell
@@ -99,6 +102,15 @@ def test_a_bad_address_gets_an_error_at_its_field_in_api_page_and_file(org, clie
 def test_a_secret_that_could_not_sign_is_refused(org, secret):
     response = api_as(org.admin).post(ROUTE, {"url": URL, "secret": secret})
     assert response.json()["errors"][0]["field"] == "secret"
+
+
+@pytest.mark.parametrize(("size", "is_warned_of"), [(16, True), (23, True), (24, False)])
+def test_a_short_secret_is_kept_and_warned_of(org, size, is_warned_of):
+    secret = "whsec_" + b64encode(b"k" * size).decode()
+    notes = apply_file(f"webhooks: [{{url: '{URL}', secret: '{secret}'}}]").notes
+    [finding] = doctor.webhooks()
+    assert Channel.objects.get().secret == secret
+    assert ["under the 24 bytes" in text for text in ("".join(notes), finding.text)] == [is_warned_of] * 2
 
 
 def test_the_file_shows_a_generated_secret_once_and_keeps_it(org):
