@@ -35,7 +35,7 @@ def database() -> Iterator[Finding]:
 
 
 def migrations() -> Iterator[Finding]:
-    if fault := schema.newer_database_fault():
+    if fault := schema.old_server_fault() or schema.newer_database_fault():
         yield failed(fault)
     elif pending := schema.pending_migrations():
         yield failed(f"Not applied: {len(pending)}, such as {pending[0]}. Run `gpuplatform prepare`.")

@@ -7,6 +7,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
 from gpuplatform import __version__
+from gpuplatform.runtime.programs import OLDEST_POSTGRES_MAJOR
 
 
 @cache
@@ -20,6 +21,14 @@ def _applied() -> set[tuple[str, str]]:
 
 def pending_migrations() -> list[str]:
     return sorted(map(".".join, set(_shipped().graph.nodes) - _applied()))
+
+
+def old_server_fault() -> str | None:
+    """Django would migrate an older one, and silently leave out the constraints that it lacks."""
+    major = connection.get_database_version()[0]
+    if major >= OLDEST_POSTGRES_MAJOR:
+        return None
+    return f"PostgreSQL {major} is too old. Set DATABASE_URL to version {OLDEST_POSTGRES_MAJOR} or later."
 
 
 def newer_database_fault() -> str | None:

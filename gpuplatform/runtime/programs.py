@@ -11,7 +11,7 @@ from pathlib import Path
 from gpuplatform.runtime.terminal import CannotStart, say
 
 POSTGRES_MAJOR = 17
-OLDEST_POSTGRES_MAJOR = 14  # Django's limit
+OLDEST_POSTGRES_MAJOR = 15  # the ledger's totals and budgets need UNIQUE NULLS NOT DISTINCT
 DOWNLOAD_SECONDS = 900
 # Where Debian, Red Hat and Homebrew keep PostgreSQL's programs, off the PATH.
 SYSTEM_POSTGRES = ("usr/lib/postgresql/*/bin", "usr/pgsql-*/bin", "opt/homebrew/opt/postgresql@*/bin")

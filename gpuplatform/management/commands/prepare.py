@@ -19,7 +19,7 @@ from gpuplatform.accounts.models import CostOwner, Membership, Role, Team, User
 from gpuplatform.demo.install import SIGN_INS, install_sample, withdraw_made_up_sites
 from gpuplatform.operations.doctor import redis_fault
 from gpuplatform.operations.keys import malformed_keys_fault, wrong_keys_fault
-from gpuplatform.operations.schema import newer_database_fault, pending_migrations
+from gpuplatform.operations.schema import newer_database_fault, old_server_fault, pending_migrations
 from gpuplatform.operations.stalls import note_start
 from gpuplatform.problems import Refusal
 from gpuplatform.runtime.home import read_json, write_private_json
@@ -47,7 +47,7 @@ class Command(BaseCommand):
         with connection.cursor() as cursor:
             # Machines that share a database and start together take turns. The lock ends with this process.
             cursor.execute("SELECT pg_advisory_lock(hashtext('gpuplatform.prepare'))")
-        refuse(newer_database_fault())
+        refuse(old_server_fault() or newer_database_fault())
         if pending_migrations():
             say("Migrating the database ...")
         call_command("migrate", interactive=False, verbosity=options["verbosity"])

@@ -2,7 +2,7 @@ import io
 import json
 
 import pytest
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 from django.db import connection
 
 from gpuplatform.accounts.models import User
@@ -38,3 +38,10 @@ def test_up_gets_one_for_its_terminal_in_production_too(run_prepare, settings, t
     settings.PRODUCTION = True
     assert run_prepare(sign_in_file=tmp_path / "sign-in.json") == ""
     assert User.objects.get().check_password(json.loads((tmp_path / "sign-in.json").read_text())["password"])
+
+
+def test_a_postgresql_that_cannot_hold_the_ledgers_constraints_is_refused(run_prepare, monkeypatch):
+    monkeypatch.setattr(connection, "pg_version", 140_012)
+    with pytest.raises(CommandError, match=r"PostgreSQL 14 is too old.*15 or later"):
+        run_prepare()
+    assert not User.objects.exists()
