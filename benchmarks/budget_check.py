@@ -77,7 +77,8 @@ def main() -> None:
         targets.at_most("a round with no news, seconds", quiet, interval / 10)
         expected = 3 * Budget.objects.update(usd=1)
         targets.at_most("a round in which every budget passes three thresholds, seconds", timed_round(), 30)
-        targets.check("alerts", Alert.objects.count(), Alert.objects.count() == expected, expected)
+        fired = Alert.objects.filter(cause="threshold").count()
+        targets.check("alerts", fired, fired == expected, expected)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,6 @@ def prometheus() -> Iterator[Finding]:
             yield ok(f"{name} has {len(series)} series of {UTILISATION}.")
         else:
             yield warning(
-                f"{name} has no {UTILISATION} from the last {SECONDS // 60} minutes, so no job there looks idle. "
-                "Check that it scrapes dcgm-exporter, and the cluster's labels."
+                f"{name} has no {UTILISATION} from the last {SECONDS // 60} minutes, so no job there "
+                "looks idle. Check that it scrapes dcgm-exporter, and the cluster's labels."
             )

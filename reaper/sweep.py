@@ -131,7 +131,7 @@ def _act_short_of_stopping(case: Case, braked: bool, now: datetime) -> bool:
 
 
 def _stop_costliest(due: list[Case], cap: int, measured_at: datetime) -> int:
-    """Return how many the cap holds back. It counts by the clock, as a second scheduler doubles the sweeps."""
+    """Return how many the cap holds back. It counts by the clock, as each scheduler starts sweeps."""
     if not due:
         return 0
     this_minute = timezone.now().replace(second=0, microsecond=0)

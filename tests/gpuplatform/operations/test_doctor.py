@@ -48,7 +48,7 @@ def test_what_is_not_configured_is_off_and_one_failure_hides_no_other_check(org,
     settings.EMAIL_HOST = settings.OIDC_ISSUER = ""
     assert [" ".join(line.split()[:2]) for line in doctor()] == [
         *("ok database", "ok migrations", "FAILED redis", "ok keys", "warning loops", "off skypilot"),
-        *("ok providers", "off kubernetes", "off prometheus", "off email", "off oidc"),
+        *("ok providers", "off kubernetes", "off prometheus", "off email", "off webhooks", "off oidc"),
     ]
 
 
