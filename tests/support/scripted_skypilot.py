@@ -28,6 +28,7 @@ class ScriptedSkyPilot(ThreadingHTTPServer):
         self.endpoint = f"http://127.0.0.1:{self.server_port}"
         self.calls = []  # path, body, headers
         self.tasks, self.clusters, self.events, self.under_way, self.results = [], [], {}, [], {}
+        self.is_overloaded, self.queued = False, []  # requests that give no result until they leave this list
         self.instead = {}  # by path: a function of the handler, which writes the whole reply
         self.routes = {
             "/jobs/queue/v2": self._queue,
@@ -96,7 +97,10 @@ class _Handler(BaseHTTPRequestHandler):
         address = urlsplit(self.path)
         if address.path == "/api/status":
             return self.reply(200, self.server.under_way)
-        result = self.server.results.get(parse_qs(address.query)["request_id"][0], KeyError)
+        request_id = parse_qs(address.query)["request_id"][0]
+        if request_id in self.server.queued:
+            return self.rfile.read()  # until the caller hangs up
+        result = self.server.results.get(request_id, KeyError)
         if result is KeyError:
             return self.reply(404, {})
         if isinstance(result, Failure):
@@ -111,6 +115,8 @@ class _Handler(BaseHTTPRequestHandler):
         if path in self.server.instead:
             return self.server.instead[path](self)
         request_id = str(uuid.uuid4())
+        if self.server.is_overloaded:
+            self.server.queued.append(request_id)
         try:
             self.server.results[request_id] = self.server.routes.get(path, lambda body: None)(body)
         except Failure as failure:

@@ -3,7 +3,9 @@
 import base64
 import hashlib
 import json
-from collections.abc import Generator, Mapping
+import time
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlencode, urlsplit
 
@@ -20,6 +22,8 @@ OWN_USER = "gpuplatform"
 CALL_SECONDS = 120.0
 STREAM_SECONDS = 3600.0
 QUIET_SECONDS = 1.0
+SECONDS_TO_CANCEL = 10.0
+LONGEST_PAUSE_SECONDS = 600.0
 
 
 class Rejected(BackendError):
@@ -60,11 +64,12 @@ def in_workspace_of(record: Record) -> Record:
 
 
 class Server:
-    """Holds nothing that changes, so threads can share it."""
+    """A worker's threads share it."""
 
     def __init__(self, endpoint: str, token: str = "") -> None:
         address = urlsplit(endpoint.strip().rstrip("/"))
         self._url = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()
+        self._cancelling: dict[str, float] = {}  # by request, until when it is waited for
         self._headers = {
             "Content-Type": "application/json",
             constants.API_VERSION_HEADER: str(constants.API_VERSION),
@@ -100,7 +105,20 @@ class Server:
         return _parsed(request["return_value"])
 
     def call(self, path: str, seconds: float = CALL_SECONDS, **body: Any) -> Any:
-        return self.result(self.submit(path, body, seconds=seconds), seconds)
+        """For a question, which is cancelled if its answer does not come."""
+        self._wait_for_cancels(seconds)
+        request_id = self.submit(path, body, seconds=seconds)
+        try:
+            return self.result(request_id, seconds)
+        except BackendError as error:
+            if _may_still_run(error):
+                with suppress(BackendError):
+                    self._cancelling[self.cancel([request_id])] = time.monotonic() + LONGEST_PAUSE_SECONDS
+            raise
+
+    def cancel(self, request_ids: Sequence[str]) -> str:
+        body = {"request_ids": list(request_ids), "user_id": None}
+        return self.submit("/api/cancel", body, seconds=SECONDS_TO_CANCEL)
 
     def upload(self, archive: bytes, username: str, seconds: float) -> str:
         """Store a zip file for a launch, and return its id."""
@@ -123,6 +141,17 @@ class Server:
                 raise Rejected(response.status, exchange.read(response))
             yield from exchange.chunks(response, QUIET_SECONDS)
 
+    def _wait_for_cancels(self, seconds: float) -> None:
+        """A cancel queues behind its request. Until it has run, more questions only lengthen that queue."""
+        for request_id, until in self._cancelling.copy().items():
+            try:
+                if time.monotonic() < until:
+                    self.result(request_id, seconds)
+            except BackendError as error:
+                if _may_still_run(error):
+                    raise
+            self._cancelling.pop(request_id, None)
+
     def _exchange(
         self, method: str, path: str, query: Mapping[str, Any], body: bytes | None, seconds: float
     ) -> tuple[str, bytes]:
@@ -132,6 +161,11 @@ class Server:
         if response.status != 200:
             raise Rejected(response.status, content)
         return response.headers.get("X-Skypilot-Request-ID", ""), content
+
+
+def _may_still_run(error: BackendError) -> bool:
+    """Of a request whose result was asked for. From 502 on, it is a proxy that has given up."""
+    return error.status >= 502 if isinstance(error, Rejected) else not isinstance(error, RequestFailed)
 
 
 def _envelope(body: Record, username: str) -> bytes:
