@@ -9,14 +9,15 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Case, F, Q, QuerySet, When
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from jobs.backends import get_backend
 from jobs.backends.base import BackendError, LogBatch
 from jobs.logs import store
 from jobs.logs.masking import masker
-from jobs.models import Job, Log, LogChunk
-from jobs.states import ENDED, State
+from jobs.models import Log, LogChunk
+from jobs.states import ENDED, LIVE, State
 
 logger = logging.getLogger(__name__)
 
@@ -32,8 +33,12 @@ def _waiting(now: datetime) -> QuerySet[Log]:
     return Log.objects.filter(Q(leased_until=None) | Q(leased_until__lt=now), complete=False)
 
 
+def _watched(now: datetime) -> Q:
+    return Q(watched_at__gt=now - store.WATCHED_FOR)
+
+
 def _wanted(now: datetime) -> Q:
-    return Q(watched_at__gt=now - store.WATCHED_FOR) | Q(job__state__in=ENDED)
+    return _watched(now) | Q(job__state__in=ENDED)
 
 
 def _free_readers(now: datetime) -> int:
@@ -42,20 +47,25 @@ def _free_readers(now: datetime) -> int:
 
 
 def due() -> list[int]:
-    """The jobs whose logs to read now: watched and ended ones first, then one that has had its rest."""
+    """The jobs whose logs to read now: watched and ended ones first, then those that have had their rest."""
     now = timezone.now()
-    waiting = _waiting(now).order_by(F("read_at").asc(nulls_first=True))
     free = _free_readers(now)
-    watched_first = Case(When(watched_at__gt=now - store.WATCHED_FOR, then=0), default=1)
-    wanted = waiting.filter(_wanted(now)).order_by(watched_first, F("read_at").asc(nulls_first=True))
+    watched_first = Case(When(_watched(now), then=0), default=1)
+    wanted = _waiting(now).filter(_wanted(now)).order_by(watched_first, F("read_at").asc(nulls_first=True))
     job_ids = list(wanted.values_list("job_id", flat=True)[:free])
     # Half of the readers stay free for people who open a page.
-    if free - len(job_ids) > settings.LOG_READERS // 2:
-        for log in waiting.exclude(_wanted(now)).filter(job__state=State.RUNNING).select_related("job")[:1]:
-            rested_since = log.read_at or log.job.started_at or now
-            if now - rested_since >= get_backend(log.job.backend).log_interval:
-                job_ids.append(log.job_id)
-    return job_ids
+    spare = free - len(job_ids) - settings.LOG_READERS // 2
+    return job_ids + _rested(now, spare) if spare > 0 else job_ids
+
+
+def _rested(now: datetime, most: int) -> list[int]:
+    """Of running jobs that nobody watches, those whose logs have gone unread for longest."""
+    unwatched = _waiting(now).filter(~_watched(now), job__state=State.RUNNING)
+    logs = unwatched.annotate(since=Coalesce("read_at", "job__started_at", "job__created_at"))
+    rested = Q(pk__in=[])
+    for name in unwatched.values_list("job__backend", flat=True).distinct():
+        rested |= Q(job__backend=name, since__lte=now - get_backend(name).log_interval)
+    return list(logs.filter(rested).order_by("since").values_list("job_id", flat=True)[:most])
 
 
 def copy(job_id: int) -> None:
@@ -66,7 +76,7 @@ def copy(job_id: int) -> None:
     job, backend = log.job, get_backend(log.job.backend)
     # Only a read that began after the end is sure to have seen everything.
     complete = not job.is_live
-    follow = job.is_live and _is_watched(log.watched_at)
+    follow = _is_followed(job_id, now)
     rest = PAUSE if job.is_live else timedelta(0)
     writer = _Writer(log)
     try:
@@ -91,13 +101,13 @@ def copy(job_id: int) -> None:
         backend.discard(job.ref)
 
 
-def _is_watched(watched_at: datetime | None) -> bool:
-    return watched_at is not None and timezone.now() - watched_at < store.WATCHED_FOR
+def _is_followed(job_id: int, now: datetime) -> bool:
+    return Log.objects.filter(_watched(now), job_id=job_id, job__state__in=LIVE).exists()
 
 
 def _keeps_following(job_id: int, seconds: float) -> bool:
     now = timezone.now()
-    if not Job.objects.live().filter(pk=job_id, log__watched_at__gt=now - store.WATCHED_FOR).exists():
+    if not _is_followed(job_id, now):
         return False
     return seconds < TURN_SECONDS or _free_readers(now) > 0 or not _waiting(now).filter(_wanted(now)).exists()
 

@@ -1,10 +1,13 @@
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
 from jobs.backends.base import BackendError, LogBatch
 from jobs.logs import copying, store
-from jobs.models import Log
+from jobs.models import Job, Log
 from tests.support.fake_backend import launched, work
 
 
@@ -70,6 +73,20 @@ def test_a_reader_that_was_overtaken_writes_nothing(job, backend, monkeypatch):
     Log.objects.update(leased_until=None)
     copying.copy(job.pk)
     assert not job.log_chunks.exists()
+
+
+def test_a_job_that_has_just_started_holds_up_no_other_log(org, backend, monkeypatch, settings):
+    settings.LOG_READERS = 4
+    monkeypatch.setattr(backend, "log_interval", timedelta(minutes=2))
+    new, *old = jobs = [launched(org.engineer) for _ in range(4)]
+    for job in jobs:
+        backend.of(job).start()
+    work()
+    for minutes, job in enumerate(old, start=3):
+        Log.objects.filter(job=job).update(read_at=timezone.now() - timedelta(minutes=minutes))
+    assert copying.due() == [old[2].pk, old[1].pk]
+    store.watch(Job.objects.get(pk=new.pk))
+    assert copying.due() == [new.pk, old[2].pk]
 
 
 @given(st.lists(st.sampled_from(["a", "é", "\n", "x" * 40_000]), max_size=12).map("".join))
