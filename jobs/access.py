@@ -9,6 +9,11 @@ def may_stop(user: User, job: Job) -> bool:
     return job.user_id == user.pk or access.manages_team(user, job.team_id)
 
 
+def may_abandon(user: User) -> bool:
+    """It ends a cost on a person's word."""
+    return access.is_admin(user)
+
+
 def may_read_spec(user: User, job: Job) -> bool:
     """Finance sees what a job cost, not what it does."""
     if job.user_id == user.pk or access.is_admin(user):
@@ -27,4 +32,5 @@ def may_run_again(user: User, job: Job) -> bool:
 
 
 STOP_REFUSAL = "Only a job's submitter, its team's leads and admins can stop it."
+ABANDON_REFUSAL = "Only an admin can abandon a job."
 LOG_REFUSAL = "A log is for the job's team; that of a job started with sky, for its submitter alone."

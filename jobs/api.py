@@ -20,7 +20,7 @@ from jobs.filters import JobFilter
 from jobs.logs import store
 from jobs.models import Job
 from jobs.policy.task import build_task
-from jobs.serializers import JobSerializer, PreviewSerializer, SpecSerializer
+from jobs.serializers import AbandonSerializer, JobSerializer, PreviewSerializer, SpecSerializer
 from jobs.spec.secrets import mask, secret_values
 from jobs.spec.uploads import check_size, check_uploads
 from jobs.states import StopReason
@@ -109,6 +109,16 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
         job = self.get_object()
         require(access.may_stop(caller(request), job), access.STOP_REFUSAL)
         lifecycle.request_stop(job, StopReason.USER, by=caller(request))
+        return Response(JobSerializer(job).data)
+
+    @extend_schema(summary="End a stuck job whose machines are gone", request=AbandonSerializer)
+    @action(detail=True, methods=["post"])
+    def abandon(self, request: Request, pk: str) -> Response:
+        job = self.get_object()
+        require(access.may_abandon(caller(request)), access.ABANDON_REFUSAL)
+        form = AbandonSerializer(data=request.data)
+        form.is_valid(raise_exception=True)
+        lifecycle.abandon(job, caller(request), form.validated_data["reason"])
         return Response(JobSerializer(job).data)
 
     @extend_schema(summary="Give a dev environment a whole lifetime from now", request=None)

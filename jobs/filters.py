@@ -7,15 +7,14 @@ from gpuplatform.ids import is_id
 from jobs.models import Job, JobQuerySet, Kind
 from jobs.states import State
 
-_LIVE = "live"
+_LIVE, _STUCK = "live", "stuck"
+_STATES = [(_LIVE, "Not ended"), (_STUCK, "Stuck"), *State.choices]
 _SEARCHED = "Words of a job's name, user or cost owner, or its GPU type or id."
 
 
 class JobFilter(django_filters.FilterSet):  # type: ignore[misc]
     q = django_filters.CharFilter(method="search", label="Search", max_length=200, help_text=_SEARCHED)
-    state = django_filters.ChoiceFilter(
-        method="in_state", label="State", choices=[(_LIVE, "Not ended"), *State.choices], empty_label="Any"
-    )
+    state = django_filters.ChoiceFilter(method="in_state", label="State", choices=_STATES, empty_label="Any")
     kind = django_filters.ChoiceFilter(label="Kind", choices=Kind.choices, empty_label="Any")
     team = django_filters.CharFilter("team__name", label="Team")
     user = django_filters.CharFilter("username", label="User")
@@ -33,4 +32,6 @@ class JobFilter(django_filters.FilterSet):  # type: ignore[misc]
         return jobs
 
     def in_state(self, jobs: JobQuerySet, name: str, state: str) -> JobQuerySet:
+        if state == _STUCK:
+            return jobs.live().exclude(stuck="")
         return jobs.live() if state == _LIVE else jobs.filter(state=state)

@@ -14,6 +14,9 @@ def jobs() -> Iterator[Metric]:
     live = Job.objects.live()
     counts = dict(live.values_list("state").annotate(Count("id")))
     yield gauges("jobs", "Live jobs.", "state", {state.value: counts.get(state, 0) for state in LIVE})
+    yield gauge(
+        "stuck_jobs", "Live jobs that will not move on by themselves.", live.exclude(stuck="").count()
+    )
     held = Attempt.objects.filter(job__in=live, ended_at=None).values_list("provider").annotate(Sum("gpus"))
     yield gauges("gpus_in_use", "GPUs that live jobs hold.", "provider", dict(held.order_by()))
 

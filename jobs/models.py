@@ -10,7 +10,7 @@ from gpuplatform.accounts.models import CostOwner, Team, User
 from gpuplatform.encryption import EncryptedBinaryField, EncryptedTextField
 from jobs.backends.base import Ref
 from jobs.spec.model import Priority
-from jobs.states import LIVE, State, StopReason
+from jobs.states import LIVE, State, StopReason, Stuck
 
 
 class Kind(models.TextChoices):
@@ -35,6 +35,10 @@ class JobQuerySet(models.QuerySet["Job"]):
 
     def live(self) -> "JobQuerySet":
         return self.filter(state__in=LIVE)
+
+    def sought(self) -> "JobQuerySet":
+        """Abandoned, and reopened if their backend knows them after all."""
+        return self.filter(sought_until__gt=timezone.now())
 
 
 class Job(models.Model):
@@ -71,6 +75,8 @@ class Job(models.Model):
     ended_at = models.DateTimeField(null=True)
     observed_at = models.DateTimeField(null=True)
     expires_at = models.DateTimeField(null=True)  # a dev environment's lifetime
+    stuck = models.CharField(max_length=12, choices=Stuck, blank=True, default="", db_default="")
+    sought_until = models.DateTimeField(null=True)  # an abandoned job's backend is still asked about it
 
     # The wish to stop stands apart from the state, so that it survives a launch under way.
     stop_requested_at = models.DateTimeField(null=True)
@@ -101,6 +107,7 @@ class Job(models.Model):
             models.Index(fields=["user", "-created_at"], name="job_by_user"),
             models.Index(fields=["state"], condition=Q(state__in=LIVE), name="live_job_by_state"),
             models.Index(fields=["ended_at"], name="job_by_end"),
+            models.Index(fields=["sought_until"], condition=Q(sought_until__isnull=False), name="sought_job"),
             models.Index(fields=["remote_name"], condition=~Q(remote_name=""), name="job_by_remote_name"),
         ]
 

@@ -24,7 +24,8 @@ STOP_AGAIN_AFTER = timedelta(seconds=60)
 
 def at_backends() -> QuerySet[Job]:
     """The jobs that a backend has, or may have."""
-    return Job.objects.live().exclude(state=State.QUEUED).exclude(backend="").defer("spec_text", "decisions")
+    jobs = Job.objects.live().exclude(state=State.QUEUED) | Job.objects.sought()
+    return jobs.exclude(backend="").defer("spec_text", "decisions")
 
 
 def stops_due() -> QuerySet[Job]:
@@ -34,14 +35,22 @@ def stops_due() -> QuerySet[Job]:
 
 
 def poll(backend_name: str) -> None:
-    """A backend that does not answer changes nothing: its jobs' `observed_at` just grows old."""
+    """A backend that does not answer ends no job: their `observed_at` just grows old."""
     backend = get_backend(backend_name)
     jobs = at_backends().filter(backend=backend_name)
+    answered = True
     for step, subjects in ((_find, jobs.filter(remote_id="")), (_observe, jobs.exclude(remote_id=""))):
         try:
             step(backend, subjects)
         except BackendError as error:
             logger.warning("%s did not answer: %s", backend.label, error)
+            answered = False
+        except (InterfaceError, OperationalError):
+            raise
+        except Exception:
+            logger.exception("The answer of %s could not be understood.", backend.label)
+            answered = False
+    lifecycle.mark_stuck(jobs, answered)
 
 
 def send_stops(backend_name: str) -> None:
@@ -69,18 +78,21 @@ def _find(backend: Backend, unfound: QuerySet[Job]) -> None:
 
 def _observe(backend: Backend, found: QuerySet[Job]) -> None:
     polled_at = timezone.now()
-    jobs = {job.remote_name: job for job in found.prefetch_related("attempts")}
+    # An abandoned cluster gives way to a live one of its name.
+    live_last = sorted(found.prefetch_related("attempts"), key=lambda job: job.is_live)
+    jobs = {job.remote_name: job for job in live_last}
     if not jobs:
         return
     unchanged = []
     for name, observation in backend.observe([job.ref for job in jobs.values()]).items():
         with _alone(job := jobs[name]):
-            if not lifecycle.is_news(job, observation):
+            if job.is_live and not lifecycle.is_news(job, observation):
                 unchanged.append(job.pk)
                 continue
             if observation.detail:
                 observation = replace(observation, detail=masker(job)(observation.detail))
-            lifecycle.apply_observation(job.pk, observation, polled_at)
+            apply = lifecycle.apply_observation if job.is_live else lifecycle.reopen
+            apply(job.pk, observation, polled_at)
     lifecycle.confirm_unchanged(unchanged, polled_at)
 
 

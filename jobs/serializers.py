@@ -9,7 +9,7 @@ from rest_framework import serializers
 from gpuplatform.money import decimal_string, plain
 from jobs.models import Attempt, Job
 from jobs.policy.base import Verdict
-from jobs.states import State, StopReason
+from jobs.states import State, StopReason, Stuck
 from jobs.story import sentence
 
 
@@ -29,6 +29,10 @@ class SpecSerializer(serializers.Serializer[Any]):
         trim_whitespace=False,
         help_text="The job, as YAML. To attach files, send a multipart form with a part named by each path.",
     )
+
+
+class AbandonSerializer(serializers.Serializer[Any]):
+    reason = serializers.CharField(max_length=500, help_text="How you know that its machines are gone.")
 
 
 class DecisionSerializer(serializers.Serializer[Any]):
@@ -73,6 +77,7 @@ class AttemptSerializer(serializers.ModelSerializer[Attempt]):
 class JobSerializer(serializers.ModelSerializer[Job]):
     reason = serializers.SerializerMethodField(help_text="One sentence on why it waits or why it ended.")
     stop_reason = serializers.SerializerMethodField()
+    stuck = serializers.SerializerMethodField(help_text="Why it will not move on by itself, if so.")
     team = serializers.CharField(source="team.name", allow_null=True, default=None)
     cost_owner = serializers.CharField(source="cost_owner.name", allow_null=True, default=None)
     user = serializers.CharField(source="username", allow_blank=True)
@@ -84,7 +89,7 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     class Meta:
         model = Job
         fields = [
-            *("id", "name", "kind", "origin", "state", "reason", "stop_reason", "exit_code"),
+            *("id", "name", "kind", "origin", "state", "reason", "stop_reason", "stuck", "exit_code"),
             *("team", "cost_owner", "user", "priority", "is_dev", "accelerator", "gpus"),
             *("created_at", "started_at", "ended_at", "observed_at", "expires_at"),
             *("attempts", "decisions", "warnings"),
@@ -97,3 +102,7 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     def get_stop_reason(self, job: Job) -> str | None:
         # A job that finished by itself before the stop reached it was not stopped.
         return job.stop_reason or None if job.state in (State.STOPPING, State.CANCELLED) else None
+
+    @extend_schema_field(serializers.ChoiceField(Stuck.choices, allow_null=True))
+    def get_stuck(self, job: Job) -> str | None:
+        return job.stuck or None

@@ -1,5 +1,7 @@
 """A job's states, and which may follow which."""
 
+from datetime import timedelta
+
 from django.db import models
 
 
@@ -22,12 +24,23 @@ class StopReason(models.TextChoices):
     LIFETIME = "lifetime"
 
 
+class Stuck(models.TextChoices):
+    """Why a live job will not move on by itself."""
+
+    UNANSWERED = "unanswered"  # its backend does not answer
+    FORGOTTEN = "forgotten"  # its backend answers, and leaves it out
+    UNCONFIRMED = "unconfirmed"  # it is not known whether its launch arrived
+    STOPPING = "stopping"  # its machines are not released
+
+
+STUCK_AFTER = timedelta(minutes=30)
+
 ENDED = (State.SUCCEEDED, State.FAILED, State.CANCELLED)
 LIVE = tuple(state for state in State if state not in ENDED)
 
 _OUT = {State.STOPPING, *ENDED}
 
-# Polling skips states, so every forward jump is legal.
+# Polling skips states, so every forward jump is legal. Only `lifecycle.reopen` undoes an end.
 TRANSITIONS: dict[str, set[State]] = {
     State.QUEUED: {State.LAUNCHING, *_OUT},
     # Back to queued only when the backend is known not to have the job.

@@ -1,13 +1,14 @@
 """A job's situation in one sentence: why it waits, or why it ended."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
+from gpuplatform.accounts.models import Organisation
 from gpuplatform.money import plain
 from jobs.kueue.queues import why_held
 from jobs.models import Attempt, Job
-from jobs.states import State, StopReason
+from jobs.states import STUCK_AFTER, State, StopReason, Stuck
 
 STALE_AFTER = timedelta(minutes=2)
 
@@ -15,6 +16,14 @@ _STOPPED: dict[str, str] = {
     StopReason.IDLE: "Stopped because its GPUs were idle.",
     StopReason.BUDGET: "Stopped because its budget is used up.",
     StopReason.LIFETIME: "Stopped at the end of its lifetime.",
+}
+
+_LONG = f"for over {STUCK_AFTER.seconds // 60} minutes"
+WHY_STUCK: dict[str, str] = {
+    Stuck.UNANSWERED: f"SkyPilot has not answered {_LONG}.",
+    Stuck.FORGOTTEN: f"SkyPilot answers, but has not listed the job {_LONG}.",
+    Stuck.UNCONFIRMED: f"The launch has been unconfirmed {_LONG}.",
+    Stuck.STOPPING: f"The job has been stopping {_LONG}, and its machines are not released.",
 }
 
 
@@ -40,6 +49,12 @@ def where(attempt: Attempt) -> str:
     details = [attempt.zone or ("" if attempt.cluster else attempt.region), "spot" if attempt.spot else ""]
     aside = ", ".join(filter(None, details))
     return f"{machines} on {attempt.cluster or attempt.provider}" + (f" ({aside})" if aside else "")
+
+
+def clock(moment: datetime) -> str:
+    """For a text that is stored or sent, and so cannot follow its reader's time zone."""
+    local = moment.astimezone(Organisation.current().zone)
+    return f"{local:%H:%M %Z} on {local.day} {local:%b}"
 
 
 def _by(job: Job) -> str:

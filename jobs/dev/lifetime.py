@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from gpuplatform.accounts.access import is_admin, require
 from gpuplatform.accounts.audit import audit
-from gpuplatform.accounts.models import Organisation, User
+from gpuplatform.accounts.models import User
 from gpuplatform.notifications.outbox import notify
 from gpuplatform.problems import Problem, Refusal
 from jobs import lifecycle
@@ -16,6 +16,7 @@ from jobs.dev.models import DevRule
 from jobs.lifecycle.transition import locked
 from jobs.models import Job, Origin
 from jobs.states import State, StopReason
+from jobs.story import clock
 
 LONGEST_NOTICE = timedelta(hours=1)
 
@@ -50,7 +51,7 @@ def _enforce_on(job: Job, now: datetime, lifetime: timedelta, notice: timedelta)
             key=f"dev-expiring:{job.pk}:{expires_at.isoformat()}",
             kind="job.expiring",
             to=[job.user],
-            title=f"{job.name} ends at {_clock(expires_at)}",
+            title=f"{job.name} ends at {clock(expires_at)}",
             body="Your dev environment is near the end of its lifetime. Extend it, or save your work.",
             path=job.get_absolute_url(),
         )
@@ -75,11 +76,6 @@ def extend(job_id: int, by: User) -> Job:
         )
     job.expires_at = timezone.now() + DevRule.current().lifetime
     job.save(update_fields=["expires_at"])
-    lifecycle.note(job, f"Extended by {by} until {_clock(job.expires_at)}.")
+    lifecycle.note(job, f"Extended by {by} until {clock(job.expires_at)}.")
     audit(by, "job.extend", str(job), expires_at=job.expires_at)
     return job
-
-
-def _clock(moment: datetime) -> str:
-    local = moment.astimezone(Organisation.current().zone)
-    return f"{local.day} {local:%b, %H:%M %Z}"

@@ -4,6 +4,7 @@ Each function locks the job's row, checks that what its caller knew still holds,
 its event and its notification in one transaction.
 """
 
+from jobs.lifecycle.abandoning import abandon, reopen
 from jobs.lifecycle.discovering import record_discovered
 from jobs.lifecycle.holding import held_by, hold, release
 from jobs.lifecycle.launching import (
@@ -18,9 +19,11 @@ from jobs.lifecycle.launching import (
 )
 from jobs.lifecycle.observing import apply_observation, confirm_unchanged, is_news
 from jobs.lifecycle.stopping import request_stop
+from jobs.lifecycle.stuck import mark_stuck
 from jobs.lifecycle.transition import note
 
 __all__ = [
+    "abandon",
     "apply_lookup",
     "apply_observation",
     "begin_launch",
@@ -31,11 +34,13 @@ __all__ = [
     "held_by",
     "hold",
     "is_news",
+    "mark_stuck",
     "note",
     "record_discovered",
     "record_request",
     "refuse_launch",
     "release",
+    "reopen",
     "request_stop",
     "requeue",
 ]

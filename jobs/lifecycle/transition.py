@@ -29,11 +29,11 @@ def move(job: Job, state: State, detail: str = "", at: datetime | None = None) -
     at = at or timezone.now()
     job.state, job.detail = state, storable(detail)
     if not job.is_live:
-        job.ended_at = at
+        job.ended_at, job.stuck = at, ""
     job.save()
     JobEvent.objects.create(job=job, at=at, state=state, message=sentence(job))
     if not job.is_live:
-        _tell_submitter(job)
+        _tell_submitter(job, at)
     announce_change(job)
 
 
@@ -47,11 +47,11 @@ def note(job: Job, message: str) -> None:
     JobEvent.objects.create(job=job, message=storable(message))
 
 
-def _tell_submitter(job: Job) -> None:
+def _tell_submitter(job: Job, ended_at: datetime) -> None:
     if job.user is None or job.origin != Origin.SUBMITTED or job.stop_requested_by_id == job.user_id:
         return
     notify(
-        key=f"job-ended:{job.pk}",
+        key=f"job-ended:{job.pk}:{ended_at.isoformat()}",  # an abandoned job can end a second time
         kind="job.failed" if job.state == State.FAILED else "job.ended",
         to=[job.user],
         title=f"{job.name} {'was stopped' if job.state == State.CANCELLED else job.state}",

@@ -87,6 +87,7 @@ def _jobs(w):
         "api-job-detail": [get(SEE, job), get(SEE, w.stopped.pk)],
         "api-job-logs": [get(READ, job)],
         "api-job-cancel": [post(STOP, job)],
+        "api-job-abandon": [post(ADMIN, w.stuck.pk, data={"reason": "Its machines are gone"})],
         "api-job-extend": [post(SUBMITTER | ADMIN, w.dev.pk)],
     }
 

@@ -86,6 +86,7 @@ def _live_jobs(world, backend):
     spec = spec.replace("labels: {", f"labels: {{note: {json.dumps(marked('label'))}, ")
     files = {marked("upload"): b"print(1)"}
     world.job, world.stopped, world.failed = (submit(spec, world.engineer, files) for _ in range(3))
+    world.stuck = make_job(world.engineer, world.ranking, State.RUNNING, stuck="forgotten")
     world.dev = submit(plain_spec(world).replace("labels: {", 'labels: {dev: "true", '), world.engineer)
     jobs = (world.job, world.stopped, world.failed, world.dev)
     work(*jobs)

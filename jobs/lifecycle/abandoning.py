@@ -1,0 +1,57 @@
+"""An admin's way out for a stuck job, and the way back if the job turns out to be alive."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Value
+from django.db.models.functions import Greatest
+from django.utils import timezone
+
+from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.models import User
+from gpuplatform.problems import Problem, Refusal
+from jobs.backends.base import Observation
+from jobs.lifecycle.observing import apply_observation
+from jobs.lifecycle.transition import locked, move
+from jobs.models import Job, JobEvent, Log
+from jobs.states import State, Stuck
+
+SOUGHT_FOR = timedelta(days=30)
+
+
+@transaction.atomic
+def abandon(job: Job, by: User, reason: str) -> None:
+    """End a stuck job here, billed until the last news of it, and refresh `job`. Its backend is not told."""
+    current, now = locked(job.pk), timezone.now()
+    if not current.stuck:
+        raise Refusal(Problem("not_stuck", "Only a job that is stuck can be abandoned."), 409)
+    is_listed = current.stuck == Stuck.STOPPING
+    if is_listed and not current.stop_requested_at:
+        raise Refusal(Problem("stop_first", "Stop the job first: that may release its machines."), 409)
+    last_news = current.observed_at or now
+    current.attempts.filter(ended_at=None).update(
+        ended_at=Greatest("started_at", Value(last_news)), estimated=True, needs_posting=True
+    )
+    # One that its backend still lists would come straight back. One that was never found is discovered.
+    current.sought_until = now + SOUGHT_FOR if current.remote_id and not is_listed else None
+    audit(by, "job.abandon", str(current), reason=reason, stuck=current.stuck, last_news=current.observed_at)
+    move(current, State.FAILED, f"Abandoned by {by}, as it was stuck: {reason}")
+    job.refresh_from_db()
+
+
+@transaction.atomic
+def reopen(job_id: int, observation: Observation, polled_at: datetime) -> None:
+    """Its backend knows an abandoned job after all, so it is followed and billed as if it had never ended."""
+    job = locked(job_id)
+    if job.sought_until is None:
+        return
+    job.state = State.STOPPING if job.stop_requested_at else State.PROVISIONING
+    job.detail, job.ended_at, job.sought_until = "", None, None
+    job.save()
+    still_held = [attempt.key for attempt in observation.attempts if attempt.ended_at is None]
+    job.attempts.filter(key__in=still_held).update(ended_at=None)
+    job.attempts.update(needs_posting=True)
+    Log.objects.filter(job=job).update(complete=False)
+    JobEvent.objects.create(job=job, state=job.state, message="Found again, and so no longer abandoned.")
+    audit(None, "job.reopen", str(job))
+    apply_observation(job_id, observation, polled_at)
