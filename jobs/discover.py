@@ -8,6 +8,7 @@ from hashlib import sha256
 
 from django.conf import settings
 from django.db import DataError, IntegrityError
+from django.db.models import Q
 from django.utils import timezone
 
 from gpuplatform.accounts.models import CostOwner
@@ -18,12 +19,12 @@ from jobs.backends import SKYPILOT, get_backend
 from jobs.backends.base import BackendError, Description, Observation, Ref
 from jobs.catalog.rates import offer_at
 from jobs.dev.models import DevRule
-from jobs.models import Attempt, Job, Kind, Origin
+from jobs.models import Attempt, Job, JobQuerySet, Kind, Origin
 from jobs.policy.endpoint.users import find_user
 from jobs.policy.priority import class_of
 from jobs.spec.labels import decode_label
 from jobs.spec.model import COST_OWNER_LABEL, DEV_LABEL
-from jobs.states import ENDED, State
+from jobs.states import ENDED, LIVE, State
 
 logger = logging.getLogger(__name__)
 
@@ -53,11 +54,11 @@ def _adopt_all(refs: Sequence[Ref], cutoff: datetime) -> bool:
     backend = get_backend(SKYPILOT)
     deadline = time.monotonic() + ROUND_SECONDS
     complete = True
-    for batch in _batches(_unknown(refs)):
+    for unknown in _batches(_unknown(refs)):
         if time.monotonic() > deadline:
             return False
-        # Once more, as the previous batch may have added a live job of one of these names.
-        batch = _unknown(batch)
+        batch = _without_live_predecessor(unknown)
+        complete &= batch == unknown
         polled_at = timezone.now()
         descriptions, observations = backend.describe(batch), backend.observe(batch)
         for ref in batch:
@@ -89,11 +90,13 @@ def _unknown(refs: Sequence[Ref]) -> list[Ref]:
     keys = Job.objects.filter(origin=Origin.DISCOVERED, origin_key__in=[_origin_key(ref) for ref in refs])
     known = set(keys.values_list("origin_key", flat=True))
     refs = [ref for ref in refs if _origin_key(ref) not in known]
-    namesakes = Job.objects.filter(backend=SKYPILOT, remote_name__in={_launched_as(ref) for ref in refs})
-    ours = set(namesakes.filter(kind=Kind.MANAGED).values_list("remote_name", flat=True))
-    # A cluster waits until the live job of its name has ended: that is either itself or its predecessor.
+    namesakes = _namesakes(refs)
+    # Anyone can copy a name, so it counts alone only while our job's id is unknown.
+    managed = namesakes.filter(~Q(remote_id="") | Q(state__in=LIVE), kind=Kind.MANAGED)
+    ours = set(managed.values_list("remote_name", "remote_id"))
     clusters = namesakes.filter(kind=Kind.CLUSTER)
-    taken = set(clusters.live().values_list("remote_name", flat=True))
+    followed = clusters.live() | clusters.sought()
+    taken = set(followed.filter(origin=Origin.SUBMITTED).values_list("remote_name", flat=True))
     billed = set(Attempt.objects.filter(job__in=clusters).values_list("key", flat=True))
     return [
         ref
@@ -101,9 +104,19 @@ def _unknown(refs: Sequence[Ref]) -> list[Ref]:
         if (
             ref.name not in taken and ref.remote_id not in billed
             if ref.is_cluster
-            else _launched_as(ref) not in ours
+            else ours.isdisjoint([(_launched_as(ref), ref.remote_id), (_launched_as(ref), "")])
         )
     ]
+
+
+def _namesakes(refs: Sequence[Ref]) -> JobQuerySet:
+    return Job.objects.filter(backend=SKYPILOT, remote_name__in={_launched_as(ref) for ref in refs})
+
+
+def _without_live_predecessor(refs: Sequence[Ref]) -> list[Ref]:
+    """A cluster waits until the live job of its name has ended, since a backend answers by name."""
+    taken = set(_namesakes(refs).live().filter(kind=Kind.CLUSTER).values_list("remote_name", flat=True))
+    return [ref for ref in refs if not ref.is_cluster or ref.name not in taken]
 
 
 def _batches(refs: Sequence[Ref]) -> Iterator[list[Ref]]:
@@ -121,8 +134,8 @@ def _batches(refs: Sequence[Ref]) -> Iterator[list[Ref]]:
 def _is_worth_listing(ref: Ref, observation: Observation, cutoff: datetime) -> bool:
     if observation.state not in ENDED:
         return True
-    # Each try of a launch that fails over leaves a cluster that never had machines.
-    if ref.is_cluster and not observation.attempts:
+    # A launch that fails over leaves clusters without machines, and an interrupted one of ours a job.
+    if not observation.attempts and (ref.is_cluster or _namesakes([ref]).exists()):
         return False
     return observation.ended_at is None or observation.ended_at >= cutoff
 

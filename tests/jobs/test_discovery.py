@@ -2,10 +2,11 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
+import time_machine
 from django.utils import timezone
 
 from gpuplatform.accounts.tier import change_tier
-from jobs import reconcile
+from jobs import lifecycle, reconcile
 from jobs.backends.skypilot.attempts import Attempts
 from jobs.catalog.models import Cluster
 from jobs.dev import lifetime
@@ -179,3 +180,46 @@ def test_a_job_keeps_its_rate_when_its_controller_forgets_its_machines(scripted)
     rounds()
     attempt = Attempt.objects.get()
     assert (attempt.instance_type, attempt.usd_per_hour, hours(attempt.job)) == ("g4dn.xlarge", 3, [1])
+
+
+def our_job(org, **fields):
+    return make_job(org.engineer, org.ranking, backend="skypilot", remote_name="train-1a", **fields)
+
+
+@pytest.mark.parametrize(("state", "remote_id"), [("running", "1"), ("succeeded", "1"), ("failed", "")])
+def test_a_job_that_borrows_the_name_of_one_of_ours_is_billed(scripted, org, state, remote_id):
+    our_job(org, state=state, remote_id=remote_id)
+    scripted.add_job("train-1a", *(["RUNNING"] if remote_id else ["CANCELLED", "INACTIVE"]), end_at=NOW)
+    scripted.add_job("train-1a", user_name="a-stranger")
+    scripted.add_cluster("train-1a-2", (NOW - HOUR, None))
+    rounds()
+    found = Job.objects.get(origin="discovered")
+    assert (found.username, hours(found)) == ("a-stranger", [None])
+
+
+def test_a_job_of_ours_is_not_discovered_before_its_launch_is_confirmed(scripted, org):
+    our_job(org, state=State.LAUNCHING)
+    scripted.add_job("train-1a")
+    discover()
+    assert Job.objects.count() == 1
+
+
+def test_a_cluster_that_borrows_the_name_of_an_ended_jobs_cluster_is_a_job_of_its_own(scripted, org):
+    scripted.add_job("train", "SUCCEEDED", "DONE", end_at=NOW - 4 * HOUR)
+    scripted.add_cluster("train-1", (NOW - 5 * HOUR, NOW - 4 * HOUR), labels=RANKING)
+    scripted.add_cluster("train-1", (NOW - HOUR, None))
+    rounds()
+    found = [(job.name, job.state, job.cost_owner, hours(job)) for job in Job.objects.order_by("id")]
+    assert found == [("train", State.SUCCEEDED, org.ranking, [1]), ("train-1", State.RUNNING, None, [None])]
+
+
+def test_a_cluster_that_ran_while_a_forgotten_one_held_its_name_is_billed_later(scripted, org):
+    scripted.add_cluster("box", (NOW - 9 * HOUR, None))
+    rounds()
+    scripted.clusters.clear()
+    scripted.add_cluster("box", (NOW, NOW + HOUR))
+    with time_machine.travel(timezone.now() + timedelta(days=1)):
+        rounds()
+        lifecycle.abandon(Job.objects.get(), org.admin, "The database was lost.")
+        rounds()
+    assert hours(Job.objects.latest("id")) == [1]

@@ -92,17 +92,17 @@ class SkyPilotBackend(Backend):
     def _tasks(self, refs: Sequence[Ref]) -> dict[str, list[Record]]:
         by_id = {int(ref.remote_id): ref for ref in refs if ref.remote_id}
         jobs = listings.managed_jobs(self.server, listings.JOB_FIELDS, wake=True, job_ids=list(by_id))
-        # A server that lost its database counts from 1 again, so the name must match as well.
         return {
             ref.name: tasks
             for job_id, ref in by_id.items()
-            if (tasks := jobs.get(job_id))
-            and ref.name in (tasks[0]["job_name"], listings.unique_name_of(tasks[0]))
+            if (tasks := jobs.get(job_id)) and listings.is_job_of(ref, tasks[0])
         }
 
     def _stretches(self, jobs: dict[str, list[Record]], clusters: Sequence[Ref]) -> dict[str, list[Stretch]]:
         """By the name of the ref."""
-        names = {listings.cluster_name_of(task): name for name, tasks in jobs.items() for task in tasks}
+        names = {
+            listings.cluster_name_of(task): (name, task) for name, tasks in jobs.items() for task in tasks
+        }
         ours = {ref.name for ref in clusters if _is_ours(ref)}
         keys = {ref.remote_id: ref.name for ref in clusters if not _is_ours(ref)}
         rows = listings.cluster_history(self.server, [*names, *ours], {key.split(":")[0] for key in keys})
@@ -112,7 +112,9 @@ class SkyPilotBackend(Backend):
             if stretch.key in keys:
                 found[keys[stretch.key]].append(stretch)
             elif name in names:
-                found[names[name]].append(stretch)
+                job_name, task = names[name]
+                if not listings.is_after(stretch.row, task):
+                    found[job_name].append(stretch)
             elif name in ours and stretch.index == 0:
                 found[name].append(stretch)
         return found
@@ -141,7 +143,7 @@ class SkyPilotBackend(Backend):
             if ids := [
                 request.id for request in under_way if request.is_cluster and request.name == ref.name
             ]:
-                self.server.call("/api/cancel", request_ids=ids, user_id=None)
+                self.server.result(self.server.cancel(ids))
         stretch = self._open_stretch(ref)
         if stretch and (_is_ours(ref) or not self._stop_keeping_disks(stretch)):
             self.server.submit("/down", _addressed(stretch))

@@ -8,6 +8,7 @@ from typing import Any
 
 from sky.jobs.utils import generate_managed_job_cluster_name
 
+from jobs.backends.base import Ref
 from jobs.backends.skypilot.server import Record, RequestFailed, Server
 
 ALL_DAYS = 15_000
@@ -55,7 +56,9 @@ def managed_jobs(server: Server, fields: list[str], *, wake: bool, **filters: An
                 raise
             if not wake:
                 return {}
-            reply = server.call("/jobs/queue/v2", all_users=True, fields=fields, refresh=True, **filters)
+            # Not a `call`: cancelled for being slow, it would leave the controller half started.
+            waking = {"all_users": True, "fields": fields, "refresh": True, **filters}
+            reply = server.result(server.submit("/jobs/queue/v2", waking))
     except RequestFailed as failure:
         if failure.kind == "ClusterDoesNotExist":  # no managed job has ever run
             return {}
@@ -70,6 +73,11 @@ def cluster_name_of(task: Record) -> str:
     """Every attempt of a managed job's task is a new cluster of this name."""
     name: str = generate_managed_job_cluster_name(task["task_name"], task["job_id"])
     return name
+
+
+def is_after(row: Record, task: Record) -> bool:
+    """Once a task has ended, a cluster that gets the name of its clusters is somebody's own."""
+    return bool(task.get("end_at") and (row["launched_at"] or 0) > task["end_at"])
 
 
 def cluster_history(
@@ -93,3 +101,8 @@ def present_clusters(server: Server, names: Collection[str]) -> dict[str, Record
 def unique_name_of(job: Record) -> str:
     """A ref's name for a managed job that we did not launch: people give many jobs one name."""
     return f"{job['job_name'][:150]}@{job['job_id']}"
+
+
+def is_job_of(ref: Ref, job: Record) -> bool:
+    """A server that lost its database counts from 1 again, so the name must match as well as the id."""
+    return ref.name in (job["job_name"], unique_name_of(job))

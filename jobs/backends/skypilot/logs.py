@@ -12,7 +12,7 @@ from jobs.backends.skypilot.observations import has_ended
 from jobs.backends.skypilot.output import Output
 from jobs.backends.skypilot.server import CALL_SECONDS, Record, Server
 
-FIELDS = ["job_id", "task_id", "status", "recovery_count"]
+FIELDS = ["job_id", "task_id", "job_name", "status", "recovery_count"]
 BATCH_CHARACTERS = 512 * 1024
 BATCH_SECONDS = 0.5
 SECONDS_BETWEEN_LOOKS = 2
@@ -43,6 +43,8 @@ def managed_log(server: Server, ref: Ref, cursor: Cursor, follow: bool) -> Gener
         # The server starts a process for each list of jobs, so changes are looked for in the job's events.
         events = _events(server, job_id)
         tasks = listings.managed_jobs(server, FIELDS, wake=True, job_ids=[job_id]).get(job_id, [])
+        if not tasks or not listings.is_job_of(ref, tasks[0]):
+            return
         has_finished = all(map(has_ended, tasks))
         for task in tasks[cursor.task :]:
             # In any other state the server would hold the call until there is a log again.

@@ -14,7 +14,9 @@ LINE_END = re.compile(r"\r\n|\n|\r")
 PREFIX = re.compile(r"\x1b\[36m\(([^()\x1b]{0,200}pid=\d+[^()\x1b]{0,80})\)\x1b\[0m ?")
 # What SkyPilot and Slurm print next, glued to a last line that had no newline.
 GLUED = re.compile(
-    r"(?:<sky-payload>\"<|srun: error: |ERROR: \x1b\[31mJob \d|\x1b\[32m✓ (?:Job|Task .{1,200}) finished).*"
+    r"(?:<sky-payload>\"<|ERROR: \x1b\[31mJob \d|\x1b\[32m✓ (?:Job|Task .{1,200}) finished"
+    # At a line's start or after a space, it is from an `srun` of the job's own.
+    r"|(?<=\S)srun: error: \S+: tasks? [\d,-]+: ).*"
 )
 
 
@@ -49,7 +51,7 @@ class Output:
         if not prefixed:
             if LOG_FILE_START_STREAMING_AT in line:
                 self.superseded, self.started = self.started, True
-            elif self.lines and (text := _plain(before)):
+            elif self.lines and not before.startswith("srun: ") and (text := _plain(before)):
                 # Ray prefixes only the first state of a progress bar. The last one counts, if output follows.
                 self._redrawn = f"{text}\n"
             return ""

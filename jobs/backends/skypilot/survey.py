@@ -40,11 +40,12 @@ def everything_since(server: Server, since: datetime) -> list[Ref]:
         for job_id, tasks in sorted(jobs.items())
         if any(not has_ended(task) or (task.get("end_at") or 0) >= since.timestamp() for task in tasks)
     ]
-    of_jobs = {listings.cluster_name_of(task) for tasks in jobs.values() for task in tasks}
+    of_jobs = {listings.cluster_name_of(task): task for tasks in jobs.values() for task in tasks}
     hashes = [
         row["cluster_hash"]
         for row in reversed(summaries)
-        if row["name"] not in of_jobs and not row["name"].startswith(CONTROLLERS)
+        if not row["name"].startswith(CONTROLLERS)
+        and (row["name"] not in of_jobs or listings.is_after(row, of_jobs[row["name"]]))
     ]
     for start in range(0, len(hashes), ROWS_PER_CALL):
         refs += [
@@ -64,12 +65,12 @@ def describe(server: Server, attempts: Attempts, refs: Sequence[Ref]) -> dict[st
     jobs = listings.managed_jobs(server, fields, wake=False, job_ids=list(by_id))
     names = [listings.cluster_name_of(tasks[0]) for tasks in jobs.values()]
     rows = listings.cluster_history(server, names, {key.split(":")[0] for key in by_key})
-    latest = {row["name"]: row for row in rows}
 
     descriptions = {}
     for job_id, (task, *_) in jobs.items():
         # The history has a job only once it has asked for machines.
-        row = latest.get(listings.cluster_name_of(task))
+        name = listings.cluster_name_of(task)
+        row = next((r for r in reversed(rows) if r["name"] == name and not listings.is_after(r, task)), None)
         labels = resources_of(row).get("labels") if row else None
         descriptions[by_id[job_id].name] = Description(
             task["job_name"],

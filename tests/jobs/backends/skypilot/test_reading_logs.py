@@ -1,5 +1,6 @@
 import threading
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -42,6 +43,20 @@ def test_a_reading_cut_anywhere_continues_without_loss_or_repeat(cut, size):
     assert text == EXPECTED
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "srun: error: node3: task 0: Exited with exit code 1\n",
+        "12:00 srun: error: node3: tasks 0-3: Killed\n",
+        "stderr='srun: error: Unable to create step'\n",
+    ],
+)
+def test_a_jobs_own_srun_errors_are_kept(line):
+    from_skypilots_srun = "srun: error: node4: task 1: Killed\n"
+    stream = START + said(line) + from_skypilots_srun + said("next\n")
+    assert Output(skip=0).feed(stream.encode()) == f"{line}next\n"
+
+
 def test_an_endless_line_is_cut_and_says_so():
     output = Output(skip=0)
     text = "".join(output.feed(chunk.encode()) for chunk in [START, said(""), *["x" * 65536] * 50, "\n"])
@@ -68,6 +83,12 @@ def test_the_cursor_starts_afresh_after_a_recovery(scripted):
     job |= {"status": "RUNNING", "recovery_count": 1}
     serve(scripted, START + said("one\n"))
     assert read(scripted, cursor)[0] == "--- SkyPilot started the job again ---\none\n"
+
+
+def test_the_log_of_another_job_under_the_same_id_is_not_read(scripted):
+    scripted.add_job("somebody-elses")
+    serve(scripted, START + said("private\n"))
+    assert read(scripted)[0] == ""
 
 
 def test_a_recovery_during_the_call_puts_no_lines_under_the_old_cursor(scripted):
