@@ -1,5 +1,6 @@
 """A year of posted jobs, written in SQL, since the ledger would take minutes over a million."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -128,7 +129,11 @@ def _amounts(seconds: str) -> dict[str, str]:
 
 def _insert(model: type[Model], source: str, as_planned: str, **expressions: str) -> None:
     expressions |= {name: name for name in as_planned.split()}
-    rest = {name: value for name, value in defaults(model).items() if name not in expressions}
+    rest = {
+        name: json.dumps(value) if isinstance(value, list) else value
+        for name, value in defaults(model).items()
+        if name not in expressions
+    }
     run(
         f"""INSERT INTO {model._meta.db_table} ({", ".join([*expressions, *rest])})
             SELECT {", ".join([*expressions.values(), *["%s"] * len(rest)])} FROM {source}""",

@@ -13,7 +13,6 @@ DAY = timedelta(days=1)
 
 
 @lru_cache(maxsize=4096)
-@lru_cache(maxsize=4096)
 def midnight(day: date, zone: ZoneInfo) -> datetime:
     """In UTC, because Python subtracts two times of one zone as if no clock ever changed."""
     return datetime.combine(day, time.min, zone).astimezone(UTC)

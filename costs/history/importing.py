@@ -1,6 +1,5 @@
 """Import a file: all of it, or nothing."""
 
-from collections.abc import Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import IO
@@ -20,7 +19,7 @@ from costs.models import Statement
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import Organisation, User
 from gpuplatform.accounts.tier import retention_days
-from gpuplatform.bulk import without_cycle_collection
+from gpuplatform.bulk import batches, without_cycle_collection
 from gpuplatform.csvfiles import Table
 from gpuplatform.problems import Problem, Refusal
 from gpuplatform.progress import Progress, silent
@@ -71,16 +70,12 @@ def import_jobs(
     return outcome
 
 
-def _batches(jobs: list[PastJob]) -> Iterator[list[PastJob]]:
-    return (jobs[first : first + BATCH] for first in range(0, len(jobs), BATCH))
-
-
 def _sort_out(jobs: list[PastJob], table: Table, now: datetime, outcome: Outcome) -> None:
     cutoff = now - timedelta(days=outcome.retention_days)
     outcome.expired = [job for job in jobs if job.rows[-1].end < cutoff]
     recent = [job for job in jobs if job.rows[-1].end >= cutoff]
     followed = known.followed_already(recent)
-    for batch in _batches(recent):
+    for batch in batches(recent, BATCH):
         repeated = known.imported_before(batch, table)
         removed = elsewhere.removed_among((job.job_id, job.rows[-1].end) for job in batch)
         for job in batch:
@@ -102,8 +97,9 @@ def _add_up(outcome: Outcome, owners: Owners, rates: Rates, zone: ZoneInfo) -> N
     for job in outcome.added:
         owners.user(job.user)
         for start, end, _, machines, rate in job.rows:
+            offer = rates.offer(machines)
             if rate is None:
-                rate = rates.offer(machines).usd_per_hour
+                rate = offer.usd_per_hour
                 outcome.unpriced_rows += rate is None
                 outcome.looked_up_rows += rate is not None
             hours = Decimal((end - start) // timedelta(microseconds=1)) / 3_600_000_000
@@ -118,17 +114,20 @@ def _add_up(outcome: Outcome, owners: Owners, rates: Rates, zone: ZoneInfo) -> N
 
 
 def _write(jobs: list[PastJob], owners: Owners, rates: Rates, progress: Progress) -> None:
-    # Oldest first, so that each batch writes to one corner of the indexes and of the daily totals.
-    jobs = sorted(jobs, key=lambda job: job.rows[0].start)
-    job_ids: list[int] = []
-    for batch in _batches(jobs):
-        job_ids += storage.store(batch, owners, rates)
-        progress("Storing jobs", len(job_ids), len(jobs))
-    for number, first in enumerate(range(0, len(jobs), BATCH)):
-        ledger.post(job_ids[first : first + BATCH])
-        progress("Posting costs", min(first + BATCH, len(jobs)), len(jobs))
+    """Jobs come oldest first, so each batch writes to one corner of the indexes and of the daily totals."""
+    books, done = ledger.books_now(), 0
+    worked_out = ((draft, books.owed(draft.accounts)) for draft in storage.drafts(jobs, BATCH, owners, rates))
+    following = next(worked_out, None)
+    while following:
+        draft, booked = following
+        draft.store()
+        with ledger.posting_new(booked, books.now):
+            connection.check_constraints()  # now rather than at the commit, when Python would only wait
+            following = next(worked_out, None)
         # Autovacuum cannot see these rows yet. With no statistics, each batch would read whole tables.
-        if number == 0 and len(jobs) > BATCH:
+        if following and not done:
             with connection.cursor() as cursor:
                 cursor.execute("SET LOCAL default_statistics_target = 10")  # a rough sample will do
                 cursor.execute(f"ANALYZE (SKIP_LOCKED) {_TABLES}")
+        done += len(draft.jobs)
+        progress("Storing jobs", done, len(jobs))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 from costs.history.reading import Machines
+from gpuplatform.money import to_micro
 from jobs.catalog.models import Machine
 from jobs.catalog.placement import PRICED_CLOUDS, Offer, Placement
 from jobs.catalog.rates import offer_at
@@ -28,7 +29,12 @@ class Rates:
             spot=machines.spot,
         )
         placement = _in_nodes(written) if site in PRICED_CLOUDS else written
-        return offer_at(placement) if site and placement else Offer(written, written.cloud)
+        offer = offer_at(placement) if site and placement else Offer(written, written.cloud)
+        # As an attempt stores it: a part of a GPU at an own rate can have more digits.
+        rate, on_demand = (
+            usd and to_micro(usd) for usd in (offer.usd_per_hour, offer.on_demand_usd_per_hour)
+        )
+        return replace(offer, usd_per_hour=rate, on_demand_usd_per_hour=on_demand)
 
 
 def _in_nodes(placement: Placement) -> Placement | None:

@@ -1,78 +1,109 @@
 """Past jobs into the database, by COPY: the ORM would take five times as long."""
 
-import json
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import JSONField, Model
+from django.db.models import Model
 
 from costs.history.owners import Owners
 from costs.history.rates import Rates
 from costs.history.reading import PastJob, Row
+from costs.ledger.difference import Account, Owner, Stretch
+from gpuplatform.bulk import batches, copy_rows
+from jobs.catalog.placement import Offer
 from jobs.models import Attempt, Job, Origin
 from jobs.states import State
 
 _JOB = (
-    *("id", "origin_key", "name", "user_id", "username", "team_id", "cost_owner_id"),
-    *("site", "accelerator", "gpus", "created_at", "started_at", "ended_at"),
+    *("id", *Owner._fields[1:], "site", "accelerator", "ended_at"),
+    *("origin_key", "name", "gpus", "created_at", "started_at"),
 )
 _EVERY_JOB = {
     "origin": Origin.IMPORTED.value,
     "state": State.SUCCEEDED.value,
     "detail": "Imported from a file, which does not say how it ended.",
 }
-_ATTEMPT = (
-    *("job_id", "number", "key", "provider", "cluster", "zone", "instance_type", "nodes", "accelerator"),
-    *("spot", "gpus", "usd_per_hour", "on_demand_usd_per_hour", "started_at", "ended_at"),
-)
+_ATTEMPT = (*Stretch._fields, "job_id", "number", "key", "cluster", "zone", "instance_type", "nodes")
 
 
-def store(jobs: Sequence[PastJob], owners: Owners, rates: Rates) -> list[int]:
-    """The new jobs' ids. Nothing flags them for the ledger: the caller posts them in this transaction."""
+class Draft(NamedTuple):
+    """Some jobs, worked out and ready to store."""
+
+    jobs: list[tuple[Any, ...]]
+    attempts: list[tuple[Any, ...]]
+    accounts: list[Account]
+
+    def store(self) -> None:
+        """Nothing flags the jobs for the ledger: the caller posts their accounts in this transaction."""
+        _copy(Job, _JOB, self.jobs, _EVERY_JOB)
+        _copy(Attempt, _ATTEMPT, self.attempts, {"needs_posting": False})
+
+
+def drafts(jobs: Sequence[PastJob], size: int, owners: Owners, rates: Rates) -> Iterator[Draft]:
+    """Only the first runs a query, if `rates` has been asked about every row."""
+    job_ids, attempt_ids = _new_ids(Job, len(jobs)), _new_ids(Attempt, sum(len(job.rows) for job in jobs))
+    for batch in batches(jobs, size):
+        accounts = [_account(next(job_ids), job, owners, rates, attempt_ids) for job in batch]
+        yield Draft(
+            list(map(_job_row, batch, accounts)), list(_attempt_rows(batch, accounts, rates)), accounts
+        )
+
+
+def _new_ids(model: type[Model], how_many: int) -> Iterator[int]:
     with connection.cursor() as cursor:
         cursor.execute(
-            "SELECT nextval((SELECT pg_get_serial_sequence('jobs_job', 'id'))) FROM generate_series(1, %s)",
-            [len(jobs)],
+            """SELECT array_agg(nextval((SELECT pg_get_serial_sequence(%s, 'id')::regclass)))
+               FROM generate_series(1, %s)""",
+            [model._meta.db_table, how_many],
         )
-        by_id = {pk: job for (pk,), job in zip(cursor.fetchall(), jobs, strict=True)}
-    # Lists, since looking up a rate is a query, and none can run during a COPY.
-    _copy(Job, _JOB, [(pk, *_job(job, owners, rates)) for pk, job in by_id.items()], _EVERY_JOB)
-    attempts = [
-        (pk, number, job.fingerprint(row), *_attempt(row, rates))
-        for pk, job in by_id.items()
-        for number, row in enumerate(job.rows, 1)
-    ]
-    _copy(Attempt, _ATTEMPT, attempts, {"needs_posting": False})
-    return list(by_id)
+        return iter(cursor.fetchone()[0])
 
 
-def _job(job: PastJob, owners: Owners, rates: Rates) -> tuple[Any, ...]:
-    first, last = job.rows[0], job.rows[-1]
-    owner, offer = owners.cost_owner(job.cost_owner), rates.offer(last.machines)
-    return (
-        *(job.job_id, job.name or job.job_id[:200], *owners.user(job.user)),
-        *((owner.team_id, owner.pk) if owner else (None, None)),
-        *(offer.site, offer.placement.accelerator, last.machines.gpus, first.start, first.start, last.end),
-    )
+def _account(pk: int, job: PastJob, owners: Owners, rates: Rates, attempt_ids: Iterator[int]) -> Account:
+    attempts = []
+    for row in job.rows:
+        offer = rates.offer(row.machines)
+        attempts.append(_stretch(next(attempt_ids), row, offer))
+    booked_to = owners.cost_owner(job.cost_owner)
+    team_id, cost_owner_id = (booked_to.team_id, booked_to.pk) if booked_to else (None, None)
+    owner = Owner(pk, team_id, cost_owner_id, *owners.user(job.user))
+    return Account(owner, offer.site, offer.placement.accelerator, row.end, attempts)
 
 
-def _attempt(row: Row, rates: Rates) -> tuple[Any, ...]:
-    machines, offer = row.machines, rates.offer(row.machines)
+def _stretch(pk: int, row: Row, offer: Offer) -> Stretch:
     # What spot saved is known only when both prices are of the same day.
     looked_up = offer.usd_per_hour, offer.on_demand_usd_per_hour
+    rate, on_demand = looked_up if row.usd_per_hour is None else (row.usd_per_hour, None)
+    spot, gpus, accelerator = row.machines.spot, row.machines.gpus, offer.placement.accelerator
+    return Stretch(pk, offer.provider, accelerator, spot, False, gpus, rate, on_demand, row.start, row.end)
+
+
+def _job_row(job: PastJob, account: Account) -> tuple[Any, ...]:
+    start = job.rows[0].start
     return (
-        *(offer.provider, offer.cluster, machines.zone, machines.instance_type),
-        *(offer.placement.nodes, offer.placement.accelerator, machines.spot, machines.gpus),
-        *(looked_up if row.usd_per_hour is None else (row.usd_per_hour, None)),
-        *(row.start, row.end),
+        *(*account.owner, account.site, account.accelerator, account.ended_at),
+        *(job.job_id, job.name or job.job_id[:200], job.rows[-1].machines.gpus, start, start),
     )
+
+
+def _attempt_rows(
+    jobs: Sequence[PastJob], accounts: list[Account], rates: Rates
+) -> Iterator[tuple[Any, ...]]:
+    for job, account in zip(jobs, accounts, strict=True):
+        for number, row, stretch in zip(count(1), job.rows, account.attempts, strict=False):
+            machines, offer = row.machines, rates.offer(row.machines)
+            yield (
+                *(*stretch, account.owner.job_id, number, job.fingerprint(row)),
+                *(offer.cluster, machines.zone, machines.instance_type, offer.placement.nodes),
+            )
 
 
 def defaults(model: type[Model]) -> dict[str, Any]:
     """What the ORM would put into each column that may not be null."""
     return {
-        field.attname: json.dumps(default) if isinstance(field, JSONField) else default
+        field.attname: default
         for field in model._meta.concrete_fields
         if not field.null and (default := field.get_default()) is not None
     }
@@ -82,10 +113,5 @@ def _copy(
     model: type[Model], columns: Sequence[str], rows: Iterable[tuple[Any, ...]], same: dict[str, Any]
 ) -> None:
     same = {name: value for name, value in defaults(model).items() if name not in columns} | same
-    names, rest = ", ".join([*columns, *same]), tuple(same.values())
-    with (
-        connection.cursor() as cursor,
-        cursor.copy(f"COPY {model._meta.db_table} ({names}) FROM STDIN") as copy,
-    ):
-        for row in rows:
-            copy.write_row(row + rest)
+    rest = tuple(same.values())
+    copy_rows(model, [*columns, *same], (row + rest for row in rows))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from costs.accrual import NOTHING, Amounts, accrue, meter_for
-from costs.periods import day_of
+from costs.periods import booking_day, day_of
 from gpuplatform.money import to_micro
 
 
@@ -67,6 +67,9 @@ class Line(NamedTuple):
     running: bool = False
 
 
+Booked = tuple[date, Line]
+
+
 @dataclass
 class Account:
     """One job's facts, and its final entries so far."""
@@ -105,3 +108,19 @@ def difference(account: Account, now: datetime, zone: ZoneInfo) -> list[Line]:
         rest = owed.get(line[:3]) or line._replace(amounts=NOTHING)
         owed[line[:3]] = rest._replace(amounts=rest.amounts.minus(line.amounts))
     return [line for line in owed.values() if any(line.amounts)] + free
+
+
+class Books(NamedTuple):
+    """What decides the day on which a line counts."""
+
+    now: datetime
+    zone: ZoneInfo
+    closed_months: frozenset[date]
+
+    def owed(self, accounts: Iterable[Account]) -> list[Booked]:
+        today = day_of(self.now, self.zone)
+        return [
+            (booking_day(line.usage_day, today, self.closed_months), line)
+            for account in accounts
+            for line in difference(account, self.now, self.zone)
+        ]

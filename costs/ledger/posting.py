@@ -1,8 +1,8 @@
 """Bring the ledger up to date with the attempts. Posting twice adds nothing."""
 
 from collections.abc import Iterable, Iterator
-from datetime import timedelta
-from itertools import islice
+from contextlib import contextmanager
+from datetime import datetime, timedelta
 
 import pgtrigger
 from django.db import connection, transaction
@@ -10,10 +10,10 @@ from django.utils import timezone
 
 from costs import records
 from costs.ledger import storage
-from costs.ledger.difference import difference
+from costs.ledger.difference import Booked, Books
 from costs.models import Correction, CostRecord, Entry, Statement
-from costs.periods import booking_day, day_of
 from gpuplatform.accounts.models import Organisation
+from gpuplatform.bulk import batches, without_waiting
 from jobs.models import Attempt, Job
 from jobs.states import ENDED
 
@@ -31,10 +31,10 @@ def lock(wait: bool = True) -> bool:
         return bool(cursor.fetchone()[0])
 
 
-def batches(job_ids: Iterable[int]) -> Iterator[list[int]]:
-    remaining = iter(job_ids)
-    while batch := list(islice(remaining, BATCH)):
-        yield batch
+def books_now() -> Books:
+    """They hold while the caller has the lock, without which no month closes."""
+    closed = frozenset(Statement.objects.values_list("month", flat=True))
+    return Books(timezone.now(), Organisation.current().zone, closed)
 
 
 def post(job_ids: Iterable[int], correction: Correction | None = None, wait: bool = True) -> None:
@@ -42,7 +42,7 @@ def post(job_ids: Iterable[int], correction: Correction | None = None, wait: boo
 
     Without `wait`, a busy ledger leaves the jobs to the next round of `post_due`.
     """
-    for batch in batches(job_ids):
+    for batch in batches(job_ids, BATCH):
         with transaction.atomic():
             if lock(wait):
                 _post(batch, correction)
@@ -52,18 +52,27 @@ def _post(job_ids: list[int], correction: Correction | None) -> None:
     # Flags first: a change committed before this is read below, and a later one sets its flag again.
     storage.clear_flags(job_ids)
     accounts, were_running = storage.read(job_ids)
-    now, zone = timezone.now(), Organisation.current().zone
-    today, closed = day_of(now, zone), frozenset(Statement.objects.values_list("month", flat=True))
-    booked = [
-        (booking_day(line.usage_day, today, closed), line)
-        for account in accounts
-        for line in difference(account, now, zone)
-    ]
+    books = books_now()
+    booked = books.owed(accounts)
     if correction:  # a running entry is rewritten, and would lose its author and reason
         booked = [(day, line._replace(running=False)) for day, line in booked]
-    storage.write(booked, were_running, now, correction)
+    storage.write(booked, were_running, books.now, correction)
     if changed := {line.owner.job_id for _, line in [*booked, *were_running]}:
         records.refresh(sorted(changed))
+
+
+@contextmanager
+def posting_new(booked: list[Booked], now: datetime) -> Iterator[None]:
+    """For an import: the lines of ended jobs that it has just stored, which need not be read back.
+
+    The block runs while PostgreSQL sums up their records, and any query in it would wait for that.
+    """
+    job_ids = sorted({line.owner.job_id for _, line in booked})
+    storage.append(booked, now)
+    storage.total_first_entries(job_ids)
+    with without_waiting():
+        records.refresh(job_ids)
+        yield
 
 
 def post_due() -> None:

@@ -1,23 +1,24 @@
 """The ledger's reads and writes: a fixed number of statements, however many jobs a batch holds."""
 
 import json
-from collections.abc import Iterable, Sequence
-from datetime import date, datetime
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Any
 
 from django.db import connection
 
 from costs.accrual import NOTHING, Amounts
-from costs.ledger.difference import Account, Line, Owner, Stretch, Terms
+from costs.ledger.difference import Account, Booked, Line, Owner, Stretch, Terms
 from costs.models import Correction, DailyTotal, Entry
-
-Booked = tuple[date, Line]
+from gpuplatform.bulk import copy_rows
 
 ENTRY = ("day", "usage_day", "running", *Owner._fields, *Terms._fields, *Amounts._fields)
 TOTAL_KEY = (
     *("day", "usage_day", "team_id", "cost_owner_id"),
     *("provider", "accelerator", "spot", "priced", "estimated"),
 )
+_STAMPED = (*ENTRY, "posted_at", "correction_id")
+_GIVEN_ENTRIES = "json_populate_recordset(NULL::costs_entry, %s)"
 
 
 def _rows(sql: str, *params: Any) -> list[tuple[Any, ...]]:
@@ -72,50 +73,55 @@ def write(
     if stopped := {line.terms.attempt_id for _, line in were_running} - still_running:
         Entry.objects.filter(running=True, attempt__in=stopped).delete()
 
-    columns = (*ENTRY, "posted_at", "correction_id")
-    stamp = (now.isoformat(), correction.pk if correction else None)
-    rows = [
-        (day, line.usage_day, line.running, *line.owner, *line.terms, *line.amounts, *stamp)
-        for day, line in booked
-    ]
-    if final := [row for row in rows if not row[2]]:
-        with (
-            connection.cursor() as cursor,
-            cursor.copy(f"COPY costs_entry ({', '.join(columns)}) FROM STDIN") as copy,
-        ):
-            for row in final:
-                copy.write_row(row)
-    if running := [row for row in rows if row[2]]:
-        rewrite = ", ".join(f"{column} = excluded.{column}" for column in columns)
-        _upsert("costs_entry", columns, running, f"(attempt_id) WHERE running DO UPDATE SET {rewrite}")
-    _move_totals(booked, were_running)
-
-
-def _move_totals(added: list[Booked], removed: list[Booked]) -> None:
-    changes: dict[tuple[Any, ...], Amounts] = {}
-    for lines, apply in ((added, Amounts.plus), (removed, Amounts.minus)):
-        for day, (owner, terms, usage_day, amounts, _) in lines:
-            key = (day, usage_day, owner.team_id, owner.cost_owner_id, *terms[1:6])
-            changes[key] = apply(changes.get(key, NOTHING), amounts)
-    if rows := [(*key, *amounts) for key, amounts in changes.items() if any(amounts)]:
-        add = ", ".join(f"{name} = costs_dailytotal.{name} + excluded.{name}" for name in Amounts._fields)
-        totals = _upsert(
-            "costs_dailytotal",
-            (*TOTAL_KEY, *Amounts._fields),
-            rows,
-            f"""ON CONSTRAINT one_total_per_day DO UPDATE SET {add}
-                RETURNING id, ({", ".join(Amounts._fields)}) = (0, 0, 0, 0)""",
+    if final := [(day, line) for day, line in booked if not line.running]:
+        append(final, now, correction)
+    if running := [(day, line) for day, line in booked if line.running]:
+        names = ", ".join(_STAMPED)
+        _rows(
+            f"""INSERT INTO costs_entry ({names}) SELECT {names} FROM {_GIVEN_ENTRIES}
+                ON CONFLICT (attempt_id) WHERE running
+                DO UPDATE SET {", ".join(f"{column} = excluded.{column}" for column in _STAMPED)}""",
+            _as_json(_stamped(running, now, correction)),
         )
-        if emptied := [pk for pk, is_empty in totals if is_empty]:
-            DailyTotal.objects.filter(id__in=emptied).delete()
+    undone = [(day, line._replace(amounts=NOTHING.minus(line.amounts))) for day, line in were_running]
+    if changes := [*booked, *undone]:
+        _add_to_totals(_GIVEN_ENTRIES, _as_json(_stamped(changes, now, correction)))
 
 
-def _upsert(
-    table: str, columns: Sequence[str], rows: list[tuple[Any, ...]], on_conflict: str
-) -> list[tuple[Any, ...]]:
-    names = ", ".join(columns)
-    return _rows(
-        f"""INSERT INTO {table} ({names}) SELECT {names} FROM json_populate_recordset(NULL::{table}, %s)
-            ON CONFLICT {on_conflict}""",
-        json.dumps([dict(zip(columns, row, strict=True)) for row in rows], default=str),
+def append(booked: Iterable[Booked], now: datetime, correction: Correction | None = None) -> None:
+    """Entries alone: the caller moves the totals."""
+    copy_rows(Entry, _STAMPED, _stamped(booked, now, correction))
+
+
+def total_first_entries(job_ids: list[int]) -> None:
+    """For jobs none of whose entries is in the totals yet."""
+    _add_to_totals("costs_entry WHERE job_id = ANY(%s)", _array(job_ids))
+
+
+def _stamped(
+    booked: Iterable[Booked], now: datetime, correction: Correction | None
+) -> Iterator[tuple[Any, ...]]:
+    stamp = (now, correction.pk if correction else None)
+    return (
+        (day, usage_day, running, *owner, *terms, *amounts, *stamp)
+        for day, (owner, terms, usage_day, amounts, running) in booked
     )
+
+
+def _as_json(rows: Iterable[tuple[Any, ...]]) -> str:
+    return json.dumps([dict(zip(_STAMPED, row, strict=True)) for row in rows], default=str)
+
+
+def _add_to_totals(entries: str, parameter: str) -> None:
+    key, amounts = ", ".join(TOTAL_KEY), ", ".join(Amounts._fields)
+    sums = ", ".join(f"sum({name})" for name in Amounts._fields)
+    added = ", ".join(f"{name} = total.{name} + excluded.{name}" for name in Amounts._fields)
+    if emptied := _rows(
+        f"""WITH moved AS (
+                INSERT INTO costs_dailytotal AS total ({key}, {amounts})
+                SELECT {key}, {sums} FROM {entries} GROUP BY {key} HAVING ({sums}) <> (0, 0, 0, 0)
+                ON CONFLICT ON CONSTRAINT one_total_per_day DO UPDATE SET {added} RETURNING id, {amounts})
+            SELECT id FROM moved WHERE ({amounts}) = (0, 0, 0, 0)""",
+        parameter,
+    ):
+        DailyTotal.objects.filter(id__in=[pk for (pk,) in emptied]).delete()

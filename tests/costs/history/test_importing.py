@@ -6,17 +6,19 @@ from io import StringIO
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
+from django.db import DataError, connection
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from costs import ledger, periods, reports, statements
+from costs import ledger, periods, records, reports, statements
 from costs.history.importing import import_jobs
-from costs.models import DailyTotal
+from costs.models import CostRecord, DailyTotal, Entry
 from costs.selection import Selection
 from gpuplatform.accounts.models import AuditEvent, CostOwner, Team, User
 from gpuplatform.accounts.tier import change_tier
 from gpuplatform.demo.prices import add_prices
 from gpuplatform.problems import Refusal
+from jobs.catalog.models import ClusterGpu
 from jobs.models import Attempt, Job
 from tests.costs.history.support import HEADER, NOW, csv_of, imported, problems_of, row
 from tests.costs.support import assert_totals_match_entries, get, set_zone
@@ -126,6 +128,42 @@ def test_an_empty_rate_is_looked_up(cells, rate):
     add_prices()
     imported(row(usd_per_hour="", **cells))
     assert Attempt.objects.get().usd_per_hour == rate
+
+
+def test_an_import_posts_what_the_ledger_would_read_back(monkeypatch):
+    def ledger_rows():
+        return [list(model.objects.order_by("pk").values()) for model in (Entry, CostRecord, DailyTotal)]
+
+    monkeypatch.setattr("costs.history.importing.BATCH", 2)
+    add_prices()
+    ClusterGpu.objects.update(usd_per_gpu_hour="1.234567")
+    imported(
+        row("own", hours=900, provider="local", accelerator="H100", gpus="0.3333", spot="y", usd_per_hour=""),
+        row("spot", provider="aws", instance_type="p5.48xlarge", zone="us-east-1", spot="y", usd_per_hour=""),
+        *(row("twice", 9, hours=30), row("twice", 5, usd_per_hour="0.1234567")),
+        *(row("instant", hours=0), row("unpriced", usd_per_hour="", cost_owner=""), row("same day")),
+    )
+    assert Job.objects.get(origin_key="own").cost_record.usd == Decimal("370.332900")
+    posted, job_ids = ledger_rows(), list(Job.objects.values_list("id", flat=True))
+    assert len(posted[1]) == len(job_ids) == 6
+    ledger.post(job_ids)
+    records.refresh(job_ids)
+    assert ledger_rows() == posted
+    assert_totals_match_entries()
+
+
+def test_a_fault_in_a_later_batch_leaves_nothing(monkeypatch):
+    def refresh(job_ids):
+        batches.append(job_ids)
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1 / %s", [2 - len(batches)])
+
+    batches = []
+    monkeypatch.setattr("costs.history.importing.BATCH", 1)
+    monkeypatch.setattr(records, "refresh", refresh)
+    with pytest.raises(DataError):
+        imported(row("1"), row("2"), row("3"))
+    assert [*Job.objects.all(), *Entry.objects.all(), *DailyTotal.objects.all()] == []
 
 
 def test_jobs_past_retention_are_left_out_until_the_tier_is_raised():
