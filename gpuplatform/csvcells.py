@@ -1,4 +1,4 @@
-"""Numbers, times and flags as people and spreadsheets write them.
+"""Ids, numbers, times and flags as people and spreadsheets write them.
 
 A reader takes a cell's text and raises ValueError with the rest of a sentence: "is not a number".
 Where a text has two readings it asks `column()` for the other cells, and never guesses.
@@ -12,6 +12,21 @@ from decimal import Decimal
 from functools import cached_property
 
 Cells = Callable[[], Iterable[str]]
+
+_WHOLE_WITH_POINT = re.compile(r"\d+[.,]0+")
+_SHORTENED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+
+
+def read_text(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
+def read_id(text: str) -> str:
+    """`1041.0` is the id `1041`, or a file that was saved again would count twice."""
+    if _SHORTENED.fullmatch(text):
+        raise ValueError("has lost digits in a spreadsheet. Open the original with this column as text")
+    return text.rstrip("0")[:-1] if _WHOLE_WITH_POINT.fullmatch(text) else read_text(text)
+
 
 _FLAGS = dict.fromkeys(["true", "yes", "y", "t", "1", "1.0"], True) | dict.fromkeys(
     ["false", "no", "n", "f", "0", "0.0"], False

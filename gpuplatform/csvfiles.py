@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any
 
 from gpuplatform import textfiles
-from gpuplatform.csvcells import NumberReader, TimeReader, read_flag
+from gpuplatform.csvcells import NumberReader, TimeReader, read_flag, read_id, read_text
 from gpuplatform.problems import Problem, Refusal
 
 MAX_PROBLEMS = 20
@@ -24,6 +24,7 @@ _TOTALS = {"total", "totals", "grand total", "sum"}
 
 class Cell(Enum):
     TEXT = "text"  # str
+    ID = "id"  # str, which a spreadsheet may have taken for a number
     NUMBER = "number"  # Decimal
     TIME = "time"  # datetime, in UTC
     FLAG = "flag"  # bool
@@ -100,8 +101,7 @@ class Table:
     def _explain(
         self, line: int, cells: list[str], readers: list[tuple[Callable[[str], Any], int | None]]
     ) -> None:
-        filled = [text for cell in cells if (text := cell.strip())]
-        if filled[0].startswith("```") or (filled[0].lower().rstrip(":") in _TOTALS and "" in cells):
+        if self._holds_no_data(line, cells):
             return
         for column, (read, position) in zip(self.columns, readers, strict=True):
             if position is None:
@@ -113,6 +113,15 @@ class Table:
                 subject = f"{column.name} {text!r}" if text else column.name
                 self.reject(line, column.name, f"{subject} {error}.")
 
+    def _holds_no_data(self, line: int, cells: list[str]) -> bool:
+        """A Markdown fence, a row of totals, or the units under the header."""
+        first = next(text for cell in cells if (text := cell.strip()))
+        return (
+            first.startswith("```")
+            or (first.lower().rstrip(":") in _TOTALS and "" in cells)
+            or (line == self.header_line + 1 and not any(map(str.isdigit, "".join(cells))))
+        )
+
     def _reader(self, column: Column) -> Callable[[str], Any]:
         def like_cells() -> Iterator[str]:
             """One writer spells all numbers, and all dates, of a file in one way."""
@@ -121,7 +130,8 @@ class Table:
             return (cells[at].strip() for _, cells in self._rows() for at in like if at is not None)
 
         readers: dict[Cell, Callable[[str], Any]] = {
-            Cell.TEXT: _read_text,
+            Cell.TEXT: read_text,
+            Cell.ID: read_id,
             Cell.NUMBER: NumberReader(like_cells, column.units, point_is_usual=self._separator != ";"),
             Cell.TIME: TimeReader(like_cells, self.zone),
             Cell.FLAG: read_flag,
@@ -189,10 +199,6 @@ class Table:
 
     def _expected(self) -> str:
         return f"It needs the columns {', '.join(c.name for c in self.columns if c.required)}."
-
-
-def _read_text(text: str) -> str:
-    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def _key(name: str) -> str:

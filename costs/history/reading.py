@@ -15,7 +15,7 @@ from gpuplatform.progress import Progress
 
 _NO_VALUE = ("n/a", "na", "nan", "null", "none", "-", "–", "—", "#n/a")
 COLUMNS = [
-    Column("job_id", required=True),
+    Column("job_id", Cell.ID, required=True),
     Column("name", aliases=("job_name",)),
     Column("user", aliases=("username",)),
     Column("cost_owner", aliases=("showback_cost_owner_ref", "team"), blanks=("unattributed", *_NO_VALUE)),

@@ -60,6 +60,18 @@ def test_a_second_import_adds_nothing_even_after_a_correction():
     assert spend_by("team") == {"search": 2 + 2 + 48}
 
 
+def test_a_file_that_a_spreadsheet_saved_again_adds_nothing():
+    imported(row("1040"), row("1040.5"), row("0"))
+    again = imported(row("1040.0"), row("1040.5"), row("0.00"))
+    assert [job.job_id for job in again.repeated] == ["1040", "1040.5", "0"]
+
+
+def test_a_row_of_units_is_passed_over_only_under_the_header():
+    units = ",,,,,,,,,-,UTC,UTC,$/h"
+    assert imported(units, row()).headline == "Imported 1 job (1 row): 16.00 GPU-hours, $48.00."
+    assert {line for line, *_ in problems_of(row(), units)} == {3}
+
+
 @pytest.mark.parametrize("change", [{"gpus": 4}, {"days_ago": 5}, {"cost_owner": "vision/detection"}])
 def test_a_known_id_with_another_row_is_refused(change):
     imported(row("1"))
@@ -77,6 +89,7 @@ def test_a_known_id_with_another_row_is_refused(change):
         ({"gpus": "1e30"}, "gpus", "Give 0"),
         ({"usd_per_hour": "-3"}, "usd_per_hour", "from 0 to"),
         ({"job_id": ""}, "job_id", "is empty"),
+        ({"job_id": "1.23457E+11"}, "job_id", "lost digits"),
         ({"name": "x" * 201}, "name", "longer than 200"),
         ({"spot": "maybe"}, "spot", "neither true nor false"),
         ({"hours": -1}, "end", "before start"),
