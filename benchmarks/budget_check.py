@@ -2,16 +2,12 @@
 
 import argparse
 import statistics
-import tempfile
-import time
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import time_machine
 from django.conf import settings
-from django.db import connection
 
-from benchmarks.reaper_sweep import database
+from benchmarks.database import own_server, run, seconds
 from benchmarks.targets import Targets
 from costs import ledger
 from costs.budgets.check import check_all
@@ -49,14 +45,7 @@ def fill(owners: int, live: int, ended: int) -> None:
         for kind, rows in (("team", teams), ("user", users))
         for n, owner in enumerate(rows)
     )
-    with connection.cursor() as cursor:
-        cursor.execute("ANALYZE")
-
-
-def timed_round() -> float:
-    began = time.perf_counter()
-    check_all()
-    return time.perf_counter() - began
+    run("ANALYZE")
 
 
 def main() -> None:
@@ -66,17 +55,13 @@ def main() -> None:
     parser.add_argument("--ended", type=int, default=50_000)
     options = parser.parse_args()
     interval = settings.LOOPS["costs.budgets.tasks.check_budgets"]
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        Targets() as targets,
-        database(Path(scratch) / "stores"),
-        time_machine.travel(NOW),
-    ):
+    with Targets() as targets, own_server(), time_machine.travel(NOW):
         fill(options.budgets // 2, options.live, options.ended)
-        quiet = statistics.median(timed_round() for _ in range(5))
+        quiet = statistics.median(seconds(check_all) for _ in range(5))
         targets.at_most("a round with no news, seconds", quiet, interval / 10)
         expected = 3 * Budget.objects.update(usd=1)
-        targets.at_most("a round in which every budget passes three thresholds, seconds", timed_round(), 30)
+        busy = seconds(check_all)
+        targets.at_most("a round in which every budget passes three thresholds, seconds", busy, 30)
         fired = Alert.objects.filter(cause="threshold").count()
         targets.check("alerts", fired, fired == expected, expected)
 

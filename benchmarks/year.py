@@ -11,8 +11,7 @@ from django.test import Client
 from benchmarks.database import run
 from costs import ledger, records
 from costs.history.storage import defaults
-from costs.ledger.storage import TOTAL_KEY
-from costs.models import CostRecord, Entry
+from costs.models import TOTAL_KEY, CostRecord, Entry
 from gpuplatform.accounts.models import CostOwner, Membership, Role, Team, User
 from gpuplatform.accounts.tier import change_tier
 from gpuplatform.accounts.tokens import issue_token

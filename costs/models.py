@@ -17,6 +17,11 @@ from gpuplatform.accounts.models import CostOwner, Team, User
 from jobs.models import Attempt, Job
 
 UNCHECKED: dict[str, Any] = {"db_constraint": False, "db_index": False, "related_name": "+"}
+# The columns that tell one daily total from another.
+TOTAL_KEY = (
+    *("day", "usage_day", "team_id", "cost_owner_id"),
+    *("provider", "accelerator", "spot", "priced", "estimated"),
+)
 
 
 def exact(**options: Any) -> "models.DecimalField[Decimal, Decimal]":

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from costs import records as cost_records
 from costs import reports, statements
 from costs.exports.writing import from_rows, from_sql, text_column
+from costs.models import TOTAL_KEY
 from costs.records import Query, sql_of
 from costs.selection import UNATTRIBUTED, Selection
 
@@ -38,26 +39,13 @@ def records(selection: Selection) -> Iterator[bytes]:
     return from_sql(columns, f"FROM ({sql}) record {OWNERS} ORDER BY record.job_id, 3, 4, 5", params)
 
 
-DAY_KEY = (
-    "day",
-    "usage_day",
-    "team_id",
-    "cost_owner_id",
-    "provider",
-    "accelerator",
-    "spot",
-    "priced",
-    "estimated",
-)
-
-
 def days(selection: Selection) -> Query:
     """From FROM on: the selection in the shape of the daily totals, with names, in order."""
     parts = [
-        sql_of(source.values_list(*DAY_KEY, "seconds", "gpu_hours", "usd")) for source in selection.usage()
+        sql_of(source.values_list(*TOTAL_KEY, "seconds", "gpu_hours", "usd")) for source in selection.usage()
     ]
     rows = " UNION ALL ".join(sql for sql, _ in parts)
-    key = ", ".join(DAY_KEY)
+    key = ", ".join(TOTAL_KEY)
     if selection.needs_jobs or len(parts) > 1:
         rows = f"""SELECT {key}, sum(seconds) AS seconds, sum(gpu_hours) AS gpu_hours, sum(usd) AS usd
                    FROM ({rows}) part GROUP BY {key}
@@ -65,7 +53,7 @@ def days(selection: Selection) -> Query:
     return f"FROM ({rows}) total {OWNERS}", [param for _, params in parts for param in params]
 
 
-DAY_ORDER = f"ORDER BY {', '.join(f'total.{column}' for column in DAY_KEY)}"
+DAY_ORDER = f"ORDER BY {', '.join(f'total.{column}' for column in TOTAL_KEY)}"
 
 
 def daily(selection: Selection) -> Iterator[bytes]:

@@ -1,7 +1,6 @@
 """Import a file: all of it, or nothing."""
 
 from datetime import datetime, timedelta
-from decimal import Decimal
 from typing import IO
 from zoneinfo import ZoneInfo
 
@@ -9,6 +8,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from costs import ledger, periods
+from costs.accrual import MICROSECOND, MICROSECONDS_PER_HOUR
 from costs.history import known, storage
 from costs.history.outcome import Outcome
 from costs.history.owners import Owners
@@ -102,7 +102,7 @@ def _add_up(outcome: Outcome, owners: Owners, rates: Rates, zone: ZoneInfo) -> N
                 rate = offer.usd_per_hour
                 outcome.unpriced_rows += rate is None
                 outcome.looked_up_rows += rate is not None
-            hours = Decimal((end - start) // timedelta(microseconds=1)) / 3_600_000_000
+            hours = (end - start) // MICROSECOND / MICROSECONDS_PER_HOUR
             outcome.gpu_hours += machines.gpus * hours
             if rate is not None:
                 outcome.usd = (outcome.usd or 0) + rate * hours

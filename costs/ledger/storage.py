@@ -9,14 +9,10 @@ from django.db import connection
 
 from costs.accrual import NOTHING, Amounts
 from costs.ledger.difference import Account, Booked, Line, Owner, Stretch, Terms
-from costs.models import Correction, DailyTotal, Entry
+from costs.models import TOTAL_KEY, Correction, DailyTotal, Entry
 from gpuplatform.bulk import copy_rows
 
 ENTRY = ("day", "usage_day", "running", *Owner._fields, *Terms._fields, *Amounts._fields)
-TOTAL_KEY = (
-    *("day", "usage_day", "team_id", "cost_owner_id"),
-    *("provider", "accelerator", "spot", "priced", "estimated"),
-)
 _STAMPED = (*ENTRY, "posted_at", "correction_id")
 _GIVEN_ENTRIES = "json_populate_recordset(NULL::costs_entry, %s)"
 

@@ -6,8 +6,7 @@ from decimal import Decimal
 from django.db.models import Sum
 
 from costs import ledger
-from costs.ledger.storage import TOTAL_KEY
-from costs.models import DailyTotal, Entry
+from costs.models import TOTAL_KEY, DailyTotal, Entry
 from gpuplatform.accounts.models import Organisation
 from jobs.states import State
 from tests.support.organisation import api_as, make_attempt, make_job

@@ -74,6 +74,13 @@ def test_the_command_writes_the_bytes_of_the_route(org, layout):
     )
 
 
+def test_the_command_counts_its_lines_on_a_terminal(org, capsys, monkeypatch):
+    billed(org.engineer, org.ranking, "2026-01-31T22:00", 5)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    call_command("export_costs", stdout=io.TextIOWrapper(io.BytesIO()))
+    assert "Lines written: 2" in capsys.readouterr().err
+
+
 def test_the_command_names_a_bad_date(db):
     with pytest.raises(CommandError, match=r"--from: .* such as 2026-01-31"):
         call_command("export_costs", "--from", "1.1.2026")

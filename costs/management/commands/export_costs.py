@@ -2,6 +2,7 @@ import os
 import sys
 from argparse import ArgumentParser
 from codecs import iterdecode
+from contextlib import nullcontext
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
@@ -9,6 +10,7 @@ from django.core.management import BaseCommand, CommandError
 from costs.exports import export
 from costs.forms import ExportForm
 from gpuplatform.problems import Refusal
+from gpuplatform.progress import on_terminal, silent
 
 
 class Command(BaseCommand):
@@ -23,8 +25,8 @@ class Command(BaseCommand):
         try:
             selection = form.selection(viewer=None)
         except Refusal as refusal:
-            lines = (f"--{problem.field}: {problem.message}" for problem in refusal.problems)
-            raise CommandError("\n".join(lines)) from None
+            faults = (f"--{problem.field}: {problem.message}" for problem in refusal.problems)
+            raise CommandError("\n".join(faults)) from None
         chunks = export(selection, options["layout"], options["group_by"])
         binary = getattr(self.stdout, "buffer", None)
         if binary is None:
@@ -32,7 +34,13 @@ class Command(BaseCommand):
                 self.stdout.write(text, ending="")
             return
         try:
-            binary.writelines(chunks)  # bytes, so that the locale changes nothing
+            # A count would land among the rows if they go to the terminal too.
+            with nullcontext(silent) if self.stdout.isatty() else on_terminal() as progress:
+                lines = 0
+                for chunk in chunks:
+                    binary.write(chunk)  # bytes, so that the locale changes nothing
+                    lines += chunk.count(b"\n")
+                    progress("Lines written", lines, None)
             self.stdout.flush()
         except BrokenPipeError:  # as in `| head`
             chunks.close()
