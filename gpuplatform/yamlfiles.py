@@ -5,10 +5,13 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from itertools import chain, zip_longest
+from typing import Any
 
 import yaml
 
 from gpuplatform.problems import Problem, Refusal
+from gpuplatform.yamllayout import ODD_SPACE, ODD_SPACE_AFTER_KEY, has_odd_layout, mendings
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20
@@ -17,12 +20,14 @@ BYTES_PER_NODE = 16  # so 256 KB may hold 16,384 keys and values, with aliases c
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
-_ODD_SPACE = re.compile("[\xa0\u2000-\u200b\u202f\u3000]")
-_ODD_SPACE_AFTER_KEY = re.compile(rf" *(-|[\w./-]+:){_ODD_SPACE.pattern}")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # NFKC would also make 102 of 10²
+_CURLY_QUOTES = "\u201c\u201d\u201e\u2018\u2019"
+_COLON = re.compile(r"\s*:")
 _CORE_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
 _QUOTE_IT = "Put the value in quotes, or write it as a block after '|'."
 _ALIGN_IT = "Line it up with the keys beside it, and check the quotes and brackets above."
 _PLAIN_SPACES = "This line holds a non-breaking or other special space. Use plain spaces."
+_NO_TABS = "This line is indented with a tab, and it is not clear how far. Use spaces."
 _SYNTAX_HINTS = {
     "mapping values are not allowed": (
         "A ': ' stands where no key can. Check the indentation and that the line above has its colon; "
@@ -59,8 +64,12 @@ class Scalar(Node):
         return not self.style and self.text in ("", "~", "null", "Null", "NULL")
 
     @property
+    def keyword(self) -> str:
+        return self.text.strip() if self.style else as_keyword(self.text)
+
+    @property
     def boolean(self) -> bool | None:
-        return _BOOLEANS.get(self.text.strip().lower())
+        return _BOOLEANS.get(self.keyword.lower())
 
 
 @dataclass(eq=False, kw_only=True)
@@ -74,6 +83,7 @@ class Mapping(Node):
     values: dict[str, Node] = field(default_factory=dict)  # with those merged in by `<<`
     keys: dict[str, Scalar] = field(default_factory=dict)
     written: list[tuple[Scalar, Node]] = field(default_factory=list)  # as in the text, `<<` and repeats too
+    bare: list[Scalar] = field(default_factory=list)  # keys with no colon after them, as in {a, b:1}
     flow: bool = False
 
 
@@ -81,10 +91,25 @@ class Mapping(Node):
 class Document:
     root: Node | None  # None: the text holds nothing but comments
     problems: list[Problem]  # those that leave the rest readable: duplicate keys, further documents
+    text: str  # with its layout mended; the nodes' offsets are in this
 
 
 def is_empty(node: Node | None) -> bool:
     return node is None or (isinstance(node, Scalar) and node.is_null)
+
+
+def plain(node: Node | None) -> Any:
+    """Dicts, lists, text and None."""
+    if isinstance(node, Mapping):
+        return {name: plain(value) for name, value in node.values.items()}
+    if isinstance(node, Sequence):
+        return [plain(item) for item in node.items]
+    return node.text if isinstance(node, Scalar) and not node.is_null else None
+
+
+def as_keyword(text: str) -> str:
+    """A fixed word or a number, without what typing adds: full-width letters, curly quotes, a full stop."""
+    return text.translate(_FULL_WIDTH).strip().removesuffix(".").strip(_CURLY_QUOTES)
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
@@ -95,9 +120,60 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
 
 
 def load(text: str, max_bytes: int = MAX_BYTES) -> Document:
-    """Reads text that `textfiles` has normalised. Refuses bad syntax, and whatever is past a limit."""
+    """Reads text that `textfiles` has normalised. Refuses bad syntax, and whatever is past a limit.
+
+    The layout is mended only if the text cannot be read as it is.
+    """
     if len(text) > max_bytes or len(text.encode(errors="replace")) > max_bytes:
         raise too_large(max_bytes)
+    try:
+        return _read(text, max_bytes)
+    except Refusal as refusal:
+        if refusal.problems[0].code != "syntax" or (mended := mendings(text)) == [text]:
+            raise
+    return _only_reading(mended, max_bytes)
+
+
+def too_large(max_bytes: int = MAX_BYTES) -> Refusal:
+    message = f"The text is over the limit of {max_bytes // 1024} KB. Make it shorter."
+    return Refusal(Problem("too_large", message, line=1))
+
+
+def _only_reading(texts: list[str], max_bytes: int) -> Document:
+    """The texts differ in how wide a tab is. All of them that are YAML must say the same."""
+    documents, problems = [], []
+    for text in texts:
+        try:
+            documents.append(_read(text, max_bytes))
+        except Refusal as refusal:
+            problems += refusal.problems
+    if not documents:
+        # The width that gets furthest is the likeliest.
+        raise Refusal(max(problems, key=lambda problem: problem.line or 0))
+    first, *others = documents
+    for other in others:
+        if plain(other.root) != plain(first.root):
+            raise Refusal(Problem("syntax", _NO_TABS, line=_first_difference(first.root, other.root)))
+    return first
+
+
+def _first_difference(one: Node | None, other: Node | None) -> int:
+    pairs = zip_longest(_outline(one), _outline(other))
+    return next((min(row[0] for row in pair if row) for pair in pairs if pair[0] != pair[1]), 1)
+
+
+def _outline(node: Node | None, depth: int = 0) -> Iterator[tuple[int, int, str]]:
+    if isinstance(node, Mapping):
+        for child in chain.from_iterable(node.written):
+            yield from _outline(child, depth + 1)
+    elif isinstance(node, Sequence):
+        for child in node.items:
+            yield from _outline(child, depth + 1)
+    elif isinstance(node, Scalar) and node.text:
+        yield node.line, depth, node.text
+
+
+def _read(text: str, max_bytes: int) -> Document:
     reader = _Reader(text, max_bytes)
     if control := _CONTROL.search(text):
         message = f"This line holds the invisible character U+{ord(control[0]):04X}. Delete it."
@@ -108,18 +184,13 @@ def load(text: str, max_bytes: int = MAX_BYTES) -> Document:
         raise Refusal(_explain(error, text)) from None
 
 
-def too_large(max_bytes: int = MAX_BYTES) -> Refusal:
-    message = f"The text is over the limit of {max_bytes // 1024} KB. Make it shorter."
-    return Refusal(Problem("too_large", message, line=1))
-
-
 class _Reader:
     """Builds nodes from the parser's events, and so stops at a limit before the rest is parsed."""
 
     def __init__(self, text: str, max_bytes: int) -> None:
         self.events: Iterator[yaml.Event] = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         self.line_starts = [0, *(match.end() for match in re.finditer("\n(?=.)", text, re.DOTALL))]
-        self.max_bytes = max_bytes
+        self.text, self.max_bytes = text, max_bytes
         self.nodes = self.characters = self.deepest = 0
         self.anchors: dict[str, tuple[Node, int, int, int]] = {}  # with its nodes, characters and height
         self.problems: list[Problem] = []
@@ -140,7 +211,7 @@ class _Reader:
                         Problem("several_documents", message, line=self.line_at(_span(event)[0]))
                     )
                     break
-        return Document(root, self.problems)
+        return Document(root, self.problems, self.text)
 
     def node(self, event: yaml.Event, path: str, depth: int) -> Node:
         start, end = _span(event)
@@ -162,7 +233,7 @@ class _Reader:
         if isinstance(event, yaml.ScalarEvent):
             if "\0" in event.value:
                 raise Refusal(Problem("syntax", "A value cannot hold NUL. Delete it.", path or None, line))
-            if not event.style and _ODD_SPACE_AFTER_KEY.match(event.value):
+            if not event.style and has_odd_layout(event.value):
                 raise Refusal(Problem("syntax", _PLAIN_SPACES, path or None, line))
             self.count(1, len(event.value), depth, line)
             node = Scalar(line=line, start=start, end=end, text=event.value, style=event.style or "")
@@ -197,9 +268,9 @@ class _Reader:
 
     def put(self, node: Mapping, key: Scalar, value: Node, path: str) -> None:
         node.written.append((key, value))
+        if node.flow and not _COLON.match(self.text, key.alias[1] if key.alias else key.end):
+            node.bare.append(key)
         dotted = f"{path}.{key.text}".lstrip(".")
-        if _ODD_SPACE.match(key.text):
-            raise Refusal(Problem("syntax", _PLAIN_SPACES, line=key.line))
         if key.text in node.keys:
             message = f"'{dotted}' is written twice; it is also on line {node.keys[key.text].line}. Keep one."
             self.problems.append(Problem("duplicate_key", message, dotted, key.line))
@@ -254,14 +325,14 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Problem:
     for earlier, line in enumerate(lines[:number], 1):
         if line.startswith("```"):
             return Problem(
-                "syntax", "Not valid YAML. Delete the ``` lines, which are Markdown.", line=earlier
+                "syntax", "Not valid YAML. Delete the ``` lines and any other Markdown.", line=earlier
             )
-        if _ODD_SPACE_AFTER_KEY.match(line):
+        if ODD_SPACE_AFTER_KEY.match(line):
             number = earlier
             break
     if re.match(" *\t", lines[number - 1]):
-        hint = "This line is indented with a tab. Use spaces."
-    elif _ODD_SPACE.search(lines[number - 1]):
+        hint = _NO_TABS
+    elif ODD_SPACE.search(lines[number - 1]):
         hint = _PLAIN_SPACES
     else:
         hints = (hint for start, hint in _SYNTAX_HINTS.items() if found.startswith(start))

@@ -39,9 +39,9 @@ class YamlField(forms.CharField):
             document = yamlfiles.load(textfiles.normalise(super().clean(value)))
             if document.problems:
                 raise Refusal(document.problems)
+            return typed(plain_data(document.root, {})) if document.root else {}
         except Refusal as refusal:
             raise forms.ValidationError([f"Line {p.line}: {p.message}" for p in refusal.problems]) from None
-        return typed(plain_data(document.root, {})) if document.root else {}
 
 
 class SiteForm(forms.ModelForm):  # type: ignore[type-arg]

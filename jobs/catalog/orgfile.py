@@ -10,6 +10,7 @@ from rest_framework import serializers
 from gpuplatform.accounts.orgfile.checking import Unquoted
 from gpuplatform.accounts.orgfile.fields import Dollars
 from gpuplatform.accounts.orgfile.section import Run, Section
+from gpuplatform.yamlfiles import as_keyword
 from jobs.catalog.checks import routes_fault
 from jobs.catalog.datasets import replica_address
 from jobs.catalog.models import NAME, Cloud, Cluster, ClusterGpu, Dataset, Replica, SiteSettings
@@ -109,7 +110,7 @@ class CloudsSection(Section):
     many = True
 
     def apply(self, value: dict[str, Any], run: Run) -> None:
-        _save_site(Cloud, {**value, "name": value["name"].lower()}, run)
+        _save_site(Cloud, {**value, "name": as_keyword(value["name"]).lower()}, run)
 
 
 class ClustersSection(Section):
@@ -146,7 +147,7 @@ def _set_by_gpu(cluster: Cluster, key: str, given: Mapping[str, Any], run: Run) 
 def _known_site(name: str, run: Run, *at: str | int) -> str | None:
     """The site's name as we spell it."""
     sites = site_clouds()
-    spelling = name if name in sites else {site.lower(): site for site in sites}.get(name.lower())
+    spelling = name if name in sites else {site.lower(): site for site in sites}.get(as_keyword(name).lower())
     if spelling is None and name not in run.rejected:
         run.problem(site_fault(name, sites), *at, code="unknown_name")
     return spelling

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unicodedata import normalize
 
 from gpuplatform.accounts.access import cost_owners_of
 from jobs.policy.base import Outcome, Plan, Policy, Submission, Verdict, refused
@@ -15,10 +16,12 @@ class CostOwnerPolicy(Policy):
     def apply(self, plan: Plan, submission: Submission) -> Outcome:
         valid = {owner.name: owner for owner in cost_owners_of(submission.user)}
         named = plan.spec.labels.get(COST_OWNER_LABEL)
-        if named is not None and named in valid:
-            owner = valid[named]
+        # macOS writes an accent as a character of its own.
+        alike = {normalize("NFC", name): owner for name, owner in valid.items()}
+        if named and (owner := valid.get(named) or alike.get(normalize("NFC", named))):
             message = f"Billed to {owner.name}, of team {owner.team.name}."
-            return Outcome(Verdict.PASSED, message, replace(plan, cost_owner=owner))
+            spec = replace(plan.spec, labels={**plan.spec.labels, COST_OWNER_LABEL: owner.name})
+            return Outcome(Verdict.PASSED, message, replace(plan, spec=spec, cost_owner=owner))
         where = "resources.labels" if submission.from_sky else "labels"
         fix = (
             f"Under {where}, set {COST_OWNER_LABEL} to one of: {', '.join(valid)}."

@@ -80,11 +80,11 @@ class Entry:
         return None
 
     def match(self, pattern: str, what: str) -> re.Match[str] | None:
-        text = self.node.text.strip() if isinstance(self.node, Scalar) else ""
-        found = re.fullmatch(pattern, text, re.IGNORECASE | re.ASCII)
-        if not found:
-            self.expected(what)
-        return found
+        for text in (self.node.text.strip(), self.node.keyword) if isinstance(self.node, Scalar) else ():
+            if found := re.fullmatch(pattern, text, re.IGNORECASE | re.ASCII):
+                return found
+        self.expected(what)
+        return None
 
     def word(self, pattern: str, what: str) -> str | None:
         found = self.match(pattern, what)

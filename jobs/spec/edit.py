@@ -10,7 +10,7 @@ import yaml
 
 from gpuplatform import yamlfiles
 from gpuplatform.problems import Problem, Refusal
-from gpuplatform.yamlfiles import Mapping, Node, Scalar, is_empty
+from gpuplatform.yamlfiles import Mapping, Node, Scalar, plain
 from jobs.spec import schema
 
 Path = Sequence[str]
@@ -27,16 +27,16 @@ def find(root: Node | None, path: Path) -> Node | None:
 
 def set_field(text: str, path: Path, value: str) -> str:
     """An empty value leaves the key with none."""
-    root = yamlfiles.load(text).root
+    text, root = _load(text)
     for written, meaning in _spellings(path, value):
-        wanted = _with(_plain(root) or {}, path, meaning)
+        wanted = _with(plain(root) or {}, path, meaning)
         if _means(edited := _put(text, root, path, written), wanted):
             return edited
     raise _cannot(path)
 
 
 def remove_field(text: str, path: Path) -> str:
-    root = yamlfiles.load(text).root
+    text, root = _load(text)
     parent = find(root, path[:-1])
     if not isinstance(parent, Mapping) or path[-1] not in parent.keys:
         return text
@@ -49,18 +49,24 @@ def remove_field(text: str, path: Path) -> str:
         after = text[end:].lstrip(" \t")
         edited = text[:start] + kept
         edited = edited + after if after.startswith("#") else edited.rstrip(" ") + after.removeprefix("\n")
-    rest = {name: _plain(node) for name, node in parent.values.items() if name != path[-1]}
-    if _means(edited, _with(_plain(root), path[:-1], rest if rest or parent.flow else None)):
+    rest = {name: plain(node) for name, node in parent.values.items() if name != path[-1]}
+    if _means(edited, _with(plain(root), path[:-1], rest if rest or parent.flow else None)):
         return edited
     raise _cannot(path)
 
 
 def rename_field(text: str, path: Path, name: str) -> str:
-    parent = find(yamlfiles.load(text).root, path[:-1])
+    text, root = _load(text)
+    parent = find(root, path[:-1])
     if not isinstance(parent, Mapping) or path[-1] not in parent.keys or name in parent.keys:
         raise _cannot(path)
     key = parent.keys[path[-1]]
     return text[: key.start] + _key(name) + text[key.end :]
+
+
+def _load(text: str) -> tuple[str, Node | None]:
+    document = yamlfiles.load(text)
+    return document.text, document.root
 
 
 def _put(text: str, root: Node | None, path: Path, written: str) -> str:
@@ -118,7 +124,7 @@ def _spellings(path: Path, value: str) -> Iterator[tuple[str, Any]]:
     typed = path[0] in _TYPED and "labels" not in path
     if typed and value.startswith(("{", "[")):
         with suppress(Refusal):
-            yield value, _plain(yamlfiles.load(value).root)
+            yield value, plain(yamlfiles.load(value).root)
     if "\n" in value:
         block = value.rstrip("\n")
         yield f"|\n{block}", f"{block}\n"
@@ -172,16 +178,6 @@ def _scalars(node: Node) -> Iterator[Scalar]:
             yield from _scalars(value)
 
 
-def _plain(node: Node | None) -> Any:
-    if isinstance(node, Mapping):
-        return {name: _plain(value) for name, value in node.values.items()}
-    if isinstance(node, yamlfiles.Sequence):
-        return [_plain(item) for item in node.items]
-    if isinstance(node, Scalar) and not is_empty(node):
-        return node.text
-    return None
-
-
 def _with(data: Any, path: Path, value: Any) -> Any:
     if not path:
         return value
@@ -193,9 +189,10 @@ def _with(data: Any, path: Path, value: Any) -> Any:
 def _means(text: str, wanted: Any) -> bool:
     """Every edit is read back, so that a layout which we did not foresee is refused and not damaged."""
     try:
-        return bool(_loosely(_plain(yamlfiles.load(text).root)) == _loosely(wanted))
+        mended, root = _load(text)
     except Refusal:
         return False
+    return mended == text and bool(_loosely(plain(root)) == _loosely(wanted))
 
 
 def _loosely(data: Any) -> Any:

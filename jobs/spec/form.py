@@ -62,11 +62,7 @@ def node_of(root: Node | None, field: str) -> Node | None:
 
 def form_values(root: Node | None) -> dict[str, Any]:
     """A text for each field, and for each table its rows: name, value, and whether the form can edit it."""
-    values: dict[str, Any] = {}
-    for field in FIELDS:
-        node = node_of(root, field)
-        boolean = node.boolean if field in _BOOLEANS and isinstance(node, Scalar) else None
-        values[field] = _one_line(node) if boolean is None else str(boolean).lower()
+    values: dict[str, Any] = {field: _field_value(field, node_of(root, field)) for field in FIELDS}
     for table in TABLES:
         node = edit.find(root, [table])
         rows = node.values.items() if isinstance(node, yamlfiles.Mapping) else ()
@@ -116,6 +112,16 @@ def fixes_for(problem: Problem, root: Node | None, cost_owners: Sequence[str]) -
 def _place(root: Node | None, path: Sequence[str]) -> Sequence[str]:
     places = [path, *(other.split(".") for other in FIELDS.get(".".join(path), ()))]
     return next((place for place in places if edit.find(root, place)), path)
+
+
+def _field_value(field: str, node: Node | None) -> str:
+    """A choice is spelt as the form's list spells it."""
+    if isinstance(node, Scalar):
+        if field in _BOOLEANS and node.boolean is not None:
+            return str(node.boolean).lower()
+        if field == "resources.priority_class" and node.keyword.lower() in key_of(field).values:
+            return node.keyword.lower()
+    return _one_line(node)
 
 
 def _one_line(node: Node | None) -> str:

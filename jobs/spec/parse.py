@@ -60,7 +60,7 @@ def _read_spec(root: Entry, uploads: Collection[str] | None) -> Spec:
     workdir = paths.workdir(top["workdir"]) if "workdir" in top else None
     priority = resources.get("priority_class")
     priority_name = priority and priority.choice(schema.RESOURCES["priority_class"].values)
-    name_rule = f"letters, digits and hyphens only, at most {MAX_NAME}"
+    name_rule = f"letters from A to Z, digits and hyphens only, at most {MAX_NAME}"
     spec = Spec(
         name=("name" in top and top["name"].word(f"(?=-*[a-z0-9])[a-z0-9-]{{1,{MAX_NAME}}}", name_rule))
         or "",

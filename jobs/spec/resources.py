@@ -108,7 +108,7 @@ def _read_place(entry: Entry) -> dict[str, str]:
 
 
 def _read_accelerators(entry: Entry) -> list[Accelerator]:
-    if isinstance(entry.node, Scalar) and entry.node.text.lower() == "none":
+    if isinstance(entry.node, Scalar) and entry.node.keyword.lower() == "none":
         return []
     if entry.is_mapping:
         written = [
@@ -116,7 +116,7 @@ def _read_accelerators(entry: Entry) -> list[Accelerator]:
             for name, item in entry.entries("H100: 8").items()
         ]
     else:
-        written = [item.node.text if isinstance(item.node, Scalar) else "" for item in entry.items()]
+        written = [item.node.keyword if isinstance(item.node, Scalar) else "" for item in entry.items()]
     accelerators = []
     for text in written:
         found = _ACCELERATOR.fullmatch(text.strip())

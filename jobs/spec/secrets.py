@@ -65,11 +65,11 @@ def mask(text: str, values: Iterable[str]) -> str:
 
 def redact(text: str, for_submitter: bool) -> str:
     """A spec for display. Others see no value of `envs` or `secrets`; the submitter sees harmless ones."""
-    text = textfiles.normalise(text)
     try:
-        document = yamlfiles.load(text)
+        document = yamlfiles.load(textfiles.normalise(text))
     except Refusal:
         return UNREADABLE
+    text = document.text
     if document.problems or not isinstance(document.root, Mapping):
         return UNREADABLE if text.strip() else ""
 

@@ -62,11 +62,6 @@ def test_size_counts_bytes_and_what_aliases_expand_to():
 @pytest.mark.parametrize(
     ("text", "line", "hint"),
     [
-        ("a:\n\tb: 1\n", 2, "tab"),
-        ("a:\n\xa0\xa0b: 1\n", 2, "non-breaking"),
-        ("a:\xa01\nb: 2\n", 1, "non-breaking"),
-        ("a:\n  b:\xa01\n", 2, "non-breaking"),
-        ("```yaml\na: 1\n```\n", 1, "Markdown"),
         ("a: 1\nrun: echo a: b\n", 2, "needs quotes"),
         ("a: 1\nb: 'open\nc: 2\n", 2, "quote is not closed"),
         ("a: 1\nb: [1, 2\nc: 2\n", 2, "'[' is not closed"),
@@ -87,5 +82,5 @@ def test_a_syntax_error_has_its_line_and_its_fix(text, line, hint):
 @given(st.text(" \n\t:-[]{},&*!|>'\"#?<%\\aé\0"))
 def test_any_text_is_read_or_refused(text):
     with suppress(Refusal):
-        root = load(text).root
-        assert root is None or 0 <= root.start <= root.end <= len(text)
+        document = load(text)
+        assert document.root is None or 0 <= document.root.start <= document.root.end <= len(document.text)

@@ -1,14 +1,18 @@
 """From YAML nodes to checked values, with every problem on its line."""
 
+import re
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from django.core.exceptions import ValidationError as DjangoValidationError
 from rest_framework import serializers
 from rest_framework.fields import Field, empty
 
+from gpuplatform.accounts.orgfile.fields import Name
 from gpuplatform.accounts.orgfile.section import Path, Run
-from gpuplatform.yamlfiles import Mapping, Node, Scalar, Sequence, is_empty, nearest
+from gpuplatform.problems import Problem, Refusal
+from gpuplatform.yamlfiles import Mapping, Node, Scalar, Sequence, as_keyword, is_empty, nearest
 
 # DRF's own wording speaks of Python's types.
 MESSAGES = {
@@ -16,13 +20,14 @@ MESSAGES = {
     "null": "This item is empty. Fill it in or remove it.",
     "blank": "This value is empty. Fill it in or remove the key.",
 }
-SCALAR_FIELDS = (
+KEYWORD_FIELDS = (
     serializers.BooleanField,
-    serializers.CharField,
     serializers.ChoiceField,
     serializers.DecimalField,
     serializers.IntegerField,
 )
+SCALAR_FIELDS = (serializers.CharField, *KEYWORD_FIELDS)
+_PAIR_WITHOUT_SPACE = re.compile(r"""(?P<key>[\w./-]+):(?!//)(?P<quote>["']?)(?P<value>[^"'\\]+)(?P=quote)""")
 
 
 class Unquoted(str):
@@ -30,17 +35,32 @@ class Unquoted(str):
 
 
 def plain_data(node: Node, lines: dict[Path, int], path: Path = ()) -> Any:
-    """Dicts, lists and text. Empty keys and items are left out. Fills `lines`."""
+    """Dicts, lists and text. Empty keys and items are left out. Fills `lines`. Raises Refusal."""
     lines.setdefault(path, node.line)
     if isinstance(node, Mapping):
         lines.update({(*path, name): key.line for name, key in node.keys.items()})
-        given = {name: value for name, value in node.values.items() if not is_empty(value)}
+        given = {name: value for name, value in _pairs(node).items() if not is_empty(value)}
         return {name: plain_data(value, lines, (*path, name)) for name, value in given.items()}
     if isinstance(node, Sequence):
         items = [item for item in node.items if not is_empty(item)]
         return [plain_data(item, lines, (*path, index)) for index, item in enumerate(items)]
     assert isinstance(node, Scalar)
     return node.text if node.style else Unquoted(node.text)
+
+
+def _pairs(node: Mapping) -> dict[str, Node]:
+    """To YAML, `{role:admin}` and the 000 of `{usd: 10,000}` are keys with no value, which would be lost."""
+    pairs = dict(node.values)
+    for key in node.bare:
+        found = _PAIR_WITHOUT_SPACE.fullmatch(key.text)
+        if not found or found["key"] in pairs:
+            message = (
+                f"'{key.text[:60]}' stands alone between the braces, where a comma ends a value. Write each "
+                "'key: value' once, a number with no comma, a list in [ ], and text with a comma in quotes."
+            )
+            raise Refusal(Problem("syntax", message, line=key.line))
+        pairs[found["key"]] = replace(key, text=found["value"], style=found["quote"])
+    return pairs
 
 
 def report_unknown_keys(data: dict[str, Any], known: Collection[str], run: Run, *at: str | int) -> None:
@@ -69,7 +89,7 @@ def _shape(
 ) -> Any:
     """Report unknown keys and wrong nesting. A lone value stands for a list of one."""
     if isinstance(field, serializers.ListField | serializers.ListSerializer):
-        items = data if isinstance(data, list) else [data]
+        items = data if isinstance(data, list) else _lone_value_as_list(data, field.child, run, at)
         return [_shape(field.child, item, run, (*at, index), misshapen) for index, item in enumerate(items)]
     if isinstance(field, serializers.Serializer) and isinstance(data, dict):
         fields = {name: child for name, child in field.fields.items() if not child.read_only}
@@ -86,7 +106,18 @@ def _shape(
     elif isinstance(field, SCALAR_FIELDS) and not isinstance(data, str):
         run.problem("Write one value here, not a list or keys.", *at)
         misshapen.append(at)
+    elif isinstance(field, KEYWORD_FIELDS) and isinstance(data, Unquoted):
+        return as_keyword(data)
     return data
+
+
+def _lone_value_as_list(data: Any, child: Any, run: Run, at: Path) -> list[Any]:
+    if not isinstance(data, Unquoted) or "," not in data:
+        return [data]
+    if isinstance(child, Name):  # which may hold a comma
+        run.problem("This could be one name or several. Put one in quotes, or several in [ ].", *at)
+        return [data]
+    return [Unquoted(item) for item in re.split(r",\s+", data)]
 
 
 def _report(detail: Any, run: Run, at: Path, misshapen: list[Path]) -> None:

@@ -7,10 +7,11 @@ from rest_framework import serializers
 
 from gpuplatform.accounts.models import GroupRule, Organisation, Role, Team, Tier, User
 from gpuplatform.accounts.names import time_zone_named
-from gpuplatform.accounts.orgfile.fields import Choice
+from gpuplatform.accounts.orgfile.fields import Choice, Name
 from gpuplatform.accounts.orgfile.section import Run, Section
 from gpuplatform.accounts.people import set_active
 from gpuplatform.accounts.tier import change_tier, describe_change
+from gpuplatform.yamlfiles import as_keyword
 
 
 class TierSection(Section):
@@ -25,7 +26,7 @@ class TierSection(Section):
 
 class TimeZoneField(serializers.CharField):
     def to_internal_value(self, data: Any) -> str:
-        return time_zone_named(super().to_internal_value(data)[:100])
+        return time_zone_named(as_keyword(super().to_internal_value(data)[:100]))
 
 
 class TimezoneSection(Section):
@@ -37,7 +38,7 @@ class TimezoneSection(Section):
 
 
 class UserItem(serializers.Serializer[Any]):
-    username = serializers.CharField(max_length=150, validators=[User.username_validator])
+    username = Name(max_length=150, validators=[User.username_validator])
     email = serializers.EmailField(max_length=254, required=False, allow_blank=True)
     role = Choice(Role.values, required=False)
     active = serializers.BooleanField(required=False)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, TypeVar
+from unicodedata import normalize
 
 from django.db.models import Model
 from rest_framework.fields import Field
@@ -71,7 +72,10 @@ class Run:
         """The user, team or other named row that the file refers to. A missing one is a problem."""
         column = "username" if model is User else "name"
         rows = model._default_manager
-        found = rows.filter(**{"username__iexact" if model is User else column: name}).first()
+        if model is User:
+            found = rows.filter(username__iexact=User.normalize_username(name)).first()
+        else:
+            found = rows.filter(name=stored_name(model, name)).first()
         # An item with a problem of its own was not written; one message about it is enough.
         if found is None and name not in self.rejected:
             kind = model._meta.verbose_name
@@ -103,6 +107,14 @@ class Run:
         while path and path not in self.lines:
             path = path[:-1]
         return self.lines.get(path, 1)
+
+
+def stored_name(model: type[Model], name: str) -> str:
+    """The name as a stored row spells it, with its accents joined to their letters or apart."""
+    if name.isascii():
+        return name
+    spellings = (name, normalize("NFC", name), normalize("NFD", name))
+    return next((each for each in spellings if model._default_manager.filter(name=each).exists()), name)
 
 
 def _shown(value: Any) -> str:

@@ -6,13 +6,14 @@ from rest_framework import serializers
 
 from gpuplatform.accounts.models import CostOwner, Membership, Team, User
 from gpuplatform.accounts.names import validate_cost_owner_name, validate_team_name
-from gpuplatform.accounts.orgfile.section import Run, Section
+from gpuplatform.accounts.orgfile.fields import Name
+from gpuplatform.accounts.orgfile.section import Run, Section, stored_name
 
 
 class TeamItem(serializers.Serializer[Any]):
-    name = serializers.CharField(max_length=100, validators=[validate_team_name])
+    name = Name(max_length=100, validators=[validate_team_name])
     cost_owners = serializers.ListField(
-        child=serializers.CharField(max_length=200, validators=[validate_cost_owner_name]), required=False
+        child=Name(max_length=200, validators=[validate_cost_owner_name]), required=False
     )
     leads = serializers.ListField(child=serializers.CharField(), required=False)
     members = serializers.ListField(child=serializers.CharField(), required=False)
@@ -24,7 +25,7 @@ class TeamsSection(Section):
     many = True
 
     def apply(self, value: dict[str, Any], run: Run) -> None:
-        name = value["name"]
+        name = stored_name(Team, value["name"])
         if not run.once(f"Team {name.lower()}", "name"):
             run.upsert(Team, f"team {name}", {"name": name})  # what refers to it then finds it
             return
@@ -32,7 +33,7 @@ class TeamsSection(Section):
             run.problem(f"There is already a team '{twin}'. Spell it that way.", "name")
         team = run.upsert(Team, f"team {name}", {"name": name})
         if "cost_owners" in value:
-            _set_cost_owners(team, value["cost_owners"], run)
+            _set_cost_owners(team, [stored_name(CostOwner, owner) for owner in value["cost_owners"]], run)
         _set_people(team, _people(value, "leads", run), _people(value, "members", run), run)
 
 

@@ -1,5 +1,6 @@
 from decimal import Decimal
 from io import StringIO
+from unicodedata import normalize
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -13,6 +14,10 @@ from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.accounts.orgfile.fields import Dollars
 from gpuplatform.accounts.orgfile.section import Section
 from gpuplatform.problems import Refusal
+from jobs.catalog.models import ClusterGpu
+from jobs.spec.model import COST_OWNER_LABEL
+from jobs.submit import preview
+from tests.support.fake_backend import spec_text
 from tests.support.organisation import make_job
 
 pytestmark = pytest.mark.django_db
@@ -164,7 +169,7 @@ def test_another_app_adds_a_key_inside_the_teams(settings):
 
 @given(st.decimals(0, 10**7, places=6))
 def test_dollars_are_exact(amount):
-    for text in (f"{amount:f}", f"${amount:,f}"):
+    for text in (f"{amount:f}", f"${amount:,f}", f"{amount:,f} USD".replace(",", "\u202f")):
         assert Dollars().run_validation(text) == Decimal(amount)
 
 
@@ -198,3 +203,54 @@ def test_a_value_that_only_the_database_refuses_is_a_problem_on_its_line():
     found = problems(f"users:\n- username: {'ﬃ' * 60}\nteams: [{{name: a, leads: [nobody]}}]")
     assert [problem.line for problem in found] == [2, 3]
     assert "too long" in found[0].message
+
+
+def test_a_missing_space_or_bracket_loses_nothing():
+    apply_file(
+        "users: [{username:a, role:admin}, {username: b, email: }]\n"
+        "teams:\n- name: search\n  members: a, b\n"
+        "clusters: [{name: local, usd_per_gpu_hour: {H100:2.50, T4:'0.5'}}]\n"
+    )
+    assert dict(User.objects.values_list("username", "role")) == {"a": "admin", "b": "engineer"}
+    assert people() == {"a": False, "b": False}
+    rates = ClusterGpu.objects.values_list("accelerator", "usd_per_gpu_hour")
+    assert dict(rates) == {"H100": Decimal("2.5"), "T4": Decimal("0.5")}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("budgets: [{team: search, usd: 10,000}]", "'000' stands alone"),
+        ("clusters: [{name: local, usd_per_gpu_hour: {H100: 2,50}}]", "'50' stands alone"),
+        ("teams: [{name: search, members: eng1, eng2}]", "'eng2' stands alone"),
+        ("users: [{username: a, role: finance, role:admin}]", "'role:admin' stands alone"),
+        ("teams:\n- name: search\n  cost_owners: a, b", "one name or several"),
+    ],
+)
+def test_a_comma_that_could_mean_two_things_is_refused(org, text, words):
+    (problem,) = problems(f"tier: scale\n{text}")
+    assert problem.line == text.count("\n") + 2
+    assert words in problem.message
+
+
+def test_a_pasted_file_is_applied_like_the_clean_one():
+    pasted = FILE.replace("\n  ", "\n\t").replace(": ", ":\xa0").replace("finance", "\u201cfinance\u201d")
+    pasted = pasted.replace("Scale", "\uff53\uff43\uff41\uff4c\uff45").replace("berlin", "berlin.")
+    assert apply_file(f"```yaml\n{pasted}providers: [aws.]\n```\n", dry_run=True).changes == (
+        apply_file(f"{FILE}providers: [aws]").changes
+    )
+    assert [problem.line for problem in problems(f"```yaml\n{pasted}teir: scale\n```\n")] == [13]
+
+
+@pytest.mark.parametrize("stored", ["NFC", "NFD"])
+@pytest.mark.parametrize("written", ["NFC", "NFD"])
+def test_an_accent_names_the_same_thing_however_it_is_encoded(stored, written):
+    team = Team.objects.create(name=normalize(stored, "équipe"))
+    CostOwner.objects.create(name=normalize(stored, "équipe/été"), team=team)
+    text = "users: {username: rené}\nteams: {name: équipe, cost_owners: équipe/été, members: rené}\n"
+    run = apply_file(normalize(written, f"{text}budgets: {{team: équipe, usd: 5}}"))
+    assert run.changes[:2] == ["Created user rené, as engineer.", f"Added rené to team {team}, as a member."]
+    assert (Team.objects.get(), CostOwner.objects.get().is_active) == (team, True)
+    spec = normalize(written, spec_text(owner="équipe/été"))
+    plan = preview(spec, User.objects.get()).ruling.plan
+    assert plan.spec.labels[COST_OWNER_LABEL] == plan.cost_owner.name == normalize(stored, "équipe/été")

@@ -87,7 +87,7 @@ def test_alternatives_inherit_and_override():
         ("{accelerators: H100:-1}", "invalid"),
         ("{accelerators: H100:99999}", "invalid"),
         ("{accelerators: T4, gpus: H100:8}", "conflict"),
-        ("{cloud: cheapest.}", "invalid"),
+        ("{cloud: cheapest..}", "invalid"),
         ("{infra: aws, cloud: gcp}", "conflict"),
         ("{any_of: [{}], ordered: [{}]}", "conflict"),
         ("{any_of: [{labels: {showback_cost_owner_ref: other}}]}", "unknown_key"),
