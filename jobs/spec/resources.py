@@ -19,14 +19,11 @@ _SKY_NAMES = {name: name for name in (*schema.CLOUDS, "k8s", "slurm", "local")} 
 def read_requests(resources: Mapping[str, Entry], cloud: Entry | None) -> tuple[tuple[Request, ...], bool]:
     """The requests, and whether their order is a preference."""
     everywhere = _read_place(cloud) if cloud else {}
-    base = _read_fields(resources, everywhere)
+    _read_fields(resources, everywhere)  # for its problems, also those of a key that is overridden
     if "any_of" in resources and "ordered" in resources:
         resources["ordered"].report("conflict", "resources has both any_of and ordered. Keep one.")
     alternatives = resources.get("ordered") or resources.get("any_of")
-    overrides = [
-        _read_fields(item.known(schema.REQUEST), everywhere)
-        for item in (alternatives.items() if alternatives else [])
-    ]
+    overrides = [item.known(schema.REQUEST) for item in (alternatives.items() if alternatives else [])]
     gpus = resources.get("accelerators") or resources.get("gpus")
     listed = gpus is not None and isinstance(gpus.node, Sequence) and len(gpus.node.items) > 1
     if gpus and listed and "any_of" in resources:
@@ -35,7 +32,11 @@ def read_requests(resources: Mapping[str, Entry], cloud: Entry | None) -> tuple[
 
     requests: list[Request] = []
     for override in overrides or [{}]:
-        requests += _requests(everywhere | base | override)
+        # A key is overridden whole: `infra: gcp` keeps no region of `infra: aws/us-east-1`.
+        inherited = {name: entry for name, entry in resources.items() if name not in override}
+        requests += _requests(
+            everywhere | _read_fields(inherited, everywhere) | _read_fields(override, everywhere)
+        )
         if len(requests) > MAX_REQUESTS and (culprit := alternatives or gpus):
             culprit.report("too_large", f"resources has over {MAX_REQUESTS} alternatives. Keep fewer.")
             break

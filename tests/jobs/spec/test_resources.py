@@ -55,6 +55,17 @@ def test_a_place_is_read_and_written_again(resources, place, infra):
     assert to_resources(request)["infra"] == infra
 
 
+def test_an_alternative_overrides_infra_whole():
+    spec = accepted(
+        resources="{infra: aws/us-east-1, any_of: [{cpus: 2}, {infra: gcp}, {region: us-west-2}]}"
+    )
+    assert [to_resources(each)["infra"] for each in spec.requests] == [
+        "aws/us-east-1",
+        "gcp",
+        "aws/us-west-2",
+    ]
+
+
 @pytest.mark.parametrize(
     ("memory", "sent"),
     [("64", "64+"), ("64GB", "64+"), ("64 GiB+", "64+"), ("1TB", "1024+"), ("512mb", "0.5+")],
