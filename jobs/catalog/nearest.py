@@ -15,6 +15,13 @@ from jobs.catalog.sites import Site
 from jobs.spec.model import Request, Spot
 
 SHOWN = 8
+# To tell a slip of the finger where no catalog is loaded. Any other name may still be asked for.
+COMMON_GPUS = (
+    "A10", "A100", "A100-80GB", "A10G", "A16", "A30", "A40", "A4000", "A5000", "A6000", "A800", "B100",
+    "B200", "B300", "GB200", "GB300", "GH200", "H100", "H100-80GB", "H100-MEGA", "H20", "H200", "H800", "K80",
+    "L4", "L40", "L40S", "M60", "MI250", "MI300X", "P100", "P4", "P40", "RTX3090", "RTX4090", "RTX5090",
+    "RTX6000", "RTXPRO6000", "T4", "T4g", "V100", "V100-32GB",
+)  # fmt: skip
 
 
 def explain_no_offer(request: Request, nodes: int, sites: Sequence[Site]) -> Problem:
@@ -65,6 +72,23 @@ def explain_no_offer(request: Request, nodes: int, sites: Sequence[Site]) -> Pro
     return Problem("no_offer", message.strip(), "resources.accelerators")
 
 
+def likely_meant(accelerators: Iterable[str], sites: Sequence[Site]) -> dict[str, str]:
+    """For each name that no site and no catalog lists, the known one that it resembles."""
+    known = {name.upper(): name for name in COMMON_GPUS}
+    known |= {key: gpu.name for site in sites for key, gpu in site.gpus.items()}
+    meant = {}
+    for name in dict.fromkeys(accelerators):
+        if (
+            name.upper() in known
+            or Machine.objects.filter(accelerator__iexact=name, by_name_only=False).exists()
+        ):
+            continue
+        # Or H1OO would resemble nothing.
+        if alike := get_close_matches(name.upper().replace("O", "0"), known, n=1):
+            meant[name] = known[alike[0]]
+    return meant
+
+
 def _cheapest_of_each_site(offers: Iterable[Offer]) -> str:
     best: dict[str, Offer] = {}
     for offer in sorted(offers, key=by_price):
@@ -109,10 +133,11 @@ def _nearest_accelerators(request: Request, sites: Sequence[Site]) -> str:
             limit = "" if held.count is None else f" ({held.count} in all)"
             choices.append((key, count, f"{held.name} on {site.name}{limit}"))
     names = sorted({key for key, _, _ in choices})
-    alike = get_close_matches(name, names, n=4, cutoff=0.6) or [key for key in names if "TPU" not in key]
+    close = get_close_matches(name, names, n=4)
+    alike = close or [key for key in names if "TPU" not in key]
     near = sorted(
         (alike.index(key), abs(gpus - count), gpus, text) for key, gpus, text in choices if key in alike
     )
-    if not get_close_matches(name, names, n=1, cutoff=0.6):
+    if not close:
         near.sort(key=lambda choice: choice[1])
     return f"Nearest: {', '.join(choice[-1] for choice in near[:SHOWN])}." if near else ""

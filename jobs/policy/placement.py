@@ -6,7 +6,7 @@ from django.utils.timesince import timesince
 
 from gpuplatform.money import dollars
 from jobs.backends import local_runner_allowed
-from jobs.catalog.nearest import explain_no_offer
+from jobs.catalog.nearest import explain_no_offer, likely_meant
 from jobs.catalog.offers import by_price, find_offers
 from jobs.catalog.placement import LOCAL, PRICED_CLOUDS
 from jobs.catalog.sites import Site, load_sites, provider_names
@@ -47,7 +47,10 @@ class OffersPolicy(Policy):
         message = (
             f"{len(options)} offers fit, at {names}." if len(options) > 1 else f"One offer fits, at {names}."
         )
-        return replace(passed(message), plan=replace(plan, options=options, sites=sites))
+        # A site that takes any name, or another of the job's choices, would hide the slip.
+        meant = likely_meant((each.accelerator.name for each in spec.requests if each.accelerator), among)
+        warnings = (f"{name} is no known GPU. Did you mean {gpu}?" for name, gpu in meant.items())
+        return replace(passed(message, *warnings), plan=replace(plan, options=options, sites=sites))
 
 
 class PlacementPolicy(Policy):

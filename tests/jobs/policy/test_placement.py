@@ -168,6 +168,23 @@ def test_the_local_runner_takes_any_accelerator_and_says_what_it_cannot_do(org):
 
 
 @pytest.mark.parametrize(
+    ("written", "meant"),
+    [("H10O", "H100"), ("h1oo", "H100"), ("a100-80", "A100-80GB"), ("l40s", None), ("Gaudi2", None)],
+)
+def test_a_mistyped_gpu_is_pointed_out_where_any_name_is_taken(org, written, meant):
+    *doubts, unpriced = ruled(org.engineer, f"{{accelerators: {written}}}").warnings
+    assert doubts == ([f"{written} is no known GPU. Did you mean {meant}?"] if meant else [])
+    assert "unpriced" in unpriced
+
+
+def test_a_mistyped_gpu_is_pointed_out_when_another_choice_is_offered(org):
+    set_up_sites()
+    load_catalogs(aws=CATALOGS["aws"].replace("H200", "H300"))
+    warnings = ruled(org.engineer, "{accelerators: {H10O:8, H300:8}}").warnings
+    assert warnings == ("H10O is no known GPU. Did you mean H100?",)
+
+
+@pytest.mark.parametrize(
     "setting", [{"SKYPILOT_API_SERVER_ENDPOINT": "http://127.0.0.1:1"}, {"LISTEN_HOST": "0.0.0.0"}]
 )
 def test_without_the_local_runner_an_admin_must_name_providers(org, settings, setting):
