@@ -33,5 +33,6 @@ def install(folder: Path, platform_url: str, token: str) -> list[Path]:
     module, address = folder / f"{MODULE}.py", folder / f"{MODULE}.json"
     shutil.copyfile(_SOURCE, module)
     address.touch(0o600)
+    address.chmod(0o600)  # one that was there keeps its mode through a touch
     address.write_text(json.dumps({"url": f"{platform_url.rstrip('/')}/{ROUTE}", "token": token}))
     return [module, address]
