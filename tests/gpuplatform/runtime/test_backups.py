@@ -1,6 +1,7 @@
 import os
 import re
 from argparse import Namespace
+from contextlib import redirect_stdout
 
 import psycopg
 import pytest
@@ -38,3 +39,13 @@ def test_a_terminal_sees_how_far_a_backup_and_a_restore_have_got(
     assert re.search(r"Megabytes read in \d+ s: [12] of 2", shown)
     with psycopg.connect(target) as connection:
         assert connection.execute("SELECT count(*) FROM noise").fetchone() == (120000,)
+
+
+def test_a_pipe_has_no_position_so_the_seconds_are_shown(two_databases, capsys, monkeypatch):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb") as pipe:
+        with os.fdopen(writing, "w") as output, redirect_stdout(output):
+            backups.dump(two_databases[0], "-")
+        assert pipe.read().startswith(b"PGDMP")
+    assert "Seconds so far: 0" in capsys.readouterr().err
