@@ -56,8 +56,18 @@ def navigation(request: HttpRequest) -> dict[str, list[Link]]:
     return groups
 
 
-def banners(request: HttpRequest) -> list[str]:
-    return [text for path in settings.BANNERS if (text := import_string(path)(request.user))]
+@dataclass
+class Banner:
+    text: str
+    is_fault: bool
+
+
+def banners(request: HttpRequest) -> list[Banner]:
+    return [
+        Banner(text, path in settings.FAULT_BANNERS)
+        for path in (*settings.FAULT_BANNERS, *settings.BANNERS)
+        if (text := import_string(path)(request.user))
+    ]
 
 
 def shell(request: HttpRequest) -> dict[str, Any]:

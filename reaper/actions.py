@@ -7,11 +7,11 @@ from django.utils import timezone
 
 from gpuplatform.accounts.access import require
 from gpuplatform.accounts.audit import audit
-from gpuplatform.accounts.models import Organisation, Role, User
+from gpuplatform.accounts.models import Role, User
 from gpuplatform.money import dollars
 from gpuplatform.notifications.outbox import notify
 from gpuplatform.problems import Problem, Refusal
-from jobs import access, lifecycle
+from jobs import access, lifecycle, story
 from jobs.models import Attempt, Job
 from jobs.states import State, StopReason
 from reaper.decision import Condition, warning_at
@@ -39,7 +39,7 @@ def warn(job: Job, rule: Rule) -> None:
     watch.stop_at = None if stop_at is None else datetime.fromtimestamp(stop_at, UTC)
     watch.save(update_fields=["warned_at", "stop_at"])
     outlook = (
-        f"It will be stopped at {_clock(watch.stop_at)} unless it gets busy or is snoozed."
+        f"It will be stopped at {story.clock(watch.stop_at)} unless it gets busy or is snoozed."
         if watch.stop_at
         else "It will not be stopped automatically."
     )
@@ -107,7 +107,7 @@ def snooze(job: Job, by: User, hours: float, reason: str) -> Watch:
     watch.warned_at = watch.stop_at = None
     watch.spared = "Snoozed"
     watch.save(update_fields=["snoozed_until", "snooze_reason", "warned_at", "stop_at", "spared"])
-    lifecycle.note(job, f"{by.username} snoozed the reaper until {_clock(watch.snoozed_until)}: {reason}")
+    lifecycle.note(job, f"{by.username} snoozed the reaper until {story.clock(watch.snoozed_until)}: {reason}")
     audit(by, "reaper.snooze", str(job), until=watch.snoozed_until, reason=reason, evidence=watch.evidence)
     return watch
 
@@ -138,8 +138,3 @@ def _tell(job: Job, kind: str, title: str, body: str) -> None:
 def _cost(watch: Watch, verb: str) -> str:
     rate = watch.usd_per_hour
     return "Its price is not known." if rate is None else f"It {verb} {dollars(rate)} an hour."
-
-
-def _clock(moment: datetime) -> str:
-    local = moment.astimezone(Organisation.current().zone)
-    return f"{local:%H:%M %Z} on {local.day} {local:%b}"

@@ -49,8 +49,9 @@ SPEND_PANELS: list[str] = [
 BANNERS = [
     "gpuplatform.demo.banner",
     "jobs.backends.local_runner_banner",
-    "gpuplatform.operations.stalls.stalled_banner",
 ]
+# The same for what is broken, which must stand out from those that are always there.
+FAULT_BANNERS = ["gpuplatform.operations.stalls.stalled_banner"]
 
 # The checks of `doctor`, by name. Each yields findings, and contacts only what is configured.
 DOCTOR = {

@@ -46,6 +46,7 @@ def test_every_page_says_so_until_the_loop_runs_again(org, client):
 
     beat("quick", minutes=10)
     assert "may be out of date. Tell an admin." in page_of(org.engineer)
+    assert 'class="banner danger">Background work has stalled' in page_of(org.engineer)
     assert "Late: quick (last round 10 minutes ago)" in page_of(org.admin)
     beat("quick", seconds=0)
     assert "has stalled" not in page_of(org.admin)
