@@ -107,7 +107,9 @@ def snooze(job: Job, by: User, hours: float, reason: str) -> Watch:
     watch.warned_at = watch.stop_at = None
     watch.spared = "Snoozed"
     watch.save(update_fields=["snoozed_until", "snooze_reason", "warned_at", "stop_at", "spared"])
-    lifecycle.note(job, f"{by.username} snoozed the reaper until {story.clock(watch.snoozed_until)}: {reason}")
+    lifecycle.note(
+        job, f"{by.username} snoozed the reaper until {story.clock(watch.snoozed_until)}: {reason}"
+    )
     audit(by, "reaper.snooze", str(job), until=watch.snoozed_until, reason=reason, evidence=watch.evidence)
     return watch
 
