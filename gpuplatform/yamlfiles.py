@@ -129,7 +129,8 @@ def load(text: str, max_bytes: int = MAX_BYTES) -> Document:
     try:
         return _read(text, max_bytes)
     except Refusal as refusal:
-        if refusal.problems[0].code != "syntax" or (mended := mendings(text)) == [text]:
+        too_slow = text.count("\n") > max_bytes // BYTES_PER_NODE
+        if refusal.problems[0].code != "syntax" or too_slow or (mended := mendings(text)) == [text]:
             raise
     return _only_reading(mended, max_bytes)
 

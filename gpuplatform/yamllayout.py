@@ -7,7 +7,7 @@ import re
 
 from gpuplatform.problems import Problem, Refusal
 
-TAB_WIDTHS = (2, 3, 4, 8)
+TAB_WIDTHS = (2, 3, 4, 6, 8)
 _NARROW = "\xa0\u2000\u2002\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f"
 _WIDE = "\u2001\u2003\u3000"  # as with a tab, nothing says how many spaces one stands for
 _INVISIBLE = "\u200b\u2060\ufeff"

@@ -46,6 +46,7 @@ def test_a_layout_with_one_reading_is_read(text, data):
     ("text", "line", "words"),
     [
         ("z:\n\ty: 1\na:\n  b:\n\tc: 1\n", 5, "not clear how far"),  # beside b, or inside it
+        ("a:\n  b:\n    - c: 1\n\td: 2\n", 4, "not clear how far"),
         ("a: |\n  x\n\ty\n", 3, "part of the value"),
         ("a: |\n\tx\n  y\n", 3, "part of the value"),
         (f"a: |\n{N}{N}if x:\n{N}{N}{N}{N}y\n", 3, "part of the value"),
