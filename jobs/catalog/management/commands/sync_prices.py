@@ -3,6 +3,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
+from gpuplatform.progress import on_terminal
 from jobs.catalog.placement import PRICED_CLOUDS
 from jobs.catalog.prices.sync import catalog_path, is_url, sync_cloud, what_is_kept
 
@@ -36,8 +37,10 @@ class Command(BaseCommand):
         if not clouds:
             raise CommandError(f"{source} holds no catalog, such as aws/vms.csv. The old prices stay.")
         failed = []
-        for cloud in clouds:
-            prices = sync_cloud(cloud, source, accept_smaller=options["accept_smaller"])
+        for number, cloud in enumerate(clouds, 1):
+            with on_terminal() as progress:
+                progress(f"Loading the prices of {cloud}", number, len(clouds))
+                prices = sync_cloud(cloud, source, accept_smaller=options["accept_smaller"])
             if prices.error:
                 failed.append(cloud)
                 self.stderr.write(f"{prices.error} {what_is_kept(prices)}")
