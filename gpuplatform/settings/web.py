@@ -57,6 +57,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "gpuplatform.fragments.cache_apart_from_pages",
     "gpuplatform.web.organisation_time_zone",
 ]
 
