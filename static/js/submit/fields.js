@@ -29,6 +29,12 @@ export function createFields(fieldset, change) {
       change({ path: [table.dataset.table, name], value });
     });
   }
+  // An entry that was typed is meant, though Add was never pressed. Capturing runs this before the page submits.
+  fieldset.form.addEventListener("submit", () => {
+    for (const [input, button] of tables.map((table) => table.querySelector(".adder").children)) {
+      if (input.value.trim()) button.click();
+    }
+  }, true);
   // Enter in a field must not start a job that costs money.
   fieldset.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || !event.target.matches("input")) return;

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+import yaml
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
@@ -148,3 +149,12 @@ def test_attached_files_and_folders_survive_a_refusal(form, tmp_path):
         "lib/util.py": b"project/lib/util.py",
         "data.csv": b"data.csv",
     }
+
+
+def test_a_variable_that_was_typed_but_not_added_is_submitted_too(form):
+    form.get_by_label("New entry in environment").fill("SEED=7")
+    form.get_by_label("New entry in secrets").fill("HF_TOKEN=abcdef123456")
+    submit(form)
+    form.wait_for_url(JOB_PAGE)
+    spec = yaml.safe_load(Job.objects.get().spec_text)
+    assert (str(spec["envs"]["SEED"]), spec["secrets"]) == ("7", {"HF_TOKEN": "abcdef123456"})
