@@ -12,5 +12,6 @@ urlpatterns = [
     path("<int:job_id>/log/", job.download_log, name="download-log"),
     path("<int:job_id>/log/after/<int:after>/", job.log, name="log"),
     path("<int:job_id>/stop/", job.stop, name="stop"),
+    path("<int:job_id>/abandon/", job.abandon, name="abandon"),
     path("<int:job_id>/run-again/", job.run_again, name="run-again"),
 ]

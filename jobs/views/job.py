@@ -22,6 +22,7 @@ from jobs.models import Job
 from jobs.spec.secrets import redact
 from jobs.states import StopReason
 from jobs.submit import submit_again
+from jobs.views.forms import AbandonForm
 
 TIMELINE_LENGTH = 50
 
@@ -36,6 +37,8 @@ def _status(request: PageRequest, job: Job) -> dict[str, Any]:
         "job": job,
         "sentence": story.sentence(job),
         "is_stale": story.is_stale(job),
+        "why_stuck": story.WHY_STUCK.get(job.stuck),
+        "may_abandon": access.may_abandon(request.user),
         "events": list(job.events.order_by("-id")[:TIMELINE_LENGTH])[::-1],
         "attempt": job.attempts.last(),
         "may_stop": job.is_live and not job.stop_requested_at and access.may_stop(request.user, job),
@@ -96,6 +99,20 @@ def stop(request: PageRequest, job_id: int) -> HttpResponse:
     require(access.may_stop(request.user, job), access.STOP_REFUSAL)
     lifecycle.request_stop(job, StopReason.USER, by=request.user)
     return redirect(job)
+
+
+def abandon(request: PageRequest, job_id: int) -> HttpResponse:
+    job = visible_job(request, job_id)
+    require(access.may_abandon(request.user), access.ABANDON_REFUSAL)
+    form = AbandonForm(request.POST or None)
+    if form.is_valid():
+        try:
+            lifecycle.abandon(job, request.user, form.cleaned_data["reason"])
+            return redirect(job)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+    context = {"job": job, "form": form, "why_stuck": story.WHY_STUCK.get(job.stuck)}
+    return render(request, "jobs/abandon.html", context)
 
 
 @require_POST

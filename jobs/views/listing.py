@@ -1,6 +1,9 @@
+from datetime import datetime, time
+
 from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from gpuplatform.accounts.models import Team
@@ -8,6 +11,7 @@ from gpuplatform.ids import is_id
 from gpuplatform.web import PageRequest
 from jobs.filters import JobFilter
 from jobs.models import Job
+from jobs.views.forms import UntilForm
 
 PAGE_SIZE = 50
 
@@ -18,19 +22,24 @@ def job_list(request: PageRequest) -> HttpResponse:
     visible = Job.objects.visible_to(request.user)
     filters = JobFilter(request.GET, visible)
     jobs = filters.qs.order_by("-created_at", "-id")
+    dates = UntilForm(request.GET)
+    if dates.is_valid() and (day := dates.cleaned_data["until"]):
+        jobs = jobs.filter(created_at__lte=datetime.combine(day, time.max, timezone.get_current_timezone()))
     before = request.GET.get("before", "")
     last_shown = visible.filter(pk=before).only("created_at").first() if is_id(before) else None
     if last_shown:
         jobs = jobs.filter(created_at__lte=last_shown.created_at).exclude(
             Q(created_at=last_shown.created_at, id__gte=last_shown.pk)
         )
-    page = list(jobs.defer("spec_text", "decisions").prefetch_related("cost_owner")[: PAGE_SIZE + 1])
+    jobs = jobs.defer("spec_text", "decisions").prefetch_related("cost_owner", "cost_record")
+    page = list(jobs[: PAGE_SIZE + 1])
     context = {
         "jobs": page[:PAGE_SIZE],
         "older_than": page[PAGE_SIZE - 1].pk if len(page) > PAGE_SIZE else None,
         "is_first_page": last_shown is None,
         "form": filters.form,
-        "filtered": filters.form.has_changed(),
+        "dates": dates,
+        "filtered": filters.form.has_changed() or dates.has_changed(),
         "teams": Team.objects.visible_to(request.user),
     }
     return render(request, "jobs/list.html#rows" if request.htmx else "jobs/list.html", context)

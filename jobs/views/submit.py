@@ -38,6 +38,7 @@ def new(request: PageRequest) -> HttpResponse:
         context = {
             "teams": request.user.memberships.select_related("team"),
             "is_admin": is_admin(request.user),
+            "leads": request.user.memberships.filter(is_lead=True).exists(),
         }
         return render(request, "jobs/no_cost_owner.html", context)
     if earlier:

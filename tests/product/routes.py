@@ -72,12 +72,13 @@ def _jobs(w):
         ],
         "jobs:review": [post(SIGNED_IN, data=spec, writes=False)],
         "jobs:detail": [
-            page(SEE, each.pk, seen_by="engineer") for each in (w.job, w.failed, w.dev, w.billed)
+            page(SEE, each.pk, seen_by="engineer") for each in (w.job, w.failed, w.dev, w.billed, w.stuck)
         ],
         "jobs:status": [get(SEE, job)],
         "jobs:log": [get(READ, job, 0)],
         "jobs:download-log": [get(READ, job)],
         "jobs:stop": [post(STOP, job)],
+        "jobs:abandon": [page(ADMIN, w.stuck.pk), post(ADMIN, w.stuck.pk, data={"reason": "Checked"})],
         "jobs:run-again": [post(SUBMITTER, job)],  # with the submitter's secrets
         "dev:panel": [get(SEE, w.dev.pk)],
         "dev:extend": [post(SUBMITTER | ADMIN, w.dev.pk)],

@@ -1,12 +1,15 @@
 import re
+from datetime import UTC, datetime
 
 import pytest
 
+from costs import ledger
+from gpuplatform.accounts.models import Organisation
 from jobs.models import Job, Origin
 from jobs.states import State
 from jobs.views import listing
 from tests.support.fake_backend import launched, work
-from tests.support.organisation import make_job
+from tests.support.organisation import make_attempt, make_job
 
 
 @pytest.fixture
@@ -72,8 +75,61 @@ def test_paging_shows_every_job_once(org, client, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "query", ["q=%00", "q=" + "9" * 40, "before=x", "before=" + "9" * 40, "state=x&team=%00"]
+    "query",
+    [
+        *("q=%00", "q=" + "9" * 40, "before=x", "before=" + "9" * 40, "state=x&team=%00"),
+        *("until=x", "until=0001-01-01", "until=9999-12-31"),
+    ],
 )
 def test_odd_filters_are_no_error(org, client, query):
     client.force_login(org.engineer)
     assert client.get(f"/jobs/?{query}").status_code == 200
+
+
+def test_the_list_goes_back_to_a_day_of_the_organisations_zone(org, client):
+    Organisation.objects.update_or_create(id=1, defaults={"timezone": "Asia/Tokyo"})
+    before_midnight, _ = (
+        make_job(org.engineer, org.ranking, created_at=datetime(2026, 3, 1, hour, tzinfo=UTC))
+        for hour in (14, 15)
+    )
+    client.force_login(org.engineer)
+    assert client.get("/jobs/?until=2026-03-01").context["jobs"] == [before_midnight]
+
+
+@pytest.mark.parametrize(
+    ("rates", "shown"),
+    [([], "–"), (["3", "2"], "$10.00"), ([None], "Unpriced"), (["3", None], "at least $6.00")],
+)
+def test_the_list_shows_a_jobs_cost_and_never_takes_unknown_for_zero(org, client, rates, shown):
+    job = make_job(org.engineer, org.ranking, State.SUCCEEDED if rates else State.QUEUED)
+    for day, rate in enumerate(rates, 1):
+        make_attempt(job, datetime(2026, 3, day, tzinfo=UTC), 2, rate)
+    ledger.post([job.pk])
+    cell = re.search(r'<td class="num">(.*?)</td>', page(client, org.engineer, "/jobs/"))[1]
+    assert re.sub("<.*?>", "", cell) == shown
+
+
+def test_the_list_takes_as_many_queries_for_many_jobs_as_for_few(org, client, django_assert_max_num_queries):
+    jobs = [make_job(org.engineer, org.ranking, State.FAILED) for _ in range(30)]
+    for job in jobs:
+        make_attempt(job, datetime(2026, 3, 1, tzinfo=UTC), 1)
+    ledger.post([job.pk for job in jobs])
+    client.force_login(org.engineer)
+    with django_assert_max_num_queries(20):
+        assert client.get("/jobs/").text.count("$3.00") == 30
+
+
+def test_an_admin_abandons_a_stuck_job_and_no_other(org, client):
+    stuck, sound = (make_job(org.engineer, org.ranking, stuck=why) for why in ("forgotten", ""))
+    assert "An admin can abandon it" in page(client, org.engineer, stuck.get_absolute_url())
+    assert f"/jobs/{stuck.pk}/abandon/" in page(client, org.admin, stuck.get_absolute_url())
+    assert "Only a job that is stuck" in client.post(f"/jobs/{sound.pk}/abandon/", {"reason": "Gone"}).text
+    assert (
+        "required"
+        in client.post(f"/jobs/{stuck.pk}/abandon/", {"reason": " "}).context["form"].errors["reason"][0]
+    )
+    assert (
+        "as it was stuck: Gone"
+        in client.post(f"/jobs/{stuck.pk}/abandon/", {"reason": "Gone"}, follow=True).text
+    )
+    assert list(Job.objects.live()) == [sound]

@@ -41,7 +41,7 @@ def test_the_page_opens_on_an_example_that_is_admitted(engineer, query, is_dev):
 
 def test_someone_without_a_team_learns_what_to_do(client, org):
     client.force_login(org.finance)
-    assert "Ask an admin to add <strong>fin1</strong>" in client.get(NEW).text
+    assert "an admin to add <strong>fin1</strong>" in client.get(NEW).text
 
 
 def test_the_price_its_alternatives_and_what_spot_saves_are_shown(engineer, org):

@@ -1,0 +1,15 @@
+from django import forms
+
+
+class UntilForm(forms.Form):
+    """The page's way to an old job; the API pages through them all."""
+
+    until = forms.DateField(label="Up to", required=False, widget=forms.DateInput({"type": "date"}))
+
+
+class AbandonForm(forms.Form):
+    reason = forms.CharField(
+        label="How you know that its machines are gone",
+        max_length=500,
+        help_text="It goes into the job's timeline and the audit log.",
+    )
