@@ -11,7 +11,11 @@ from gpuplatform.notifications.models import Channel, Event
 class ChannelForm(forms.Form):
     url = forms.CharField(label="Address", max_length=MAX_URL_LENGTH, validators=[validate_url])
     team = forms.ModelChoiceField(Team.objects.all(), label="Alerts of", to_field_name="name")
-    events = forms.MultipleChoiceField(choices=Event.choices, widget=forms.CheckboxSelectMultiple)
+    events = forms.MultipleChoiceField(
+        choices=Event.choices,
+        widget=forms.CheckboxSelectMultiple,
+        error_messages={"required": "Choose at least one."},
+    )
     active = forms.BooleanField(required=False, help_text="A paused one is sent nothing, then or later.")
 
     def __init__(self, by: User, channel: Channel, data: Any) -> None:

@@ -21,9 +21,24 @@ document.addEventListener("submit", ({ target }) => {
   sessionStorage.clear();
 });
 
-// <form data-autosubmit> applies a filter as soon as it changes.
+// <form data-autosubmit> applies a filter as soon as it changes. An arrow key does that, so the focus comes back.
 document.addEventListener("change", ({ target }) => {
-  if (target.matches("form[data-autosubmit] :is(select, [type=checkbox])")) target.form.requestSubmit();
+  if (!target.matches("form[data-autosubmit] :is(select, [type=checkbox])")) return;
+  target.form.requestSubmit();
+  sessionStorage.setItem("changed-filter", target.name);
+});
+
+// A refused form opens on its first mistake, which may be far down the page.
+document.querySelector("form[method=post] [aria-invalid=true]")?.focus();
+
+// components/copyable.html. Over plain HTTP a page has no clipboard, so the text is selected as well.
+document.addEventListener("click", async ({ target }) => {
+  if (!target.matches(".copyable button")) return;
+  const text = target.previousElementSibling;
+  getSelection().selectAllChildren(text);
+  const copied = await navigator.clipboard?.writeText(text.textContent).then(() => true, () => false);
+  target.textContent = copied ? "Copied" : "Selected";
+  setTimeout(() => { target.textContent = "Copy"; }, 2000);
 });
 
 // A page that polls must not look current while the server is away.
@@ -61,3 +76,8 @@ function watchScrollers() {
 }
 watchScrollers();
 document.addEventListener("htmx:afterSettle", watchScrollers);
+
+// Last, since it throws where storage is switched off.
+const changedFilter = sessionStorage.getItem("changed-filter");
+sessionStorage.removeItem("changed-filter");
+if (changedFilter) document.querySelector(`form[data-autosubmit] [name="${changedFilter}"]`)?.focus();
