@@ -1,8 +1,10 @@
 """The `tier`, `timezone`, `users` and `sso_groups` keys."""
 
+from collections import Counter
 from typing import Any
 
 from django.contrib.auth.hashers import make_password
+from django.db.models.functions import Lower
 from rest_framework import serializers
 
 from gpuplatform.accounts.models import GroupRule, Organisation, Role, Team, Tier, User
@@ -69,6 +71,15 @@ class UsersSection(Section):
         if active != user.is_active:
             set_active(user, active, run.actor)
             run.changed(f"{'Reactivated' if active else 'Deactivated'} user {user}.")
+
+    def finish(self, run: Run) -> None:
+        addresses = User.objects.exclude(email="").values_list(Lower("email"), flat=True)
+        for address, users in sorted(Counter(addresses).items()):
+            if users > 1:
+                run.notes.append(
+                    f"{users} users share {address}, so single sign-on and `sky launch` cannot tell them "
+                    "apart by it. Give each their own."
+                )
 
 
 class GroupItem(serializers.Serializer[Any]):

@@ -146,6 +146,14 @@ def test_a_given_list_is_the_whole_list_but_history_stays(org):
     assert people("vision") == {"eng3": False, "lead2": True}
 
 
+def test_a_shared_email_address_is_applied_with_a_warning():
+    assert (
+        apply_file("users: [{username: a, email: x@example.com}, {username: b}, {username: c}]").notes == []
+    )
+    (note,) = apply_file("users: {username: b, email: X@example.com}").notes
+    assert note.startswith("2 users share x@example.com")
+
+
 def test_an_admin_cannot_lock_themselves_out(org):
     for change in ("role: engineer", "active: no"):
         (problem,) = problems(f"users: [{{username: admin1, {change}}}]", actor=org.admin)
