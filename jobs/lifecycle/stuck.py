@@ -26,12 +26,10 @@ def mark_stuck(jobs: QuerySet[Job], answered: bool) -> None:
     now = timezone.now()
     long_ago = now - STUCK_AFTER
     began_stopping = JobEvent.objects.filter(job=OuterRef("pk"), state=State.STOPPING, at__lt=long_ago)
-    suspects = (
-        jobs.live()
-        .annotate(heard_at=Coalesce("observed_at", "leased_until", "created_at"))
-        .filter(~Q(stuck="") | Q(heard_at__lt=long_ago) | Q(Exists(began_stopping), state=State.STOPPING))
-        .annotate(stops_for_long=Exists(began_stopping))
+    timed = jobs.live().annotate(
+        heard_at=Coalesce("observed_at", "leased_until", "created_at"), stops_for_long=Exists(began_stopping)
     )
+    suspects = timed.filter(~Q(stuck="") | Q(heard_at__lt=long_ago) | Q(state=State.STOPPING))
     changes: dict[str, list[Job]] = defaultdict(list)
     for job in suspects.order_by("pk"):
         stuck = _diagnosis(job, job.heard_at < long_ago, job.stops_for_long, answered)
