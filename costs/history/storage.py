@@ -58,7 +58,8 @@ def _new_ids(model: type[Model], how_many: int) -> Iterator[int]:
                FROM generate_series(1, %s)""",
             [model._meta.db_table, how_many],
         )
-        return iter(cursor.fetchone()[0])
+        ids: list[int] = cursor.fetchone()[0]
+    return iter(ids)
 
 
 def _account(pk: int, job: PastJob, owners: Owners, rates: Rates, attempt_ids: Iterator[int]) -> Account:
