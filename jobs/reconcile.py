@@ -14,7 +14,7 @@ from jobs import lifecycle
 from jobs.backends import get_backend
 from jobs.backends.base import Backend, BackendError, Presence
 from jobs.logs.masking import masker
-from jobs.models import Job, JobQuerySet
+from jobs.models import Job
 from jobs.states import State
 
 logger = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 STOP_AGAIN_AFTER = timedelta(seconds=60)
 
 
-def at_backends() -> JobQuerySet:
+def at_backends() -> QuerySet[Job]:
     """The jobs that a backend has, or may have."""
     jobs = Job.objects.live().exclude(state=State.QUEUED) | Job.objects.sought()
     return jobs.exclude(backend="").defer("spec_text", "decisions")

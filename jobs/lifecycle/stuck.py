@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.urls import reverse
 from django.utils import timezone
@@ -13,20 +13,20 @@ from django.utils import timezone
 from gpuplatform.accounts.models import Role, User
 from gpuplatform.notifications.outbox import notify
 from jobs.lifecycle.transition import locked
-from jobs.models import Job, JobEvent, JobQuerySet
-from jobs.states import STUCK_AFTER, State, Stuck
+from jobs.models import Job, JobEvent
+from jobs.states import LIVE, STUCK_AFTER, State, Stuck
 from jobs.story import WHY_STUCK
 
 NAMED_IN_A_MESSAGE = 10
 ADVICE = "Nothing was ended, and whatever was billed still is. An admin can abandon a job that is gone."
 
 
-def mark_stuck(jobs: JobQuerySet, answered: bool) -> None:
+def mark_stuck(jobs: QuerySet[Job], answered: bool) -> None:
     """For one backend's jobs, just after a poll, so that our own time off is not taken for its silence."""
     now = timezone.now()
     long_ago = now - STUCK_AFTER
     began_stopping = JobEvent.objects.filter(job=OuterRef("pk"), state=State.STOPPING, at__lt=long_ago)
-    timed = jobs.live().annotate(
+    timed = jobs.filter(state__in=LIVE).annotate(
         heard_at=Coalesce("observed_at", "leased_until", "created_at"), stops_for_long=Exists(began_stopping)
     )
     suspects = timed.filter(~Q(stuck="") | Q(heard_at__lt=long_ago) | Q(state=State.STOPPING))
