@@ -49,14 +49,20 @@ def test_a_bad_namespace_is_refused():
         apply_file("clusters: [{name: nebius-h200, kubernetes: {namespace: My Jobs}}]")
 
 
-def test_an_admin_edits_a_quota_in_the_browser_within_the_clusters_gpus(org, client):
-    quota = Quota.objects.get(team=org.vision)
-    url = f"/admin/kueue/quota/{quota.pk}/change/"
-    form = {"team": org.vision.pk, "cluster": quota.cluster_id, "accelerator": "H200"}
-    client.force_login(org.other_lead)
-    assert client.post(url, form | {"gpus": 8}).status_code == 403
+def test_an_admin_moves_gpus_between_teams_in_the_browser_within_the_clusters_count(org, client):
+    page = f"/queues/{Quota.objects.get(team=org.vision).cluster_id}/quotas"
     client.force_login(org.admin)
-    assert "add up to 17" in client.post(url, form | {"gpus": 9}).text
-    assert "its GPU types are" in client.post(url, form | {"gpus": 1, "accelerator": "A100"}).text
-    client.post(url, form | {"gpus": 8})
-    assert quotas("vision") == {"H200": 8}
+
+    def save(search, vision):
+        return client.post(
+            f"{page}/h200/", {f"team-{org.search.pk}": search, f"team-{org.vision.pk}": vision}
+        )
+
+    assert "add up to 17" in save(8, 9).text
+    assert "greater than or equal to 0" in save(-1, 4).text
+    assert (quotas(), quotas("vision")) == ({"H200": 8, "L4": 2}, {"H200": 4})
+    save("", 16)
+    assert (quotas(), quotas("vision")) == ({"L4": 2}, {"H200": 16})
+    save(16, 0)
+    assert (quotas(), quotas("vision")) == ({"H200": 16, "L4": 2}, {"H200": 0})
+    assert client.get(f"{page}/A100/").status_code == 404
