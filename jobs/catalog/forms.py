@@ -12,7 +12,7 @@ from gpuplatform.accounts.orgfile.checking import plain_data
 from gpuplatform.money import decimal_string
 from gpuplatform.problems import Refusal
 from jobs.catalog.datasets import replica_address
-from jobs.catalog.models import Cluster, ClusterGpu, Dataset
+from jobs.catalog.models import Cloud, Cluster, ClusterGpu, Dataset
 from jobs.catalog.orgfile import typed
 from jobs.catalog.placement import LOCAL, OTHER_CLOUDS
 from jobs.catalog.sites import provider_names, site_clouds
@@ -59,6 +59,40 @@ class SiteForm(forms.ModelForm):  # type: ignore[type-arg]
     )
 
 
+class CloudForm(SiteForm):
+    regions = NamesField(
+        required=False, help_text="The only ones to use, such as us-east-1, us-west-2. Default: all."
+    )
+    zone_ids = YamlField(
+        required=False,
+        widget=code_box(4, "us-east-1a: use1-az1"),
+        help_text="The ids of your account's zones, for exact spot prices.",
+    )
+
+    class Meta:
+        model = Cloud
+        fields = [
+            "regions",
+            "storage_account",
+            "zone_ids",
+            "routes",
+            "uv_cache",
+            "huggingface_cache",
+            "inject",
+        ]
+        labels = {"uv_cache": "uv cache"}
+        help_texts = {
+            "storage_account": "The account that az:// addresses are in.",
+            "huggingface_cache": "A bucket that every job here mounts, such as s3://models.",
+        }
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for field, cloud in (("storage_account", "azure"), ("zone_ids", "aws")):
+            if self.instance.name != cloud:
+                del self.fields[field]
+
+
 class ClusterForm(SiteForm):
     class Meta:
         model = Cluster
@@ -69,7 +103,10 @@ class ClusterForm(SiteForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         # Providers, replicas and past costs refer to it by name.
-        self.fields["name"].disabled = self.instance.pk is not None
+        self.fields["name"].disabled = bool(self.instance.name)
+        if self.instance.name == LOCAL:
+            for field in ("infra", "kueue", "uv_cache", "huggingface_cache"):
+                del self.fields[field]
 
 
 class RateInput(forms.NumberInput):

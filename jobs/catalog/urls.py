@@ -10,6 +10,7 @@ urlpatterns = [
     path("datasets/<int:dataset_id>/replicas/new/", datasets.add_replica, name="add_replica"),
     path("datasets/<int:dataset_id>/remove/", datasets.remove, name="remove"),
     path("providers/", providers.providers, name="providers"),
+    path("providers/clouds/<slug:name>/", providers.cloud, name="cloud"),
     path("providers/clusters/new/", providers.cluster, name="new_cluster"),
     path("providers/clusters/<int:cluster_id>/", providers.cluster, name="cluster"),
     path("providers/clusters/<int:cluster_id>/delete/", providers.delete_cluster, name="delete_cluster"),

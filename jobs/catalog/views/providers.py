@@ -1,16 +1,17 @@
 from django.contrib import messages
 from django.db import transaction
-from django.http import HttpResponse
+from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from gpuplatform.accounts.access import is_admin, require
 from gpuplatform.accounts.audit import audit
+from gpuplatform.money import plain
 from gpuplatform.web import PageRequest
 from jobs.backends import local_runner_allowed
-from jobs.catalog.forms import ClusterForm, Rates
+from jobs.catalog.forms import CloudForm, ClusterForm, Rates
 from jobs.catalog.models import Cloud, Cluster, Provider, Replica
-from jobs.catalog.placement import LOCAL, PRICED_CLOUDS
+from jobs.catalog.placement import CLOUDS, LOCAL, PRICED_CLOUDS
 from jobs.catalog.providers import set_providers
 from jobs.catalog.sites import load_sites, provider_names
 from jobs.models import Job
@@ -31,7 +32,12 @@ def providers(request: PageRequest) -> HttpResponse:
         {"site": site, "chosen": name in chosen, "settings": clusters.get(name) or clouds.get(name)}
         for name, site in load_sites(names).items()
     ]
-    return render(request, "catalog/providers.html", {"rows": rows, "has_local": local_runner_allowed()})
+    context = {
+        "rows": rows,
+        "has_local": local_runner_allowed(),
+        "unlisted": [name for name in CLOUDS if name not in names],
+    }
+    return render(request, "catalog/providers.html", context)
 
 
 @transaction.atomic
@@ -43,12 +49,26 @@ def _choose(request: PageRequest, names: list[str]) -> None:
         messages.success(request, f"Jobs now run on {', '.join(names)}.")
 
 
+def cloud(request: PageRequest, name: str) -> HttpResponse:
+    require(is_admin(request.user), ADMINS_ONLY)
+    if name not in CLOUDS:
+        raise Http404
+    row = Cloud.objects.filter(name=name).first() or Cloud(name=name)
+    form = CloudForm(request.POST if request.method == "POST" else None, instance=row)
+    if not form.is_valid():
+        return render(request, "catalog/cloud.html", {"form": form, "cloud": row})
+    with transaction.atomic():
+        form.save()
+        audit(request.user, "cloud.save", name)
+    return _saved(request, name)
+
+
 def cluster(request: PageRequest, cluster_id: int | None = None) -> HttpResponse:
     require(is_admin(request.user), ADMINS_ONLY)
-    row = Cluster() if cluster_id is None else get_object_or_404(Cluster, pk=cluster_id)
-    initial = {"name": LOCAL} if request.GET.get("name") == LOCAL and cluster_id is None else {}
+    new = Cluster(name=LOCAL if request.GET.get("name") == LOCAL else "")
+    row = new if cluster_id is None else get_object_or_404(Cluster, pk=cluster_id)
     data = request.POST if request.method == "POST" else None
-    form, rates = ClusterForm(data, instance=row, initial=initial), Rates(data, instance=row)
+    form, rates = ClusterForm(data, instance=row), Rates(data, instance=row)
     if not (form.is_valid() and rates.is_valid()):
         return render(request, "catalog/cluster.html", {"form": form, "rates": rates, "cluster": row})
     with transaction.atomic():
@@ -58,12 +78,18 @@ def cluster(request: PageRequest, cluster_id: int | None = None) -> HttpResponse
             if each.cleaned_data.get("accelerator") and not each.cleaned_data["DELETE"]:
                 each.instance.cluster = row
                 each.instance.save()
-        card = {gpu.accelerator: [gpu.usd_per_gpu_hour, gpu.count] for gpu in row.gpu_types.all()}
-        audit(request.user, "cluster.save", row.name, rates_and_counts=card)
-    advice = (
-        "Past costs keep their rates." if row.name in provider_names() else "Tick it to let jobs run there."
-    )
-    messages.success(request, f"Saved {row}. {advice}")
+        types = row.gpu_types.all()
+        card = {
+            gpu.accelerator: plain(gpu.usd_per_gpu_hour) for gpu in types if gpu.usd_per_gpu_hour is not None
+        }
+        counts = {gpu.accelerator: gpu.count for gpu in types if gpu.count is not None}
+        audit(request.user, "cluster.save", row.name, usd_per_gpu_hour=card, gpus=counts)
+    return _saved(request, row.name)
+
+
+def _saved(request: PageRequest, name: str) -> HttpResponse:
+    advice = "Past costs keep their rates." if name in provider_names() else "Tick it to let jobs run there."
+    messages.success(request, f"Saved {name}. {advice}")
     return redirect("catalog:providers")
 
 

@@ -131,14 +131,32 @@ def test_a_cluster_in_use_is_not_deleted_and_some_provider_always_stays(client, 
     assert not Cluster.objects.filter(name="hpc").exists()
 
 
-def test_a_clouds_settings_are_edited_in_the_admin(client, org):
+def test_a_clouds_settings_are_edited_and_checked(client, org):
     client.force_login(org.admin)
-    form = {"name": "aws", "regions": "us-east-1, us-west-2", "zone_ids": "us-east-1a: use1-az1"}
-    client.post(reverse("admin:catalog_cloud_add"), form)
+    url = reverse("catalog:cloud", args=["aws"])
+    assert "uv_cache" in client.post(url, {"uv_cache": "nowhere"}).context["form"].errors
+    client.post(url, {"regions": "eu-west-1, us-west-2", "zone_ids": "us-east-1a: use1-az1"})
 
-    cloud = Cloud.objects.get()
-    assert (cloud.regions, cloud.zone_ids) == (["us-east-1", "us-west-2"], {"us-east-1a": "use1-az1"})
-    assert "us-east-1, us-west-2" in client.get(reverse("admin:catalog_cloud_change", args=[cloud.pk])).text
+    cloud = Cloud.objects.get(name="aws")
+    assert (cloud.regions, cloud.zone_ids) == (["eu-west-1", "us-west-2"], {"us-east-1a": "use1-az1"})
+    assert "eu-west-1, us-west-2" in client.get(url).text
+    assert client.get(reverse("catalog:cloud", args=["nowhere"])).status_code == 404
+
+
+def test_a_cloud_without_prices_becomes_a_provider_in_the_browser(client, org):
+    client.force_login(org.admin)
+    client.post(reverse("catalog:cloud", args=["runpod"]))
+    client.post("/providers/", {"provider": ["runpod"]})
+    assert provider_names() == ["runpod"]
+
+
+def test_the_local_runner_gets_its_first_rate(client, org):
+    org.local.delete()
+    client.force_login(org.admin)
+    form = cluster_form({"accelerator": "L4", "usd_per_gpu_hour": "0.5"})
+    client.post(reverse("catalog:new_cluster") + "?name=local", form)
+    local = Cluster.objects.get()
+    assert (local.name, local.infra, local.gpu_types.get().usd_per_gpu_hour) == ("local", "", Decimal("0.5"))
 
 
 @pytest.mark.browser
