@@ -6,9 +6,12 @@ from django.core.exceptions import ValidationError
 from gpuplatform.accounts.models import CostOwner, Role, Team, Tier, User
 from gpuplatform.accounts.names import time_zone_named, validate_cost_owner_name, validate_team_name
 from gpuplatform.accounts.orgfile.apply import read_file
+from gpuplatform.accounts.renaming import Named, name_field
 from gpuplatform.accounts.tier import RETENTION_DAYS
 from gpuplatform.accounts.tokens import DEFAULT_DAYS, MAX_DAYS, live_tokens
 from gpuplatform.problems import Refusal
+
+PLACES = [("member", "Member"), ("lead", "Lead")]
 
 
 class TokenForm(forms.Form):
@@ -51,13 +54,18 @@ class MemberForm(forms.Form):
     username = forms.CharField(
         max_length=150, widget=forms.TextInput({"list": "usernames", "autocomplete": "off"})
     )
-    place = forms.ChoiceField(label="As", choices=[("member", "Member"), ("lead", "Lead")])
+    place = forms.ChoiceField(label="As", choices=PLACES)
 
     def clean_username(self) -> User:
         user = User.objects.filter(username__iexact=self.cleaned_data["username"], is_active=True).first()
         if user is None:
             raise ValidationError("There is no active user of that name. An admin can add one under Users.")
         return user
+
+
+class JoinForm(forms.Form):
+    team = forms.ModelChoiceField(Team.objects.all(), label="Add to team", empty_label="Choose one")
+    place = forms.ChoiceField(label="As", choices=PLACES)
 
 
 class CostOwnerForm(forms.Form):
@@ -70,23 +78,55 @@ class CostOwnerForm(forms.Form):
         return name
 
 
+class RenameForm(forms.Form):
+    name = forms.CharField(label="New name")
+
+    def __init__(self, row: Named, data: Any) -> None:
+        super().__init__(data, initial={"name": str(row)})
+        self.row = row
+
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        model, field = type(self.row), name_field(self.row)
+        if isinstance(self.row, User):
+            name = User.normalize_username(name)
+        model._meta.get_field(field).run_validators(name)  # type: ignore[union-attr]
+        if twin := model.objects.filter(**{f"{field}__iexact": name}).exclude(pk=self.row.pk).first():
+            raise ValidationError(f"There is already a {model._meta.verbose_name} {twin}.")
+        return name
+
+
 class UserForm(forms.ModelForm):  # type: ignore[type-arg]
     class Meta:
         model = User
         fields = ["username", "email", "role"]
         help_texts = {
-            "username": "Letters, digits and @ . + - _. It cannot be changed later.",
+            "username": "Letters, digits and @ . + - _. It can be changed until their first job.",
             "email": "For alerts. Single sign-on recognises the user by it.",
-            "role": "Finance sees all costs and no specs or logs. A lead is set on the team's page.",
+            "role": "Finance sees all costs and no specs or logs. An engineer can be the lead of a team.",
         }
 
     def __init__(self, *args: Any, editor: User, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.instance.pk:
-            del self.fields["username"]  # jobs and cost records carry it
+            del self.fields["username"]  # renaming has its own rules
         if self.instance == editor:
             self.fields["role"].disabled = True
             self.fields["role"].help_text = "Only another admin can change your role."
+
+    def clean_email(self) -> str:
+        """Single sign-on and `sky launch` recognise nobody by an address that two users share."""
+        email: str = self.cleaned_data["email"]
+        is_new = email and email.lower() != self.instance.email.lower()
+        if is_new and (twin := User.objects.filter(email__iexact=email).first()):
+            raise ValidationError(f"{twin} has this address. Give each user their own.")
+        return email
+
+
+class NewUserForm(UserForm):
+    team = forms.ModelChoiceField(
+        Team.objects.all(), required=False, empty_label="None yet", help_text="They need one to submit jobs."
+    )
 
 
 class UserFilter(forms.Form):

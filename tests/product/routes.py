@@ -83,6 +83,7 @@ def _jobs(w):
         "dev:panel": [get(SEE, w.dev.pk)],
         "dev:extend": [post(SUBMITTER | ADMIN, w.dev.pk)],
         "kueue:queues": [page(SIGNED_IN)],
+        "kueue:quotas": [page(ADMIN, w.kube.pk, "H100"), post(ADMIN, w.kube.pk, "H100")],
         "api-job-list": [get(SIGNED_IN), post(TEAM, data=spec, refusal=400)],
         "api-job-preview": [post(TEAM, data=spec, refusal=400, writes=False)],
         "api-job-detail": [get(SEE, job), get(SEE, w.stopped.pk)],
@@ -216,6 +217,7 @@ def _catalog(w):
         "catalog:add_replica": [page(ADMIN, dataset), post(ADMIN, dataset, data=replica)],
         "catalog:remove": [post(ADMIN, dataset)],
         "catalog:providers": [page(ADMIN), post(ADMIN, data={"provider": "aws"})],
+        "catalog:cloud": [page(ADMIN, "aws"), post(ADMIN, "aws", data={"regions": "us-east-1"})],
         "catalog:new_cluster": [page(ADMIN), post(ADMIN, data=values)],
         "catalog:cluster": [page(ADMIN, cluster), post(ADMIN, cluster, data=values)],
         "catalog:delete_cluster": [post(ADMIN, cluster)],
@@ -224,11 +226,19 @@ def _catalog(w):
 
 def _people(w):
     team, user = w.search.name, w.teammate.pk
+
+    def rename(who, *args):
+        return [page(who, *args), post(who, *args, data={"name": "renamed"})]
+
     return {
         "accounts:tokens": [page(SIGNED_IN), post(SIGNED_IN, data={"name": "laptop", "days": 7})],
         "accounts:revoke_token": [post(SUBMITTER | ADMIN, ApiToken.objects.get(user=w.engineer).token_key)],
         "accounts:teams": [page(SIGNED_IN), post(ADMIN, data={"name": "speech"})],
         "accounts:team": [page(SEE, team)],
+        "accounts:rename_team": rename(ADMIN, w.unused_team.name),
+        "accounts:rename_cost_owner": rename(MANAGE, team, w.spare_owner.pk),
+        "accounts:rename_user": rename(ADMIN, w.newcomer.pk),
+        "accounts:join_team": [post(ADMIN, user, data={"team": w.vision.pk, "place": "lead"})],
         "accounts:delete_team": [post(ADMIN, w.unused_team.name)],
         "accounts:add_member": [post(MANAGE, team, data={"username": "eng4", "place": "member"})],
         "accounts:change_member": [post(MANAGE, team, user, data={"place": "lead"})],

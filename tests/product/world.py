@@ -128,7 +128,7 @@ def _past_jobs(world):
 
 
 def _queue(world):
-    cluster = Cluster.objects.get(name="kube")
+    world.kube = cluster = Cluster.objects.get(name="kube")
     cluster.kueue = True
     cluster.save()
     for team in (world.search, world.vision):

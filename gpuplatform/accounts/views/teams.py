@@ -4,6 +4,7 @@ from django.contrib import messages
 from django.db import transaction
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from gpuplatform.accounts import teams
@@ -11,6 +12,7 @@ from gpuplatform.accounts.access import is_admin, manages_team, require
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.forms import CostOwnerForm, MemberForm, TeamForm
 from gpuplatform.accounts.models import CostOwner, Team, User
+from gpuplatform.accounts.views.renaming import rename_page
 from gpuplatform.web import PageRequest
 
 
@@ -69,6 +71,22 @@ def change_cost_owner(request: PageRequest, name: str, owner_id: int) -> HttpRes
         outcome = "takes new jobs again" if owner.is_active else "takes no new jobs. Its costs stay"
         messages.success(request, f"{owner} {outcome}.")
     return redirect("accounts:team", name)
+
+
+def rename_cost_owner(request: PageRequest, name: str, owner_id: int) -> HttpResponse:
+    owner = get_object_or_404(_managed(request, name).cost_owners, pk=owner_id)
+    advice = "Specs must then have the new name in `showback_cost_owner_ref`."
+    return rename_page(request, owner, advice, lambda: reverse("accounts:team", args=[name]))
+
+
+def rename_team(request: PageRequest, name: str) -> HttpResponse:
+    team = _visible(request, name)
+    require(is_admin(request.user), "Only admins rename teams.")
+    advice = (
+        "Its people, costs, budgets and sign-on groups follow. Its cost owners and closed statements keep "
+        "their names. On a Kueue cluster, apply `gpuplatform kueue_manifests` again before its next job."
+    )
+    return rename_page(request, team, advice, lambda: reverse("accounts:team", args=[team.name]))
 
 
 @require_POST

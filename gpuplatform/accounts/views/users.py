@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import messages
 from django.contrib.auth.hashers import make_password
 from django.core.paginator import Paginator
@@ -5,15 +7,18 @@ from django.db import transaction
 from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from gpuplatform.accounts.access import is_admin, require
 from gpuplatform.accounts.audit import audit
-from gpuplatform.accounts.forms import UserFilter, UserForm
+from gpuplatform.accounts.forms import JoinForm, NewUserForm, UserFilter, UserForm
 from gpuplatform.accounts.models import User
 from gpuplatform.accounts.people import password_link, set_active
+from gpuplatform.accounts.teams import set_member
 from gpuplatform.accounts.tokens import live_tokens
+from gpuplatform.accounts.views.renaming import rename_page
 from gpuplatform.web import PageRequest
 
 ADMINS_ONLY = "Only admins manage users."
@@ -37,13 +42,15 @@ def user_list(request: PageRequest) -> HttpResponse:
 
 def new_user(request: PageRequest) -> HttpResponse:
     require(is_admin(request.user), ADMINS_ONLY)
-    form = UserForm(request.POST or None, instance=User(password=make_password(None)), editor=request.user)
+    form = NewUserForm(request.POST or None, instance=User(password=make_password(None)), editor=request.user)
     if not form.is_valid():
         return render(request, "accounts/new_user.html", {"form": form})
     with transaction.atomic():
         user = form.save()
         audit(request.user, "user.create", user.username, role=user.role)
-    messages.success(request, f"Added {user}. Next, put them in a team and give them a way to sign in.")
+        if team := form.cleaned_data["team"]:
+            set_member(team, user, False, request.user)
+    messages.success(request, f"Added {user}. Unless they use single sign-on, make them a password link.")
     return redirect("accounts:user", user.pk)
 
 
@@ -57,6 +64,24 @@ def user_page(request: PageRequest, user_id: int) -> HttpResponse:
             User.objects.filter(pk=user_id).update(**changed, **by_admin)
             audit(request.user, "user.change", form.instance.username, **changed)
     messages.success(request, "Saved.")
+    return redirect("accounts:user", user_id)
+
+
+def rename_user(request: PageRequest, user_id: int) -> HttpResponse:
+    advice = "They sign in with the new name. Their password, tokens and single sign-on keep working."
+    return rename_page(
+        request, _person(request, user_id), advice, lambda: reverse("accounts:user", args=[user_id])
+    )
+
+
+@require_POST
+def join_team(request: PageRequest, user_id: int) -> HttpResponse:
+    person, form = _person(request, user_id), JoinForm(request.POST)
+    if not form.is_valid():
+        return _page(request, user_id, join_form=form)
+    team, place = form.cleaned_data["team"], form.cleaned_data["place"]
+    set_member(team, person, place == "lead", request.user)
+    messages.success(request, f"{person} is now a {place} of {team}.")
     return redirect("accounts:user", user_id)
 
 
@@ -87,13 +112,13 @@ def _person(request: PageRequest, user_id: int) -> User:
     return get_object_or_404(User, pk=user_id)
 
 
-def _page(request: PageRequest, user_id: int, form: UserForm | None = None, link: str = "") -> HttpResponse:
+def _page(request: PageRequest, user_id: int, **more: Any) -> HttpResponse:
     person = _person(request, user_id)
     context = {
         "person": person,
-        "form": form or UserForm(instance=person, editor=request.user),
-        "link": link,
+        "form": UserForm(instance=person, editor=request.user),
+        "join_form": JoinForm(),
         "memberships": person.memberships.select_related("team").order_by("team__name"),
         "tokens": live_tokens(person),
     }
-    return render(request, "accounts/user.html", context)
+    return render(request, "accounts/user.html", context | more)

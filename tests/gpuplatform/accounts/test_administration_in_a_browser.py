@@ -54,7 +54,7 @@ def test_an_admin_brings_in_a_lead_who_sets_a_password_and_makes_a_token(page, l
     page.goto(f"{url}/teams/speech/")
     page.get_by_label("New cost owner").fill(MARKUP)
     press(page, "Add")
-    expect(page.get_by_role("cell", name=MARKUP)).to_be_visible()
+    expect(page.get_by_role("listitem").filter(has_text=MARKUP)).to_be_visible()
     assert cost_owners_of(User.objects.get(username="lead9")).get().name == MARKUP
     expect_accessible(page)
 

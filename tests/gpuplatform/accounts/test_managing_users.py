@@ -84,3 +84,19 @@ def test_nobody_else_manages_users(org, visit, who):
     for action in ("", "active/", "password-link/"):
         reply = client.post(f"/users/{org.engineer.pk}/{action}", {"role": "admin", "active": "no"})
         assert reply.status_code == 403
+
+
+def test_a_user_is_put_in_teams_from_their_own_pages(org, visit):
+    admin = visit(org.admin)
+    page = admin.post("/users/new/", {"username": "eng9", "role": "engineer", "team": org.search.pk}).url
+    admin.post(f"{page}teams/", {"team": org.vision.pk, "place": "lead"})
+    places = User.objects.get(username="eng9").memberships.values_list("team__name", "is_lead")
+    assert dict(places) == {"search": False, "vision": True}
+
+
+def test_an_address_that_another_user_has_is_refused_but_an_old_clash_blocks_no_other_change(org, visit):
+    admin, page = visit(org.admin), f"/users/{org.teammate.pk}/"
+    assert "eng1 has this address" in admin.post(page, {"email": "ENG1@example.com", "role": "engineer"}).text
+    User.objects.filter(pk=org.teammate.pk).update(email="eng1@example.com")
+    admin.post(page, {"email": "eng1@example.com", "role": "finance"})
+    assert User.objects.get(pk=org.teammate.pk).role == "finance"

@@ -70,3 +70,12 @@ def test_the_audit_log_is_searched_by_words_user_and_dates(org, visit):
     assert found(q="IDLE train") == found(since="2020-03-01", until="2020-03-01") == ["job.stop"]
     assert found(actor="lead1") == ["budget.change"]
     assert found(q="\0") == found(since="soon") == found(q="%") == []
+
+
+def test_the_audit_log_shows_details_in_words_and_times_in_the_organisations_zone(org, visit):
+    Organisation.objects.update_or_create(id=1, defaults={"timezone": "Asia/Tokyo"})
+    until = datetime(2020, 3, 1, 12, tzinfo=UTC)
+    audit(None, "a.b", "c", is_lead=False, until=until, was={"<b>": ["x", 2]}, name="2020-13-01T00:00Z")
+    html = visit(org.admin).get("/audit/").text
+    for text in ("is lead: no", "1 Mar 2020, 21:00 JST", "was: (&lt;b&gt;: x, 2)", "name: 2020-13-01T00:00Z"):
+        assert text in html
