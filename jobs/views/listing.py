@@ -6,6 +6,7 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from gpuplatform.accounts.access import is_admin
 from gpuplatform.accounts.models import Team
 from gpuplatform.ids import is_id
 from gpuplatform.web import PageRequest
@@ -40,6 +41,7 @@ def job_list(request: PageRequest) -> HttpResponse:
         "form": filters.form,
         "dates": dates,
         "filtered": filters.form.has_changed() or dates.has_changed(),
+        "is_admin": is_admin(request.user),
         "teams": Team.objects.visible_to(request.user),
     }
     return render(request, "jobs/list.html#rows" if request.htmx else "jobs/list.html", context)

@@ -12,6 +12,16 @@ document.addEventListener("submit", (event) => {
   }
 }, true);
 
+// A double click must not post twice: the second reply would replace a token or a secret that is shown once.
+const DOUBLE_CLICK_MS = 1500;
+const postedAt = new WeakMap();
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
+  if (Date.now() - postedAt.get(form) < DOUBLE_CLICK_MS) event.preventDefault();
+  else postedAt.set(form, Date.now());
+});
+
 // An unsent draft may hold secrets, so signing out drops it, in this tab and in the other open ones.
 const signOuts = new BroadcastChannel("sign-out");
 signOuts.addEventListener("message", () => sessionStorage.clear());
@@ -21,11 +31,27 @@ document.addEventListener("submit", ({ target }) => {
   sessionStorage.clear();
 });
 
-// <form data-autosubmit> applies a filter as soon as it changes. An arrow key does that, so the focus comes back.
+// <form data-autosubmit> applies a filter as soon as it changes.
+// Each key changes a closed list, so after a key it waits for the next, and the focus comes back afterwards.
+const KEY_PAUSE_MS = 700;
+let keyPressedAt = 0;
+let applying;
+document.addEventListener("keydown", () => { keyPressedAt = Date.now(); });
 document.addEventListener("change", ({ target }) => {
   if (!target.matches("form[data-autosubmit] :is(select, [type=checkbox])")) return;
-  target.form.requestSubmit();
-  sessionStorage.setItem("changed-filter", target.name);
+  clearTimeout(applying);
+  applying = setTimeout(() => {
+    target.form.requestSubmit();
+    sessionStorage.setItem("changed-filter", document.activeElement.name ?? "");
+  }, Math.max(0, keyPressedAt + KEY_PAUSE_MS - Date.now()));
+});
+
+// A link may lead into a panel, which loads after its page.
+let linked = location.hash.slice(1);
+document.addEventListener("htmx:afterSettle", () => {
+  if (!linked || document.querySelector('[hx-trigger^="load"].htmx-request')) return;
+  document.getElementById(linked)?.scrollIntoView();
+  linked = "";
 });
 
 // A refused form opens on its first mistake, which may be far down the page.

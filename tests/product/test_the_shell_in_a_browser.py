@@ -48,3 +48,18 @@ def test_copy_puts_a_new_token_on_the_clipboard(page, url):
     page.get_by_role("button", name="Copy").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == page.inner_text("#token")
+
+
+def test_a_double_click_posts_once(page, url):
+    page.goto(f"{url}/accounts/tokens/")
+    page.get_by_label("Name").fill("laptop")
+    stopped = page.evaluate("""() => {
+      const stopped = [];
+      addEventListener("submit", (event) => stopped.push(event.defaultPrevented));
+      const button = document.querySelector("main button");
+      button.click();
+      button.click();
+      return stopped;
+    }""")
+    assert stopped == [False, True]
+    expect(page.locator("#token")).to_be_visible()

@@ -44,7 +44,8 @@ def listing(request: PageRequest) -> HttpResponse:
     )
     context = {"channels": rows.order_by("-kind", "team__name", "id"), "tier_notice": _tier_notice()}
     if is_admin(request.user):
-        context |= _log(request, Delivery.objects.filter(channel=None)) | {"mail_server": settings.EMAIL_HOST}
+        context |= {"is_admin": True, "mail_server": settings.EMAIL_HOST}
+        context |= _log(request, Delivery.objects.filter(channel=None))
     return render(request, "notifications/channels.html", context)
 
 

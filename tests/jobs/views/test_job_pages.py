@@ -133,3 +133,12 @@ def test_an_admin_abandons_a_stuck_job_and_no_other(org, client):
         in client.post(f"/jobs/{stuck.pk}/abandon/", {"reason": "Gone"}, follow=True).text
     )
     assert list(Job.objects.live()) == [sound]
+
+
+def test_only_the_admin_of_an_installation_without_jobs_is_shown_the_first_steps(org, client):
+    steps = "Set up your organisation"
+    assert steps in page(client, org.admin, "/jobs/")
+    assert steps not in page(client, org.engineer, "/jobs/")
+    make_job(org.engineer, org.ranking)
+    assert steps not in page(client, org.admin, "/jobs/")
+    assert steps not in page(client, org.admin, "/jobs/?q=nothing")
