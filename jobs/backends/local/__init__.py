@@ -122,7 +122,7 @@ def _observe(folder: Path) -> Observation:
     if "ending" not in status:
         if alive:
             return Observation(State.RUNNING, attempts=(_attempt(status),))
-        supervisor.end_orphans(status)
+        supervisor.end_orphans(folder, status)
         status |= {"ending": "lost", "ended_at": (folder / supervisor.STATUS).stat().st_mtime}
     state, detail = _ENDINGS[status["ending"]]
     attempt = _attempt(status)

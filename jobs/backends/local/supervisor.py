@@ -38,7 +38,7 @@ def is_alive(folder: Path) -> bool:
     return False
 
 
-def end_orphans(status: dict[str, Any]) -> None:
+def end_orphans(folder: Path, status: dict[str, Any]) -> None:
     """What can still be found of a job whose supervisor was killed."""
     with suppress(KeyError, psutil.Error, OSError):
         shell = psutil.Process(status["pid"])
@@ -48,6 +48,12 @@ def end_orphans(status: dict[str, Any]) -> None:
                 with suppress(psutil.Error):
                     process.kill()
             os.killpg(shell.pid, signal.SIGKILL)
+    # One that detached itself, as the GPU sampler does, is known only by the home that it inherited.
+    home = str((folder / WORKDIR).parent)
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.uids().real == os.getuid() and process.environ().get("HOME") == home:
+                process.kill()
 
 
 class Supervisor:

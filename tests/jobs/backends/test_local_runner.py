@@ -97,12 +97,13 @@ def test_stop_ends_detached_children_and_those_that_ignore_the_signal(org):
 
 
 def test_a_killed_supervisor_fails_the_job_with_an_estimated_end(org):
-    job = launched(org.engineer, run="echo pid $PPID; echo pid $$; sleep 3000")
-    supervisor, shell = pids_printed(job, 2)
+    run = "echo pid $PPID; echo pid $$; (setsid bash -c 'echo pid $$; exec sleep 3000' &); sleep 3000"
+    job = launched(org.engineer, run=run)
+    supervisor, *orphans = pids_printed(job, 3)
     os.kill(supervisor, 9)
     assert finish(job).state == State.FAILED
     assert job.attempts.get().estimated
-    wait_until(lambda: is_gone(shell), "the orphan's end")
+    wait_until(lambda: all(map(is_gone, orphans)), "the orphans' end")
 
 
 def test_jobs_end_with_the_platform(org, monkeypatch):

@@ -96,7 +96,7 @@ def test_setup_once_goes_to_one_site_with_shared_storage_or_is_refused(org):
 
 
 @pytest.fixture
-def provision(org, tmp_path):
+def provision(org, tmp_path, no_sampler):
     """Runs a job's setup in bash, as a node does, and returns its exit code and how often it has run."""
 
     def run(setup, job="job-1", rank=0):

@@ -84,7 +84,7 @@ def test_on_kubernetes_the_replica_is_a_read_only_volume(org):
     assert mount == {"name": volume["name"], "mountPath": "/data", "subPath": "v1/en", "readOnly": True}
 
 
-def test_on_slurm_the_mount_is_a_link_to_the_shared_directory(org, tmp_path):
+def test_on_slurm_the_mount_is_a_link_to_the_shared_directory(org, tmp_path, no_sampler):
     task = task_of(ruled(org.engineer, H100, mounting("gs://mixed/en", "~/my/data") + "cloud: hpc"))
 
     for _ in range(2):
