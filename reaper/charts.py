@@ -19,6 +19,7 @@ from reaper.series import Gpus, Series
 MAX_POINTS = 300
 COLOURS = 8  # more GPUs share one, and are told apart by pointing at them
 MAX_LINES = 128
+TICK_ROOM = 12  # percent: a nearer label would overlap the threshold's
 
 
 def timeline(
@@ -49,7 +50,12 @@ def timeline(
             "rangemode": "tozero",
             "nticks": 4,
         },
-        "yaxis3": {"domain": [0.93 if gpus else 0.84, 1], "showgrid": False, "ticksuffix": " "},
+        "yaxis3": {
+            "domain": [0.93 if gpus else 0.84, 1],
+            "range": [-0.6, 0.6],
+            "showgrid": False,
+            "ticksuffix": " ",
+        },
         "showlegend": 1 < len(gpus) <= COLOURS,
         "barmode": "overlay",
         "bargap": 0,
@@ -57,7 +63,7 @@ def timeline(
         "shapes": [_rule_at(_local(at.timestamp()), label) for label, at in marks.items()],
     }
     if gpus:
-        ticks = sorted({0, threshold, 50, 100})
+        ticks = sorted({threshold, *(tick for tick in (0, 50, 100) if abs(tick - threshold) > TICK_ROOM)})
         layout["yaxis"] |= {"range": [-3, 103], "tickvals": ticks, "ticktext": [f"{t:g}%" for t in ticks]}
         line = {"color": "var(--line-strong)", "width": 1, "dash": "dash"}
         layout["shapes"].append(

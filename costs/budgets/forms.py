@@ -1,12 +1,16 @@
+from copy import copy
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from django import forms
 from rest_framework import serializers
 
+from costs.budgets import usage
 from costs.budgets.access import settable_teams, settable_users
 from costs.budgets.limits import Amount, read_thresholds
 from costs.budgets.models import Action, Budget, Period
+from costs.budgets.rules import Standing
 from gpuplatform.accounts.models import Team, User
 from gpuplatform.money import plain
 
@@ -33,6 +37,7 @@ class BudgetForm(forms.Form):
             "action": budget.action,
         }
         super().__init__(data, initial=shown)
+        self.budget = budget
         self.owners: dict[str, Team | User] = {}
         field = self.fields["owner"]
         assert isinstance(field, forms.ChoiceField)
@@ -60,3 +65,18 @@ class BudgetForm(forms.Form):
         if owner := values.pop("owner", None):
             values[owner.partition(":")[0]] = self.owners[owner]
         return values
+
+    @cached_property
+    def would_stop_jobs(self) -> Standing | None:
+        """Where the budget would stand, if saving it stops jobs at once and the user has not said to.
+
+        A missing zero would otherwise end a team's work two minutes later.
+        """
+        if not self.is_valid() or self.cleaned_data["action"] != Action.STOP:
+            return None
+        draft = copy(self.budget)
+        draft.pk = draft.pk or 0  # standings are keyed by budget, and one without an id has no hash
+        for name, value in self.values().items():
+            setattr(draft, name, value)
+        [standing] = usage.standings([draft])
+        return standing if standing.is_used_up and "stop_jobs" not in self.data else None

@@ -6,7 +6,6 @@ app_name = "budgets"
 urlpatterns = [
     path("", views.listing, name="list"),
     path("new/", views.new, name="new"),
-    path("panel/", views.panel, name="panel"),
     path("<int:budget_id>/", views.detail, name="detail"),
     path("<int:budget_id>/delete/", views.delete, name="delete"),
 ]

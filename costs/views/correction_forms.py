@@ -41,6 +41,7 @@ class OwnerForm(ReasonForm):
     cost_owner = forms.ModelChoiceField(
         CostOwner.objects.all(),
         to_field_name="name",
+        empty_label="Choose one",
         help_text="The cost moves to its team, with all its days.",
     )
 

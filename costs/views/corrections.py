@@ -14,10 +14,11 @@ from costs import corrections, unsettled
 from costs.corrections import Signature
 from costs.forms import read_selection
 from costs.models import Correction
-from costs.selection import NONE, Bucket, Selection
+from costs.selection import ANY_LIVE_STATE, NONE, Bucket, Selection
 from costs.views.correction_forms import AttemptForm, NodeRateForm, OwnerForm, RateForm, ReasonForm
 from costs.views.filters import dated, records_url, shows_refusals
 from costs.views.finance import month_url, require_finance
+from gpuplatform.accounts.models import Team
 from gpuplatform.problems import Refusal
 from gpuplatform.web import PageRequest
 from jobs.models import Attempt, Job
@@ -46,14 +47,13 @@ def _correct(
 
 
 def _settle(
-    request: PageRequest, selection: Selection, form: forms.Form, change: Change, title: str
+    request: PageRequest, selection: Selection, form: forms.Form, change: Change, **context: Any
 ) -> HttpResponse:
     return _correct(
         request,
         form,
         change,
         month_url(selection.start or timezone.localdate()),
-        title=title,
         selection=selection,
         filters=[
             value
@@ -62,6 +62,7 @@ def _settle(
         ],
         affected=unsettled.unsettled(selection, selection.bucket, most_groups=0),
         records_url=records_url(selection),
+        **context,
     )
 
 
@@ -87,7 +88,11 @@ def set_rate(request: PageRequest) -> HttpResponse:
         return corrections.set_rate(attempts, given["usd"], per_gpu, signed)
 
     return _settle(
-        request, selection, (RateForm if per_gpu else NodeRateForm)(_posted(request)), change, "Set a rate"
+        request,
+        selection,
+        (RateForm if per_gpu else NodeRateForm)(_posted(request)),
+        change,
+        title="Set a rate",
     )
 
 
@@ -100,7 +105,8 @@ def assign_owner(request: PageRequest) -> HttpResponse:
     def change(given: dict[str, Any], signed: Signature) -> Correction:
         return corrections.assign_owner(jobs, given["cost_owner"], signed)
 
-    return _settle(request, selection, OwnerForm(_posted(request)), change, "Assign a cost owner")
+    form, teams = OwnerForm(_posted(request)), Team.objects.filter(memberships__user__username=selection.user)
+    return _settle(request, selection, form, change, title="Assign a cost owner", teams_of_user=teams)
 
 
 @form_page
@@ -111,9 +117,9 @@ def accept_estimates(request: PageRequest) -> HttpResponse:
     def change(given: dict[str, Any], signed: Signature) -> Correction:
         return corrections.accept_estimates(_attempts(selection), signed)
 
-    return _settle(
-        request, selection, ReasonForm(_posted(request)), change, "Accept the estimates of ended jobs"
-    )
+    form, title = ReasonForm(_posted(request)), "Accept the estimates of ended jobs"
+    live = unsettled.unsettled(selection.but(state=ANY_LIVE_STATE), Bucket.ESTIMATED, most_groups=0)
+    return _settle(request, selection, form, change, title=title, live_jobs=live.jobs)
 
 
 @form_page
@@ -139,4 +145,5 @@ def attempt(request: PageRequest, job_id: int, number: int) -> HttpResponse:
         return corrections.revise_attempt(found, given["usd_per_hour"], *times, signed)
 
     form = AttemptForm(_posted(request), found)
-    return _correct(request, form, change, job.get_absolute_url(), title=f"Correct attempt {number}", job=job)
+    title = f"Correct attempt {number}"
+    return _correct(request, form, change, job.get_absolute_url(), title=title, job=job, attempt=found)

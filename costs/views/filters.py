@@ -20,6 +20,13 @@ from gpuplatform.web import Link, PageRequest
 
 EARLIEST, LATEST = date(1970, 1, 1), date(2199, 12, 31)
 View = Callable[..., HttpResponseBase]
+_NAMES = {**dict(Group.choices), "bucket": "Only", "state": "State", "job": "Job", "q": "Search"}
+_FLAGS = {
+    ("spot", "true"): "Only spot",
+    ("spot", "false"): "Only on-demand",
+    ("corrections", "true"): "Only corrections",
+    ("corrections", "false"): "Without corrections",
+}
 
 
 def shows_refusals(view: View) -> View:
@@ -30,9 +37,9 @@ def shows_refusals(view: View) -> View:
         try:
             return view(request, **arguments)
         except Refusal as refusal:
-            return render(
-                request, "costs/refused.html", {"problems": refusal.problems}, status=refusal.status
-            )
+            faulty = {problem.field: "" for problem in refusal.problems if problem.field}
+            context = {"problems": refusal.problems, "without": here(request, **faulty) if faulty else "?"}
+            return render(request, "costs/refused.html", context, status=refusal.status)
 
     return guarded
 
@@ -42,13 +49,19 @@ def dated(selection: Selection) -> tuple[Selection, date, date]:
     today = timezone.localdate()
     end = selection.end or max(today, selection.start or today)
     start = selection.start or periods.month_of(end)
-    if start < EARLIEST or end > LATEST:
-        raise Refusal(Problem("out_of_range", f"Choose dates between {EARLIEST} and {LATEST}.", "from"))
+    given = {"from": selection.start, "to": selection.end}
+    if outside := [name for name, day in given.items() if day and not EARLIEST <= day <= LATEST]:
+        message = f"Choose dates between {EARLIEST} and {LATEST}."
+        raise Refusal(Problem("out_of_range", message, name) for name in outside)
     return selection.but(start=start, end=end), start, end
 
 
 def records_url(selection: Selection, **more: str) -> str:
     return f"{reverse('costs:records')}?{selection.query_string(**more)}"
+
+
+def export_url(selection: Selection) -> str:
+    return f"{reverse('costs:export')}?{selection.query_string()}"
 
 
 def narrowing(group: str, key: str) -> dict[str, str] | None:
@@ -58,7 +71,7 @@ def narrowing(group: str, key: str) -> dict[str, str] | None:
     return None if group == Group.USER and key == EXPIRED else {group: key}
 
 
-def presets(request: PageRequest, selection: Selection) -> list[Link]:
+def _presets(request: PageRequest, selection: Selection) -> list[Link]:
     today = timezone.localdate()
     last_month = periods.previous_month(today)
     ranges = {
@@ -96,7 +109,7 @@ class Chip:
 
     @property
     def label(self) -> str:
-        return self.name.replace("_", " ")
+        return _FLAGS.get((self.name, self.value)) or f"{_NAMES[self.name]}: {self.value}"
 
 
 def toolbar(request: PageRequest, selection: Selection, shown_elsewhere: set[str]) -> dict[str, Any]:
@@ -104,12 +117,13 @@ def toolbar(request: PageRequest, selection: Selection, shown_elsewhere: set[str
     hidden = {"from", "to", *shown_elsewhere}
     return {
         "selection": selection,
-        "presets": presets(request, selection),
+        "presets": _presets(request, selection),
         "chips": [
             Chip(name, value, here(request, **{name: ""}))
             for name, value in selection.parameters().items()
             if name not in hidden
         ],
-        "export_url": f"{reverse('costs:export')}?{selection.query_string()}",
+        "is_narrowed": bool(selection.parameters().keys() - {"from", "to"}),
+        "export_url": export_url(selection),
         "records_url": records_url(selection),
     }

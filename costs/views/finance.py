@@ -17,7 +17,7 @@ from costs.accrual import ZERO
 from costs.models import Correction, DailyTotal, Entry, Statement
 from costs.selection import NONE, UNATTRIBUTED, Bucket, Selection
 from costs.unsettled import unsettled
-from costs.views.filters import EARLIEST, LATEST, records_url, shows_refusals
+from costs.views.filters import EARLIEST, LATEST, export_url, records_url, shows_refusals
 from gpuplatform.accounts import access
 from gpuplatform.accounts.models import Organisation
 from gpuplatform.money import dollars
@@ -73,9 +73,11 @@ def month(request: PageRequest) -> HttpResponse:
         "total_usd": statements.total_of(lines),
         "estimated_usd": sum((line.estimated_usd for line in lines), ZERO),
         "corrections": _corrections(selection),
+        "most_corrections": MOST_CORRECTIONS,
         "selection": selection,
         "records_url": records_url(selection),
-        "export_url": f"{reverse('costs:export')}?{selection.query_string()}",
+        "export_url": export_url(selection),
+        "may_import": access.is_admin(request.user),
     }
     return render(request, "costs/finance.html", context)
 
@@ -114,13 +116,11 @@ def _corrections(selection: Selection) -> Any:
 
 
 @require_POST
-@shows_refusals
 def close(request: PageRequest) -> HttpResponse:
     require_finance(request)
-    closing = _month(request.POST)
-    if closing is None:
-        raise Refusal(Problem("required", "Say which month to close.", "month"))
+    closing = periods.month_of(timezone.localdate())
     try:
+        closing = _month(request.POST) or closing
         statement = statements.close(closing, request.user)
     except Refusal as refusal:
         messages.error(request, str(refusal))

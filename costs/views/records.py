@@ -1,19 +1,20 @@
 """Cost records: the list, its download, and one job's panel."""
 
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django import forms
-from django.db.models import Sum
+from django.db.models import Count, Q, Sum
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
+from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from costs import exports, records, reports
 from costs.forms import Choice, ExportForm, SelectionForm
 from costs.models import Correction
 from costs.reports import Spend
-from costs.selection import Selection
+from costs.selection import ANY_LIVE_STATE, Selection
 from costs.views.filters import dated, here, shows_refusals, toolbar
 from gpuplatform.accounts import access
 from gpuplatform.accounts.models import Team
@@ -37,6 +38,16 @@ class AttemptCost(NamedTuple):
     usd: Decimal | None
 
 
+def running_now(selection: Selection) -> dict[str, Any]:
+    """`usd_per_hour` is of the priced jobs, and None without one."""
+    running = selection.but(start=timezone.localdate()).entries().filter(running=True)
+    return running.aggregate(
+        jobs=Count("job", distinct=True),
+        unpriced=Count("job", Q(priced=False), distinct=True),
+        usd_per_hour=Sum("attempt__usd_per_hour"),
+    )
+
+
 @require_safe
 @shows_refusals
 def listing(request: PageRequest) -> HttpResponse:
@@ -47,14 +58,18 @@ def listing(request: PageRequest) -> HttpResponse:
         found = records.listed(selection, sort, PAGE_SIZE + 1, (page - 1) * PAGE_SIZE)
         total = reports.total(selection)
         expired = Spend() if selection.needs_jobs else total.minus(reports.retained(selection))
+        running = running_now(selection) if selection.state == ANY_LIVE_STATE else None
     context = toolbar(request, selection, {"q", "team", "state", "bucket"}) | {
         "records": found[:PAGE_SIZE],
         "total": total,
+        "running": running,
         "expired": expired if any(expired) else None,
         "teams": Team.objects.visible_to(request.user).values_list("name", flat=True),
         "states": form.fields["state"].choices,
         "buckets": form.fields["bucket"].choices,
         "sort": sort,
+        "rows_before": (page - 1) * PAGE_SIZE,
+        "this_year": timezone.localdate().year,
         "sort_urls": {name: here(request, sort=name) for name in records.ORDERS},
         "previous_url": here(request, page=str(page - 1)) if page > 1 else None,
         "next_url": here(request, page=str(page + 1)) if len(found) > PAGE_SIZE else None,
@@ -68,7 +83,7 @@ def export(request: PageRequest) -> StreamingHttpResponse:
     return exports.download(ExportForm(request.GET), request.user)
 
 
-def attempt_costs(job: Job) -> list[AttemptCost]:
+def _attempt_costs(job: Job) -> list[AttemptCost]:
     sums = job.entries.values_list("attempt").annotate(Sum("gpu_hours"), Sum("usd"))
     posted = {attempt_id: (gpu_hours, usd) for attempt_id, gpu_hours, usd in sums}
     found = []
@@ -84,7 +99,7 @@ def attempt_costs(job: Job) -> list[AttemptCost]:
 def job_panel(request: PageRequest, job_id: int) -> HttpResponse:
     job = visible_job(request, job_id)
     with reports.one_snapshot():
-        attempts = attempt_costs(job)
+        attempts = _attempt_costs(job)
         record = next(iter(records.listed(Selection(job=job.pk), limit=1)), None)
         total = reports.total(Selection(job=job.pk))
     context = {

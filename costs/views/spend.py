@@ -6,7 +6,6 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from django.conf import settings
-from django.db.models import Count, Sum
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -14,12 +13,13 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from costs import forecast, periods, records, reports
-from costs.accrual import ZERO
 from costs.forms import Choice, SelectionForm
 from costs.reports import Group, Spend
 from costs.selection import UNATTRIBUTED, Selection
 from costs.views import figures
+from costs.views.budget_panel import budget_panel
 from costs.views.filters import dated, here, narrowing, records_url, shows_refusals, toolbar
+from costs.views.records import running_now
 from gpuplatform.accounts import access
 from gpuplatform.accounts.models import Team
 from gpuplatform.web import Link, PageRequest
@@ -65,7 +65,7 @@ def own(request: PageRequest) -> HttpResponse:
     return _page(request, "My spend", Group.COST_OWNER, user=request.user.username)
 
 
-def percent_change(now: Decimal, before: Decimal) -> int | None:
+def _percent_change(now: Decimal, before: Decimal) -> int | None:
     return round((now - before) / before * 100) if before > 0 else None
 
 
@@ -74,12 +74,13 @@ def _page(request: PageRequest, title: str, first_split: str, **scope: str) -> H
     selection, start, end = dated(form.selection(request.user).but(**scope))
     split = Group(form.cleaned_data["by"] or first_split)
     with reports.one_snapshot():
-        context = _present(selection, start, end) | _past(selection, start, end, split)
-    if context["rows"]:
-        context["running_total"] = _running_total(start, end, context)
+        context = _present(selection, start, end)
+        context |= _past(selection, start, end, split, context.get("forecast"))
+        context["budgets"] = budget_panel(selection, request.user)
     context |= toolbar(request, selection, set(scope)) | {
         "title": title,
         "split": split,
+        "may_import": access.is_admin(request.user),
         "tabs": [
             Link(group.label, here(request, by=group), group == split)
             for group in SPLITS
@@ -93,9 +94,13 @@ def _page(request: PageRequest, title: str, first_split: str, **scope: str) -> H
     return render(request, "costs/spend.html", context)
 
 
-def _past(selection: Selection, start: date, end: date, split: str) -> dict[str, Any]:
-    step, _ = figures.steps(start, end)
-    earlier_start, earlier_end = periods.period_before(start, end)
+def _past(
+    selection: Selection, start: date, end: date, split: str, month_forecast: Decimal | None
+) -> dict[str, Any]:
+    step = figures.step_of(start, end)
+    # Days that are still to come have no spend to compare.
+    today = timezone.localdate()
+    earlier_start, earlier_end = periods.period_before(start, today if start <= today < end else end)
     earlier = selection.but(start=earlier_start, end=earlier_end)
     cells, earlier_cells = reports.breakdown(selection, step, split), reports.breakdown(earlier, step, split)
     by_key, earlier_by_key = _along(cells, 1), _along(earlier_cells, 1)
@@ -110,12 +115,16 @@ def _past(selection: Selection, start: date, end: date, split: str) -> dict[str,
                 key,
                 spend,
                 share=round(spend.usd / total.usd * 100) if total.usd > 0 else 0,
-                change=percent_change(spend.usd, earlier_by_key.get(key, Spend()).usd),
+                change=_percent_change(spend.usd, earlier_by_key.get(key, Spend()).usd),
                 jobs_url=None if only is None else records_url(selection, **only),
                 page_url=_team_url(selection, key) if key in with_page else None,
             )
         )
     keys = [row.key for row in ranked]
+    earlier_by_step = _along(earlier_cells, 0)
+    before = [
+        earlier_by_step.get(key, Spend()).usd for key in figures.spans(earlier_start, earlier_end, step)
+    ]
     return {
         "total": total,
         "rows": rows,
@@ -123,16 +132,16 @@ def _past(selection: Selection, start: date, end: date, split: str) -> dict[str,
         "earlier": earlier,
         "earlier_total": earlier_total,
         "earlier_url": records_url(earlier),
-        "change": percent_change(total.usd, earlier_total.usd),
-        "by_step": (_along(cells, 0), _along(earlier_cells, 0)),
-        "failed": reports.total(selection.but(state="failed"))
-        if selection.state in ("", "failed")
-        else Spend(),
+        "change": _percent_change(total.usd, earlier_total.usd),
+        "failed": reports.total(selection.but(state="failed")) if selection.state in ("", "failed") else None,
         "corrected": reports.total(selection.but(corrections=True))
         if selection.corrections is None
         else Spend(),
         "costliest": records.listed(selection, "cost", limit=6),
         "over_time": figures.over_time(selection, start, end, split, keys, cells) if rows else None,
+        "running_total": figures.running_total(start, end, _along(cells, 0), before, month_forecast)
+        if rows
+        else None,
     }
 
 
@@ -156,32 +165,15 @@ def _along(cells: dict[tuple[str, ...], Spend], axis: int) -> dict[str, Spend]:
 def _present(selection: Selection, start: date, end: date) -> dict[str, Any]:
     """What only a range with today in it has: the forecast, and what runs now."""
     today = timezone.localdate()
-    if not start <= today <= end:
+    if not start <= today <= end or selection.corrections:
         return {}
     month = selection.but(start=periods.month_of(today), end=today)
-    pace = forecast.pace(selection)
-    running = selection.but(start=today).entries().filter(running=True)
+    so_far, pace = reports.total(month).known_usd, forecast.pace(selection)
+    to_come = pace.still_to_come(periods.month_end(today))
     return {
         "today": today,
         "pace": pace,
-        "forecast": reports.total(month).usd + pace.still_to_come(periods.month_end(today)),
+        "forecast": None if so_far is None else so_far + to_come,
         "month_url": records_url(month),
-        "running": running.aggregate(
-            jobs=Count("job", distinct=True), usd_per_hour=Sum("attempt__usd_per_hour")
-        ),
+        "running": running_now(selection),
     }
-
-
-def _running_total(start: date, end: date, context: dict[str, Any]) -> str:
-    today, earlier = timezone.localdate(), context["earlier"]
-    step, spans = figures.steps(start, end)
-    by_step, earlier_by_step = context["by_step"]
-    now = [
-        by_step.get(key, Spend()).usd for key, (first, _) in spans.items() if first <= today or key in by_step
-    ]
-    width = 10 if step == "day" else 7
-    earlier_keys = dict.fromkeys(day.isoformat()[:width] for day in periods.days(earlier.start, earlier.end))
-    before = [earlier_by_step[key].usd if key in earlier_by_step else ZERO for key in earlier_keys]
-    is_this_month = "forecast" in context and step == "day" and start == periods.month_of(today)
-    ahead = (periods.month_end(today), context["forecast"]) if is_this_month else None
-    return figures.running_total(step, list(spans), now, before, ahead)

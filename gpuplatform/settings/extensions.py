@@ -41,7 +41,6 @@ JOB_PANELS: list[str] = [
 
 # Fragments of the spend pages, by URL name. Each gets the page's filter: see costs.forms.read_selection.
 SPEND_PANELS: list[str] = [
-    "budgets:panel",
     "reaper:waste-panel",
 ]
 

@@ -65,10 +65,18 @@ def idle(request: PageRequest) -> HttpResponse:
         "apart": [section(condition) for condition in _APART],
         "fine": sum(totals[name]["jobs"] for name in (Condition.BUSY, Condition.STARTING) if name in totals),
         "measured_at": watches.aggregate(at=Max("measured_at"))["at"],
-        "rule": Rules.saved().of(context["team"] and context["team"].pk),
+        **_rule([context["team"]] if context["team"] else context["teams"]),
         "alarms": Alarm.objects.order_by("since"),
     }
     return render(request, "reaper/idle.html#live" if request.htmx else "reaper/idle.html", context)
+
+
+def _rule(teams: list[Team]) -> dict[str, Any]:
+    """The rule of the one team shown; of several, the organisation's and the teams that differ from it."""
+    rules = Rules.saved()
+    if len(teams) == 1:
+        return {"rule": rules.of(teams[0].pk)}
+    return {"rule": rules.default, "differing": [one for one in teams if rules.of(one.pk) != rules.default]}
 
 
 def _rows(request: PageRequest, watches: Any, condition: Condition) -> list[tuple[Watch, bool]]:
@@ -120,7 +128,9 @@ def snooze(request: PageRequest, job_id: int) -> HttpResponse:
 
 @require_POST
 def end_snooze(request: PageRequest, job_id: int) -> HttpResponse:
-    actions.end_snooze(visible_job(request, job_id), request.user)
+    job = visible_job(request, job_id)
+    actions.end_snooze(job, request.user)
+    messages.success(request, f"{job.name} is no longer snoozed.")
     return redirect(_back(request))
 
 

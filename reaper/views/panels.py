@@ -1,5 +1,7 @@
 """The reaper's parts of the job page and of the spend pages."""
 
+from typing import Any
+
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -16,6 +18,7 @@ from jobs.views.job import visible_job
 from reaper import charts, store, waste
 from reaper.models import IdleStop, Watch
 from reaper.rules import Rules
+from reaper.waste import Use
 
 TOP = 5
 
@@ -52,21 +55,22 @@ def job_panel(request: PageRequest, job_id: int) -> HttpResponse:
 def waste_panel(request: PageRequest) -> HttpResponse:
     selection = read_selection(request.GET, request.user)
     days = waste.selected(selection)
-    groups = {by: waste.grouped(days, by, TOP) for by in waste.GROUPS if not getattr(selection, by)}
-    names = dict(Job.objects.filter(pk__in=[pk for pk, _ in groups.get("job", [])]).values_list("pk", "name"))
     context = {
         "selection": selection,
         "total": waste.total(days),
         "groups": {
-            by: [
-                (key, names[key] if by == "job" else key or UNATTRIBUTED, use, _filter(selection, by, key))
-                for key, use in rows
-            ]
-            for by, rows in groups.items()
+            by: _waste_rows(selection, by, waste.grouped(days, by, TOP))
+            for by in waste.GROUPS
+            if not getattr(selection, by)
         },
     }
     return render(request, "reaper/waste_panel.html", context)
 
 
-def _filter(selection: Selection, by: str, key: object) -> str:
-    return selection.but(**{by: key or UNATTRIBUTED}).query_string()
+def _waste_rows(selection: Selection, by: str, uses: list[tuple[Any, Use]]) -> list[tuple[str, str, Use]]:
+    """Label, link and use. A team or a user narrows the spend page, whose panel then has their jobs."""
+    if by == "job":
+        jobs = Job.objects.only("name").in_bulk([pk for pk, _ in uses])
+        return [(jobs[pk].name, jobs[pk].get_absolute_url(), use) for pk, use in uses if pk in jobs]
+    named = [(name or UNATTRIBUTED, use) for name, use in uses]
+    return [(name, f"?{selection.query_string(**{by: name})}", use) for name, use in named]

@@ -84,6 +84,25 @@ def test_a_closed_month_exports_the_same_bytes_after_corrections(may, client):
     assert client.get("/costs/finance/?month=2026-05").context["is_settled"]
 
 
+def test_a_month_settled_after_closing_does_not_claim_a_clean_statement(may, client):
+    statements.close(date(2026, 5, 1), may.finance)
+    settle_everything(client)
+    assert client.get("/costs/finance/?month=2026-05").text.count("what was unsettled at closing") == 3
+
+
+def test_a_line_without_any_price_does_not_read_as_free(may, client):
+    billed(may.engineer, may.detection, "2026-04-10T00:00", 10, None)
+    row = client.get("/costs/finance/?month=2026-04").text.partition("<tbody>")[2].partition("</tr>")[0]
+    assert (">unpriced<" in row, "$0.00" in row) == (True, False)
+
+
+def test_the_forms_name_the_users_team_and_the_jobs_that_they_leave_alone(may, client):
+    assert "eng3 is in team vision." in client.get(f"/costs/finance/owner/?{IN_MAY}&user=eng3").text
+    make_attempt(make_job(may.engineer, may.ranking), at("2026-05-31T14:00"), estimated=True)
+    ledger.post_due()
+    assert "1 of these has not ended" in client.get(f"/costs/finance/estimates/?{IN_MAY}").text
+
+
 def test_a_correction_keeps_its_usage_date_reason_and_author(may, client):
     statements.close(date(2026, 5, 1), may.finance)
     settle_everything(client)

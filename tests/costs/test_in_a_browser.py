@@ -6,6 +6,7 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from costs import periods
+from tests.costs.budgets.support import make_budget
 from tests.costs.support import billed, column_sum, rows_of
 from tests.support.browser import sign_in
 from tests.support.organisation import PASSWORD, make_organisation
@@ -43,6 +44,34 @@ def test_a_lead_follows_a_bar_to_its_jobs_and_downloads_them(page, live_server, 
     with page.expect_download() as download:
         page.get_by_role("link", name="Download CSV").click()
     assert column_sum(rows_of(Path(download.value.path()).read_bytes()), "total_usd") == 6
+
+    page.get_by_role("button", name="Other layouts").press("Enter")
+    page.keyboard.press("Tab")
+    with page.expect_download() as download:
+        page.keyboard.press("Enter")
+    assert download.value.suggested_filename.startswith("costs_statement_")
+
+
+@pytest.mark.parametrize("width", [1300, 390])
+def test_no_amount_is_scrolled_out_of_sight(page, live_server, last_month, width):
+    org = make_organisation()
+    machines = {"provider": "aws", "instance_type": "p4d.24xlarge", "zone": "eu-west-1a", "gpus": 8}
+    start = f"{last_month}T01:00"
+    job = billed(org.engineer, org.ranking, start, 400, "98.32", estimated=True, spot=True, **machines)
+    make_budget(250_000, team=org.search, action="stop")
+    sign_in(page, live_server.url, "fin1", PASSWORD)
+    page.set_viewport_size({"width": width, "height": 900})
+    for path in (
+        job.get_absolute_url(),
+        f"/costs/records/?from={last_month}",
+        f"/costs/finance/?month={last_month:%Y-%m}",
+        "/costs/budgets/",
+    ):
+        page.goto(live_server.url + path)
+        table = page.locator(".table:has(td.num)").first
+        expect(table.locator(".wide").first).to_be_visible(visible=width > 600)
+        assert table.evaluate("table => table.scrollWidth - table.clientWidth") == 0, path
+    page.goto("about:blank")
 
 
 def test_finance_settles_a_month_and_closes_it(page, live_server, last_month):

@@ -1,11 +1,12 @@
 import html
 import json
 import re
+from datetime import date
 from decimal import Decimal
 
 import pytest
 
-from costs import ledger
+from costs import ledger, statements
 from gpuplatform.money import dollars
 from jobs.states import State
 from tests.costs.support import at, billed, column_sum, rows_of
@@ -47,7 +48,7 @@ def test_the_team_page_has_the_month_so_far_and_where_it_is_heading(june, client
     seen = page.context
     assert (seen["total"].usd, seen["earlier_total"].usd, seen["change"]) == (40, 30, 33)
     assert (seen["total"].saved_usd, seen["failed"].usd, seen["total"].unpriced_gpu_hours) == (20, 12, 7)
-    assert seen["running"] == {"jobs": 1, "usd_per_hour": 3}
+    assert seen["running"] == {"jobs": 1, "unpriced": 0, "usd_per_hour": 3}
     assert seen["forecast"] == 40 + Decimal(30) / Decimal("7.5") * Decimal("20.5")
     assert [record.total_usd for record in seen["costliest"]] == [18, 12, 10, None]
     assert "&lt;b&gt;oom" in page.text
@@ -121,6 +122,49 @@ def test_a_bad_filter_gets_a_page_that_says_so(june, client, query):
     client.force_login(june.lead)
     response = client.get(f"{TEAM}?{query}")
     assert (response.status_code, "cannot be used" in response.text) == (400, True)
+
+
+@pytest.mark.parametrize("bad", ["to=2026-05-01", "to=9999-12-31", "spot=maybe"])
+def test_going_on_without_a_bad_filter_keeps_the_others(june, client, bad):
+    client.force_login(june.lead)
+    without = client.get(f"{TEAM}?from=2026-06-03&user=eng2&{bad}").context["without"]
+    assert without == "?from=2026-06-03&user=eng2"
+    assert client.get(TEAM + without).context["total"].usd == 12
+
+
+def test_days_still_to_come_are_not_compared(june, client):
+    billed(june.engineer, june.ranking, "2026-05-20T00:00", 100)
+    seen = open_as(client, june.lead, f"{TEAM}?from=2026-06-01&to=2026-06-30").context
+    assert (str(seen["earlier"].end), seen["change"]) == ("2026-05-10", 33)
+
+
+def test_what_has_no_price_is_neither_forecast_nor_running_for_nothing(june, client):
+    make_attempt(make_job(june.engineer, june.ranking), at("2026-06-10T06:00"), None, None, provider="aws")
+    ledger.post_due()
+    assert "<strong>$3.00/h</strong>2 jobs, 1 unpriced" in open_as(client, june.lead, TEAM).text
+    assert "Forecast for June<strong>unpriced<" in client.get(f"{TEAM}?provider=aws").text
+
+
+def test_corrections_have_no_forecast(june, client):
+    statements.close(date(2026, 5, 1), june.finance)
+    billed(june.engineer, june.ranking, "2026-05-20T00:00", 1)
+    page = open_as(client, june.lead, f"{TEAM}?corrections=true")
+    assert (page.context["total"].usd, "Forecast" in page.text) == (3, False)
+
+
+@pytest.mark.parametrize(
+    ("tile", "said"), [("Saved by spot", "Spot saved $20.00."), ("Running now", "Running now: $3.00/h.")]
+)
+def test_a_figure_that_is_no_sum_of_costs_is_repeated_above_its_jobs(june, client, tile, said):
+    link = re.search(f'href="([^"]+)">{tile}', open_as(client, june.lead, TEAM).text)[1]
+    assert said in client.get(html.unescape(link)).text
+
+
+def test_an_empty_range_names_the_spend_before_it_and_offers_an_admin_the_import(june, client):
+    url = "/costs/?from=2026-05-06&to=2026-05-06"
+    page = open_as(client, june.lead, url).text
+    assert ("$30.00</a> was spent" in page, "Import past jobs" in page) == (True, False)
+    assert "Import past jobs" in open_as(client, june.admin, url).text
 
 
 def test_panels_get_the_filter_of_the_page(june, client, settings):

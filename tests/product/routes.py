@@ -134,7 +134,6 @@ def _budgets(w):
     return {
         "budgets:list": [page(SIGNED_IN)],
         "budgets:new": [page(ANY_LEAD), post(MANAGE, data={**values, "owner": f"team:{team}"}, refusal=200)],
-        "budgets:panel": [get(SIGNED_IN, query={"team": team})],
         "budgets:detail": [page(SEE, budget), post(MANAGE, budget, data=values)],
         "budgets:delete": [post(MANAGE, budget)],
         "api-budget-list": [

@@ -1,5 +1,7 @@
+import re
 from datetime import date
 from decimal import Decimal
+from html import unescape
 
 import pytest
 import time_machine
@@ -91,5 +93,15 @@ def test_the_spend_pages_panel_shows_the_same_figures(org, client):
     panel = client.get("/reaper/waste/?team=search").text
     assert "<strong>$9.00</strong> went to 3.00 idle GPU-hours" in panel
     assert "&lt;b&gt;sleepy" in panel
+    narrower = re.search(r'href="([^"]+)">eng1<', panel)[1]
+    assert "<strong>$9.00</strong>" in client.get(f"/reaper/waste/{unescape(narrower)}").text
     assert "waste is not known" in client.get("/reaper/waste/?to=2026-03-01").text
     assert client.get("/reaper/waste/?from=soon").status_code == 400
+
+
+def test_idle_time_without_any_price_does_not_read_as_free(org, client):
+    gpu_job(org, 0, attempt={"usd_per_hour": None})
+    waste(org.lead)
+    client.force_login(org.lead)
+    panel = client.get("/reaper/waste/").text
+    assert ("at a price that is not known" in panel, "$0.00" in panel) == (True, False)

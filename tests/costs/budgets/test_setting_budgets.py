@@ -5,7 +5,6 @@ from gpuplatform.accounts.models import AuditEvent, Membership
 from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.problems import Refusal
 from tests.costs.budgets.support import make_budget, spend
-from tests.costs.support import at
 from tests.support.organisation import api_as
 
 ROUTE = "/api/v1/budgets/"
@@ -124,15 +123,3 @@ def test_the_file_is_refused_whole(org, items, words):
     with pytest.raises(Refusal, match=words):
         apply_file(f"budgets: [{items}]")
     assert not Budget.objects.exists()
-
-
-def test_the_team_page_shows_used_forecast_and_the_day_it_runs_out(org, client, clock):
-    clock.move_to(at("2026-03-03T00:00"))
-    spend(org.engineer, org.ranking, 200, start=at("2026-03-01T10:00"))
-    make_budget(team=org.search)
-    client.force_login(org.engineer)
-    url = next(url for url in client.get("/costs/teams/search/").context["panels"] if "budgets" in url)
-    panel = client.get(url).text
-    assert all(f"<strong>{figure}</strong>" in panel for figure in ("$200.00", "$3,100.00", "11 Mar"))
-    client.force_login(org.other_lead)
-    assert client.get(url).text == ""

@@ -6,6 +6,7 @@ import pytest
 import time_machine
 
 from gpuplatform.accounts.models import AuditEvent
+from reaper.models import TeamRule
 from reaper.rule import Rule
 from reaper.rules import Rules
 from tests.support.gpus import at, gpu_job, is_stopped, record, sweep_at, watch_of
@@ -136,6 +137,14 @@ def test_a_rule_is_tried_on_the_last_week_and_only_then_saved(org, client):
         assert AuditEvent.objects.get(action="reaper.rule").detail == {"was": {}, "now": {"threshold": 40}}
         client.post("/reaper/rule/?team=search", {})
         assert Rules.saved().overrides == {}
+
+
+def test_the_page_states_the_rule_that_holds_for_the_viewers_team(org, client):
+    TeamRule.objects.create(team=org.search, threshold=35)
+    assert "averages under 35%" in page_for(client, org.lead).text
+    everyone = page_for(client, org.admin).text
+    assert "averages under 20%" in everyone
+    assert 'Another rule holds for <a href="?team=search">search</a>.' in everyone
 
 
 def test_only_admins_set_the_rule_and_only_to_sane_values(org, client):
