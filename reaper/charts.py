@@ -19,6 +19,7 @@ from reaper.series import Gpus, Series
 MAX_POINTS = 300
 COLOURS = 8  # more GPUs share one, and are told apart by pointing at them
 MAX_LINES = 128
+SHORTEST_SECONDS = 10  # a shorter axis gets ticks at parts of a second
 TICK_ROOM = 12  # percent: a nearer label would overlap the threshold's
 
 
@@ -31,7 +32,7 @@ def timeline(
     traces = [_attempt_bar(attempt, now) for attempt in attempts]
     if priced:
         traces.append(_dollars(attempts, now))
-    span = start.timestamp(), max(end.timestamp(), start.timestamp() + 1)
+    span = start.timestamp(), max(end.timestamp(), start.timestamp() + SHORTEST_SECONDS)
     traces += [_line(name, gpus, *span) for name in _drawn(gpus)]
 
     floor = 0.0 if not priced else 0.3 if gpus else 0.8
@@ -41,12 +42,13 @@ def timeline(
             "range": [_local(moment) for moment in span],
             "anchor": "free",
             "position": 0,
+            "ticklabelstandoff": 6,
             "title": {"text": f"Time ({timezone.localtime(end):%Z})", "standoff": 6},
         },
         "yaxis": {"domain": [floor, 0.88], "visible": bool(gpus)},
         "yaxis2": {
             "domain": [0, max(0.01, floor - 0.08)],
-            "tickprefix": "$",
+            "tickformat": "$,.6~f",
             "rangemode": "tozero",
             "nticks": 4,
         },

@@ -5,18 +5,17 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Max, Min, Q, Sum
+from django.db.models import F, Max, Min, Q, Sum
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
-from costs import periods, reports, statements
+from costs import periods, reports, statements, unsettled
 from costs.accrual import ZERO
 from costs.models import Correction, DailyTotal, Entry, Statement
 from costs.selection import NONE, UNATTRIBUTED, Bucket, Selection
-from costs.unsettled import unsettled
 from costs.views.filters import EARLIEST, LATEST, export_url, records_url, shows_refusals
 from gpuplatform.accounts import access
 from gpuplatform.accounts.models import Organisation
@@ -60,6 +59,10 @@ def month(request: PageRequest) -> HttpResponse:
         closed = {statement.month: statement for statement in Statement.objects.select_related("closed_by")}
         lines = statements.lines(selection)
         context = _to_settle(selection) | {"total": reports.total(selection)}
+        has_corrections = any(line.is_correction for line in lines)
+        context["bucket_urls"] = {
+            bucket.value: _bucket_url(selection, bucket, has_corrections) for bucket in Bucket
+        }
     first = periods.month_of(DailyTotal.objects.aggregate(first=Min("day"))["first"] or current)
     known = {*periods.months(first, current), shown}
     last_month = periods.previous_month(current)
@@ -75,7 +78,6 @@ def month(request: PageRequest) -> HttpResponse:
         "corrections": _corrections(selection),
         "most_corrections": MOST_CORRECTIONS,
         "selection": selection,
-        "records_url": records_url(selection),
         "export_url": export_url(selection),
         "may_import": access.is_admin(request.user),
     }
@@ -88,8 +90,15 @@ def _jobs_url(selection: Selection, line: statements.Line) -> str:
     )
 
 
+def _bucket_url(selection: Selection, bucket: Bucket, has_corrections: bool) -> str:
+    """Settling a closed month posts minus amounts to the bucket of this one. They are not left to settle."""
+    if has_corrections and not unsettled.entries(selection, bucket).exclude(usage_day=F("day")).exists():
+        selection = selection.but(corrections=False)
+    return records_url(selection.but(bucket=bucket.value))
+
+
 def _to_settle(selection: Selection) -> dict[str, Any]:
-    found = {bucket.value: unsettled(selection, bucket) for bucket in Bucket}
+    found = {bucket.value: unsettled.unsettled(selection, bucket) for bucket in Bucket}
     for group in found[Bucket.UNPRICED].groups:
         only = selection.but(
             provider=group["place"] or NONE, accelerator=group["gpu"] or NONE, spot=group["is_spot"]

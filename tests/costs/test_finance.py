@@ -90,6 +90,16 @@ def test_a_month_settled_after_closing_does_not_claim_a_clean_statement(may, cli
     assert client.get("/costs/finance/?month=2026-05").text.count("what was unsettled at closing") == 3
 
 
+def test_a_bucket_leads_to_what_is_left_to_settle_and_not_to_what_was_settled(may, client):
+    statements.close(date(2026, 5, 1), may.finance)
+    settle_everything(client)
+    billed(may.engineer, None, "2026-06-02T00:00", 2)
+    seen = client.get("/costs/finance/").context
+    assert (
+        seen["unattributed"].usd == client.get(seen["bucket_urls"]["unattributed"]).context["total"].usd == 6
+    )
+
+
 def test_a_line_without_any_price_does_not_read_as_free(may, client):
     billed(may.engineer, may.detection, "2026-04-10T00:00", 10, None)
     row = client.get("/costs/finance/?month=2026-04").text.partition("<tbody>")[2].partition("</tr>")[0]

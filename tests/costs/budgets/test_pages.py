@@ -2,10 +2,13 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from costs import statements
 from costs.budgets.models import Budget
 from costs.templatetags.forecasts import roughly
+from gpuplatform.accounts.models import Team
 from tests.costs.budgets.support import make_budget, spend
 from tests.costs.support import at
 
@@ -54,6 +57,20 @@ def test_the_organisation_page_has_the_fullest_team_budgets_that_one_may_see(mar
 
     assert shown(march.finance) == [400, 500, 300]
     assert shown(march.other_lead) == [1000]
+
+
+def test_more_budgets_take_no_more_queries(march, client):
+    def queries():
+        with CaptureQueriesContext(connection) as made:
+            assert [client.get(url).status_code for url in ("/costs/", "/costs/budgets/")] == [200, 200]
+        return len(made)
+
+    make_budget(team=march.search)
+    client.force_login(march.finance)
+    with_one = queries()
+    for number in range(5):
+        make_budget(team=Team.objects.create(name=f"team{number}"))
+    assert 0 < queries() <= with_one
 
 
 @pytest.mark.parametrize("owner", ["team:search", "user:eng1"])

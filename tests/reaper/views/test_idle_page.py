@@ -172,6 +172,12 @@ def test_the_job_page_draws_attempts_use_and_dollars_on_one_time_axis(org, clien
     assert page_for(client, org.other_engineer, f"/reaper/jobs/{job.pk}/panel/").status_code == 404
 
 
+def test_a_job_of_a_second_gets_an_axis_of_whole_seconds(org, client):
+    job = gpu_job(org, attempt={"hours": 1 / 3600})
+    axis = figure_of(client, org.engineer, job)["layout"]["xaxis"]
+    assert axis["range"] == ["2026-03-14 09:00:00", "2026-03-14 09:00:10"]
+
+
 def test_a_long_job_on_two_nodes_has_an_averaged_line_for_each_gpu(org, client):
     with time_machine.travel(at(1500), tick=False):
         job = gpu_job(org, *[lambda m: 0 if m % 5 == 0 else 100] * 8, gpus=9, minutes=1500)

@@ -2,6 +2,7 @@ import pytest
 import time_machine
 from playwright.sync_api import expect
 
+from reaper.rules import Rules
 from tests.support.browser import sign_in
 from tests.support.gpus import at, gpu_job, is_stopped, sweep_at, watch_of
 from tests.support.organisation import PASSWORD, make_organisation
@@ -47,3 +48,21 @@ def test_an_owner_snoozes_one_job_and_stops_another_and_another_teams_engineer_c
 
     sweep_at(110)
     assert (is_stopped(waiting), is_stopped(forgotten)) == (False, True)
+
+
+def test_an_admin_tries_a_teams_rule_and_saves_what_the_form_shows(page, live_server, transactional_db):
+    org = make_organisation()
+    sign_in(page, live_server.url, "admin1", PASSWORD)
+    page.goto(f"{live_server.url}/reaper/rule/?team=search")
+    page.get_by_label("Threshold").fill("40")
+    page.keyboard.press("Enter")
+    expect(page.locator("#trial")).to_contain_text("for averaging under 40%")
+    page.get_by_label("Threshold").fill("35")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    assert ("threshold=35" in page.url, "csrf" in page.url) == (True, False)
+
+    page.get_by_label("Threshold").fill("30")
+    page.get_by_role("button", name="Save this rule").click()
+    expect(page.get_by_text("The rule of search is saved.")).to_be_visible()
+    assert Rules.saved().overrides == {org.search.pk: {"threshold": 30}}
