@@ -47,7 +47,7 @@ def import_page(request: PageRequest) -> HttpResponse:
         else:
             context["outcome"] = outcome
             if outcome.added:
-                first = periods.day_of(min(row.start for job in outcome.added for row in job.rows), zone)
+                first = periods.day_of(outcome.added[0].rows[0].start, zone)
                 context["shown"] = f"from={first}&to={periods.today()}"
     return render(request, "costs/import.html", context)
 
