@@ -42,10 +42,13 @@ def listing(request: PageRequest) -> HttpResponse:
     rows = _visible(request).annotate(
         last_state=Subquery(latest.values("state")[:1]), last_at=Subquery(latest.values("queued_at")[:1])
     )
-    context = {"channels": rows.order_by("-kind", "team__name", "id"), "tier_notice": _tier_notice()}
+    context = {
+        "channels": rows.order_by("-kind", "team__name", "id"),
+        "tier_notice": _tier_notice(),
+        "is_admin": is_admin(request.user),
+    }
     if is_admin(request.user):
-        context |= {"is_admin": True, "mail_server": settings.EMAIL_HOST}
-        context |= _log(request, Delivery.objects.filter(channel=None))
+        context |= _log(request, Delivery.objects.filter(channel=None)) | {"mail_server": settings.EMAIL_HOST}
     return render(request, "notifications/channels.html", context)
 
 
