@@ -18,7 +18,7 @@ from gpuplatform.problems import Refusal
 from gpuplatform.web import PageRequest
 from jobs import access, lifecycle, story
 from jobs.logs import store
-from jobs.models import Job
+from jobs.models import Job, Origin
 from jobs.spec.secrets import redact
 from jobs.states import StopReason
 from jobs.submit import submit_again
@@ -43,6 +43,7 @@ def _status(request: PageRequest, job: Job) -> dict[str, Any]:
         "attempt": job.attempts.last(),
         "may_stop": job.is_live and not job.stop_requested_at and access.may_stop(request.user, job),
         "may_run_again": access.may_run_again(request.user, job),
+        "may_copy": job.origin == Origin.SUBMITTED and access.may_read_spec(request.user, job),
         "key": secrets.token_urlsafe(16),
     }
 

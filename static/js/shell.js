@@ -47,7 +47,7 @@ document.addEventListener("change", ({ target }) => {
 });
 
 // A link may lead into a panel, which loads after its page.
-let linked = location.hash.slice(1);
+let linked = document.getElementById(location.hash.slice(1)) ? "" : location.hash.slice(1);
 document.addEventListener("htmx:afterSettle", () => {
   if (!linked || document.querySelector('[hx-trigger^="load"].htmx-request')) return;
   document.getElementById(linked)?.scrollIntoView();

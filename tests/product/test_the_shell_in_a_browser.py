@@ -1,10 +1,15 @@
 """What static/js/shell.js and the middleware do for every page."""
 
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 from playwright.sync_api import expect
 
+from costs import ledger
+from jobs.models import Job
 from tests.support.browser import sign_in
-from tests.support.organisation import PASSWORD, make_job
+from tests.support.organisation import PASSWORD, make_attempt, make_job
 
 pytestmark = [pytest.mark.browser, pytest.mark.django_db(transaction=True)]
 
@@ -63,3 +68,12 @@ def test_a_double_click_posts_once(page, url):
     }""")
     assert stopped == [False, True]
     expect(page.locator("#token")).to_be_visible()
+
+
+def test_a_link_leads_into_a_panel_that_loads_later(page, url):
+    job = Job.objects.get()
+    make_attempt(job, timezone.now() - timedelta(hours=2), 1)
+    ledger.post([job.pk])
+    page.set_viewport_size({"width": 1360, "height": 300})
+    page.goto(f"{url}/jobs/{job.pk}/#cost")
+    expect(page.locator("#cost")).to_be_in_viewport()

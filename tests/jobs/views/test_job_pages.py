@@ -47,6 +47,11 @@ def test_the_log_of_a_job_started_with_sky_is_its_submitters_alone(job, org, cli
     assert "loss" not in page(client, org.admin, job.get_absolute_url())
 
 
+def test_whoever_may_read_the_spec_is_offered_a_copy(job, org, client):
+    for user in (org.engineer, org.teammate, org.finance):
+        assert ("Edit a copy" in page(client, user, job.get_absolute_url())) is (user != org.finance)
+
+
 def test_the_log_downloads(job, org, client):
     client.force_login(org.engineer)
     reply = client.get(f"/jobs/{job.pk}/log/")
