@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import F, QuerySet
+from django.utils.module_loading import import_string
 
 from costs import ledger
 from costs.models import Correction
@@ -39,6 +41,8 @@ def _record(job_ids: Iterable[int], action: str, change: str, signed: Signature)
         change = f"{change} ({len(ids):,} jobs)"
     correction = Correction.objects.create(author=signed.author, change=f"{change}.", reason=signed.reason)
     ledger.post(ids, correction)
+    for path in settings.ON_CORRECTION:
+        import_string(path)(ids)
     target = f"job {ids[0]}" if len(ids) == 1 else f"{len(ids)} jobs"
     audit(signed.author, action, target, change=change, reason=signed.reason)
     return correction

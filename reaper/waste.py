@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 from django.db import transaction
-from django.db.models import QuerySet, Sum
+from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
 from costs import periods
 from costs.selection import Selection
 from gpuplatform.accounts.models import Organisation
+from gpuplatform.bulk import batches
 from gpuplatform.money import to_micro
 from jobs.models import Attempt, Job
 from reaper import store
@@ -91,11 +92,16 @@ def _seconds(use: Series, since: float, until: float, threshold: float) -> tuple
     return float(lengths.sum()), float(lengths @ values) / 100, float(lengths[values < threshold].sum())
 
 
+def count_again(job_ids: list[int]) -> None:
+    """At the next tally, since these jobs' rates or times have changed."""
+    ReadingBlock.objects.filter(job__in=job_ids).update(needs_tally=True)
+
+
 def tally() -> None:
     """Work out again each day that has new readings. A repeat changes nothing."""
-    job_ids = list(ReadingBlock.objects.filter(needs_tally=True).values_list("job", flat=True).distinct())
-    for first in range(0, len(job_ids), _JOBS_AT_ONCE):
-        _tally(job_ids[first : first + _JOBS_AT_ONCE])
+    job_ids = ReadingBlock.objects.filter(needs_tally=True).values_list("job", flat=True).distinct()
+    for batch in batches(job_ids, _JOBS_AT_ONCE):
+        _tally(batch)
 
 
 @transaction.atomic
@@ -112,7 +118,7 @@ def _tally(job_ids: list[int]) -> None:
         return
     jobs = Job.objects.only("team_id").prefetch_related("attempts").in_bulk(days)
     since = periods.midnight(min(map(min, days.values())), zone).timestamp() - MAX_GAP_SECONDS
-    rows = []
+    rows, unmeasured = [], Q()
     for job_id, gpus in store.load(list(jobs), since, timezone.now().timestamp()):
         job = jobs[job_id]
         for day in days[job_id]:
@@ -120,6 +126,10 @@ def _tally(job_ids: list[int]) -> None:
             use = use_between(gpus, job.attempts.all(), start, end, rules.of(job.team_id).threshold)
             if use.measured_gpu_seconds:
                 rows.append(DailyUse(job=job, day=day, **vars(use)))
+            else:  # a correction can take a whole day from an attempt
+                unmeasured |= Q(job=job, day=day)
+    if unmeasured:
+        DailyUse.objects.filter(unmeasured).delete()
     DailyUse.objects.bulk_create(
         rows, update_conflicts=True, unique_fields=["job", "day"], update_fields=_SUMS
     )

@@ -32,6 +32,11 @@ JOB_CHANGED_TASKS: list[str] = [
     "costs.tasks.post_job",
 ]
 
+# Functions that get the ids of the jobs whose cost finance corrects, in that transaction.
+ON_CORRECTION: list[str] = [
+    "reaper.waste.count_again",
+]
+
 # Fragments of the job page, by URL name. Each takes the job's id.
 JOB_PANELS: list[str] = [
     "dev:panel",

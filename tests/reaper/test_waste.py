@@ -6,8 +6,10 @@ from html import unescape
 import pytest
 import time_machine
 
+from costs import corrections
 from costs.tasks import post_due
 from gpuplatform.accounts.models import Organisation
+from jobs.models import Job
 from reaper.models import DailyUse
 from reaper.waste import tally
 from tests.support.gpus import at, gpu_job, record
@@ -48,6 +50,19 @@ def test_idle_dollars_and_mean_use_by_team_user_and_job(org):
         ]
     assert waste(org.engineer)["idle_usd"] == "4.50"
     assert waste(org.engineer, team="vision")["rows"] == []
+
+
+def test_idle_dollars_follow_a_correction(org):
+    job, signed = gpu_job(org, 0), corrections.Signature(org.finance, "Invoice")
+    assert waste(org.finance)["idle_usd"] == "9.00"
+    corrections.set_rate(job.attempts.all(), Decimal(5), True, signed)
+    assert waste(org.finance)["idle_usd"] == "15.00"
+
+    Job.objects.update(state="succeeded", ended_at=at(180))
+    attempt = job.attempts.get()
+    corrections.revise_attempt(attempt, Decimal(5), attempt.started_at, attempt.started_at, signed)
+    tally()
+    assert not DailyUse.objects.exists()
 
 
 def test_time_without_readings_is_neither_idle_nor_busy(org):
