@@ -107,7 +107,8 @@ _MONTH_NUMBERS = {
 }
 _WRITTEN = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?P<a>\d{1,4}|[a-z]{3,9})[-/., ]+(?P<b>\d{1,2}|[a-z]{3,9})[-/., ]+(?P<c>\d{4}|\d{1,2})"
+    r"(?P<a>\d{1,4}|[a-z]{3,9})(?P<mark>[-/., ])[-/., ]*"
+    r"(?P<b>\d{1,2}|[a-z]{3,9})[-/., ]+(?P<c>\d{4}|\d{1,2})"
     r"(?:[t, ]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r" ?(?P<half>[ap]m)? ?(?P<utc>z|utc|gmt)?"
     r"(?:(?P<sign>[+-])(?P<offset_hours>\d\d):?(?P<offset_minutes>\d\d)?)?)?",
@@ -131,8 +132,9 @@ class TimeReader:
             raise ValueError(f"is outside the years {_YEARS[0]} to {_YEARS[-1]}")
         if moment.tzinfo is None:
             moment = datetime.combine(moment, moment.time(), self.zone)  # far quicker than replace()
-            if self.zone is not UTC and moment.utcoffset() != moment.replace(fold=1).utcoffset():
-                raise ValueError(f"is ambiguous, as the clocks of {self.zone} changed then. Add its offset")
+            if self.zone is not UTC and (gap := moment.replace(fold=1).timestamp() - moment.timestamp()):
+                fault = "is ambiguous" if gap > 0 else "never was"
+                raise ValueError(f"{fault}, as the clocks of {self.zone} changed then. Add its offset")
         return moment.astimezone(UTC)
 
     def _as_written(self, text: str) -> datetime:
@@ -144,13 +146,13 @@ class TimeReader:
             parts = _parts(text)
         if parts is None:
             raise ValueError(_NOT_A_TIME)
-        year, month, day = self._date(parts["a"], parts["b"], parts["c"])
+        year, month, day = self._date(parts["a"], parts["b"], parts["c"], dotted=parts["mark"] == ".")
         try:
             return _at_clock(year, month, day, parts)
         except ValueError:
             raise ValueError(_NOT_A_TIME) from None
 
-    def _date(self, a: str, b: str, c: str) -> tuple[int, int, int]:
+    def _date(self, a: str, b: str, c: str, dotted: bool) -> tuple[int, int, int]:
         year = int(c) if len(c) == 4 else 2000 + int(c)
         if a.isalpha():
             return year, _MONTH_NUMBERS.get(a, 0), int(b) if b.isdigit() else 0
@@ -162,12 +164,14 @@ class TimeReader:
             return year, middle, first
         if middle > 12:
             return year, first, middle
-        if len(self._day_first) != 1:
+        # Wherever dates are written with dots, the day comes first.
+        day_first = self._day_first or ({True} if dotted else set())
+        if len(day_first) != 1:
             raise ValueError(
                 f"is ambiguous, as the day may be {first} or {middle}. "
                 f"Write dates year first, like {year}-{middle:02}-{first:02}"
             )
-        return (year, middle, first) if True in self._day_first else (year, first, middle)
+        return (year, middle, first) if True in day_first else (year, first, middle)
 
     @cached_property
     def _day_first(self) -> set[bool]:

@@ -19,6 +19,7 @@ MAX_PROBLEMS = 20
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .ods; .xls
 _TOTALS = {"total", "totals", "grand total", "sum"}
 
 
@@ -57,9 +58,16 @@ class Table:
     ) -> None:
         self.columns, self.zone = columns, zone
         self.problems: list[Problem] = []
+        if data.startswith(_WORKBOOK_MARKS):
+            message = "This is a workbook or an archive. Save the sheet as CSV."
+            raise Refusal(Problem("encoding", message, line=1))
         self._text = textfiles.decode(data)
         self._separator, self.header_line, self._header = self._find_header()
         self._positions = [self._position(column) for column in columns]
+        found = zip(columns, self._positions, strict=True)
+        if missing := [column.name for column, at in found if column.required and at is None]:
+            message = f"The header has no column {' or '.join(missing)}. {self._expected()}"
+            raise Refusal(Problem("header", message, missing[0], self.header_line))
         self._may_overflow = last_column_may_split and len(self._header) - 1 not in self._positions
 
     @property
@@ -192,9 +200,6 @@ class Table:
                 raise Refusal(Problem("header", message, column.name, self.header_line))
             if wanted in keys:
                 return keys.index(wanted)
-        if column.required:
-            message = f"The header has no column {column.name}. {self._expected()}"
-            raise Refusal(Problem("header", message, column.name, self.header_line))
         return None
 
     def _expected(self) -> str:

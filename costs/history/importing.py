@@ -102,6 +102,8 @@ def _add_up(outcome: Outcome, owners: Owners, rates: Rates, zone: ZoneInfo) -> N
                 rate = offer.usd_per_hour
                 outcome.unpriced_rows += rate is None
                 outcome.looked_up_rows += rate is not None
+                if rate is None:
+                    outcome.unpriced_machines.add(machines)
             hours = (end - start) // MICROSECOND / MICROSECONDS_PER_HOUR
             outcome.gpu_hours += machines.gpus * hours
             if rate is not None:

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from django.template.defaultfilters import pluralize
 
-from costs.history.reading import PastJob
+from costs.history.reading import Machines, PastJob
 from gpuplatform.money import dollars
 
 
@@ -22,6 +22,7 @@ class Outcome:
     gpu_hours: Decimal = Decimal(0)
     usd: Decimal | None = None
     unpriced_rows: int = 0
+    unpriced_machines: set[Machines] = field(default_factory=set)
     looked_up_rows: int = 0
     closed_months: list[str] = field(default_factory=list)
     new_teams: Collection[str] = ()
@@ -39,6 +40,7 @@ class Outcome:
     @property
     def notes(self) -> list[str]:
         unattributed = [job for job in self.added if not job.cost_owner]
+        unpriced = {_kind(machines) for machines in self.unpriced_machines}
         notes = [
             (self.repeated, f"Left out {_size(self.repeated)} imported before."),
             (
@@ -54,7 +56,8 @@ class Outcome:
             (self.looked_up_rows, f"Priced at today's rates: {_count(self.looked_up_rows, 'row')}."),
             (
                 self.unpriced_rows,
-                f"Unpriced: {_count(self.unpriced_rows, 'row')}. Set rates on the Finance page.",
+                f"Unpriced: {_count(self.unpriced_rows, 'row')} ({_some(unpriced, 8)}). "
+                "Fill in usd_per_hour before importing, or set rates on the Finance page afterwards.",
             ),
             (unattributed, f"Unattributed: {_size(unattributed)}. Assign owners on the Finance page."),
             (
@@ -67,6 +70,11 @@ class Outcome:
             (self.unread_columns, f"Columns that were not read: {_some(self.unread_columns)}."),
         ]
         return [sentence for applies, sentence in notes if applies]
+
+
+def _kind(machines: Machines) -> str:
+    named = (machines.provider or "no provider", machines.instance_type, machines.accelerator)
+    return " ".join(filter(None, named))
 
 
 def _count(number: int, noun: str) -> str:

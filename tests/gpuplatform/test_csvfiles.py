@@ -90,6 +90,11 @@ def test_a_later_row_settles_the_order_of_day_and_month():
     assert read(starts("02/03/2026", "03/14/2026"))[0][1].month == 2
 
 
+def test_a_dotted_date_begins_with_its_day_unless_the_file_shows_otherwise():
+    assert read(starts("02.03.2026 10:00"))[0][1].month == 3
+    assert read(starts("02.03.2026", "03.14.2026"))[0][1].month == 2
+
+
 @pytest.mark.parametrize("others", [[], ["14/03/2026", "03/14/2026"]])
 def test_a_date_with_two_readings_is_named(others):
     [(line, message)] = problems(starts("02/03/2026", *others))
@@ -100,7 +105,9 @@ def test_a_date_with_two_readings_is_named(others):
 def test_a_time_without_offset_is_in_the_zone_unless_its_clocks_changed_then():
     berlin = ZoneInfo("Europe/Berlin")
     assert read(starts("2026-03-14 10:30"), zone=berlin)[0][1] == MOMENT
-    assert "clocks of Europe/Berlin" in problems(starts("2026-10-25 02:30"), zone=berlin)[0][1]
+    for day, fault in (("10-25", "is ambiguous"), ("03-29", "never was")):
+        [(_, message)] = problems(starts(f"2026-{day} 02:30"), zone=berlin)
+        assert f"{fault}, as the clocks of Europe/Berlin" in message
 
 
 @pytest.mark.parametrize(
@@ -138,6 +145,8 @@ def test_what_is_no_number_is_refused(cell):
     [
         ("", 1, "is empty"),
         ("job_id,rate\na,1\n", 1, "no column start"),
+        ("id,begin,rate\na,2026-01-01,1\n", 1, "no column job_id or start"),
+        (b"PK\x03\x04\x14\x00", 1, "Save the sheet as CSV"),
         ("job_id,start,Start\n", 1, "start twice"),
         ("job_id,start,rate\na,2026-01-01,2,5\n", 2, "4 cells"),
         ("job_id,start\na,2026-01-01\n,2026-01-01\n", 3, "job_id is empty"),

@@ -15,6 +15,7 @@ from costs.history.importing import import_jobs
 from costs.models import CostRecord, DailyTotal, Entry
 from costs.selection import Selection
 from gpuplatform.accounts.models import AuditEvent, CostOwner, Team, User
+from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.accounts.tier import change_tier
 from gpuplatform.demo.prices import add_prices
 from gpuplatform.problems import Refusal
@@ -134,6 +135,7 @@ def test_unknown_names_are_kept(org):
         ({"provider": "aws", "instance_type": "p5.48xlarge"}, None),  # its regions differ
         ({"provider": "aws", "accelerator": "H100"}, None),
         ({"provider": "local", "accelerator": "h100"}, 24),
+        ({"provider": "local", "accelerator": "H100:8"}, 24),
         ({"provider": "basement", "accelerator": "H100"}, None),
     ],
 )
@@ -141,6 +143,33 @@ def test_an_empty_rate_is_looked_up(cells, rate):
     add_prices()
     imported(row(usd_per_hour="", **cells))
     assert Attempt.objects.get().usd_per_hour == rate
+
+
+@pytest.mark.parametrize(
+    ("provider", "gpu", "rate", "cluster"),
+    [
+        ("Nebius", "h100", 16, "north"),
+        ("acme", "A100", 8, ""),  # either cluster, at one rate
+        ("acme", "T4", None, ""),  # two rates
+        ("aws", "H100", None, ""),  # its own machines are in use too
+        ("nebius", "L4", None, ""),
+    ],
+)
+def test_a_row_may_name_who_is_paid_for_a_cluster(provider, gpu, rate, cluster):
+    apply_file(
+        """
+        providers: [aws, north]
+        clusters:
+          - {name: north, infra: k8s/a, provider: nebius, usd_per_gpu_hour: {H100: 2}}
+          - {name: eks, infra: k8s/b, provider: aws, usd_per_gpu_hour: {H100: 2}}
+          - {name: dc1, infra: k8s/c, provider: acme, usd_per_gpu_hour: {A100: 1, T4: 1}}
+          - {name: dc2, infra: k8s/d, provider: acme, usd_per_gpu_hour: {A100: 1, T4: 2}}
+        """,
+        None,
+    )
+    outcome = imported(row(usd_per_hour="", provider=provider, accelerator=gpu))
+    assert list(Attempt.objects.values_list("usd_per_hour", "cluster")) == [(rate, cluster)]
+    assert outcome.notes[0].startswith("Priced" if rate else f"Unpriced: 1 row ({provider} {gpu}).")
 
 
 def test_an_import_posts_what_the_ledger_would_read_back(monkeypatch):
