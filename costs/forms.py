@@ -4,15 +4,22 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import forms
+from django.db.models import Model
 
+from costs.models import CostRecord
 from costs.reports import Group
-from costs.selection import ANY_LIVE_STATE, Bucket, Selection
-from gpuplatform.accounts.models import User
+from costs.selection import ANY_LIVE_STATE, UNATTRIBUTED, Bucket, Selection
+from gpuplatform.accounts.models import CostOwner, Team, User
 from gpuplatform.problems import Problem, Refusal
 from jobs.states import State
 
 LARGEST_ID = 2**63 - 1
 YES_OR_NO = [("true", "true"), ("false", "false")]
+_NAMED: dict[str, tuple[type[Model], str]] = {
+    "team": (Team, "name"),
+    "cost_owner": (CostOwner, "name"),
+    "user": (User, "username"),
+}
 
 
 def _day(label: str, help_text: str) -> forms.DateField:
@@ -27,6 +34,16 @@ def _day(label: str, help_text: str) -> forms.DateField:
 
 def _name(help_text: str) -> forms.CharField:
     return forms.CharField(required=False, max_length=200, help_text=help_text)
+
+
+def _as_stored(field: str, typed: str) -> str:
+    """`Search` finds the team `search`, where a confident $0.00 would mislead."""
+    # Someone with no account may be spelled almost like someone who has one.
+    if typed == UNATTRIBUTED or (field == "user" and CostRecord.objects.filter(username=typed).exists()):
+        return typed
+    model, column = _NAMED[field]
+    names = set(model._default_manager.filter(**{f"{column}__iexact": typed}).values_list(column, flat=True))
+    return names.pop() if len(names) == 1 else typed
 
 
 class Choice(forms.ChoiceField):
@@ -89,6 +106,7 @@ class SelectionForm(_DatesForm):  # type: ignore[misc]
             name: given[name] for name in SelectionForm.base_fields.keys() - {"from", "to"}
         }
         rest.update(flags)
+        rest.update({name: _as_stored(name, given[name]) for name in _NAMED if given[name]})
         return Selection(given["from"], given["to"], viewer, **rest)
 
 

@@ -9,7 +9,7 @@ from tests.costs.support import at, billed, exported, get
 from tests.support.organisation import api_as, make_attempt, make_job
 
 
-def record(user, **query):
+def record(user, /, **query):
     (found,) = get(user, "records", **query)["results"]
     return found
 
@@ -80,6 +80,18 @@ def test_unpriced_is_never_zero_and_unattributed_has_a_name(org):
     assert some(exported(org.finance)[0], *names) == ["unattributed", "unattributed", "", "", "2.000000"]
     summary = get(org.finance, "summary", group_by="cost_owner")
     assert (summary["unpriced_gpu_hours"], summary["rows"][0]["key"]) == ("2.00", "unattributed")
+
+
+def test_a_filter_takes_a_name_in_any_case(org):
+    ours = billed(org.engineer, org.ranking, "2026-01-05T00:00", 1)
+    stranger = make_job(None, None, State.SUCCEEDED)
+    stranger.username = "Eng1"
+    stranger.save()
+    make_attempt(stranger, at("2026-01-05T00:00"), 1)
+    ledger.post([stranger.pk])
+    for query in ({"team": "Search"}, {"cost_owner": "SEARCH/ranking"}, {"user": "ENG1"}):
+        assert record(org.finance, **query)["job_id"] == ours.pk
+    assert record(org.finance, user="Eng1")["job_id"] == stranger.pk
 
 
 def test_each_sees_their_teams_and_their_own_jobs(org):

@@ -111,7 +111,9 @@ def test_a_lower_tier_says_what_will_go_and_waits_a_week(org, ended, client):
     assert "which removes 2 jobs" in page.text
     assert [(row["jobs"], row["usd"]) for row in page.context["outlook"]] == [(0, None), (2, 12), (2, 12)]
     assert page.context["next_at"] == page.context["lowers_at"]
-    assert retention.purge() == 0
+    removed, coming = purge().splitlines()
+    assert removed == "Removed 0 jobs that ended over 365 days ago."
+    assert coming == f"From {page.context['lowers_at']:%Y-%m-%d %H:%M} UTC the limit is 90 days."
     assert retention.expired(timezone.now() + timedelta(days=7, minutes=1)).count() == 2
 
     client.force_login(org.engineer)

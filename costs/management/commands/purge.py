@@ -6,6 +6,7 @@ from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from costs import retention
+from gpuplatform.accounts.models import Organisation
 from gpuplatform.accounts.tier import retention_days
 from gpuplatform.progress import on_terminal
 
@@ -25,3 +26,7 @@ class Command(BaseCommand):
         self.stdout.write(
             f"{verb} {count:,} job{pluralize(count)} that ended over {retention_days(now)} days ago."
         )
+        organisation = Organisation.current()
+        if (lowers_at := organisation.retention_lowers_at) and lowers_at > now:
+            days, when = retention_days(lowers_at), lowers_at.astimezone(organisation.zone)
+            self.stdout.write(f"From {when:%Y-%m-%d %H:%M %Z} the limit is {days} days.")
