@@ -15,7 +15,7 @@ from rest_framework.views import APIView
 from costs import exports, records, reports
 from costs.forms import ExportForm, RecordsForm, SelectionForm, SummaryForm
 from costs.reports import Group
-from gpuplatform.api import Pagination, caller
+from gpuplatform.api import Pagination, caller, refuse_page_numbers
 from gpuplatform.money import decimal_string
 
 
@@ -88,6 +88,7 @@ class Records(APIView):
         responses={200: CostRecordPageSerializer},
     )
     def get(self, request: Request) -> Response:
+        refuse_page_numbers(request)
         form = RecordsForm(request.query_params)
         selection = form.selection(caller(request))
         limit = min(form.cleaned_data["limit"] or Pagination.page_size, Pagination.max_page_size)

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
+from difflib import get_close_matches
+from typing import Any, NoReturn, TypeVar
 
 from django.core.exceptions import ValidationError
+from django.db.models import Model
+from django.http import Http404
 from rest_framework import exceptions, pagination, serializers, views
 from rest_framework.fields import empty
 from rest_framework.request import Request
@@ -13,7 +16,11 @@ from rest_framework.response import Response
 from gpuplatform.accounts.models import Team, User
 from gpuplatform.problems import Problem, Refusal
 
+M = TypeVar("M", bound=Model)
+
+MOST_UNKNOWN_KEYS = 50
 NO_TOKEN = "Send the header `Authorization: Bearer TOKEN`. Make a token under API tokens."
+NOT_FOUND = "There is nothing with this id, or you may not see it."
 BAD_CURSOR = Problem("invalid", "This cursor is not one of ours. Follow `next` as it is given.", "cursor")
 
 
@@ -47,6 +54,54 @@ class Named(serializers.CharField):
         )
 
 
+class OneOf(serializers.ChoiceField):
+    """Its refusal lists the choices."""
+
+    def fail(self, key: str, **kwargs: Any) -> NoReturn:
+        if key != "invalid_choice":
+            super().fail(key, **kwargs)
+        message = f"'{str(kwargs['input'])[:100]}' is not one of: {', '.join(self.choices)}."
+        raise serializers.ValidationError(message, key)
+
+
+class SettingsSerializer(serializers.ModelSerializer[M]):
+    serializer_choice_field = OneOf
+
+    def to_internal_value(self, data: Any) -> Any:
+        problems = self._mistaken_keys(list(data))
+        try:
+            values = super().to_internal_value(data)
+        except serializers.ValidationError as error:
+            raise Refusal([*problems, *problems_in(error.detail)]) from None
+        if problems:
+            raise Refusal(problems)
+        return values
+
+    def _mistaken_keys(self, given: list[str]) -> list[Problem]:
+        """An unknown key is ignored, unless that would hide a mistake: it is misspelt, or none is known."""
+        absent = [name for name, field in self.fields.items() if not field.read_only and name not in given]
+        unknown = [key[:100] for key in given if key not in self.fields]
+        problems = []
+        for key in unknown[:MOST_UNKNOWN_KEYS]:
+            if near := get_close_matches(key.lower(), absent, n=1, cutoff=0.8):
+                fix = f"Did you mean '{near[0]}'?"
+            elif len(unknown) == len(given):
+                fix = f"Use one of: {', '.join(absent)}."
+            else:
+                continue
+            problems.append(Problem("unknown_key", f"Unknown key '{key}'. {fix}", key))
+        return problems
+
+
+def refuse_page_numbers(request: Request) -> None:
+    """Were they ignored, a script that counts pages would get the first one for ever."""
+    for name, first in (("page", "1"), ("offset", "0")):
+        if request.query_params.get(name) not in (None, "", first):
+            raise Refusal(
+                Problem("invalid", f"Lists take no `{name}`. Follow `next` until it is null.", name)
+            )
+
+
 class Pagination(pagination.CursorPagination):
     """Newest first. A cursor keeps its place while rows are added, and counts nothing."""
 
@@ -60,6 +115,7 @@ class Pagination(pagination.CursorPagination):
     offset_cutoff = 10**9
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any] | None:
+        refuse_page_numbers(request)
         try:
             return super().paginate_queryset(queryset, request, view)
         except (exceptions.NotFound, ValidationError, ValueError):
@@ -101,6 +157,8 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
         return Response({"errors": [asdict(problem) for problem in error.problems]}, status=error.status)
     if isinstance(error, exceptions.NotAuthenticated):
         error.detail = exceptions.ErrorDetail(NO_TOKEN, error.default_code)
+    if isinstance(error, Http404):
+        error = exceptions.NotFound(NOT_FOUND)
     response = views.exception_handler(error, context)
     if response is not None:
         response.data = {"errors": [asdict(problem) for problem in problems_in(response.data)]}

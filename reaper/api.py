@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 from costs.api import parameters_of
 from costs.forms import Choice, SelectionForm
 from costs.selection import UNATTRIBUTED
-from gpuplatform.api import Pagination, caller, list_schema
+from gpuplatform.api import OneOf, Pagination, caller, list_schema
 from jobs.serializers import JobSerializer
 from reaper import actions, waste
 from reaper.decision import Condition
@@ -43,7 +43,7 @@ class Ranked(pagination.PageNumberPagination):
 
 
 class IdleFilter(serializers.Serializer[Any]):
-    condition = serializers.ChoiceField(
+    condition = OneOf(
         [*Condition.values, "any"], default=Condition.IDLE.value, help_text="What the last sweep found."
     )
     team = serializers.CharField(required=False, help_text="A team's name.")

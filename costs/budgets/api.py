@@ -12,7 +12,7 @@ from costs.budgets.limits import ONE_OWNER, Amount, Thresholds
 from costs.budgets.models import Budget
 from gpuplatform.accounts.access import require
 from gpuplatform.accounts.models import Team, User
-from gpuplatform.api import Named, caller
+from gpuplatform.api import Named, SettingsSerializer, caller
 from gpuplatform.money import decimal_string
 
 
@@ -21,7 +21,7 @@ class Usd(Amount):
         return decimal_string(value)
 
 
-class BudgetSerializer(serializers.ModelSerializer[Budget]):
+class BudgetSerializer(SettingsSerializer[Budget]):
     team = Named(Team, required=False, allow_null=True, help_text="Give this or `user`.")
     user = Named(User, required=False, allow_null=True, help_text="Counted across all of their teams.")
     usd = Usd()

@@ -11,18 +11,18 @@ from rest_framework.routers import SimpleRouter
 
 from gpuplatform.accounts.access import require
 from gpuplatform.accounts.models import Team
-from gpuplatform.api import Named, Pagination, caller
+from gpuplatform.api import Named, OneOf, Pagination, SettingsSerializer, caller
 from gpuplatform.notifications import channels
 from gpuplatform.notifications.addresses import MAX_URL_LENGTH, validate_secret, validate_url
 from gpuplatform.notifications.models import Channel, ChannelKind, Delivery, Event, Try
 from gpuplatform.notifications.outbox import WEBHOOK_TIERS, tier_has_webhooks
 
 
-class WebhookSerializer(serializers.ModelSerializer[Channel]):
+class WebhookSerializer(SettingsSerializer[Channel]):
     url = serializers.CharField(max_length=MAX_URL_LENGTH, validators=[validate_url])
     team = Named(Team, required=False, allow_null=True, help_text="Null: every budget's events.")
     events = serializers.ListField(
-        child=serializers.ChoiceField(Event.choices), required=False, allow_empty=False, max_length=len(Event)
+        child=OneOf(Event.choices), required=False, allow_empty=False, max_length=len(Event)
     )
     active = serializers.BooleanField(default=True)
     secret = serializers.CharField(
