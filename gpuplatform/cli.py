@@ -6,15 +6,21 @@ import os
 import sys
 from contextlib import suppress
 
+from gpuplatform import __version__
 from gpuplatform.runtime import up
 from gpuplatform.runtime.home import Home
-from gpuplatform.runtime.terminal import CannotStart
+from gpuplatform.runtime.terminal import CannotStart, say
+from gpuplatform.usage import usage
 
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gpuplatform.settings")
     try:
-        if sys.argv[1:2] == ["up"]:
+        if sys.argv[1:] in ([], ["-h"], ["--help"], ["help"]):
+            say(usage())
+        elif sys.argv[1:] in (["--version"], ["version"]):
+            say(f"gpuplatform {__version__}")
+        elif sys.argv[1:2] == ["up"]:
             # Without Django, whose settings `up` has yet to make, and whose memory it would hold for good.
             parser = argparse.ArgumentParser(prog="gpuplatform up", description=up.DESCRIPTION)
             up.add_arguments(parser)

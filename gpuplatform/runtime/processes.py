@@ -27,13 +27,20 @@ def python_service(home: Home, name: str, arguments: list[str], environment: dic
     return Service(name, command, home.run, home.logs / f"{name}.log", inherited | environment)
 
 
+def web_processes() -> int:
+    """Gunicorn ends in a traceback on a word or on empty text, and with 0 it never answers."""
+    text = os.environ.get("WEB_CONCURRENCY", "").strip() or "2"
+    if not (text.isdecimal() and 1 <= int(text[:20]) <= 1000):
+        raise CannotStart("WEB_CONCURRENCY must be a whole number from 1 to 1000.")
+    return int(text)
+
+
 def web(home: Home, environment: dict[str, str], listener: socket.socket) -> Service:
     arguments = [
         *("gunicorn", "gpuplatform.wsgi", "--preload", f"--bind=fd://{listener.fileno()}"),
         *(f"--threads={WEB_THREADS}", "--timeout=120", "--graceful-timeout=3", "--no-control-socket"),
     ]
-    service = python_service(home, "web", arguments, environment)
-    service.environment.setdefault("WEB_CONCURRENCY", "2")
+    service = python_service(home, "web", arguments, environment | {"WEB_CONCURRENCY": str(web_processes())})
     service.descriptors = (listener.fileno(),)
     return service
 

@@ -71,6 +71,7 @@ def _interrupt_on_signals() -> None:
 
 
 def _run(home: Home, options: argparse.Namespace, cleanup: ExitStack) -> NoReturn:
+    processes.web_processes()  # a wrong number is refused before anything starts
     cleanup.enter_context(home.claimed())
     supervisor = cleanup.enter_context(Supervisor(home))
     listener = cleanup.enter_context(processes.listen(options.host, options.port))
@@ -108,7 +109,7 @@ def _prepare(supervisor: Supervisor, environment: dict[str, str], sign_in_file: 
         preparation = processes.python_service(supervisor.home, "prepare", arguments, environment)
         preparation.descriptors = (terminal,)
         preparation.log.unlink(missing_ok=True)
-        supervisor.run_to_end(preparation, "The database could not be prepared.")
+        supervisor.run_to_end(preparation, "gpuplatform cannot start.")
     finally:
         os.close(terminal)
 

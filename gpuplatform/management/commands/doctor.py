@@ -1,3 +1,4 @@
+import os
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from typing import Any
@@ -22,8 +23,10 @@ class Command(BaseCommand):
     def handle(self, *args: Any, names: list[str], **options: Any) -> None:
         if unknown := [name for name in names if name not in settings.DOCTOR]:
             raise CommandError(f"There is no check {unknown[0]!r}. Choose from: {' '.join(settings.DOCTOR)}.")
+        # Without the settings of a running `up`, the other checks would report faults that it does not have.
+        default = settings.DOCTOR if os.environ.get("DATABASE_URL") else ["database"]
         broken = []
-        for name in names or settings.DOCTOR:
+        for name in names or default:
             for finding in _run(name):
                 text = without_secrets(" ".join(finding.text.split()))
                 self.stdout.write(f"{finding.status:<8} {name:<11} {text}")

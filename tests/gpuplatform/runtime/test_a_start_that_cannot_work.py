@@ -4,6 +4,7 @@ import socket
 import pytest
 
 from gpuplatform.runtime.home import Home
+from gpuplatform.runtime.processes import web_processes
 from tests.support.stack import PATIENCE_SECONDS, Stack, wait_until
 
 NO_SERVERS = {"DATABASE_URL": "postgres://%2Fnonexistent/db", "REDIS_URL": "unix:///nonexistent/redis.sock"}
@@ -33,6 +34,18 @@ def test_a_taken_port_is_named_before_anything_starts(stack):
 @pytest.mark.parametrize("port", ["65536", "-1", "http"])
 def test_a_port_must_be_one(stack, port):
     assert "a number from 0 to 65535" in refusal(stack, "--port", port)
+
+
+@pytest.mark.parametrize("number", ["two", "0"])
+def test_a_wrong_number_of_web_processes_is_named_before_anything_starts(stack, number):
+    stack.env["WEB_CONCURRENCY"] = number
+    assert refusal(stack) == "WEB_CONCURRENCY must be a whole number from 1 to 1000.\n"
+    assert not stack.home.exists()
+
+
+def test_an_empty_number_of_web_processes_is_the_default(monkeypatch):
+    monkeypatch.setenv("WEB_CONCURRENCY", "")
+    assert web_processes() == 2
 
 
 def test_a_home_that_is_a_file(stack):
@@ -78,6 +91,13 @@ def test_a_subcommand_with_nothing_running_says_what_to_start(stack):
     assert (result.returncode, result.stdout) == (1, "")
     assert f"not running in {stack.home}. Start it with `gpuplatform up`" in result.stderr
     assert not stack.home.exists()
+
+
+def test_doctor_with_nothing_running_says_only_that(stack):
+    result = stack.manage("doctor", check=False)
+    (line,) = result.stdout.splitlines()
+    assert result.returncode == 1
+    assert f"not running in {stack.home}" in line
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["up", "--help"], ["token", "--help"]], ids=" ".join)
