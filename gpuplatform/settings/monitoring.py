@@ -50,5 +50,6 @@ LOGGING: dict[str, Any] = {
         "celery.app.trace": {"level": "WARNING"},
         "celery.beat": {"level": "WARNING"},
         "celery.worker.strategy": {"level": "WARNING"},
+        "alembic": {"level": "WARNING"},  # SkyPilot imports it, and it lists its plugins
     },
 }
