@@ -1,8 +1,10 @@
 """What a request gets when it fails outside a view: a page, or under /api/ the API's shape of refusal."""
 
+import sys
 from dataclasses import asdict
 
 from django.core.exceptions import RequestDataTooBig
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
@@ -49,5 +51,16 @@ def too_many_requests(request: HttpRequest) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    if _is_database_outage(sys.exception()):
+        message = "The database cannot be reached just now. Try again in a moment."
+        reply = error_reply(request, 503, "unavailable", "Back in a moment", message)
+        reply["Retry-After"] = "5"
+        return reply
     message = "The fault is ours, and the server's log has the details. Try again in a moment."
     return error_reply(request, 500, "server_error", "Something went wrong", message)
+
+
+def _is_database_outage(error: BaseException | None) -> bool:
+    """A failed connection has no SQLSTATE. 08 is a broken one, and 57P a server that stops or starts."""
+    state = getattr(error and error.__cause__, "sqlstate", None)
+    return isinstance(error, OperationalError) and (state is None or state.startswith(("08", "57P")))

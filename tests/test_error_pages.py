@@ -1,4 +1,5 @@
 import pytest
+from django.db import connection
 from django.test import Client
 
 
@@ -31,7 +32,7 @@ def test_a_stale_form_says_what_to_do(db):
 
 
 def test_a_crash_is_explained_without_the_database(settings):
-    # Without the `db` fixture every query raises, as when PostgreSQL is away.
+    # Without the `db` fixture every query raises.
     client = Client(raise_request_exception=False)
     client.cookies[settings.SESSION_COOKIE_NAME] = "a" * 32
     page = client.get("/teams/")
@@ -39,3 +40,15 @@ def test_a_crash_is_explained_without_the_database(settings):
     assert "Something went wrong" in page.text
     reply = client.get("/api/v1/jobs/", headers={"Authorization": "Bearer abc"})
     assert (reply.status_code, reply.json()["errors"][0]["code"]) == (500, "server_error")
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_database_that_is_away_is_no_crash(monkeypatch, tmp_path):
+    connection.close()
+    monkeypatch.setitem(connection.settings_dict, "HOST", str(tmp_path))
+    reply = Client(raise_request_exception=False).get(
+        "/api/v1/jobs/", headers={"Authorization": "Bearer abc"}
+    )
+    monkeypatch.undo()
+    assert (reply.status_code, reply["Retry-After"]) == (503, "5")
+    assert reply.json()["errors"][0]["code"] == "unavailable"
