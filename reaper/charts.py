@@ -54,7 +54,7 @@ def timeline(
         },
         "yaxis3": {
             "domain": [0.93 if gpus else 0.84, 1],
-            "range": [-0.6, 0.6],
+            "range": [-0.52, 0.52],
             "showgrid": False,
             "ticksuffix": " ",
         },
