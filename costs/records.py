@@ -14,6 +14,7 @@ from django.urls import reverse
 
 from costs.models import CostRecord
 from costs.selection import UNATTRIBUTED, Selection
+from gpuplatform.bulk import id_array
 
 Query = tuple[str, list[Any]]
 
@@ -62,14 +63,20 @@ LEFT JOIN jobs_attempt attempt ON attempt.id = attempt_id
 WHERE place = 1
 """
 
+_OF_JOBS = _FROM_ENTRIES.format(entries="SELECT * FROM costs_entry WHERE job_id = ANY(%s)")
 _REWRITE = ", ".join(f"{name} = excluded.{name}" for name in (*COLUMNS[1:], "mixed", "moved"))
 _REFRESH = f"""
 INSERT INTO costs_costrecord ({_NAMES}, mixed, moved)
 SELECT DISTINCT ON (job_id) {", ".join(COLUMNS[:-2])},
        min(first_day) OVER job, max(last_day) OVER job, mixed, count(*) OVER job > 1 OR NOT counts
-FROM ({_FROM_ENTRIES.format(entries="SELECT * FROM costs_entry WHERE job_id = ANY(%s)")}) record
+FROM ({_OF_JOBS}) record
 WINDOW job AS (PARTITION BY job_id) ORDER BY job_id, counts DESC
 ON CONFLICT (job_id) DO UPDATE SET {_REWRITE}
+"""
+# A new job has had one owner, and has no record to replace.
+_ADD = f"""
+INSERT INTO costs_costrecord ({_NAMES}, mixed, moved)
+SELECT {_NAMES}, mixed, NOT counts FROM ({_OF_JOBS}) record
 """
 
 ORDERS = {
@@ -115,9 +122,15 @@ def refresh(job_ids: list[int]) -> None:
         cursor.execute(
             """DELETE FROM costs_costrecord record WHERE job_id = ANY(%s)
                AND NOT EXISTS (SELECT FROM costs_entry entry WHERE entry.job_id = record.job_id)""",
-            [job_ids],
+            [id_array(job_ids)],
         )
-        cursor.execute(_REFRESH, [job_ids])
+        cursor.execute(_REFRESH, [id_array(job_ids)])
+
+
+def add(job_ids: list[int]) -> None:
+    """`refresh` for jobs that are posted for the first time."""
+    with connection.cursor() as cursor:
+        cursor.execute(_ADD, [id_array(job_ids)])
 
 
 def sql_of(rows: QuerySet[Any, Any]) -> Query:

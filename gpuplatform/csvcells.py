@@ -23,6 +23,8 @@ def read_text(text: str) -> str:
 
 def read_id(text: str) -> str:
     """`1041.0` is the id `1041`, or a file that was saved again would count twice."""
+    if text.isdigit():
+        return text
     if _SHORTENED.fullmatch(text):
         raise ValueError("has lost digits in a spreadsheet. Open the original with this column as text")
     return text.rstrip("0")[:-1] if _WHOLE_WITH_POINT.fullmatch(text) else read_text(text)

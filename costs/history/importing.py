@@ -118,12 +118,14 @@ def _add_up(outcome: Outcome, owners: Owners, rates: Rates, zone: ZoneInfo) -> N
 def _write(jobs: list[PastJob], owners: Owners, rates: Rates, progress: Progress) -> None:
     """Jobs come oldest first, so each batch writes to one corner of the indexes and of the daily totals."""
     books, done = ledger.books_now(), 0
-    worked_out = ((draft, books.owed(draft.accounts)) for draft in storage.drafts(jobs, BATCH, owners, rates))
+    drafts = storage.drafts(jobs, BATCH, owners, rates)
+    worked_out = ((draft, ledger.FirstPosting(draft.accounts, books)) for draft in drafts)
     following = next(worked_out, None)
     while following:
-        draft, booked = following
-        draft.store()
-        with ledger.posting_new(booked, books.now):
+        draft, posting = following
+        draft.jobs.store()
+        draft.attempts.store()
+        with posting.under_way():
             connection.check_constraints()  # now rather than at the commit, when Python would only wait
             following = next(worked_out, None)
         # Autovacuum cannot see these rows yet. With no statistics, each batch would read whole tables.
@@ -131,5 +133,5 @@ def _write(jobs: list[PastJob], owners: Owners, rates: Rates, progress: Progress
             with connection.cursor() as cursor:
                 cursor.execute("SET LOCAL default_statistics_target = 10")  # a rough sample will do
                 cursor.execute(f"ANALYZE (SKIP_LOCKED) {_TABLES}")
-        done += len(draft.jobs)
+        done += len(draft.accounts)
         progress("Storing jobs", done, len(jobs))

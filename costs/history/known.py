@@ -1,5 +1,6 @@
 """Which of a file's jobs are counted already."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -17,11 +18,12 @@ def imported_before(jobs: Sequence[PastJob], table: Table) -> set[str]:
     """A known id with other rows is rejected: ignoring it would lose a change, and adding it count twice."""
     stored: dict[str, set[str]] = defaultdict(set)
     with connection.cursor() as cursor:
-        # In SQL, as the ORM takes longer over thousands of parameters than PostgreSQL does.
+        # As JSON, since the driver takes longer over thousands of parameters than PostgreSQL does.
         cursor.execute(
             """SELECT origin_key, key FROM jobs_job job JOIN jobs_attempt ON job_id = job.id
-               WHERE origin = %s AND origin_key <> '' AND origin_key = ANY(%s)""",
-            [Origin.IMPORTED.value, [job.job_id for job in jobs]],
+               WHERE origin = %s AND origin_key <> ''
+               AND origin_key = ANY(ARRAY(SELECT json_array_elements_text(%s)))""",
+            [Origin.IMPORTED.value, json.dumps([job.job_id for job in jobs])],
         )
         for job_id, fingerprint in cursor.fetchall():
             stored[job_id].add(fingerprint)
@@ -47,6 +49,8 @@ def followed_already(jobs: Sequence[PastJob]) -> set[str]:
     for ours in elsewhere.sightings(Job.objects.filter(backend=SKYPILOT), min(starts), max(starts)):
         for word in {*ours.ids, ours.name}:
             by_word[word].append(ours)
+    if not by_word:
+        return set()
     found: set[str] = set()
     taken: set[Sighting] = set()
     for job, start in zip(jobs, starts, strict=True):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import cache
 from hashlib import blake2b
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -29,7 +30,8 @@ COLUMNS = [
     Column("end", Cell.TIME, required=True, aliases=("end_time", "ended_at")),
     Column("usd_per_hour", Cell.NUMBER, units=("US$", "$", "USD"), blanks=("unpriced", *_NO_VALUE)),
 ]
-_LONGEST_TEXTS = (300, 200, 150, 200, 100, 100, 100, 60)  # of the first columns, as the models store them
+# By position, as the models store them.
+_LONGEST_TEXTS = tuple(enumerate((300, 200, 150, 200, 100, 100, 100, 60)))
 MOST_GPUS, MOST_USD_PER_HOUR, LONGEST_ATTEMPT = 1_000_000, 10_000_000, timedelta(days=1000)
 _CLOCK_SKEW = timedelta(minutes=5)
 _GPU_STEP = Decimal("0.0001")
@@ -71,7 +73,7 @@ class PastJob:
 def read_jobs(table: Table, now: datetime, progress: Progress) -> list[PastJob]:
     """Oldest first, so that ids follow time and a batch touches few days."""
     jobs: dict[str, PastJob] = {}
-    shared: dict[Machines, Machines] = {}  # a million rows name a few kinds of machine
+    machines_of, rate_of = cache(_machines), cache(_rate)  # a million rows name a few kinds of machine
     lines, latest = table.line_count, now + _CLOCK_SKEW
     for line, values in table:
         if line % 5000 == 0:
@@ -85,10 +87,8 @@ def read_jobs(table: Table, now: datetime, progress: Progress) -> list[PastJob]:
         job.name = job.name or name or ""
         job.user = _agreed(table, line, "user", job.user, user)
         job.cost_owner = _agreed(table, line, "cost_owner", job.cost_owner, cost_owner)
-        count = abs(gpus).quantize(_GPU_STEP)
-        machines = Machines(provider or "", instance or "", zone or "", gpu or "", bool(spot), count)
-        rate = None if rate is None else to_micro(abs(rate))
-        job.rows.append(Row(start, end, line, shared.setdefault(machines, machines), rate))
+        machines = machines_of(provider, instance, zone, gpu, spot, gpus)
+        job.rows.append(Row(start, end, line, machines, rate_of(rate)))
     for job in jobs.values():
         if len(job.rows) > 1:
             job.rows.sort()
@@ -98,9 +98,26 @@ def read_jobs(table: Table, now: datetime, progress: Progress) -> list[PastJob]:
     return sorted(jobs.values(), key=lambda job: job.rows[0].start)
 
 
+def _machines(
+    provider: str | None,
+    instance: str | None,
+    zone: str | None,
+    gpu: str | None,
+    spot: bool | None,
+    gpus: Decimal,
+) -> Machines:
+    count = abs(gpus).quantize(_GPU_STEP)
+    return Machines(provider or "", instance or "", zone or "", gpu or "", bool(spot), count)
+
+
+def _rate(usd_per_hour: Decimal | None) -> Decimal | None:
+    return None if usd_per_hour is None else to_micro(abs(usd_per_hour))
+
+
 def _faults(values: list[Any], latest: datetime) -> Iterator[tuple[str, str]]:
-    for column, longest, text in zip(COLUMNS, _LONGEST_TEXTS, values, strict=False):
-        if text and len(text) > longest:
+    for at, longest in _LONGEST_TEXTS:
+        if (text := values[at]) and len(text) > longest:
+            column = COLUMNS[at]
             yield column.name, f"{column.name} is longer than {longest} characters. Shorten it."
     gpus, start, end, rate = values[-4:]
     if not (_GPU_STEP <= gpus <= MOST_GPUS or gpus == 0):

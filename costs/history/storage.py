@@ -11,7 +11,7 @@ from costs.history.owners import Owners
 from costs.history.rates import Rates
 from costs.history.reading import PastJob, Row
 from costs.ledger.difference import Account, Owner, Stretch
-from gpuplatform.bulk import batches, copy_rows
+from gpuplatform.bulk import Packed, batches
 from jobs.catalog.placement import Offer
 from jobs.models import Attempt, Job, Origin
 from jobs.states import State
@@ -31,14 +31,9 @@ _ATTEMPT = (*Stretch._fields, "job_id", "number", "key", "cluster", "zone", "ins
 class Draft(NamedTuple):
     """Some jobs, worked out and ready to store."""
 
-    jobs: list[tuple[Any, ...]]
-    attempts: list[tuple[Any, ...]]
+    jobs: Packed
+    attempts: Packed  # not flagged for the ledger: the caller posts the accounts in the same transaction
     accounts: list[Account]
-
-    def store(self) -> None:
-        """Nothing flags the jobs for the ledger: the caller posts their accounts in this transaction."""
-        _copy(Job, _JOB, self.jobs, _EVERY_JOB)
-        _copy(Attempt, _ATTEMPT, self.attempts, {"needs_posting": False})
 
 
 def drafts(jobs: Sequence[PastJob], size: int, owners: Owners, rates: Rates) -> Iterator[Draft]:
@@ -47,7 +42,9 @@ def drafts(jobs: Sequence[PastJob], size: int, owners: Owners, rates: Rates) -> 
     for batch in batches(jobs, size):
         accounts = [_account(next(job_ids), job, owners, rates, attempt_ids) for job in batch]
         yield Draft(
-            list(map(_job_row, batch, accounts)), list(_attempt_rows(batch, accounts, rates)), accounts
+            _packed(Job, _JOB, map(_job_row, batch, accounts), _EVERY_JOB),
+            _packed(Attempt, _ATTEMPT, _attempt_rows(batch, accounts, rates), {"needs_posting": False}),
+            accounts,
         )
 
 
@@ -110,9 +107,9 @@ def defaults(model: type[Model]) -> dict[str, Any]:
     }
 
 
-def _copy(
+def _packed(
     model: type[Model], columns: Sequence[str], rows: Iterable[tuple[Any, ...]], same: dict[str, Any]
-) -> None:
+) -> Packed:
     same = {name: value for name, value in defaults(model).items() if name not in columns} | same
     rest = tuple(same.values())
-    copy_rows(model, [*columns, *same], (row + rest for row in rows))
+    return Packed(model, [*columns, *same], (row + rest for row in rows))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import pgtrigger
 from django.db import connection, transaction
@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from costs import records
 from costs.ledger import storage
-from costs.ledger.difference import Booked, Books
+from costs.ledger.difference import Account, Books
 from costs.models import Correction, CostRecord, Entry, Statement
 from gpuplatform.accounts.models import Organisation
 from gpuplatform.bulk import batches, without_waiting
@@ -61,18 +61,23 @@ def _post(job_ids: list[int], correction: Correction | None) -> None:
         records.refresh(sorted(changed))
 
 
-@contextmanager
-def posting_new(booked: list[Booked], now: datetime) -> Iterator[None]:
-    """For an import: the lines of ended jobs that it has just stored, which need not be read back.
+class FirstPosting:
+    """`post` for an import's ended jobs, worked out with no query, even before they are stored."""
 
-    The block runs while PostgreSQL sums up their records, and any query in it would wait for that.
-    """
-    job_ids = sorted({line.owner.job_id for _, line in booked})
-    storage.append(booked, now)
-    storage.total_first_entries(job_ids)
-    with without_waiting():
-        records.refresh(job_ids)
-        yield
+    def __init__(self, accounts: list[Account], books: Books) -> None:
+        booked = books.owed(accounts)
+        self._entries = storage.packed(booked, books.now)
+        self._job_ids = [account.owner.job_id for account in accounts]
+        self._days = {day for day, _ in booked}
+
+    @contextmanager
+    def under_way(self) -> Iterator[None]:
+        """The block runs while PostgreSQL sums up totals and records. A query in it would wait for that."""
+        self._entries.store()
+        with without_waiting():
+            storage.total_first_entries(self._job_ids, self._days)
+            records.add(self._job_ids)
+            yield
 
 
 def post_due() -> None:

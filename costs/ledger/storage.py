@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from django.db import connection
 
 from costs.accrual import NOTHING, Amounts
 from costs.ledger.difference import Account, Booked, Line, Owner, Stretch, Terms
-from costs.models import TOTAL_KEY, Correction, DailyTotal, Entry
-from gpuplatform.bulk import copy_rows
+from costs.models import TOTAL_KEY, Correction, Entry
+from gpuplatform.bulk import Packed, id_array
 
 ENTRY = ("day", "usage_day", "running", *Owner._fields, *Terms._fields, *Amounts._fields)
 _STAMPED = (*ENTRY, "posted_at", "correction_id")
@@ -23,30 +23,26 @@ def _rows(sql: str, *params: Any) -> list[tuple[Any, ...]]:
         return list(cursor.fetchall()) if cursor.description else []
 
 
-def _array(ids: Iterable[int | None]) -> str:
-    return "{" + ",".join(map(str, ids)) + "}"
-
-
 def clear_flags(job_ids: list[int]) -> None:
     """An attempt that is being changed right now is skipped, and keeps its flag."""
     _rows(
         """UPDATE jobs_attempt SET needs_posting = false WHERE id IN (
                SELECT id FROM jobs_attempt WHERE job_id = ANY(%s) AND needs_posting AND ended_at IS NOT NULL
                FOR NO KEY UPDATE SKIP LOCKED)""",
-        _array(job_ids),
+        id_array(job_ids),
     )
 
 
 def read(job_ids: list[int]) -> tuple[list[Account], list[Booked]]:
     """The jobs' accounts, and apart from those their running entries."""
-    ids = _array(job_ids)
+    ids = id_array(job_ids)
     jobs = _rows(
         """SELECT id, team_id, cost_owner_id, user_id, username, site, accelerator, ended_at
            FROM jobs_job WHERE id = ANY(%s) ORDER BY id""",
         ids,
     )
     accounts = {row[0]: Account(Owner(*row[:5]), *row[5:]) for row in jobs}
-    ids = _array(accounts)
+    ids = id_array(accounts)
     for row in _rows(
         f"SELECT job_id, {', '.join(Stretch._fields)} FROM jobs_attempt WHERE job_id = ANY(%s)", ids
     ):
@@ -70,7 +66,7 @@ def write(
         Entry.objects.filter(running=True, attempt__in=stopped).delete()
 
     if final := [(day, line) for day, line in booked if not line.running]:
-        append(final, now, correction)
+        packed(final, now, correction).store()
     if running := [(day, line) for day, line in booked if line.running]:
         names = ", ".join(_STAMPED)
         _rows(
@@ -81,17 +77,19 @@ def write(
         )
     undone = [(day, line._replace(amounts=NOTHING.minus(line.amounts))) for day, line in were_running]
     if changes := [*booked, *undone]:
-        _add_to_totals(_GIVEN_ENTRIES, _as_json(_stamped(changes, now, correction)))
+        _add_to_totals(
+            _GIVEN_ENTRIES, _as_json(_stamped(changes, now, correction)), {day for day, _ in changes}
+        )
 
 
-def append(booked: Iterable[Booked], now: datetime, correction: Correction | None = None) -> None:
-    """Entries alone: the caller moves the totals."""
-    copy_rows(Entry, _STAMPED, _stamped(booked, now, correction))
+def packed(booked: Iterable[Booked], now: datetime, correction: Correction | None = None) -> Packed:
+    """Entries alone: whoever stores them moves the totals."""
+    return Packed(Entry, _STAMPED, _stamped(booked, now, correction))
 
 
-def total_first_entries(job_ids: list[int]) -> None:
+def total_first_entries(job_ids: list[int], days: set[date]) -> None:
     """For jobs none of whose entries is in the totals yet."""
-    _add_to_totals("costs_entry WHERE job_id = ANY(%s)", _array(job_ids))
+    _add_to_totals("costs_entry WHERE job_id = ANY(%s)", id_array(job_ids), days)
 
 
 def _stamped(
@@ -108,16 +106,14 @@ def _as_json(rows: Iterable[tuple[Any, ...]]) -> str:
     return json.dumps([dict(zip(_STAMPED, row, strict=True)) for row in rows], default=str)
 
 
-def _add_to_totals(entries: str, parameter: str) -> None:
+def _add_to_totals(entries: str, parameter: str, days: set[date]) -> None:
     key, amounts = ", ".join(TOTAL_KEY), ", ".join(Amounts._fields)
     sums = ", ".join(f"sum({name})" for name in Amounts._fields)
     added = ", ".join(f"{name} = total.{name} + excluded.{name}" for name in Amounts._fields)
-    if emptied := _rows(
-        f"""WITH moved AS (
-                INSERT INTO costs_dailytotal AS total ({key}, {amounts})
-                SELECT {key}, {sums} FROM {entries} GROUP BY {key} HAVING ({sums}) <> (0, 0, 0, 0)
-                ON CONFLICT ON CONSTRAINT one_total_per_day DO UPDATE SET {added} RETURNING id, {amounts})
-            SELECT id FROM moved WHERE ({amounts}) = (0, 0, 0, 0)""",
+    _rows(
+        f"""INSERT INTO costs_dailytotal AS total ({key}, {amounts})
+            SELECT {key}, {sums} FROM {entries} GROUP BY {key} HAVING ({sums}) <> (0, 0, 0, 0)
+            ON CONFLICT ON CONSTRAINT one_total_per_day DO UPDATE SET {added}""",
         parameter,
-    ):
-        DailyTotal.objects.filter(id__in=[pk for (pk,) in emptied]).delete()
+    )
+    _rows(f"DELETE FROM costs_dailytotal WHERE day = ANY(%s) AND ({amounts}) = (0, 0, 0, 0)", sorted(days))

@@ -195,14 +195,14 @@ def test_an_import_posts_what_the_ledger_would_read_back(monkeypatch):
 
 
 def test_a_fault_in_a_later_batch_leaves_nothing(monkeypatch):
-    def refresh(job_ids):
+    def add(job_ids):
         batches.append(job_ids)
         with connection.cursor() as cursor:
             cursor.execute("SELECT 1 / %s", [2 - len(batches)])
 
     batches = []
     monkeypatch.setattr("costs.history.importing.BATCH", 1)
-    monkeypatch.setattr(records, "refresh", refresh)
+    monkeypatch.setattr(records, "add", add)
     with pytest.raises(DataError):
         imported(row("1"), row("2"), row("3"))
     assert [*Job.objects.all(), *Entry.objects.all(), *DailyTotal.objects.all()] == []
