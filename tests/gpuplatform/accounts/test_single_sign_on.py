@@ -124,4 +124,4 @@ def test_a_browser_signs_on_to_a_stack_that_is_set_up_from_the_environment(issue
         page.errors.clear()  # the provider's, not ours
         page.press("input[name=sub]", "Enter")
         page.wait_for_url(f"{stack.url}/teams/search/")
-        assert "Lead" in page.get_by_role("row", name="lead9").inner_text()
+        assert "Lead" in page.locator(".roster li", has_text="lead9").inner_text()
