@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from costs import ledger, periods
 from costs.accrual import MICROSECOND, MICROSECONDS_PER_HOUR
-from costs.history import known, storage
+from costs.history import known, references, storage
 from costs.history.outcome import Outcome
 from costs.history.owners import Owners
 from costs.history.rates import Rates
@@ -65,7 +65,8 @@ def import_jobs(
         if dry_run:
             transaction.set_rollback(True)
         elif outcome.added:
-            _write(outcome.added, owners, rates, progress)
+            with references.checked_once(outcome.added, owners):
+                _write(outcome.added, owners, rates, progress)
             audit(by, "history.import", source, result=[outcome.headline, *outcome.notes])
     return outcome
 
