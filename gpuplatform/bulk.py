@@ -3,13 +3,11 @@
 import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from io import BytesIO
 from itertools import islice
 from typing import Any, TypeVar
 
 from django.db import connection
 from django.db.models import Model
-from psycopg.copy import Copy, FileWriter
 
 Item = TypeVar("Item")
 
@@ -25,31 +23,14 @@ def id_array(ids: Iterable[int]) -> str:
     return "{" + ",".join(map(str, ids)) + "}"
 
 
-class Packed:
-    """Rows in the form that COPY takes. Packing runs no query, so PostgreSQL can be at other work meanwhile.
-
-    Each value must be of its column's own type: a binary COPY reads no number or time from text.
-    """
-
-    def __init__(self, model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-        self._command = f"COPY {model._meta.db_table} ({', '.join(columns)}) FROM STDIN (FORMAT binary)"
-        self._data = BytesIO()
-        types = {field.attname: field.db_type(connection) or "" for field in model._meta.concrete_fields}
-        with (
-            connection.cursor() as cursor,
-            Copy(cursor.cursor, binary=True, writer=FileWriter(self._data)) as copy,
-        ):
-            copy.set_types([types[column].partition("(")[0] for column in columns])
-            for row in rows:
-                copy.write_row(row)
-
-    def store(self) -> None:
-        with (
-            connection.wrap_database_errors,
-            connection.cursor() as cursor,
-            cursor.copy(self._command) as copy,
-        ):
-            copy.write(self._data.getvalue())
+def copy_rows(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Each value must be of its column's own type: a binary COPY reads no number or time from text."""
+    types = {field.attname: field.db_type(connection) or "" for field in model._meta.concrete_fields}
+    command = f"COPY {model._meta.db_table} ({', '.join(columns)}) FROM STDIN (FORMAT binary)"
+    with connection.wrap_database_errors, connection.cursor() as cursor, cursor.copy(command) as copy:
+        copy.set_types([types[column].partition("(")[0] for column in columns])
+        for row in rows:
+            copy.write_row(row)
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """Import a file: all of it, or nothing."""
 
+from collections import defaultdict
 from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import IO
 from zoneinfo import ZoneInfo
 
@@ -13,7 +15,7 @@ from costs.history import known, references, storage
 from costs.history.outcome import Outcome
 from costs.history.owners import Owners
 from costs.history.rates import Rates
-from costs.history.reading import COLUMNS, PastJob, read_jobs
+from costs.history.reading import COLUMNS, Machines, PastJob, read_jobs
 from costs.ledger.posting import BATCH
 from costs.models import Statement
 from gpuplatform.accounts.audit import audit
@@ -73,8 +75,9 @@ def import_jobs(
 
 def _sort_out(jobs: list[PastJob], table: Table, now: datetime, outcome: Outcome) -> None:
     cutoff = now - timedelta(days=outcome.retention_days)
-    outcome.expired = [job for job in jobs if job.rows[-1].end < cutoff]
-    recent = [job for job in jobs if job.rows[-1].end >= cutoff]
+    recent: list[PastJob] = []
+    for job in jobs:
+        (outcome.expired if job.rows[-1].end < cutoff else recent).append(job)
     followed = known.followed_already(recent)
     for batch in batches(recent, BATCH):
         repeated = known.imported_before(batch, table)
@@ -91,29 +94,34 @@ def _sort_out(jobs: list[PastJob], table: Table, now: datetime, outcome: Outcome
 
 
 def _add_up(outcome: Outcome, owners: Owners, rates: Rates, zone: ZoneInfo) -> None:
-    closed = {
-        f"{month:%Y-%m}": (periods.midnight(month, zone), periods.midnight(periods.next_month(month), zone))
-        for month in Statement.objects.values_list("month", flat=True)
-    }
+    lengths: dict[tuple[Machines, Decimal | None], list[timedelta]] = defaultdict(list)
     for job in outcome.added:
-        owners.user(job.user)
         for start, end, _, machines, rate in job.rows:
-            offer = rates.offer(machines)
-            if rate is None:
-                rate = offer.usd_per_hour
-                outcome.unpriced_rows += rate is None
-                outcome.looked_up_rows += rate is not None
-                if rate is None:
-                    outcome.unpriced_machines.add(machines)
-            hours = (end - start) // MICROSECOND / MICROSECONDS_PER_HOUR
-            outcome.gpu_hours += machines.gpus * hours
-            if rate is not None:
-                outcome.usd = (outcome.usd or 0) + rate * hours
-            for month in [name for name, (first, after) in closed.items() if first < end and start < after]:
-                outcome.closed_months.append(month)
-                del closed[month]
+            lengths[machines, rate].append(end - start)
+    for (machines, rate), rows in lengths.items():
+        offer, hours = rates.offer(machines), sum(row // MICROSECOND for row in rows) / MICROSECONDS_PER_HOUR
+        if rate is None and (rate := offer.usd_per_hour) is not None:
+            outcome.looked_up_rows += len(rows)
+        outcome.gpu_hours += machines.gpus * hours
+        if rate is None:
+            outcome.unpriced_rows += len(rows)
+            outcome.unpriced_machines.add(machines)
+        else:
+            outcome.usd = (outcome.usd or 0) + rate * hours
+    for name in {job.user for job in outcome.added}:
+        owners.user(name)
+    outcome.closed_months = _closed_months(outcome.added, zone)
     outcome.new_teams, outcome.new_cost_owners = owners.new_teams, owners.new_cost_owners
     outcome.without_account = owners.without_account
+
+
+def _closed_months(jobs: list[PastJob], zone: ZoneInfo) -> list[str]:
+    touched = []
+    for month in Statement.objects.values_list("month", flat=True):
+        first, after = periods.midnight(month, zone), periods.midnight(periods.next_month(month), zone)
+        if any(first < row.end and row.start < after for job in jobs for row in job.rows):
+            touched.append(f"{month:%Y-%m}")
+    return touched
 
 
 def _write(jobs: list[PastJob], owners: Owners, rates: Rates, progress: Progress) -> None:
@@ -124,8 +132,7 @@ def _write(jobs: list[PastJob], owners: Owners, rates: Rates, progress: Progress
     following = next(worked_out, None)
     while following:
         draft, posting = following
-        draft.jobs.store()
-        draft.attempts.store()
+        draft.store()
         with posting.under_way():
             connection.check_constraints()  # now rather than at the commit, when Python would only wait
             following = next(worked_out, None)

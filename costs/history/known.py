@@ -44,17 +44,17 @@ def followed_already(jobs: Sequence[PastJob]) -> set[str]:
     """Those that ran through SkyPilot while we watched. Each of ours stands for one of the file's."""
     if not jobs:
         return set()
-    starts = [job.rows[0].start for job in jobs]
+    first, last = jobs[0].rows[0].start, jobs[-1].rows[0].start  # they come oldest first
     by_word: dict[str, list[Sighting]] = defaultdict(list)
-    for ours in elsewhere.sightings(Job.objects.filter(backend=SKYPILOT), min(starts), max(starts)):
+    for ours in elsewhere.sightings(Job.objects.filter(backend=SKYPILOT), first, last):
         for word in {*ours.ids, ours.name}:
             by_word[word].append(ours)
     if not by_word:
         return set()
     found: set[str] = set()
     taken: set[Sighting] = set()
-    for job, start in zip(jobs, starts, strict=True):
-        name = job.name or job.job_id
+    for job in jobs:
+        name, start = job.name or job.job_id, job.rows[0].start
         if candidates := by_word.get(job.job_id, []) + by_word.get(name, []):
             theirs = Sighting(frozenset([job.job_id]), name, job.user, start)
             if twin := next((s for s in candidates if s not in taken and s.is_same_job(theirs)), None):

@@ -1,17 +1,19 @@
 """Past jobs into the database, by COPY: the ORM would take five times as long."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
 from django.db import connection
 from django.db.models import Model
+from psycopg.types.json import Jsonb
 
 from costs.history.owners import Owners
 from costs.history.rates import Rates
 from costs.history.reading import PastJob, Row
 from costs.ledger.difference import Account, Owner, Stretch
-from gpuplatform.bulk import Packed, batches
+from gpuplatform.bulk import batches, copy_rows
 from jobs.catalog.placement import Offer
 from jobs.models import Attempt, Job, Origin
 from jobs.states import State
@@ -31,9 +33,14 @@ _ATTEMPT = (*Stretch._fields, "job_id", "number", "key", "cluster", "zone", "ins
 class Draft(NamedTuple):
     """Some jobs, worked out and ready to store."""
 
-    jobs: Packed
-    attempts: Packed  # not flagged for the ledger: the caller posts the accounts in the same transaction
+    jobs: list[tuple[Any, ...]]
+    attempts: list[tuple[Any, ...]]
     accounts: list[Account]
+
+    def store(self) -> None:
+        """Nothing flags the jobs for the ledger: the caller posts their accounts in this transaction."""
+        _copy(Job, _JOB, self.jobs, _EVERY_JOB)
+        _copy(Attempt, _ATTEMPT, self.attempts, {"needs_posting": False})
 
 
 def drafts(jobs: Sequence[PastJob], size: int, owners: Owners, rates: Rates) -> Iterator[Draft]:
@@ -41,11 +48,8 @@ def drafts(jobs: Sequence[PastJob], size: int, owners: Owners, rates: Rates) -> 
     job_ids, attempt_ids = _new_ids(Job, len(jobs)), _new_ids(Attempt, sum(len(job.rows) for job in jobs))
     for batch in batches(jobs, size):
         accounts = [_account(next(job_ids), job, owners, rates, attempt_ids) for job in batch]
-        yield Draft(
-            _packed(Job, _JOB, map(_job_row, batch, accounts), _EVERY_JOB),
-            _packed(Attempt, _ATTEMPT, _attempt_rows(batch, accounts, rates), {"needs_posting": False}),
-            accounts,
-        )
+        attempts = list(_attempt_rows(batch, accounts, rates))
+        yield Draft(list(map(_job_row, batch, accounts)), attempts, accounts)
 
 
 def _new_ids(model: type[Model], how_many: int) -> Iterator[int]:
@@ -107,9 +111,14 @@ def defaults(model: type[Model]) -> dict[str, Any]:
     }
 
 
-def _packed(
+def _copy(
     model: type[Model], columns: Sequence[str], rows: Iterable[tuple[Any, ...]], same: dict[str, Any]
-) -> Packed:
+) -> None:
     same = {name: value for name, value in defaults(model).items() if name not in columns} | same
-    rest = tuple(same.values())
-    return Packed(model, [*columns, *same], (row + rest for row in rows))
+    rest = tuple(_written_once(value) if isinstance(value, list) else value for value in same.values())
+    copy_rows(model, [*columns, *same], (row + rest for row in rows))
+
+
+def _written_once(value: list[Any]) -> Jsonb:
+    text = json.dumps(value).encode()
+    return Jsonb(value, dumps=lambda _: text)

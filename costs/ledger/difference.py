@@ -83,13 +83,12 @@ class Account:
 
 
 def wanted(account: Account, now: datetime, zone: ZoneInfo) -> Iterable[Line]:
-    today = day_of(now, zone)
     for attempt in account.attempts:
         meter = meter_for(attempt.gpus, attempt.usd_per_hour, attempt.spot, attempt.on_demand_usd_per_hour)
         terms, live = attempt.terms, attempt.ended_at is None
         for day, amounts in accrue(meter, attempt.started_at, attempt.ended_at or now, zone):
             if any(amounts):
-                yield Line(account.owner, terms, day, amounts, running=live and day == today)
+                yield Line(account.owner, terms, day, amounts, running=live and day == day_of(now, zone))
 
 
 def difference(account: Account, now: datetime, zone: ZoneInfo) -> list[Line]:

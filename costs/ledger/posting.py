@@ -65,15 +65,14 @@ class FirstPosting:
     """`post` for an import's ended jobs, worked out with no query, even before they are stored."""
 
     def __init__(self, accounts: list[Account], books: Books) -> None:
-        booked = books.owed(accounts)
-        self._entries = storage.packed(booked, books.now)
+        self._booked, self._now = books.owed(accounts), books.now
         self._job_ids = [account.owner.job_id for account in accounts]
-        self._days = {day for day, _ in booked}
+        self._days = {day for day, _ in self._booked}
 
     @contextmanager
     def under_way(self) -> Iterator[None]:
         """The block runs while PostgreSQL sums up totals and records. A query in it would wait for that."""
-        self._entries.store()
+        storage.append(self._booked, self._now)
         with without_waiting():
             storage.total_first_entries(self._job_ids, self._days)
             records.add(self._job_ids)

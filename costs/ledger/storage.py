@@ -10,7 +10,7 @@ from django.db import connection
 from costs.accrual import NOTHING, Amounts
 from costs.ledger.difference import Account, Booked, Line, Owner, Stretch, Terms
 from costs.models import TOTAL_KEY, Correction, Entry
-from gpuplatform.bulk import Packed, id_array
+from gpuplatform.bulk import copy_rows, id_array
 
 ENTRY = ("day", "usage_day", "running", *Owner._fields, *Terms._fields, *Amounts._fields)
 _STAMPED = (*ENTRY, "posted_at", "correction_id")
@@ -66,7 +66,7 @@ def write(
         Entry.objects.filter(running=True, attempt__in=stopped).delete()
 
     if final := [(day, line) for day, line in booked if not line.running]:
-        packed(final, now, correction).store()
+        append(final, now, correction)
     if running := [(day, line) for day, line in booked if line.running]:
         names = ", ".join(_STAMPED)
         _rows(
@@ -82,9 +82,9 @@ def write(
         )
 
 
-def packed(booked: Iterable[Booked], now: datetime, correction: Correction | None = None) -> Packed:
-    """Entries alone: whoever stores them moves the totals."""
-    return Packed(Entry, _STAMPED, _stamped(booked, now, correction))
+def append(booked: Iterable[Booked], now: datetime, correction: Correction | None = None) -> None:
+    """Entries alone: the caller moves the totals."""
+    copy_rows(Entry, _STAMPED, _stamped(booked, now, correction))
 
 
 def total_first_entries(job_ids: list[int], days: set[date]) -> None:
