@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from django.db import connection
 
+from gpuplatform.bulk import batches
 from reaper.models import ReadingBlock
 from reaper.series import Floats, Gpu, Gpus, Series
 
@@ -59,8 +60,7 @@ def _pack(percent: float | None) -> int:
 def load(job_ids: Sequence[int], start: float, end: float) -> Iterator[tuple[int, Gpus]]:
     """Each job's GPUs, with the readings of every hour that the span touches. Few jobs are held at once."""
     hours = ReadingBlock.objects.filter(hour__range=(int(start // HOUR), int(end // HOUR))).order_by("hour")
-    for first in range(0, len(job_ids), _JOBS_AT_ONCE):
-        some = job_ids[first : first + _JOBS_AT_ONCE]
+    for some in batches(job_ids, _JOBS_AT_ONCE):
         found: dict[int, dict[tuple[str, str], list[tuple[int, bytes]]]] = {pk: {} for pk in some}
         rows = hours.filter(job__in=some).values_list("job_id", "node", "gpus", "hour", "frames")
         for job_id, node, names, hour, frames in rows:

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from gpuplatform.bulk import batches
 from jobs.models import Attempt
 from reaper import store
 from reaper.decision import busy_again_after
@@ -71,8 +72,7 @@ def _with_readings(
     attempts: QuerySet[Attempt], job_ids: list[int], start: float, end: float
 ) -> Iterator[tuple[list[Attempt], Gpus]]:
     attempts = attempts.select_related("job__team").defer("job__spec_text", "job__decisions")
-    for first in range(0, len(job_ids), _JOBS_AT_ONCE):
-        some = job_ids[first : first + _JOBS_AT_ONCE]
+    for some in batches(job_ids, _JOBS_AT_ONCE):
         by_job: dict[int, list[Attempt]] = defaultdict(list)
         for attempt in attempts.filter(job__in=some).order_by("number"):
             by_job[attempt.job_id].append(attempt)

@@ -8,6 +8,7 @@ import yaml
 from django.utils import timezone
 from sky.utils.common import JOB_CONTROLLER_PREFIX, SKY_SERVE_CONTROLLER_PREFIX
 
+from gpuplatform.bulk import batches
 from jobs.backends.base import Description, Ref
 from jobs.backends.skypilot import listings
 from jobs.backends.skypilot.attempts import Attempts, moment, stretches_of
@@ -28,10 +29,8 @@ def everything_since(server: Server, since: datetime) -> list[Ref]:
     jobs = listings.managed_jobs(server, FIELDS, wake=False, submitted_after=since.timestamp())
     suffixes = {int(match[1]) for row in summaries if (match := re.search(r"-(\d{1,9})$", row["name"]))}
     older = sorted(suffixes - jobs.keys())
-    for start in range(0, len(older), ROWS_PER_CALL):
-        jobs |= listings.managed_jobs(
-            server, FIELDS, wake=False, job_ids=older[start : start + ROWS_PER_CALL]
-        )
+    for some_ids in batches(older, ROWS_PER_CALL):
+        jobs |= listings.managed_jobs(server, FIELDS, wake=False, job_ids=some_ids)
 
     refs = [
         Ref(
@@ -47,12 +46,10 @@ def everything_since(server: Server, since: datetime) -> list[Ref]:
         if not row["name"].startswith(CONTROLLERS)
         and (row["name"] not in of_jobs or listings.is_after(row, of_jobs[row["name"]]))
     ]
-    for start in range(0, len(hashes), ROWS_PER_CALL):
+    for some_hashes in batches(hashes, ROWS_PER_CALL):
         refs += [
             Ref(stretch.row["name"], True, remote_id=stretch.key, username=stretch.row["user_name"] or "")
-            for stretch in stretches_of(
-                listings.cluster_history(server, hashes=hashes[start : start + ROWS_PER_CALL])
-            )
+            for stretch in stretches_of(listings.cluster_history(server, hashes=some_hashes))
             if stretch.closed_at is None or stretch.closed_at >= since.timestamp()
         ]
     return refs
