@@ -1,7 +1,7 @@
 """The ledger's reads and writes: a fixed number of statements, however many jobs a batch holds."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
 from typing import Any
 
@@ -73,13 +73,20 @@ def write(
             f"""INSERT INTO costs_entry ({names}) SELECT {names} FROM {_GIVEN_ENTRIES}
                 ON CONFLICT (attempt_id) WHERE running
                 DO UPDATE SET {", ".join(f"{column} = excluded.{column}" for column in _STAMPED)}""",
-            _as_json(_stamped(running, now, correction)),
+            _as_json(_STAMPED, _stamped(running, now, correction)),
         )
-    undone = [(day, line._replace(amounts=NOTHING.minus(line.amounts))) for day, line in were_running]
-    if changes := [*booked, *undone]:
-        _add_to_totals(
-            _GIVEN_ENTRIES, _as_json(_stamped(changes, now, correction)), {day for day, _ in changes}
+    _move_totals(booked, were_running)
+
+
+def _move_totals(added: list[Booked], removed: list[Booked]) -> None:
+    undone = [(day, line._replace(amounts=NOTHING.minus(line.amounts))) for day, line in removed]
+    if changes := [*added, *undone]:
+        rows = (
+            (day, usage_day, owner.team_id, owner.cost_owner_id, *terms[1:6], *amounts)
+            for day, (owner, terms, usage_day, amounts, _) in changes
         )
+        given = _as_json((*TOTAL_KEY, *Amounts._fields), rows)
+        _add_to_totals(_GIVEN_ENTRIES, given, {day for day, _ in changes})
 
 
 def append(booked: Iterable[Booked], now: datetime, correction: Correction | None = None) -> None:
@@ -102,8 +109,8 @@ def _stamped(
     )
 
 
-def _as_json(rows: Iterable[tuple[Any, ...]]) -> str:
-    return json.dumps([dict(zip(_STAMPED, row, strict=True)) for row in rows], default=str)
+def _as_json(columns: Sequence[str], rows: Iterable[tuple[Any, ...]]) -> str:
+    return json.dumps([dict(zip(columns, row, strict=True)) for row in rows], default=str)
 
 
 def _add_to_totals(entries: str, parameter: str, days: set[date]) -> None:

@@ -36,8 +36,8 @@ def collect(subjects: Sequence[Subject], now: float) -> Collected:
         if not subject.on_kubernetes:
             continue
         server = servers.get(subject.site) or PrometheusServer()
-        if server.address:
-            by_address[server.address].append(subject)
+        if address := server.address:
+            by_address[address].append(subject)
         else:
             collected.unreadable[subject.job.pk] = f"No Prometheus is set for {subject.site}."
 
