@@ -10,7 +10,7 @@ from django.conf import settings
 from benchmarks.database import own_server, run, seconds
 from benchmarks.targets import Targets
 from costs import ledger
-from costs.budgets.check import check_all
+from costs.budgets.enforcement.check import check_all
 from costs.budgets.models import Alert, Budget, Period
 from gpuplatform.accounts.models import Team, User
 from jobs.models import Attempt, Job

@@ -7,8 +7,8 @@ from random import Random
 
 from benchmarks.database import own_server, run, seconds, use_new
 from benchmarks.targets import Targets
-from costs.history.importing import import_jobs
-from gpuplatform.accounts.tier import change_tier
+from costs.imports.importing import import_jobs
+from gpuplatform.accounts.changes.tier import change_tier
 from gpuplatform.demo.prices import add_prices
 
 HEADER = (

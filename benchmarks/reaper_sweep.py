@@ -18,11 +18,11 @@ from benchmarks.targets import Targets
 from jobs.catalog.models import Cluster
 from jobs.models import Attempt, Job
 from jobs.states import State
-from reaper import store, waste
+from reaper import waste
 from reaper.models import Watch
-from reaper.prometheus import dcgm
-from reaper.rules import Rules
-from reaper.trial import try_rules
+from reaper.readings import dcgm, store
+from reaper.replay.trial import try_rules
+from reaper.team_rules import Rules
 from tests.support.gpus import START, T0, at, sweep_at
 from tests.support.organisation import make_organisation
 from tests.support.prometheus import dcgm_labels, load_history, prometheus

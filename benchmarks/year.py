@@ -9,11 +9,12 @@ from django.db.models import Model
 from django.test import Client
 
 from benchmarks.database import run
-from costs import ledger, records
-from costs.history.storage import defaults
+from costs import ledger
+from costs.imports.storage import defaults
 from costs.models import TOTAL_KEY, CostRecord, Entry
+from costs.reports import records
+from gpuplatform.accounts.changes.tier import change_tier
 from gpuplatform.accounts.models import CostOwner, Membership, Role, Team, User
-from gpuplatform.accounts.tier import change_tier
 from gpuplatform.accounts.tokens import issue_token
 from jobs.models import Attempt, Job
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from costs.periods import DAY, day_of, midnight
-from gpuplatform.money import to_micro
+from gpuplatform.core.money import to_micro
 
 MICROSECOND = timedelta(microseconds=1)
 MICROSECONDS_PER_HOUR = Decimal(3_600_000_000)

@@ -12,11 +12,12 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
-from costs import exports, records, reports
-from costs.forms import ExportForm, RecordsForm, SelectionForm, SummaryForm
-from costs.reports import Group
-from gpuplatform.api import Pagination, caller, refuse_page_numbers
-from gpuplatform.money import decimal_string
+from costs import exports
+from costs.reports import records, totals
+from costs.reports.forms import ExportForm, RecordsForm, SelectionForm, SummaryForm
+from costs.reports.totals import Group
+from gpuplatform.api.base import Pagination, caller, refuse_page_numbers
+from gpuplatform.core.money import decimal_string
 
 
 @extend_schema_field({"type": "string", "format": "decimal"})
@@ -108,7 +109,7 @@ class Summary(APIView):
     def get(self, request: Request) -> Response:
         form = SummaryForm(request.query_params)
         selection = form.selection(caller(request))
-        total, rows = reports.summary(selection, form.cleaned_data["group_by"] or Group.TEAM)
+        total, rows = totals.summary(selection, form.cleaned_data["group_by"] or Group.TEAM)
         keyed = [{"key": key, **spend._asdict()} for key, spend in rows]
         return Response(SpendSummarySerializer({**total._asdict(), "rows": keyed}).data)
 

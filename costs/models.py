@@ -153,7 +153,7 @@ class DailyTotal(Usage):
 
 
 class CostRecord(models.Model):
-    """The sum of one job's entries. `costs.records` has its rules, and cuts it to a range."""
+    """The sum of one job's entries. `costs.reports.records` has its rules, and cuts it to a range."""
 
     job = models.OneToOneField(
         Job, models.CASCADE, primary_key=True, related_name="cost_record", db_constraint=False

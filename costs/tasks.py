@@ -1,7 +1,8 @@
 from celery import shared_task
 
-from costs import ledger, retention
-from gpuplatform.loops import loop
+from costs import ledger
+from costs.finance import retention
+from gpuplatform.core.loops import loop
 
 
 @shared_task

@@ -1,13 +1,13 @@
 from django.urls import include, path
 
-from gpuplatform.openapi import views
+from gpuplatform.api import views
 
 urlpatterns = [
-    path("", include("jobs.api_urls")),
+    path("", include("jobs.api.urls")),
     path("", include("costs.budgets.api")),
     path("", include("gpuplatform.notifications.api")),
     path("costs/", include("costs.api")),
-    path("", include("reaper.api_urls")),
+    path("", include("reaper.api.urls")),
     path("schema/", views.Schema.as_view(), name="api-schema"),
     path("docs/", views.reference, name="api-docs"),
 ]

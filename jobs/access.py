@@ -1,8 +1,16 @@
-"""What someone may do with a job that they can see."""
+"""Which job someone may see, and what they may do with it."""
+
+from django.shortcuts import get_object_or_404
 
 from gpuplatform.accounts import access
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Role, User
 from jobs.models import Job, Origin
+
+
+def visible_job(request: PageRequest, job_id: int) -> Job:
+    jobs = Job.objects.visible_to(request.user).select_related("team", "cost_owner", "stop_requested_by")
+    return get_object_or_404(jobs.defer("spec_text"), pk=job_id)
 
 
 def may_stop(user: User, job: Job) -> bool:

@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 from django.utils.timesince import timesince
 
-from gpuplatform.operations.findings import Finding, failed, off, ok, warning
+from gpuplatform.core.findings import Finding, failed, off, ok, warning
 from jobs.backends import local_runner_allowed
 from jobs.catalog.models import PriceList
 from jobs.catalog.placement import LOCAL, PRICED_CLOUDS
@@ -19,7 +19,7 @@ OLD_PRICES = timedelta(days=7)
 
 def skypilot() -> Iterator[Finding]:
     if settings.SKYPILOT_API_SERVER_ENDPOINT:
-        yield from import_string("jobs.backends.skypilot.doctor.examine")()
+        yield from import_string("jobs.sky_launch.doctor.examine")()
     elif local_runner_allowed():
         yield off("Jobs run on the local runner. SKYPILOT_API_SERVER_ENDPOINT connects a server.")
     else:

@@ -3,7 +3,7 @@
 import django_filters
 from django.db.models import Q
 
-from gpuplatform.ids import is_id
+from gpuplatform.core.ids import is_id
 from jobs.models import Job, JobQuerySet, Kind
 from jobs.states import State
 

@@ -4,7 +4,7 @@ from django.db.models import Count, Min, Sum
 from django.db.models.functions import Coalesce
 from prometheus_client.core import Metric
 
-from gpuplatform.operations.metrics import gauge, gauges, seconds_since
+from gpuplatform.core.metrics import gauge, gauges, seconds_since
 from jobs.catalog.models import PriceList
 from jobs.models import Attempt, Job
 from jobs.states import LIVE, State

@@ -235,7 +235,7 @@ class LogChunk(models.Model):
 
 
 class RemovedJob(models.Model):
-    """All that retention leaves of a job that could come again. See `jobs.elsewhere`."""
+    """All that retention leaves of a job that could come again. See `jobs.lifecycle.duplicates`."""
 
     digest = models.UUIDField(db_index=True)  # of its id in the imported file, or in SkyPilot
     imported = models.BooleanField()

@@ -9,11 +9,11 @@ from django.db import IntegrityError, transaction
 from django.utils.text import slugify
 
 from gpuplatform.accounts.models import User
-from gpuplatform.problems import Problem, Refusal
+from gpuplatform.core.problems import Problem, Refusal
 from jobs import lifecycle
 from jobs.models import Job, Kind, Origin, Upload
 from jobs.policy.base import Plan, Stage, Submission
-from jobs.policy.pipeline import Ruling, run_pipeline
+from jobs.policy.pipeline import PipelineResult, run_pipeline
 from jobs.spec.model import Spec
 from jobs.spec.parse import parse_spec
 
@@ -22,22 +22,22 @@ MAX_KEY_LENGTH = 255
 
 @dataclass(frozen=True)
 class Preview:
-    """With no problems, there is a spec, and a ruling whose plan has options."""
+    """With no problems, there is a spec, and a result whose plan has options."""
 
     spec: Spec | None
     problems: list[Problem]  # of the spec or, once that is sound, of the policies
-    ruling: Ruling | None
+    result: PipelineResult | None
 
 
 def review(text: str, uploads: Collection[str], submission: Submission) -> Preview:
     parsed = parse_spec(text, uploads)
     if parsed.spec is None:
         return Preview(None, list(parsed.problems), None)
-    ruling = run_pipeline(Plan(parsed.spec), submission)
-    if not ruling.problems and not ruling.plan.options:
+    result = run_pipeline(Plan(parsed.spec), submission)
+    if not result.problems and not result.plan.options:
         nowhere = Problem("no_placement", "The policies leave this job nowhere to run. Ask an admin.")
-        ruling = replace(ruling, problems=(nowhere,))
-    return Preview(parsed.spec, list(ruling.problems), ruling)
+        result = replace(result, problems=(nowhere,))
+    return Preview(parsed.spec, list(result.problems), result)
 
 
 def preview(text: str, user: User, uploads: Collection[str] = ()) -> Preview:
@@ -80,9 +80,9 @@ def _submitted_before(origin_key: str, text: str) -> Job | None:
 @transaction.atomic
 def _admit(text: str, user: User, uploads: Mapping[str, bytes], origin_key: str) -> Job:
     reviewed = review(text, uploads, Submission(user, Stage.ADMISSION))
-    if reviewed.problems or reviewed.ruling is None:
+    if reviewed.problems or reviewed.result is None:
         raise Refusal(reviewed.problems)
-    plan = reviewed.ruling.plan
+    plan = reviewed.result.plan
     job = Job(
         name=plan.spec.name,
         kind=Kind.CLUSTER if plan.spec.is_dev else Kind.MANAGED,
@@ -95,7 +95,7 @@ def _admit(text: str, user: User, uploads: Mapping[str, bytes], origin_key: str)
         spec_text=text,
         remote_name=_unique_name(plan.spec.name),
     )
-    lifecycle.enqueue(job, reviewed.ruling)
+    lifecycle.enqueue(job, reviewed.result)
     Upload.objects.bulk_create(Upload(job=job, path=path, content=data) for path, data in uploads.items())
     return job
 

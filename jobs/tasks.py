@@ -1,12 +1,16 @@
 from celery import shared_task
 from django.utils import timezone
 
-from gpuplatform.celery import hint
-from gpuplatform.loops import exclusive, loop
-from gpuplatform.models import Heartbeat
-from jobs import backlog, discover, dispatch, lifecycle, reconcile
+from gpuplatform.core.locks import session_lock
+from gpuplatform.core.loops import loop
+from gpuplatform.core.models import Heartbeat
+from gpuplatform.core.tasks import enqueue_on_commit
+from jobs import lifecycle
 from jobs.backends import get_backend
+from jobs.lifecycle import backlog
 from jobs.logs import copying
+from jobs.workers import discover, dispatch, reconcile
+from jobs.workers.replicas import register_finished_copies
 
 LAUNCHES_PER_ROUND = 50
 
@@ -17,20 +21,23 @@ def sweep() -> None:
     turn = backlog.current_turn()
     lifecycle.explain_wait(turn.held, backlog.HELD)
     for job_id in turn.go[:LAUNCHES_PER_ROUND]:
-        hint("jobs.tasks.launch_job", job_id)
+        enqueue_on_commit("jobs.tasks.launch_job", job_id)
     for name in reconcile.stops_due().values_list("backend", flat=True).distinct():
-        hint("jobs.tasks.send_stops", name)
+        enqueue_on_commit("jobs.tasks.send_stops", name)
     for name in reconcile.at_backends().values_list("backend", flat=True).distinct():
         fresh_after = timezone.now() - get_backend(name).poll_interval
         if not Heartbeat.objects.filter(loop=f"poll {name}", beat_at__gt=fresh_after).exists():
-            hint("jobs.tasks.poll_backend", name)
+            enqueue_on_commit("jobs.tasks.poll_backend", name)
     for job_id in copying.due():
-        hint("jobs.tasks.copy_log", job_id)
+        enqueue_on_commit("jobs.tasks.copy_log", job_id)
 
 
 @loop
 def discover_jobs() -> None:
     discover.discover()
+
+
+register_replicas = loop(register_finished_copies, name="jobs.catalog.tasks.register_replicas")
 
 
 @shared_task
@@ -40,7 +47,7 @@ def launch_job(job_id: int) -> None:
 
 @shared_task
 def poll_backend(name: str) -> None:
-    with exclusive(f"poll {name}") as held:
+    with session_lock(f"poll {name}", wait=False) as held:
         if held:
             reconcile.poll(name)
             Heartbeat.objects.update_or_create(loop=f"poll {name}", defaults={"beat_at": timezone.now()})
@@ -48,7 +55,7 @@ def poll_backend(name: str) -> None:
 
 @shared_task
 def send_stops(backend_name: str) -> None:
-    with exclusive(f"stop {backend_name}") as held:
+    with session_lock(f"stop {backend_name}", wait=False) as held:
         if held:
             reconcile.send_stops(backend_name)
 

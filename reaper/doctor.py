@@ -3,11 +3,11 @@ from collections.abc import Iterator
 
 from django.conf import settings
 
-from gpuplatform.operations.findings import Finding, failed, off, ok, warning
+from gpuplatform.core.findings import Finding, failed, off, ok, warning
 from reaper.models import PrometheusServer
 from reaper.prometheus.address import Address
-from reaper.prometheus.client import Unreadable, samples_of_each
-from reaper.prometheus.dcgm import UTILISATION
+from reaper.readings.dcgm import UTILISATION
+from reaper.readings.prometheus import Unreadable, samples_of_each
 
 SECONDS = 300
 

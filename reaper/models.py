@@ -11,9 +11,9 @@ from gpuplatform.encryption import EncryptedTextField
 from jobs.catalog.models import Cluster
 from jobs.models import Job
 from jobs.states import State
-from reaper.decision import Condition
 from reaper.prometheus.address import Address, validate_labels, validate_url
-from reaper.rule import LIMITS, Mode, Rule
+from reaper.rules.decision import Condition
+from reaper.rules.rule import LIMITS, Mode, Rule
 
 
 def _between(least: float, most: float) -> list[Any]:
@@ -92,7 +92,7 @@ class PrometheusServer(models.Model):
 
 
 class ReadingBlock(models.Model):
-    """One node's readings in one hour, packed by `reaper.store`."""
+    """One node's readings in one hour, packed by `reaper.readings.store`."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="+", db_index=False)
     hour = models.IntegerField()  # since 1970

@@ -11,7 +11,7 @@ from gpuplatform.accounts.orgfile.section import Run, Section
 from jobs.catalog.models import Cluster
 from reaper.models import PrometheusServer, ReaperSettings, TeamRule
 from reaper.prometheus.address import validate_labels, validate_url
-from reaper.rule import LIMITS, RULE_FIELDS, Mode
+from reaper.rules.rule import LIMITS, RULE_FIELDS, Mode
 
 
 class RuleNumber(serializers.CharField):

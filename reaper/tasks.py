@@ -1,11 +1,10 @@
-from gpuplatform.loops import loop
-from reaper import demo, waste
-from reaper import sweep as reaper
+from gpuplatform.core.loops import loop
+from reaper import waste
+from reaper.sweep import sweeper as reaper
 
 
 @loop
 def sweep() -> None:
-    demo.keep_going()
     reaper.sweep()
 
 

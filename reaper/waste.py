@@ -13,17 +13,17 @@ from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
 from costs import periods
-from costs.selection import Selection
+from costs.reports.selection import Selection
 from gpuplatform.accounts.models import Organisation
-from gpuplatform.bulk import batches
-from gpuplatform.money import to_micro
+from gpuplatform.core.bulk import batches
+from gpuplatform.core.money import to_micro
 from jobs.models import Attempt, Job
-from reaper import store
 from reaper.models import DailyUse, ReadingBlock
-from reaper.rule import MAX_GAP_SECONDS
-from reaper.rules import Rules
-from reaper.series import Gpus, Series
-from reaper.subjects import gpus_held
+from reaper.readings import store
+from reaper.readings.subjects import gpus_held
+from reaper.rules.rule import MAX_GAP_SECONDS
+from reaper.rules.series import Gpus, Series
+from reaper.team_rules import Rules
 
 GROUPS = {"team": "job__team__name", "user": "job__username", "job": "job_id"}
 _JOBS_AT_ONCE = 50

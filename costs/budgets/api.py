@@ -12,8 +12,8 @@ from costs.budgets.limits import ONE_OWNER, Amount, Thresholds
 from costs.budgets.models import Budget
 from gpuplatform.accounts.access import require
 from gpuplatform.accounts.models import Team, User
-from gpuplatform.api import Named, SettingsSerializer, caller
-from gpuplatform.money import decimal_string
+from gpuplatform.api.base import Named, SettingsSerializer, caller
+from gpuplatform.core.money import decimal_string
 
 
 class Usd(Amount):

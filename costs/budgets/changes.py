@@ -4,20 +4,20 @@ from typing import Any
 
 from django.db import IntegrityError, transaction
 
-from costs.budgets import stopping
 from costs.budgets.access import WHO_MAY, may_set
+from costs.budgets.enforcement import stopping
 from costs.budgets.models import Budget
 from gpuplatform.accounts.access import require
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import User
-from gpuplatform.celery import hint
-from gpuplatform.problems import Problem, Refusal
+from gpuplatform.core.problems import Problem, Refusal
+from gpuplatform.core.tasks import enqueue_on_commit
 
 SETTINGS = ("usd", "period", "thresholds", "action")
 
 
 def check_soon() -> None:
-    hint("costs.budgets.tasks.check_budgets")
+    enqueue_on_commit("costs.budgets.tasks.check_budgets")
 
 
 def _settings(budget: Budget) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from costs import periods
 from costs.accrual import ZERO
 from costs.budgets.models import Budget, Cause, Period
-from costs.forecast import Pace
 from costs.periods import DAY
+from costs.reports.forecast import Pace
 
 
 def span(period: str, day: date) -> tuple[date, date]:

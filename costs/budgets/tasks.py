@@ -1,5 +1,5 @@
-from costs.budgets.check import check_all
-from gpuplatform.loops import loop
+from costs.budgets.enforcement.check import check_all
+from gpuplatform.core.loops import loop
 
 
 @loop

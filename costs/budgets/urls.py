@@ -1,11 +1,11 @@
 from django.urls import path
 
-from costs.budgets import views
+from costs.budgets.views import pages
 
 app_name = "budgets"
 urlpatterns = [
-    path("", views.listing, name="list"),
-    path("new/", views.new, name="new"),
-    path("<int:budget_id>/", views.detail, name="detail"),
-    path("<int:budget_id>/delete/", views.delete, name="delete"),
+    path("", pages.listing, name="list"),
+    path("new/", pages.new, name="new"),
+    path("<int:budget_id>/", pages.detail, name="detail"),
+    path("<int:budget_id>/delete/", pages.delete, name="delete"),
 ]

@@ -10,14 +10,14 @@ from django.conf import settings
 from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
-from costs import forecast
 from costs.accrual import ZERO
 from costs.budgets.models import Budget
 from costs.budgets.rules import Standing, span
 from costs.periods import DAY, day_of
-from costs.selection import Selection
+from costs.reports import forecast
+from costs.reports.selection import Selection
 from gpuplatform.accounts.models import Organisation
-from gpuplatform.money import to_micro
+from gpuplatform.core.money import to_micro
 from jobs.models import Job
 
 TOP_JOBS = 5

@@ -8,9 +8,9 @@ from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 
 from costs.exports import focus, layouts
-from costs.forms import ExportForm
-from costs.reports import Group
-from costs.selection import Selection
+from costs.reports.forms import ExportForm
+from costs.reports.selection import Selection
+from costs.reports.totals import Group
 from gpuplatform.accounts.models import User
 
 LAYOUTS = {

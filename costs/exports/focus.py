@@ -8,8 +8,8 @@ from costs import periods
 from costs.exports.layouts import COST_OWNER, DAY_ORDER, TEAM, days
 from costs.exports.writing import from_sql, text_column
 from costs.models import Statement
-from costs.reports import one_snapshot
-from costs.selection import Selection
+from costs.reports.selection import Selection
+from costs.reports.totals import one_snapshot
 from gpuplatform.accounts.models import Organisation
 
 _PROVIDER = f"coalesce({text_column('provider')}, 'unknown')"

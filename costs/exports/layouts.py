@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from costs import records as cost_records
-from costs import reports, statements
 from costs.exports.writing import from_rows, from_sql, text_column
+from costs.finance import statements
 from costs.models import TOTAL_KEY
-from costs.records import Query, sql_of
-from costs.selection import UNATTRIBUTED, Selection
+from costs.reports import records as cost_records
+from costs.reports import totals
+from costs.reports.records import Query, sql_of
+from costs.reports.selection import UNATTRIBUTED, Selection
 
 # OFFSET 0 has each name made safe once, not once for each row that it is joined to.
 OWNERS = f"""
@@ -101,6 +102,6 @@ def summary(selection: Selection, group: str) -> Iterator[bytes]:
                 spend.unattributed_usd,
                 spend.estimated_usd,
             )
-            for key, spend in reports.summary(selection, group).rows
+            for key, spend in totals.summary(selection, group).rows
         ),
     )

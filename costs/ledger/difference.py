@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from costs.accrual import NOTHING, Amounts, accrue, meter_for
 from costs.periods import booking_day, day_of
-from gpuplatform.money import to_micro
+from gpuplatform.core.money import to_micro
 
 
 class Owner(NamedTuple):

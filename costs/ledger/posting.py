@@ -5,30 +5,25 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 import pgtrigger
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
-from costs import records
 from costs.ledger import storage
 from costs.ledger.difference import Account, Books
 from costs.models import Correction, CostRecord, Entry, Statement
+from costs.reports import records
 from gpuplatform.accounts.models import Organisation
-from gpuplatform.bulk import batches, without_waiting
+from gpuplatform.core.bulk import batches, without_waiting
+from gpuplatform.core.locks import lock_for_transaction
 from jobs.models import Attempt, Job
 from jobs.states import ENDED
 
 BATCH = 2000
-LOCK_KEY = int.from_bytes(b"ledger")
 
 
 def lock(wait: bool = True) -> bool:
     """Be the ledger's one writer until this transaction ends."""
-    with connection.cursor() as cursor:
-        if wait:
-            cursor.execute("SELECT true FROM pg_advisory_xact_lock(%s)", [LOCK_KEY])
-        else:
-            cursor.execute("SELECT pg_try_advisory_xact_lock(%s)", [LOCK_KEY])
-        return bool(cursor.fetchone()[0])
+    return lock_for_transaction("ledger", wait)
 
 
 def books_now() -> Books:

@@ -10,7 +10,7 @@ from django.db import connection
 from costs.accrual import NOTHING, Amounts
 from costs.ledger.difference import Account, Booked, Line, Owner, Stretch, Terms
 from costs.models import TOTAL_KEY, Correction, Entry
-from gpuplatform.bulk import copy_rows, id_array
+from gpuplatform.core.bulk import copy_rows, id_array
 
 ENTRY = ("day", "usage_day", "running", *Owner._fields, *Terms._fields, *Amounts._fields)
 _STAMPED = (*ENTRY, "posted_at", "correction_id")

@@ -2,7 +2,7 @@ from decimal import ROUND_HALF_UP, Decimal
 
 from django import template
 
-from gpuplatform.money import dollars
+from gpuplatform.core.money import dollars
 
 register = template.Library()
 

@@ -7,9 +7,9 @@ from typing import Any
 from django import forms
 from django.utils import timezone
 
-from costs.views.filters import EARLIEST
+from costs.reports.links import EARLIEST
 from gpuplatform.accounts.models import CostOwner
-from gpuplatform.money import plain
+from gpuplatform.core.money import plain
 from jobs.models import Attempt
 
 HIGHEST_RATE = Decimal(100_000)

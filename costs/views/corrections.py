@@ -10,19 +10,19 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
-from costs import corrections, unsettled
-from costs.corrections import Signature
-from costs.forms import read_selection
+from costs.finance import corrections, unsettled
+from costs.finance.corrections import Signature
 from costs.models import Correction
-from costs.selection import ANY_LIVE_STATE, NONE, Bucket, Selection
+from costs.reports.forms import read_selection
+from costs.reports.links import dated, records_url, shows_refusals
+from costs.reports.selection import ANY_LIVE_STATE, NONE, Bucket, Selection
 from costs.views.correction_forms import AttemptForm, NodeRateForm, OwnerForm, RateForm, ReasonForm
-from costs.views.filters import dated, records_url, shows_refusals
 from costs.views.finance import month_url, require_finance
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team
-from gpuplatform.problems import Refusal
-from gpuplatform.web import PageRequest
+from gpuplatform.core.problems import Refusal
+from jobs.access import visible_job
 from jobs.models import Attempt, Job
-from jobs.views.job import visible_job
 
 Change = Callable[[dict[str, Any], Signature], Correction]
 form_page = require_http_methods(["GET", "HEAD", "POST"])

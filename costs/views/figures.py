@@ -10,10 +10,10 @@ from django.utils import timezone
 from plotly import graph_objects as go
 
 from costs import periods
-from costs.charts import as_text, figure_json
-from costs.reports import Group, Spend
-from costs.selection import UNATTRIBUTED, Selection
-from costs.views.filters import narrowing, records_url
+from costs.reports.links import narrowing, records_url
+from costs.reports.selection import UNATTRIBUTED, Selection
+from costs.reports.totals import Group, Spend
+from gpuplatform.web.charts import as_text, figure_json
 
 MOST_SERIES = 7
 LONGEST_BY_DAY = 120

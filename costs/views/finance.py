@@ -12,16 +12,18 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
-from costs import periods, reports, statements, unsettled
+from costs import periods
 from costs.accrual import ZERO
+from costs.finance import statements, unsettled
 from costs.models import Correction, DailyTotal, Entry, Statement
-from costs.selection import NONE, UNATTRIBUTED, Bucket, Selection
-from costs.views.filters import EARLIEST, LATEST, export_url, records_url, shows_refusals
+from costs.reports import totals
+from costs.reports.links import EARLIEST, LATEST, export_url, records_url, shows_refusals
+from costs.reports.selection import NONE, UNATTRIBUTED, Bucket, Selection
 from gpuplatform.accounts import access
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Organisation
-from gpuplatform.money import dollars
-from gpuplatform.problems import Problem, Refusal
-from gpuplatform.web import PageRequest
+from gpuplatform.core.money import dollars
+from gpuplatform.core.problems import Problem, Refusal
 
 MOST_CORRECTIONS = 100
 
@@ -55,10 +57,10 @@ def month(request: PageRequest) -> HttpResponse:
     current = periods.month_of(timezone.localdate())
     shown = _month(request.GET) or current
     selection = statements.whole_month(shown)
-    with reports.one_snapshot():
+    with totals.one_snapshot():
         closed = {statement.month: statement for statement in Statement.objects.select_related("closed_by")}
         lines = statements.lines(selection)
-        context = _to_settle(selection) | {"total": reports.total(selection)}
+        context = _to_settle(selection) | {"total": totals.total(selection)}
         has_corrections = any(line.is_correction for line in lines)
         context["bucket_urls"] = {
             bucket.value: _bucket_url(selection, bucket, has_corrections) for bucket in Bucket
@@ -84,7 +86,7 @@ def month(request: PageRequest) -> HttpResponse:
     return render(request, "costs/finance.html", context)
 
 
-def _jobs_url(selection: Selection, line: statements.Line) -> str:
+def _jobs_url(selection: Selection, line: statements.CostOwnerTotal) -> str:
     return records_url(
         selection.but(team=line.team, cost_owner=line.cost_owner, corrections=line.is_correction)
     )

@@ -10,18 +10,19 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from costs import exports, records, reports
-from costs.forms import Choice, ExportForm, SelectionForm
+from costs import exports
 from costs.models import Correction
-from costs.reports import Spend
-from costs.selection import ANY_LIVE_STATE, Selection
-from costs.views.filters import dated, here, shows_refusals, toolbar
+from costs.reports import records, totals
+from costs.reports.forms import Choice, ExportForm, SelectionForm
+from costs.reports.links import dated, here, shows_refusals, toolbar
+from costs.reports.selection import ANY_LIVE_STATE, Selection
+from costs.reports.totals import Spend
 from gpuplatform.accounts import access
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team
-from gpuplatform.money import to_micro
-from gpuplatform.web import PageRequest
+from gpuplatform.core.money import to_micro
+from jobs.access import visible_job
 from jobs.models import Attempt, Job
-from jobs.views.job import visible_job
 
 PAGE_SIZE = 50
 
@@ -54,10 +55,10 @@ def listing(request: PageRequest) -> HttpResponse:
     form = ListForm(request.GET)
     selection, _, _ = dated(form.selection(request.user))
     sort, page = form.cleaned_data["sort"] or "cost", form.cleaned_data["page"] or 1
-    with reports.one_snapshot():
+    with totals.one_snapshot():
         found = records.listed(selection, sort, PAGE_SIZE + 1, (page - 1) * PAGE_SIZE)
-        total = reports.total(selection)
-        expired = Spend() if selection.needs_jobs else total.minus(reports.retained(selection))
+        total = totals.total(selection)
+        expired = Spend() if selection.needs_jobs else total.minus(totals.retained(selection))
         running = running_now(selection) if selection.state == ANY_LIVE_STATE else None
     context = toolbar(request, selection, {"q", "team", "state", "bucket"}) | {
         "records": found[:PAGE_SIZE],
@@ -98,10 +99,10 @@ def _attempt_costs(job: Job) -> list[AttemptCost]:
 @require_safe
 def job_panel(request: PageRequest, job_id: int) -> HttpResponse:
     job = visible_job(request, job_id)
-    with reports.one_snapshot():
+    with totals.one_snapshot():
         attempts = _attempt_costs(job)
         record = next(iter(records.listed(Selection(job=job.pk), limit=1)), None)
-        total = reports.total(Selection(job=job.pk))
+        total = totals.total(Selection(job=job.pk))
     context = {
         "job": job,
         "attempts": attempts,

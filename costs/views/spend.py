@@ -5,24 +5,26 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from django.conf import settings
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from costs import forecast, periods, records, reports
-from costs.forms import Choice, SelectionForm
-from costs.reports import Group, Spend
-from costs.selection import UNATTRIBUTED, Selection
+from costs import periods
+from costs.budgets.views.panel import budget_panel
+from costs.reports import forecast, records, totals
+from costs.reports.forms import Choice, SelectionForm
+from costs.reports.links import dated, here, narrowing, records_url, shows_refusals, toolbar
+from costs.reports.selection import UNATTRIBUTED, Selection
+from costs.reports.totals import Group, Spend
 from costs.views import figures
-from costs.views.budget_panel import budget_panel
-from costs.views.filters import dated, here, narrowing, records_url, shows_refusals, toolbar
 from costs.views.records import running_now
 from gpuplatform.accounts import access
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team
-from gpuplatform.web import Link, PageRequest
+from gpuplatform.core import hooks
+from gpuplatform.web.shell import Link
 
 SPLITS = [group for group in Group if group not in (Group.DAY, Group.MONTH)]
 MOST_ROWS = 250
@@ -73,7 +75,7 @@ def _page(request: PageRequest, title: str, first_split: str, **scope: str) -> H
     form = SpendForm(request.GET)
     selection, start, end = dated(form.selection(request.user).but(**scope))
     split = Group(form.cleaned_data["by"] or first_split)
-    with reports.one_snapshot():
+    with totals.one_snapshot():
         context = _present(selection, start, end)
         context |= _past(selection, start, end, split, context.get("forecast"))
         context["budgets"] = budget_panel(selection, request.user)
@@ -86,7 +88,7 @@ def _page(request: PageRequest, title: str, first_split: str, **scope: str) -> H
             for group in SPLITS
             if group not in scope
         ],
-        "panels": [f"{reverse(name)}?{selection.query_string()}" for name in settings.SPEND_PANELS],
+        "panels": [f"{reverse(name)}?{selection.query_string()}" for name in _panel_routes()],
         "own_teams": []
         if "team" in scope
         else request.user.memberships.order_by("team__name").values_list("team__name", flat=True),
@@ -102,11 +104,11 @@ def _past(
     today = timezone.localdate()
     earlier_start, earlier_end = periods.period_before(start, today if start <= today < end else end)
     earlier = selection.but(start=earlier_start, end=earlier_end)
-    cells, earlier_cells = reports.breakdown(selection, step, split), reports.breakdown(earlier, step, split)
+    cells, earlier_cells = totals.breakdown(selection, step, split), totals.breakdown(earlier, step, split)
     by_key, earlier_by_key = _along(cells, 1), _along(earlier_cells, 1)
-    total, earlier_total = reports.add_up(by_key.values()), reports.add_up(earlier_by_key.values())
+    total, earlier_total = totals.add_up(by_key.values()), totals.add_up(earlier_by_key.values())
 
-    ranked, rows = reports.ranked(by_key), []
+    ranked, rows = totals.ranked(by_key), []
     with_page = _team_names(selection) if split == Group.TEAM else set()
     for key, spend in ranked[:MOST_ROWS]:
         only = narrowing(split, key)
@@ -133,8 +135,8 @@ def _past(
         "earlier_total": earlier_total,
         "earlier_url": records_url(earlier),
         "change": _percent_change(total.usd, earlier_total.usd),
-        "failed": reports.total(selection.but(state="failed")) if selection.state in ("", "failed") else None,
-        "corrected": reports.total(selection.but(corrections=True))
+        "failed": totals.total(selection.but(state="failed")) if selection.state in ("", "failed") else None,
+        "corrected": totals.total(selection.but(corrections=True))
         if selection.corrections is None
         else Spend(),
         "costliest": records.listed(selection, "cost", limit=6),
@@ -159,7 +161,7 @@ def _along(cells: dict[tuple[str, ...], Spend], axis: int) -> dict[str, Spend]:
     parts = defaultdict(list)
     for key, spend in cells.items():
         parts[key[axis]].append(spend)
-    return {key: reports.add_up(found) for key, found in parts.items()}
+    return {key: totals.add_up(found) for key, found in parts.items()}
 
 
 def _present(selection: Selection, start: date, end: date) -> dict[str, Any]:
@@ -168,7 +170,7 @@ def _present(selection: Selection, start: date, end: date) -> dict[str, Any]:
     if not start <= today <= end or selection.corrections:
         return {}
     month = selection.but(start=periods.month_of(today), end=today)
-    so_far, pace = reports.total(month).known_usd, forecast.pace(selection)
+    so_far, pace = totals.total(month).known_usd, forecast.pace(selection)
     to_come = pace.still_to_come(periods.month_end(today))
     return {
         "today": today,
@@ -177,3 +179,7 @@ def _present(selection: Selection, start: date, end: date) -> dict[str, Any]:
         "month_url": records_url(month),
         "running": running_now(selection),
     }
+
+
+def _panel_routes() -> list[str]:
+    return hooks.panel_routes(panel for app in hooks.installed() for panel in app.spend_panels)

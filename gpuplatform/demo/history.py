@@ -6,15 +6,15 @@ from functools import cache
 from django.utils import timezone
 
 from gpuplatform.accounts.models import CostOwner, Organisation, User
+from gpuplatform.core.money import plain
 from gpuplatform.demo import work
-from gpuplatform.money import plain
-from jobs import story
+from gpuplatform.demo.utilisation import BEGAN_RUNNING
+from jobs import status_text
 from jobs.catalog.placement import Offer, Placement
 from jobs.catalog.rates import offer_at
 from jobs.models import Attempt, Job, JobEvent, Kind, Log, LogChunk, Origin
 from jobs.spec.model import COST_OWNER_LABEL
 from jobs.states import State, StopReason
-from reaper.demo import BEGAN_RUNNING
 
 Offers = Callable[[Placement], Offer]
 
@@ -108,13 +108,13 @@ def _attempts(job: Job, run: work.Run, offers: Offers) -> Iterator[Attempt]:
 def _events(job: Job, attempts: list[Attempt]) -> Iterator[JobEvent]:
     yield JobEvent(job=job, at=job.created_at, state=State.QUEUED, message=f"Submitted by {job.username}.")
     for attempt in attempts:
-        got = f"Attempt {attempt.number} got {story.where(attempt)}."
+        got = f"Attempt {attempt.number} got {status_text.where(attempt)}."
         yield JobEvent(job=job, at=attempt.started_at, state=State.RUNNING, message=got)
         if attempt.ended_at and attempt is not attempts[-1]:
             lost = "It lost its spot machines."
             yield JobEvent(job=job, at=attempt.ended_at, state=State.RECOVERING, message=lost)
     if job.ended_at:
-        yield JobEvent(job=job, at=job.ended_at, state=job.state, message=story.sentence(job))
+        yield JobEvent(job=job, at=job.ended_at, state=job.state, message=status_text.describe(job))
 
 
 def _output(job: Job) -> str:

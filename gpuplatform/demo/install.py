@@ -13,19 +13,19 @@ from costs.models import DailyTotal, Statement
 from gpuplatform.accounts.first import FIRST_COST_OWNER, FIRST_TEAM, FIRST_USER
 from gpuplatform.accounts.models import CostOwner, Membership, Organisation, Team, User
 from gpuplatform.accounts.orgfile.apply import apply_file
+from gpuplatform.core.problems import Problem, Refusal
+from gpuplatform.core.progress import Progress, silent
 from gpuplatform.demo.books import keep_books
 from gpuplatform.demo.history import add_jobs
 from gpuplatform.demo.prices import MACHINES, add_prices, remove_prices
 from gpuplatform.demo.queues import CLUSTER, add_workloads
+from gpuplatform.demo.utilisation import add_sample_utilisation
 from gpuplatform.notifications.models import Channel
-from gpuplatform.problems import Problem, Refusal
-from gpuplatform.progress import Progress, silent
 from jobs.catalog.models import Cloud, Cluster, Dataset, Machine, Provider
 from jobs.catalog.placement import LOCAL
 from jobs.catalog.providers import set_providers
 from jobs.kueue.models import SAMPLE_KUBECONFIG, KubernetesAccess
 from jobs.models import Job
-from reaper.demo import add_sample_utilisation
 
 SIGN_INS = {"eng1": "engineer", "lead1": "team lead", "fin1": "finance"}
 STEPS: list[tuple[str, Callable[[], None]]] = [

@@ -2,10 +2,10 @@
 
 from decimal import Decimal
 
-from gpuplatform.money import CENT
+from gpuplatform.core.money import CENT
 from jobs.catalog.models import Machine, PriceList
 from jobs.catalog.prices.load import store_machines
-from jobs.catalog.prices.rows import Row
+from jobs.catalog.prices.rows import CatalogRow
 
 # Region, zone, and how much dearer it is than the first.
 ZONES = {
@@ -60,9 +60,11 @@ def _has_made_up_prices(cloud: str) -> bool:
     return set(stored) == {(row.zone, row.instance_type, row.usd_per_hour) for row in _rows(cloud)}
 
 
-def _rows(cloud: str) -> list[Row]:
+def _rows(cloud: str) -> list[CatalogRow]:
     return [
-        Row(region, zone, name, gpu, Decimal(gpus), cpus, memory, _times(usd, by), _times(spot_usd, by))
+        CatalogRow(
+            region, zone, name, gpu, Decimal(gpus), cpus, memory, _times(usd, by), _times(spot_usd, by)
+        )
         for name, gpu, gpus, cpus, memory, usd, spot_usd in MACHINES[cloud]
         for region, zone, by in ZONES[cloud]
     ]

@@ -53,7 +53,7 @@ HABITS = [
     Habit("vocoder-trial", "speech/recognition", "eng8", _UNPRICED, 3, 0.15),
     Habit("sky-cmd", "", "eng2 eng5 eng7", cloud("gcp", "a2-highgpu-1g"), 4, 0.25),
 ]
-# Hours so far, longest first: the order in which `reaper.demo` hands out idle, busy and hung GPUs.
+# Hours so far, longest first: in this order `utilisation` hands out idle, busy and hung GPUs.
 RUNNING = {
     "embed-corpus": 11.5, "pretrain-7b": 10.2, "ranker-train": 8.7, "detector-train": 7.4,
     "ranker-distill": 6.6, "video-diffusion": 5.9, "transcribe": 5.1, "asr-finetune": 4.3,
@@ -63,7 +63,7 @@ WAITING = {"pretrain-7b": 0.7}
 
 
 @dataclass(frozen=True)
-class Stretch:
+class SampleAttempt:
     placement: Placement
     start: datetime
     end: datetime | None
@@ -75,7 +75,7 @@ class Run:
     user: str
     created_at: datetime
     state: State
-    stretches: list[Stretch] = field(default_factory=list)
+    stretches: list[SampleAttempt] = field(default_factory=list)
     stop_reason: str = ""
 
 
@@ -108,7 +108,7 @@ def _ended(habit: Habit, created_at: datetime, random: Random) -> Run:
     start = created_at + random.uniform(1, 6) * MINUTE
     for part in range(parts):
         end = start + hours / parts * random.uniform(0.8, 1.2) * HOUR
-        run.stretches.append(Stretch(_elsewhere(habit.placement, part), start, end))
+        run.stretches.append(SampleAttempt(_elsewhere(habit.placement, part), start, end))
         start = end + random.uniform(3, 12) * MINUTE
     return run
 
@@ -125,9 +125,9 @@ def _live(now: datetime) -> Iterator[Run]:
     habits = {habit.name: habit for habit in HABITS}
     for name, hours in RUNNING.items():
         habit, start = habits[name], now - hours * HOUR
-        stretches = [Stretch(habit.placement, start, None)]
+        stretches = [SampleAttempt(habit.placement, start, None)]
         if habit.placement.spot:
-            preempted = Stretch(_elsewhere(habit.placement, 1), start - 2 * HOUR, start - 7 * MINUTE)
+            preempted = SampleAttempt(_elsewhere(habit.placement, 1), start - 2 * HOUR, start - 7 * MINUTE)
             stretches.insert(0, preempted)
         yield Run(habit, habit.users.split()[0], stretches[0].start - 3 * MINUTE, State.RUNNING, stretches)
     for name, hours in WAITING.items():

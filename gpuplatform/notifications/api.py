@@ -11,7 +11,7 @@ from rest_framework.routers import SimpleRouter
 
 from gpuplatform.accounts.access import require
 from gpuplatform.accounts.models import Team
-from gpuplatform.api import Named, OneOf, Pagination, SettingsSerializer, caller
+from gpuplatform.api.base import Named, OneOf, Pagination, SettingsSerializer, caller
 from gpuplatform.notifications import channels
 from gpuplatform.notifications.addresses import MAX_URL_LENGTH, validate_secret, validate_url
 from gpuplatform.notifications.models import Channel, ChannelKind, Delivery, Event, Try

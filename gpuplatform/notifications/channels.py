@@ -10,10 +10,10 @@ from django.utils import timezone
 from gpuplatform.accounts import access
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import User
+from gpuplatform.core.problems import Problem, Refusal
 from gpuplatform.notifications import outbox
 from gpuplatform.notifications.addresses import new_secret
 from gpuplatform.notifications.models import Channel, Delivery, DeliveryState, Notification
-from gpuplatform.problems import Problem, Refusal
 
 MOST_CHANNELS = 500
 WHO_MAY = "Admins set up webhooks and Slack. A lead may do so for their own team."

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from django.conf import settings
 from django.core.mail import get_connection
 
+from gpuplatform.core.findings import Finding, failed, off, ok, warning
 from gpuplatform.notifications.addresses import SHORT_SECRET, is_short
 from gpuplatform.notifications.models import Channel, ChannelKind
-from gpuplatform.operations.findings import Finding, failed, off, ok, warning
 
 
 def email() -> Iterator[Finding]:

@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from django.db.models import Count, Min
 from prometheus_client.core import Metric
 
+from gpuplatform.core.metrics import gauge, seconds_since
 from gpuplatform.notifications.models import Delivery, DeliveryState
-from gpuplatform.operations.metrics import gauge, seconds_since
 
 
 def deliveries() -> Iterator[Metric]:

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from gpuplatform.accounts.models import Organisation, Team, Tier, User
-from gpuplatform.celery import hint
+from gpuplatform.core.tasks import enqueue_on_commit
 from gpuplatform.notifications.models import Channel, ChannelKind, Delivery, InboxItem, Notification
 from gpuplatform.notifications.topics import wanting_email
 
@@ -58,7 +58,7 @@ def queue(deliveries: list[Delivery]) -> None:
 
 
 def wake_sender() -> None:
-    hint("gpuplatform.notifications.tasks.send_due")
+    enqueue_on_commit("gpuplatform.notifications.tasks.send_due")
 
 
 def _channels(kind: str, team: Team | None) -> list[int]:

@@ -2,9 +2,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from gpuplatform.accounts.tier import retention_days
-from gpuplatform.loops import loop
-from gpuplatform.notifications import lanes
+from gpuplatform.accounts.changes.tier import retention_days
+from gpuplatform.core.loops import loop
+from gpuplatform.notifications.delivery import lanes
 from gpuplatform.notifications.models import Notification
 
 FORGOTTEN_PER_ROUND = 5000

@@ -7,8 +7,8 @@ from django.conf import settings
 from django.db import OperationalError, connection
 from redis import Redis, RedisError
 
+from gpuplatform.core.findings import Finding, failed, ok, warning
 from gpuplatform.operations import keys, schema
-from gpuplatform.operations.findings import Finding, failed, ok, warning
 from gpuplatform.operations.stalls import pulses
 
 CROWDED = 0.8  # of the server's connections

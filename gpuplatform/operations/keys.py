@@ -11,8 +11,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import models
 from django.db.models.functions import Cast
 
+from gpuplatform.core.progress import Progress, silent
 from gpuplatform.encryption import EncryptedBinaryField, EncryptedTextField, decrypt, encrypt
-from gpuplatform.progress import Progress, silent
 
 
 @dataclass

@@ -1,36 +1,17 @@
 """Our own metrics. All are read from the database, so every web process gives the same answer."""
 
-from collections.abc import Iterator, Mapping
-from datetime import datetime
-from decimal import Decimal
+from collections.abc import Iterator
 
-from django.conf import settings
-from django.utils import timezone
-from django.utils.module_loading import import_string
 from prometheus_client import generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from gpuplatform import __version__
+from gpuplatform.core import hooks
+from gpuplatform.core.metrics import gauges
 from gpuplatform.operations.stalls import pulses
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-
-
-def gauge(name: str, meaning: str, value: float) -> Metric:
-    return GaugeMetricFamily(f"gpuplatform_{name}", meaning, value)
-
-
-def gauges(name: str, meaning: str, label: str, values: Mapping[str, float | Decimal]) -> Metric:
-    family = GaugeMetricFamily(f"gpuplatform_{name}", meaning, labels=[label])
-    for key, value in values.items():
-        family.add_metric([key], float(value))
-    return family
-
-
-def seconds_since(moment: datetime | None) -> float:
-    """0 where nothing waits."""
-    return max(0.0, (timezone.now() - moment).total_seconds()) if moment else 0.0
 
 
 def platform() -> Iterator[Metric]:
@@ -44,8 +25,9 @@ def platform() -> Iterator[Metric]:
 
 class _Listed(Collector):
     def collect(self) -> Iterator[Metric]:
-        for path in settings.METRICS:
-            yield from import_string(path)()
+        for app in hooks.installed():
+            for metrics in app.metrics:
+                yield from metrics()
 
 
 def exposition() -> str:

@@ -9,7 +9,7 @@ from django.utils.timesince import timesince
 
 from gpuplatform.accounts.access import is_admin
 from gpuplatform.accounts.models import User
-from gpuplatform.models import Heartbeat
+from gpuplatform.core.models import Heartbeat
 
 STARTED = "prepare"  # a loop is not late for the time in which the platform was off
 

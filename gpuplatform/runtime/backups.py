@@ -16,7 +16,7 @@ from typing import IO
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from gpuplatform.progress import Progress, on_terminal
+from gpuplatform.core.progress import Progress, on_terminal
 from gpuplatform.runtime.home import Home
 from gpuplatform.runtime.postgres import embedded_postgres
 from gpuplatform.runtime.programs import postgres_directory

@@ -1,9 +1,9 @@
 from gpuplatform.settings.alerts import *  # noqa: F403
 from gpuplatform.settings.api import *  # noqa: F403
 from gpuplatform.settings.environment import *  # noqa: F403
-from gpuplatform.settings.extensions import *  # noqa: F403
 from gpuplatform.settings.jobs import *  # noqa: F403
 from gpuplatform.settings.monitoring import *  # noqa: F403
+from gpuplatform.settings.policies import *  # noqa: F403
 from gpuplatform.settings.production import *  # noqa: F403
 from gpuplatform.settings.reaper import *  # noqa: F403
 from gpuplatform.settings.signin import *  # noqa: F403

@@ -2,18 +2,18 @@ from gpuplatform import __version__
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["gpuplatform.accounts.tokens.BearerAuthentication"],
-    "DEFAULT_THROTTLE_CLASSES": ["gpuplatform.accounts.limits.ApiThrottle"],
+    "DEFAULT_THROTTLE_CLASSES": ["gpuplatform.accounts.signin.rate_limits.ApiThrottle"],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "gpuplatform.api_requests.AnyAccept",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "gpuplatform.api.requests.AnyAccept",
     "DEFAULT_PARSER_CLASSES": [
-        "gpuplatform.api_requests.JsonParser",
-        "gpuplatform.api_requests.FormOrJsonParser",
+        "gpuplatform.api.requests.JsonParser",
+        "gpuplatform.api.requests.FormOrJsonParser",
         "rest_framework.parsers.MultiPartParser",
     ],
-    "DEFAULT_PAGINATION_CLASS": "gpuplatform.api.Pagination",
-    "DEFAULT_SCHEMA_CLASS": "gpuplatform.openapi.schema.OperationSchema",
-    "EXCEPTION_HANDLER": "gpuplatform.api.handle_exception",
+    "DEFAULT_PAGINATION_CLASS": "gpuplatform.api.base.Pagination",
+    "DEFAULT_SCHEMA_CLASS": "gpuplatform.api.schema.OperationSchema",
+    "EXCEPTION_HANDLER": "gpuplatform.api.base.handle_exception",
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
 REST_KNOX = {"AUTH_HEADER_PREFIX": "Bearer"}
@@ -30,6 +30,6 @@ SPECTACULAR_SETTINGS = {
     "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
     "POSTPROCESSING_HOOKS": [
         "drf_spectacular.hooks.postprocess_schema_enums",
-        "gpuplatform.openapi.schema.add_plain_routes",
+        "gpuplatform.api.schema.add_plain_routes",
     ],
 }

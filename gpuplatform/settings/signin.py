@@ -14,12 +14,12 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "home"
-CSRF_FAILURE_VIEW = "gpuplatform.errors.csrf_failure"
+CSRF_FAILURE_VIEW = "gpuplatform.web.errors.csrf_failure"
 # Also how long someone whom the identity provider has removed may stay signed in.
 SESSION_COOKIE_AGE: int = env.int("GPUPLATFORM_SESSION_HOURS", 24 * 7) * 3600
 PASSWORD_RESET_TIMEOUT = 3 * 24 * 3600
 
-ACCOUNT_ADAPTER = "gpuplatform.accounts.signin.AccountAdapter"
+ACCOUNT_ADAPTER = "gpuplatform.accounts.signin.adapter.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
 ACCOUNT_SESSION_REMEMBER = True
@@ -30,7 +30,7 @@ API_CALLS_PER_MINUTE: int = env.int("GPUPLATFORM_API_CALLS_PER_MINUTE", 6000)  #
 
 CACHES: dict[str, dict[str, Any]] = {
     "default": {
-        "BACKEND": "gpuplatform.accounts.limits.ForgivingRedisCache",
+        "BACKEND": "gpuplatform.accounts.signin.rate_limits.RedisWithLocalFallback",
         "LOCATION": [REDIS_URL],
         "KEY_PREFIX": "gpuplatform",
         "OPTIONS": {"socket_connect_timeout": 1, "socket_timeout": 1},
@@ -41,7 +41,7 @@ CACHES: dict[str, dict[str, Any]] = {
 
 OIDC_ISSUER: str = env.str("OIDC_ISSUER", "").rstrip("/")
 OIDC_GROUPS_CLAIM: str = env.str("OIDC_GROUPS_CLAIM", "groups")
-SOCIALACCOUNT_ADAPTER = "gpuplatform.accounts.sso.SingleSignOnAdapter"
+SOCIALACCOUNT_ADAPTER = "gpuplatform.accounts.signin.sso.SingleSignOnAdapter"
 SOCIALACCOUNT_PROVIDERS: dict[str, Any] = {}
 if OIDC_ISSUER:
     SOCIALACCOUNT_PROVIDERS["openid_connect"] = {

@@ -9,16 +9,21 @@ _assets = _package if (_package / "templates").is_dir() else _package.parent
 _plotly = find_spec("plotly")  # found, not imported: that is slow
 
 INSTALLED_APPS = [
-    "gpuplatform",
+    # The hooks of our apps run in this order.
+    "gpuplatform.core",
+    "gpuplatform.web",
+    "gpuplatform.operations",
     "gpuplatform.accounts",
+    "gpuplatform.api",
     "gpuplatform.notifications",
     "jobs",
     "jobs.catalog",
-    "jobs.dev",
     "jobs.kueue",
+    "jobs.dev",
     "costs",
     "costs.budgets",
     "reaper",
+    "gpuplatform.demo",
     "gpuplatform.accounts.admin_config.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -40,6 +45,7 @@ INSTALLED_APPS = [
     "rest_framework",
     "template_partials",
 ]
+MIGRATION_MODULES = {"gpuplatform": "gpuplatform.migrations"}
 
 MIDDLEWARE = [
     "gpuplatform.operations.probes.answer_probes",
@@ -48,7 +54,7 @@ MIDDLEWARE = [
     "gpuplatform.operations.logs.log_requests",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "gpuplatform.api_requests.optional_slash",
+    "gpuplatform.api.requests.optional_slash",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -57,8 +63,8 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "gpuplatform.fragments.cache_apart_from_pages",
-    "gpuplatform.web.organisation_time_zone",
+    "gpuplatform.web.middleware.cache_apart_from_pages",
+    "gpuplatform.accounts.middleware.organisation_time_zone",
 ]
 
 ROOT_URLCONF = "gpuplatform.urls"
@@ -70,12 +76,12 @@ TEMPLATES = [
         "DIRS": [_assets / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["gpuplatform.templatetags.ui", "template_partials.templatetags.partials"],
+            "builtins": ["gpuplatform.web.templatetags.ui", "template_partials.templatetags.partials"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "gpuplatform.web.shell",
+                "gpuplatform.web.shell.shell",
             ],
         },
     }

@@ -20,6 +20,7 @@ LOOPS: dict[str, float] = {
     "gpuplatform.notifications.tasks.forget_old": 3600,
     "reaper.tasks.sweep": 60,
     "reaper.tasks.tally_waste": 300,
+    "gpuplatform.demo.tasks.generate_readings": 30,
 }
 
 CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=", 1)

@@ -6,8 +6,8 @@ from decimal import Decimal
 from difflib import get_close_matches
 from typing import Any
 
-from gpuplatform.money import dollars, plain
-from gpuplatform.problems import Problem
+from gpuplatform.core.money import dollars, plain
+from gpuplatform.core.problems import Problem
 from jobs.catalog.models import Machine
 from jobs.catalog.offers import by_price, find_offers, is_asked_for, matching_machines
 from jobs.catalog.placement import Offer

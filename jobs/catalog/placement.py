@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from gpuplatform.money import dollars, plain
+from gpuplatform.core.money import dollars, plain
 
 LOCAL = "local"
 KUBERNETES = "k8s"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gpuplatform.yamlfiles import nearest
+from gpuplatform.formats.yamlfiles import nearest
 from jobs.catalog.models import Provider
 from jobs.catalog.placement import PRICED_CLOUDS
 from jobs.catalog.sites import provider_names

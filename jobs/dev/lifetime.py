@@ -9,14 +9,14 @@ from django.utils import timezone
 from gpuplatform.accounts.access import is_admin, require
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import User
+from gpuplatform.core.problems import Problem, Refusal
 from gpuplatform.notifications.outbox import notify
-from gpuplatform.problems import Problem, Refusal
 from jobs import lifecycle
 from jobs.dev.models import DevRule
 from jobs.lifecycle.transition import locked
 from jobs.models import Job, Origin
 from jobs.states import State, StopReason
-from jobs.story import clock
+from jobs.status_text import clock
 
 LONGEST_NOTICE = timedelta(hours=1)
 

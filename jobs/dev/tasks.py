@@ -1,6 +1,6 @@
 from django.utils import timezone
 
-from gpuplatform.loops import loop
+from gpuplatform.core.loops import loop
 from jobs.dev import lifetime
 
 

@@ -10,15 +10,15 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
-from gpuplatform.problems import Refusal
-from gpuplatform.web import PageRequest
+from gpuplatform.accounts.middleware import PageRequest
+from gpuplatform.core.problems import Refusal
+from jobs.access import visible_job
 from jobs.backends import SKYPILOT
 from jobs.backends.local import working_directory
 from jobs.dev import lifetime
 from jobs.dev.models import DevRule
 from jobs.models import Job, Kind
 from jobs.states import State
-from jobs.views.job import visible_job
 
 
 @require_safe

@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
-from gpuplatform.operations.findings import Finding, failed, off, ok, warning
+from gpuplatform.core.findings import Finding, failed, off, ok, warning
 from jobs.catalog.models import Cluster
-from jobs.kueue.client import Unreadable, list_workloads
 from jobs.kueue.layout import context_of
 from jobs.kueue.models import SAMPLE_KUBECONFIG, KubernetesAccess
+from jobs.kueue.workloads.client import Unreadable, list_workloads
 
 
 def kubernetes() -> Iterator[Finding]:

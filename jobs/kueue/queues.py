@@ -4,11 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.utils import timezone
-
 from jobs.kueue.layout import Cohort
 from jobs.kueue.models import Standing, Workload
-from jobs.models import Job
 
 STALE_AFTER = timedelta(minutes=2)
 
@@ -63,10 +60,3 @@ def waiting_line(workloads: Sequence[Workload]) -> list[tuple[int, Workload]]:
             places[workload.queue] = places.get(workload.queue, 0) + 1
             line.append((places[workload.queue], workload))
     return line
-
-
-def why_held(job: Job) -> str | None:
-    """Why Kueue keeps this job from running, if a recent reading says that it does."""
-    fresh = job.workloads.filter(cluster__kubernetes__read_at__gte=timezone.now() - STALE_AFTER)
-    workload = fresh.order_by("created_at").last()
-    return (workload.reason or None) if workload else None

@@ -1,5 +1,5 @@
-from gpuplatform.loops import loop
-from jobs.kueue import watch
+from gpuplatform.core.loops import loop
+from jobs.kueue.workloads import watch
 
 
 @loop

@@ -8,8 +8,8 @@ from django.views.decorators.http import require_GET
 
 from gpuplatform.accounts.access import is_admin, require
 from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team
-from gpuplatform.web import PageRequest
 from jobs.catalog.models import Cluster
 from jobs.kueue.forms import QuotasForm
 from jobs.kueue.layout import CPU_COHORT, cohort_for, cohorts_of

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import User
-from gpuplatform.problems import Problem, Refusal
+from gpuplatform.core.problems import Problem, Refusal
 from jobs.backends.base import Observation
 from jobs.lifecycle.observing import apply_observation
 from jobs.lifecycle.transition import locked, move

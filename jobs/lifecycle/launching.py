@@ -10,24 +10,24 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from gpuplatform.celery import hint
+from gpuplatform.core.tasks import enqueue_on_commit
 from jobs.backends import backend_name
 from jobs.backends.base import Lookup, Presence
 from jobs.lifecycle.transition import locked, move, storable
 from jobs.models import Job, JobEvent, Log
-from jobs.policy.pipeline import Ruling
+from jobs.policy.pipeline import PipelineResult
 from jobs.states import State
 
 RETRY_AFTER = timedelta(seconds=10)
 UNCONFIRMED = "Launch unconfirmed: it is not known yet whether the job arrived, so it is not sent again."
 
 
-def enqueue(job: Job, ruling: Ruling) -> None:
+def enqueue(job: Job, result: PipelineResult) -> None:
     """Save a new job."""
-    _keep(job, ruling)
+    _keep(job, result)
     job.save()
     JobEvent.objects.create(job=job, state=State.QUEUED, message=f"Submitted by {job.username}.")
-    hint("jobs.tasks.launch_job", job.pk)
+    enqueue_on_commit("jobs.tasks.launch_job", job.pk)
 
 
 def explain_wait(job_ids: list[int], detail: str) -> None:
@@ -35,12 +35,12 @@ def explain_wait(job_ids: list[int], detail: str) -> None:
 
 
 @transaction.atomic
-def begin_launch(job_id: int, ruling: Ruling, lease: datetime) -> Job | None:
+def begin_launch(job_id: int, result: PipelineResult, lease: datetime) -> Job | None:
     """Claim a queued job. Whoever gets it back, and nobody else, may send it once."""
     job = locked(job_id)
     if job.state != State.QUEUED:
         return None
-    _keep(job, ruling)
+    _keep(job, result)
     job.leased_until, job.request_id, job.observed_at = lease, "", None
     move(job, State.LAUNCHING)
     return job
@@ -48,7 +48,7 @@ def begin_launch(job_id: int, ruling: Ruling, lease: datetime) -> Job | None:
 
 def record_request(job: Job, request_id: str) -> None:
     Job.objects.filter(pk=job.pk, leased_until=job.leased_until).update(request_id=request_id)
-    hint("jobs.tasks.poll_backend", job.backend)
+    enqueue_on_commit("jobs.tasks.poll_backend", job.backend)
 
 
 def explain_unconfirmed(job: Job) -> None:
@@ -111,11 +111,11 @@ def _still_unfound(job: Job) -> Job | None:
     return current if same_launch and current.is_live and not current.remote_id else None
 
 
-def _keep(job: Job, ruling: Ruling) -> None:
-    offer = ruling.plan.options[0].offer
-    job.decisions = [asdict(decision) for decision in ruling.decisions]
-    job.warnings = list(ruling.warnings)
-    job.priority = ruling.plan.priority.value
+def _keep(job: Job, result: PipelineResult) -> None:
+    offer = result.plan.options[0].offer
+    job.decisions = [asdict(decision) for decision in result.decisions]
+    job.warnings = list(result.warnings)
+    job.priority = result.plan.priority.value
     job.backend = backend_name(offer.placement)
     job.site = offer.site
     job.accelerator = offer.placement.accelerator

@@ -11,7 +11,7 @@ from jobs.catalog.rates import offer_at
 from jobs.lifecycle.transition import announce_change, locked, move, note, storable
 from jobs.models import Attempt, Job, Log
 from jobs.states import ENDED, may_follow
-from jobs.story import where
+from jobs.status_text import where
 
 
 def is_news(job: Job, observation: Observation) -> bool:

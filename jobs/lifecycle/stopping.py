@@ -3,11 +3,11 @@ from django.utils import timezone
 
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import User
-from gpuplatform.celery import hint
+from gpuplatform.core.tasks import enqueue_on_commit
 from jobs.lifecycle.transition import locked, move, note
 from jobs.models import Job, Origin
 from jobs.states import State, StopReason
-from jobs.story import sentence
+from jobs.status_text import describe
 
 
 @transaction.atomic
@@ -30,11 +30,11 @@ def request_stop(job: Job, reason: StopReason, by: User | None = None, detail: s
             move(current, State.CANCELLED)
         elif is_ending:
             current.save()
-            note(current, sentence(current))
+            note(current, describe(current))
         else:
             move(current, State.STOPPING)
         audit(by, "job.stop", str(current), reason=reason, detail=detail)
         if not is_sample:
-            hint("jobs.tasks.send_stops", current.backend)
+            enqueue_on_commit("jobs.tasks.send_stops", current.backend)
     job.refresh_from_db()
     return accepted

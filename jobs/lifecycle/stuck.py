@@ -15,7 +15,7 @@ from gpuplatform.notifications.outbox import notify
 from jobs.lifecycle.transition import locked
 from jobs.models import Job, JobEvent
 from jobs.states import LIVE, STUCK_AFTER, State, Stuck
-from jobs.story import WHY_STUCK
+from jobs.status_text import WHY_STUCK
 
 NAMED_IN_A_MESSAGE = 10
 ADVICE = "Nothing was ended, and whatever was billed still is. An admin can abandon a job that is gone."

@@ -2,14 +2,13 @@
 
 from datetime import datetime
 
-from django.conf import settings
 from django.utils import timezone
 
-from gpuplatform.celery import hint
+from gpuplatform.core import hooks
 from gpuplatform.notifications.outbox import notify
 from jobs.models import Job, JobEvent, Origin
 from jobs.states import State, may_follow
-from jobs.story import sentence
+from jobs.status_text import describe
 
 
 def locked(job_id: int) -> Job:
@@ -31,15 +30,16 @@ def move(job: Job, state: State, detail: str = "", at: datetime | None = None) -
     if not job.is_live:
         job.ended_at, job.stuck = at, ""
     job.save()
-    JobEvent.objects.create(job=job, at=at, state=state, message=sentence(job))
+    JobEvent.objects.create(job=job, at=at, state=state, message=describe(job))
     if not job.is_live:
         _tell_submitter(job, at)
     announce_change(job)
 
 
 def announce_change(job: Job) -> None:
-    for task_name in settings.JOB_CHANGED_TASKS:
-        hint(task_name, job.pk)
+    for app in hooks.installed():
+        for on_change in app.on_job_change:
+            on_change(job.pk)
 
 
 def note(job: Job, message: str) -> None:
@@ -55,6 +55,6 @@ def _tell_submitter(job: Job, ended_at: datetime) -> None:
         kind="job.failed" if job.state == State.FAILED else "job.ended",
         to=[job.user],
         title=f"{job.name} {'was stopped' if job.state == State.CANCELLED else job.state}",
-        body=sentence(job),
+        body=describe(job),
         path=job.get_absolute_url(),
     )

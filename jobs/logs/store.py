@@ -7,7 +7,7 @@ from datetime import timedelta
 from django.db.models import Q
 from django.utils import timezone
 
-from gpuplatform.celery import hint
+from gpuplatform.core.tasks import enqueue_on_commit
 from jobs.models import Job, Log, LogChunk
 
 # In characters.
@@ -53,7 +53,7 @@ def watch(job: Job) -> None:
     Log.objects.get_or_create(job=job)
     lapsing = Q(watched_at=None) | Q(watched_at__lt=now - WATCHED_FOR / 3)
     if Log.objects.filter(lapsing, job=job, complete=False).update(watched_at=now):
-        hint("jobs.tasks.sweep")
+        enqueue_on_commit("jobs.tasks.sweep")
 
 
 def is_complete(job: Job) -> bool:

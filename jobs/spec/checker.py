@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
-from gpuplatform import yamlfiles
-from gpuplatform.problems import Problem
-from gpuplatform.yamlfiles import Node, Scalar, is_empty, nearest
+from gpuplatform.core.problems import Problem
+from gpuplatform.formats import yamlfiles
+from gpuplatform.formats.yamlfiles import Node, Scalar, is_empty, nearest
 from jobs.spec import schema
 
 NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,4})?|\.[0-9]{1,4}"
@@ -15,7 +15,7 @@ _MAX_HINTED = 100  # finding the nearest key is slow, and nobody reads further
 
 
 @dataclass(frozen=True)
-class Entry:
+class SpecValue:
     """One value of the spec. A method that finds it wrong reports that, and returns nothing."""
 
     node: Node
@@ -31,16 +31,16 @@ class Entry:
         found = f", not {shown(self.node.text)}" if isinstance(self.node, Scalar) and self.node.text else ""
         self.report("invalid", f"{self.field} must be {what}{found}.")
 
-    def child(self, name: str, node: Node, line: int) -> "Entry":
+    def child(self, name: str, node: Node, line: int) -> "SpecValue":
         field = f"{self.field}.{name}" if self.field else name
         self.lines[field] = line
-        return Entry(node, field, line, self.problems, self.lines)
+        return SpecValue(node, field, line, self.problems, self.lines)
 
     @property
     def is_mapping(self) -> bool:
         return isinstance(self.node, yamlfiles.Mapping)
 
-    def entries(self, example: str) -> dict[str, "Entry"]:
+    def entries(self, example: str) -> dict[str, "SpecValue"]:
         """A mapping whose keys are the user's own."""
         if isinstance(node := self.node, yamlfiles.Mapping):
             return {name: self.child(name, node.values[name], key.line) for name, key in node.keys.items()}
@@ -48,7 +48,7 @@ class Entry:
             self.report("invalid", f"{self.field} must hold indented lines such as '{example}'.")
         return {}
 
-    def known(self, keys: Mapping[str, schema.Key]) -> dict[str, "Entry"]:
+    def known(self, keys: Mapping[str, schema.Key]) -> dict[str, "SpecValue"]:
         """A mapping of the schema. A key with no value is left out, as if it were not written."""
         entries = self.entries(f"{next(iter(keys))}: ...")
         for name, entry in entries.items():
@@ -67,7 +67,7 @@ class Entry:
             hint = _hint(name, keys) if len(self.problems) < _MAX_HINTED else "Remove it."
             self.report("unknown_key", f"Unknown key {shown(self.field)}. {hint}")
 
-    def items(self) -> list["Entry"]:
+    def items(self) -> list["SpecValue"]:
         """A list's items; a single value counts as a list of one."""
         if isinstance(self.node, yamlfiles.Sequence):
             return [self.child(str(index), item, item.line) for index, item in enumerate(self.node.items)]

@@ -8,9 +8,9 @@ from typing import Any
 
 import yaml
 
-from gpuplatform import yamlfiles
-from gpuplatform.problems import Problem, Refusal
-from gpuplatform.yamlfiles import Mapping, Node, Scalar, plain
+from gpuplatform.core.problems import Problem, Refusal
+from gpuplatform.formats import yamlfiles
+from gpuplatform.formats.yamlfiles import Mapping, Node, Scalar, plain
 from jobs.spec import schema
 
 Path = Sequence[str]

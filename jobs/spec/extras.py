@@ -6,25 +6,25 @@ from decimal import Decimal
 from typing import Any
 
 from jobs.spec import schema
-from jobs.spec.checker import NUMBER, Entry
+from jobs.spec.checker import NUMBER, SpecValue
 
 PLACE = r"[a-z0-9][\w.:@/-]{0,199}"
 _GIGABYTES = {"m": 1 / Decimal(1024), "g": Decimal(1), "t": Decimal(1024)}
 _MINUTES = {"m": 1, "h": 60, "d": 24 * 60, "w": 7 * 24 * 60}
 
 
-def gigabytes(entry: Entry) -> Decimal | None:
+def gigabytes(entry: SpecValue) -> Decimal | None:
     """As in SkyPilot, GB and GiB are the same."""
     size = entry.positive(rf"({NUMBER}) ?(?:(?P<unit>[mgt])i?b?)?\+?", "a size such as 64GB or 128GB+")
     return size and size[0] * _GIGABYTES[size[1] or "g"]
 
 
-def _disk_size(entry: Entry) -> int | None:
+def _disk_size(entry: SpecValue) -> int | None:
     size = gigabytes(entry)
     return None if size is None else math.ceil(size)
 
 
-def _image(entry: Entry) -> str | dict[str, str | None] | None:
+def _image(entry: SpecValue) -> str | dict[str, str | None] | None:
     what = "an image's name, such as docker:ubuntu:22.04, with every <placeholder> filled in"
     if not entry.is_mapping:
         return entry.word(r"[a-z0-9][\w.:@/+-]{0,499}", what)
@@ -32,7 +32,7 @@ def _image(entry: Entry) -> str | dict[str, str | None] | None:
     return {region: image.word(r"[a-z0-9][\w.:@/+-]{0,499}", what) for region, image in by_region.items()}
 
 
-def _ports(entry: Entry) -> list[str]:
+def _ports(entry: SpecValue) -> list[str]:
     what = "a port from 1 to 65535, a range such as 8000-8010, or a list of those"
     ports = []
     for item in entry.items():
@@ -44,11 +44,11 @@ def _ports(entry: Entry) -> list[str]:
     return ports
 
 
-def _recovery(entry: Entry) -> str | dict[str, Any] | None:
+def _recovery(entry: SpecValue) -> str | dict[str, Any] | None:
     strategies = schema.RECOVERY["strategy"].values
     if not entry.is_mapping:
         return entry.choice(strategies)
-    readers: dict[str, Callable[[Entry], Any]] = {
+    readers: dict[str, Callable[[SpecValue], Any]] = {
         "strategy": lambda value: value.choice(strategies),
         "max_restarts_on_errors": lambda value: value.integer(0, 1000),
         "recover_on_exit_codes": lambda value: sorted({code.integer(0, 255) or 0 for code in value.items()}),
@@ -56,11 +56,11 @@ def _recovery(entry: Entry) -> str | dict[str, Any] | None:
     return {name: readers[name](value) for name, value in entry.known(schema.RECOVERY).items()}
 
 
-def _autostop(entry: Entry) -> bool | int | dict[str, Any] | None:
+def _autostop(entry: SpecValue) -> bool | int | dict[str, Any] | None:
     if entry.is_mapping:
-        readers: dict[str, Callable[[Entry], Any]] = {
+        readers: dict[str, Callable[[SpecValue], Any]] = {
             "idle_minutes": lambda value: value.integer(0, 1_000_000),
-            "down": Entry.boolean,
+            "down": SpecValue.boolean,
             "wait_for": lambda value: value.choice(schema.AUTOSTOP["wait_for"].values),
         }
         return {name: readers[name](value) for name, value in entry.known(schema.AUTOSTOP).items()}
@@ -70,7 +70,7 @@ def _autostop(entry: Entry) -> bool | int | dict[str, Any] | None:
     return entry.boolean() if found else None
 
 
-READERS: dict[str, Callable[[Entry], Any]] = {
+READERS: dict[str, Callable[[SpecValue], Any]] = {
     "disk_size": _disk_size,
     "disk_tier": lambda entry: entry.choice(schema.REQUEST["disk_tier"].values),
     "network_tier": lambda entry: entry.choice(schema.REQUEST["network_tier"].values),

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gpuplatform import yamlfiles
-from gpuplatform.problems import Problem
-from gpuplatform.yamlfiles import Node, Scalar, is_empty, nearest
+from gpuplatform.core.problems import Problem
+from gpuplatform.formats import yamlfiles
+from gpuplatform.formats.yamlfiles import Node, Scalar, is_empty, nearest
 from jobs.spec import edit, schema
 from jobs.spec.model import COST_OWNER_LABEL, DEV_LABEL
 from jobs.spec.parse import MAX_NAME

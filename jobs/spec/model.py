@@ -7,7 +7,7 @@ from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
-from gpuplatform.money import plain
+from gpuplatform.core.money import plain
 
 COST_OWNER_LABEL = "showback_cost_owner_ref"
 DEV_LABEL = "dev"

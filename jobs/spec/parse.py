@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from gpuplatform import textfiles, yamlfiles
-from gpuplatform.problems import Problem, Refusal
+from gpuplatform.core.problems import Problem, Refusal
+from gpuplatform.formats import textfiles, yamlfiles
 from jobs.spec import schema
-from jobs.spec.checker import Entry, shown
+from jobs.spec.checker import SpecValue, shown
 from jobs.spec.model import DEV_LABEL, RESERVED_LABEL, Priority, Repository, Spec
 from jobs.spec.paths import PathReader
 from jobs.spec.resources import read_requests
@@ -40,7 +40,7 @@ def parse_spec(text: str, uploads: Collection[str] | None = None) -> Parsed:
     if not isinstance(document.root, yamlfiles.Mapping):
         message = "A spec is lines of 'key: value', with at least name, resources and run. Add those."
         return Parsed(None, [Problem("invalid", message, line=document.root.line if document.root else 1)])
-    root = Entry(document.root, "", document.root.line, document.problems, {})
+    root = SpecValue(document.root, "", document.root.line, document.problems, {})
     spec = _read_spec(root, uploads)
     problems = sorted(dict.fromkeys(root.problems), key=lambda problem: problem.line or 0)
     if len(problems) > MAX_PROBLEMS:
@@ -51,7 +51,7 @@ def parse_spec(text: str, uploads: Collection[str] | None = None) -> Parsed:
     return Parsed(None if problems else spec, problems)
 
 
-def _read_spec(root: Entry, uploads: Collection[str] | None) -> Spec:
+def _read_spec(root: SpecValue, uploads: Collection[str] | None) -> Spec:
     top = root.known(schema.SPEC)
     resources = top["resources"].known(schema.RESOURCES) if "resources" in top else {}
     requests, ordered = read_requests(resources, top.get("cloud"))
@@ -90,7 +90,7 @@ def _read_spec(root: Entry, uploads: Collection[str] | None) -> Spec:
     return spec
 
 
-def _read_labels(*parents: Mapping[str, Entry]) -> dict[str, str]:
+def _read_labels(*parents: Mapping[str, SpecValue]) -> dict[str, str]:
     labels: dict[str, str] = {}
     for block in (parent["labels"] for parent in parents if "labels" in parent):
         block.lines.setdefault("labels", block.line)
@@ -104,7 +104,7 @@ def _read_labels(*parents: Mapping[str, Entry]) -> dict[str, str]:
     return labels
 
 
-def _read_label(key: str, entry: Entry) -> str | None:
+def _read_label(key: str, entry: SpecValue) -> str | None:
     if RESERVED_LABEL.match(key):
         entry.report(
             "not_allowed", f"The label {shown(key)} is not allowed: the platform sets it. Remove it."

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from pathlib import PurePosixPath
 from typing import Any
 
-from gpuplatform.yamlfiles import is_empty
+from gpuplatform.formats.yamlfiles import is_empty
 from jobs.spec import schema
-from jobs.spec.checker import Entry, shown
+from jobs.spec.checker import SpecValue, shown
 from jobs.spec.model import Mount, Repository
 from jobs.spec.uploads import MAX_DEPTH, confined
 from jobs.spec.variables import Variables, expand
@@ -33,7 +33,7 @@ class PathReader:
         self.folders = {str(folder) for path in uploads or () for folder in PurePosixPath(path).parents}
         self.claimed: dict[str, str] = {}  # which written path each upload stands for
 
-    def workdir(self, entry: Entry) -> str | Repository | None:
+    def workdir(self, entry: SpecValue) -> str | Repository | None:
         if not entry.is_mapping:
             path = self.expanded(entry)
             return None if path is None else self.local(entry, path, folder=True)
@@ -46,7 +46,7 @@ class PathReader:
         ref = self.matching(parts["ref"], _GIT_REF, "a branch, tag or commit") if "ref" in parts else "HEAD"
         return Repository(url, ref) if url and ref else None
 
-    def mounts(self, entry: Entry, has_workdir: bool) -> dict[str, Mount]:
+    def mounts(self, entry: SpecValue, has_workdir: bool) -> dict[str, Mount]:
         mounts: dict[str, Mount] = {}
         for written, item in entry.entries("/data: s3://bucket/path").items():
             target = self.target(item, written, has_workdir)
@@ -58,7 +58,7 @@ class PathReader:
                 item.lines[f"file_mounts.{target}"] = item.line
         return mounts
 
-    def target(self, entry: Entry, written: str, has_workdir: bool) -> str | None:
+    def target(self, entry: SpecValue, written: str, has_workdir: bool) -> str | None:
         path = expand(entry, written, self.variables)
         if path is None:
             return None
@@ -69,7 +69,7 @@ class PathReader:
             entry.report("conflict", f"{_SKY_WORKDIR} is where workdir goes. Mount below it, or elsewhere.")
         return path.rstrip("/")
 
-    def source(self, entry: Entry, folder: bool = False) -> str | None:
+    def source(self, entry: SpecValue, folder: bool = False) -> str | None:
         if is_empty(entry.node):
             entry.report("empty_value", f"{entry.field} has no source. Enter a bucket or an attached file.")
             return None
@@ -78,7 +78,7 @@ class PathReader:
             return path
         return self.local(entry, path, folder)
 
-    def long_form(self, entry: Entry) -> Mount:
+    def long_form(self, entry: SpecValue) -> Mount:
         parts = entry.known(schema.MOUNT)
         options: dict[str, Any] = {}
         if "name" in parts:
@@ -101,7 +101,7 @@ class PathReader:
             entry.report("conflict", "Only a whole bucket can be mounted. Add mode: COPY, or drop the path.")
         return Mount(source or "", options)
 
-    def local(self, entry: Entry, path: str, folder: bool) -> str | None:
+    def local(self, entry: SpecValue, path: str, folder: bool) -> str | None:
         """The upload that the path stands for; with no uploads to check, the path itself."""
         if _ADDRESS.search(path) or not _LOCAL.fullmatch(path):
             buckets = "" if entry.field == "workdir" else "an s3://, gs:// or az:// address, or "
@@ -125,10 +125,10 @@ class PathReader:
             entry.expected("a folder")
         return upload
 
-    def expanded(self, entry: Entry) -> str | None:
+    def expanded(self, entry: SpecValue) -> str | None:
         return expand(entry, entry.text(), self.variables)
 
-    def matching(self, entry: Entry, pattern: re.Pattern[str], what: str) -> str | None:
+    def matching(self, entry: SpecValue, pattern: re.Pattern[str], what: str) -> str | None:
         text = self.expanded(entry)
         if text is not None and not pattern.fullmatch(text):
             entry.expected(what)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from gpuplatform.yamlfiles import Scalar, Sequence, is_empty
+from gpuplatform.formats.yamlfiles import Scalar, Sequence, is_empty
 from jobs.spec import extras, schema
-from jobs.spec.checker import NUMBER, Entry, shown
+from jobs.spec.checker import NUMBER, SpecValue, shown
 from jobs.spec.model import Accelerator, Amount, Request, Spot
 
 MAX_REQUESTS = 64
@@ -16,7 +16,9 @@ _ACCELERATOR = re.compile(rf"([A-Za-z][\w.-]{{0,59}})(?: ?: ?({NUMBER}))?", re.A
 _SKY_NAMES = {name: name for name in (*schema.CLOUDS, "k8s", "slurm", "local")} | {"kubernetes": "k8s"}
 
 
-def read_requests(resources: Mapping[str, Entry], cloud: Entry | None) -> tuple[tuple[Request, ...], bool]:
+def read_requests(
+    resources: Mapping[str, SpecValue], cloud: SpecValue | None
+) -> tuple[tuple[Request, ...], bool]:
     """The requests, and whether their order is a preference."""
     everywhere = _read_place(cloud) if cloud else {}
     _read_fields(resources, everywhere)  # for its problems, also those of a key that is overridden
@@ -51,7 +53,7 @@ def _requests(fields: dict[str, Any]) -> list[Request]:
     return [Request(accelerator, spot=spot, extras=passed, **fields) for accelerator in accelerators]
 
 
-def _read_fields(entries: Mapping[str, Entry], everywhere: Mapping[str, str]) -> dict[str, Any]:
+def _read_fields(entries: Mapping[str, SpecValue], everywhere: Mapping[str, str]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     place = dict(everywhere)
     for name, entry in entries.items():
@@ -88,11 +90,11 @@ def _read_fields(entries: Mapping[str, Entry], everywhere: Mapping[str, str]) ->
     return fields
 
 
-def _read_name(entry: Entry) -> str:
+def _read_name(entry: SpecValue) -> str:
     return entry.word(extras.PLACE, "the provider's name for it, with no spaces") or ""
 
 
-def _read_place(entry: Entry) -> dict[str, str]:
+def _read_place(entry: SpecValue) -> dict[str, str]:
     """The parts of CLOUD/REGION/ZONE that are pinned."""
     what = f"{schema.CHEAPEST}, a cloud ({', '.join(schema.CLOUDS)}), a cluster's name or CLOUD/REGION/ZONE"
     written = entry.word(r"(?=.{1,200}$)(\*|\w[\w.:@-]*)(/(\*|\w[\w.:@-]*))*(?<!\.)/?", what)
@@ -108,7 +110,7 @@ def _read_place(entry: Entry) -> dict[str, str]:
     return {part: value for part, value in parts if value != "*"}
 
 
-def _read_accelerators(entry: Entry) -> list[Accelerator]:
+def _read_accelerators(entry: SpecValue) -> list[Accelerator]:
     if isinstance(entry.node, Scalar) and entry.node.keyword.lower() == "none":
         return []
     if entry.is_mapping:

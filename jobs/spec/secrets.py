@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from gpuplatform import textfiles, yamlfiles
-from gpuplatform.problems import Refusal
-from gpuplatform.yamlfiles import Mapping, Node, Scalar, Sequence
+from gpuplatform.core.problems import Refusal
+from gpuplatform.formats import textfiles, yamlfiles
+from gpuplatform.formats.yamlfiles import Mapping, Node, Scalar, Sequence
 from jobs.spec.model import Spec
 
 HIDDEN = "<hidden>"

@@ -5,7 +5,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from gpuplatform.money import plain
+from gpuplatform.core.money import plain
 from jobs.spec.labels import to_labels
 from jobs.spec.model import Amount, Mount, Repository, Request, Spec, Spot
 from jobs.spec.uploads import confined

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
-from gpuplatform.problems import Problem, Refusal
+from gpuplatform.core.problems import Problem, Refusal
 from jobs.spec.checker import shown
 
 MAX_BYTES = 20 * 1024 * 1024

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from gpuplatform.yamlfiles import is_empty
-from jobs.spec.checker import Entry, shown
+from gpuplatform.formats.yamlfiles import is_empty
+from jobs.spec.checker import SpecValue, shown
 from jobs.spec.secrets import HIDDEN
 
 MAX_PATH = 1024
@@ -15,7 +15,7 @@ _DOCKER_LOGIN = {f"SKYPILOT_DOCKER_{part}" for part in ("USERNAME", "PASSWORD", 
 Variables = Mapping[str, str | None]  # None: its value is missing, and that has been reported
 
 
-def read_variables(envs: Entry | None, secrets: Entry | None) -> tuple[Variables, Variables]:
+def read_variables(envs: SpecValue | None, secrets: SpecValue | None) -> tuple[Variables, Variables]:
     plain, secret = (entry.entries("NAME: value") if entry else {} for entry in (envs, secrets))
     for name in plain.keys() & secret.keys():
         secret[name].report("duplicate_key", f"{shown(name)} is in both envs and secrets. Keep one.")
@@ -29,7 +29,7 @@ def read_variables(envs: Entry | None, secrets: Entry | None) -> tuple[Variables
     )
 
 
-def _read_value(name: str, entry: Entry) -> str | None:
+def _read_value(name: str, entry: SpecValue) -> str | None:
     if not _NAME.fullmatch(name):
         message = f"{shown(name)} is no variable name. Use letters, digits and _, and no digit first."
         entry.report("invalid", message)
@@ -41,7 +41,7 @@ def _read_value(name: str, entry: Entry) -> str | None:
     return text
 
 
-def expand(entry: Entry, text: str | None, variables: Variables) -> str | None:
+def expand(entry: SpecValue, text: str | None, variables: Variables) -> str | None:
     """The text with its variables filled in. No `$` is left, so SkyPilot's own expansion changes nothing."""
     if text is None:
         return None

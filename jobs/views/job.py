@@ -3,10 +3,9 @@
 import secrets
 from typing import Any
 
-from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse, StreamingHttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
@@ -14,9 +13,11 @@ from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import trigger_client_event
 
 from gpuplatform.accounts.access import require
-from gpuplatform.problems import Refusal
-from gpuplatform.web import PageRequest
-from jobs import access, lifecycle, story
+from gpuplatform.accounts.middleware import PageRequest
+from gpuplatform.core import hooks
+from gpuplatform.core.problems import Refusal
+from jobs import access, lifecycle, status_text
+from jobs.access import visible_job
 from jobs.logs import store
 from jobs.models import Job, Origin
 from jobs.spec.secrets import redact
@@ -27,17 +28,12 @@ from jobs.views.forms import AbandonForm
 TIMELINE_LENGTH = 50
 
 
-def visible_job(request: PageRequest, job_id: int) -> Job:
-    jobs = Job.objects.visible_to(request.user).select_related("team", "cost_owner", "stop_requested_by")
-    return get_object_or_404(jobs.defer("spec_text"), pk=job_id)
-
-
 def _status(request: PageRequest, job: Job) -> dict[str, Any]:
     return {
         "job": job,
-        "sentence": story.sentence(job),
-        "is_stale": story.is_stale(job),
-        "why_stuck": story.WHY_STUCK.get(job.stuck),
+        "sentence": status_text.describe(job),
+        "is_stale": status_text.is_stale(job),
+        "why_stuck": status_text.WHY_STUCK.get(job.stuck),
         "may_abandon": access.may_abandon(request.user),
         "events": list(job.events.order_by("-id")[:TIMELINE_LENGTH])[::-1],
         "attempt": job.attempts.last(),
@@ -52,7 +48,8 @@ def _status(request: PageRequest, job: Job) -> dict[str, Any]:
 def detail(request: PageRequest, job_id: int) -> HttpResponse:
     job = visible_job(request, job_id)
     context = _status(request, job)
-    context["panels"] = [reverse(name, args=[job.pk]) for name in settings.JOB_PANELS]
+    panels = hooks.panel_routes(panel for app in hooks.installed() for panel in app.job_panels)
+    context["panels"] = [reverse(name, args=[job.pk]) for name in panels]
     if job.backend and access.may_read_log(request.user, job):
         store.watch(job)
         context["log"] = store.excerpt(job, after=0)
@@ -112,7 +109,7 @@ def abandon(request: PageRequest, job_id: int) -> HttpResponse:
             return redirect(job)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
-    context = {"job": job, "form": form, "why_stuck": story.WHY_STUCK.get(job.stuck)}
+    context = {"job": job, "form": form, "why_stuck": status_text.WHY_STUCK.get(job.stuck)}
     return render(request, "jobs/abandon.html", context)
 
 

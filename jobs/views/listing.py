@@ -7,9 +7,9 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from gpuplatform.accounts.access import is_admin
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team
-from gpuplatform.ids import is_id
-from gpuplatform.web import PageRequest
+from gpuplatform.core.ids import is_id
 from jobs.filters import JobFilter
 from jobs.models import Job
 from jobs.views.forms import UntilForm

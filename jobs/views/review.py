@@ -10,15 +10,15 @@ from django.template.loader import render_to_string
 from django.views.decorators.http import require_POST
 from rest_framework import serializers
 
-from gpuplatform import textfiles, yamlfiles
 from gpuplatform.accounts.access import cost_owners_of
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import User
-from gpuplatform.money import dollars
-from gpuplatform.problems import Problem, Refusal
-from gpuplatform.web import PageRequest
+from gpuplatform.core.money import dollars
+from gpuplatform.core.problems import Problem, Refusal
+from gpuplatform.formats import textfiles, yamlfiles
 from jobs.catalog.placement import Offer
 from jobs.policy.base import Plan, Submission, Verdict
-from jobs.policy.cost_owner import CostOwnerPolicy
+from jobs.policy.builtin.cost_owner import CostOwnerPolicy
 from jobs.policy.task import usable_options
 from jobs.spec import form, uploads
 from jobs.spec.model import COST_OWNER_LABEL, Spec
@@ -81,11 +81,11 @@ def state_of(
     except Refusal:
         root, readable = None, False
     problems = result.problems
-    if root and readable and not refusals and result.ruling is None:
+    if root and readable and not refusals and result.result is None:
         problems = sorted(problems + _cost_owner_problems(root, user), key=lambda problem: problem.line or 0)
     owners = [owner.name for owner in cost_owners_of(user)] if problems else []
-    options = result.ruling.plan.options if result.ruling else ()
-    tried = usable_options(result.ruling.plan) if result.ruling else []
+    options = result.result.plan.options if result.result else ()
+    tried = usable_options(result.result.plan) if result.result else []
     context = {
         "problems": [
             (
@@ -97,7 +97,7 @@ def state_of(
             )
             for problem in problems
         ],
-        "ruling": result.ruling,
+        "result": result.result,
         "best": options[0].offer if options else None,
         "offers": [(option.offer, option in tried) for option in options],
         "spot_note": _spot_note(options[0].offer) if options else "",

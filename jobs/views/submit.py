@@ -11,18 +11,19 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from gpuplatform import textfiles
 from gpuplatform.accounts.access import is_admin, require
-from gpuplatform.ids import is_id
-from gpuplatform.problems import Refusal
-from gpuplatform.web import PageRequest
-from jobs import access, starters
+from gpuplatform.accounts.middleware import PageRequest
+from gpuplatform.core.ids import is_id
+from gpuplatform.core.problems import Refusal
+from gpuplatform.formats import textfiles
+from jobs import access
+from jobs.access import visible_job
 from jobs.models import Job
 from jobs.spec import form, schema, uploads
 from jobs.spec.model import COST_OWNER_LABEL
 from jobs.spec.secrets import redact
 from jobs.submit import submit
-from jobs.views.job import visible_job
+from jobs.views import starters
 from jobs.views.review import STALE_PAGE, posted_paths, state_of
 
 

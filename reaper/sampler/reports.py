@@ -11,11 +11,11 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
 from jobs.models import Job
-from reaper import store
 from reaper.models import Watch
-from reaper.rules import Rules
+from reaper.readings import store
 from reaper.sampler import nvidia_smi
 from reaper.sampler.tokens import Token, job_of
+from reaper.team_rules import Rules
 
 MAX_BYTES = 256 * 1024
 _UNTIL_DISCOVERED = 15

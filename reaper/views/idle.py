@@ -13,16 +13,15 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from gpuplatform.accounts.access import require
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team
-from gpuplatform.problems import Refusal
-from gpuplatform.web import PageRequest
-from jobs.access import may_stop
-from jobs.views.job import visible_job
-from reaper import actions
-from reaper.decision import Condition
-from reaper.forms import SnoozeForm
+from gpuplatform.core.problems import Refusal
+from jobs.access import may_stop, visible_job
 from reaper.models import Alarm, IdleStop, Watch
-from reaper.rules import Rules
+from reaper.rules.decision import Condition
+from reaper.sweep import actions
+from reaper.team_rules import Rules
+from reaper.views.forms import SnoozeForm
 
 ROWS = 50
 _APART = {

@@ -7,17 +7,18 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from costs.charts import figure_json
-from costs.forms import read_selection
-from costs.selection import UNATTRIBUTED, Selection
-from costs.views.filters import shows_refusals
-from gpuplatform.web import PageRequest
-from jobs.access import may_stop
+from costs.reports.forms import read_selection
+from costs.reports.links import shows_refusals
+from costs.reports.selection import UNATTRIBUTED, Selection
+from gpuplatform.accounts.middleware import PageRequest
+from gpuplatform.web.charts import figure_json
+from jobs.access import may_stop, visible_job
 from jobs.models import Job, Origin
-from jobs.views.job import visible_job
-from reaper import charts, store, waste
+from reaper import waste
 from reaper.models import IdleStop, Watch
-from reaper.rules import Rules
+from reaper.readings import store
+from reaper.team_rules import Rules
+from reaper.views import charts
 from reaper.waste import Use
 
 TOP = 5

@@ -11,13 +11,13 @@ from django.views.decorators.http import require_http_methods
 
 from gpuplatform.accounts.access import is_admin, require
 from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team, User
-from gpuplatform.web import PageRequest
-from reaper.forms import RuleForm
 from reaper.models import ReaperSettings, TeamRule
-from reaper.rule import Rule
-from reaper.rules import Rules, given_in
-from reaper.trial import try_rules
+from reaper.replay.trial import try_rules
+from reaper.rules.rule import Rule
+from reaper.team_rules import Rules, given_in
+from reaper.views.forms import RuleForm
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

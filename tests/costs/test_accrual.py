@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from costs.accrual import Meter, accrue
-from costs.cents import share_out, to_cents
-from costs.forecast import pace_of
+from costs.finance.cents import share_out, to_cents
 from costs.periods import period_before
+from costs.reports.forecast import pace_of
 from tests.costs.support import at
 
 # With a half-hour change, a change at midnight, and a day that never was.

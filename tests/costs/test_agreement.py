@@ -10,11 +10,12 @@ from django.db import transaction
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
-from costs import corrections, ledger, periods, statements
-from costs.cents import to_cents
-from costs.corrections import Signature
+from costs import ledger, periods
+from costs.finance import corrections, statements
+from costs.finance.cents import to_cents
+from costs.finance.corrections import Signature
 from costs.models import Entry
-from gpuplatform.problems import Refusal
+from gpuplatform.core.problems import Refusal
 from jobs.models import Attempt, Job
 from jobs.states import State
 from tests.costs.support import assert_totals_match_entries, at, column_sum, exported, get, revise, set_zone

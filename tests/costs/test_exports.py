@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from django.core.management import CommandError, call_command
 
-from costs import corrections, statements
-from costs.corrections import Signature
 from costs.exports import writing
+from costs.finance import corrections, statements
+from costs.finance.corrections import Signature
 from gpuplatform.accounts.models import CostOwner, Team
 from gpuplatform.runtime.programs import DownloadFailed, from_conda_forge
 from tests.costs.support import at, billed, exported, get, rows_of, set_zone

@@ -4,7 +4,8 @@ from decimal import Decimal
 import pytest
 from django.db import DatabaseError, transaction
 
-from costs import ledger, statements
+from costs import ledger
+from costs.finance import statements
 from costs.models import Correction, Entry, Statement, StatementLine
 from gpuplatform.accounts.models import AuditEvent
 from jobs.catalog.models import ClusterGpu

@@ -7,9 +7,10 @@ import pytest
 from django.db import DatabaseError, connection, transaction
 from django.utils import timezone
 
-from costs import ledger, reports, tasks
+from costs import ledger, tasks
 from costs.models import CostRecord, Entry
-from costs.selection import Selection
+from costs.reports import totals
+from costs.reports.selection import Selection
 from jobs.models import Attempt, Job
 from jobs.states import State
 from tests.costs.support import assert_totals_match_entries, at, billed, get, revise, set_zone
@@ -17,11 +18,11 @@ from tests.support.organisation import make_attempt, make_job, make_organisation
 
 
 def spent():
-    return reports.total(Selection()).usd
+    return totals.total(Selection()).usd
 
 
 def by_day():
-    return {key: spend.usd for key, spend in reports.summary(Selection(), "day").rows}
+    return {key: spend.usd for key, spend in totals.summary(Selection(), "day").rows}
 
 
 def test_posting_again_adds_nothing(org):
@@ -73,7 +74,7 @@ def test_forgetting_a_job_keeps_its_totals_and_the_guard(org):
     ledger.forget([gone.pk])
     gone.delete()
     assert (spent(), Entry.objects.count(), CostRecord.objects.count()) == (9, 1, 1)
-    assert {key: spend.usd for key, spend in reports.summary(Selection(), "user").rows} == {
+    assert {key: spend.usd for key, spend in totals.summary(Selection(), "user").rows} == {
         "eng2": 6,
         "(expired)": 3,
     }
@@ -106,7 +107,7 @@ def test_a_new_time_zone_neither_loses_nor_doubles_a_dollar(org, time_machine):
         ledger.post_due()
         assert spent() == 30 + 90
         assert_totals_match_entries()
-    assert reports.total(Selection(date(2026, 1, 3), date(2026, 1, 3))).usd == 6
+    assert totals.total(Selection(date(2026, 1, 3), date(2026, 1, 3))).usd == 6
 
 
 def test_a_round_takes_as_many_queries_for_many_jobs_as_for_one(org, django_assert_max_num_queries):

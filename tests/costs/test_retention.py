@@ -6,15 +6,17 @@ from django.apps import apps
 from django.core.management import call_command
 from django.utils import timezone
 
-from costs import ledger, periods, reports, retention, statements, tasks
-from costs.selection import Selection
-from gpuplatform.accounts.tier import change_tier
+from costs import ledger, periods, tasks
+from costs.finance import retention, statements
+from costs.reports import totals
+from costs.reports.selection import Selection
+from gpuplatform.accounts.changes.tier import change_tier
 from gpuplatform.notifications.models import Notification
 from gpuplatform.notifications.outbox import notify
 from jobs import lifecycle
 from jobs.models import Job, Log
 from jobs.states import State
-from reaper import store
+from reaper.readings import store
 from tests.costs.support import get
 from tests.support.organisation import make_attempt, make_job
 
@@ -76,18 +78,18 @@ def test_totals_and_a_closed_statement_stay(org, ended, monkeypatch):
 
     def figures():
         exports = [get(org.finance, "export", layout=layout, **dates) for layout in ("statement", "daily")]
-        return exports, reports.breakdown(Selection(), "team", "cost_owner", "day")
+        return exports, totals.breakdown(Selection(), "team", "cost_owner", "day")
 
     before = figures()
     assert retention.purge() == 5
     assert figures() == before
-    assert reports.total(Selection()).usd == 30
+    assert totals.total(Selection()).usd == 30
 
 
 def test_a_job_is_posted_before_it_goes(ended):
     ended(91, posted=False)
     assert retention.purge() == 1
-    assert reports.total(Selection()).usd == 6
+    assert totals.total(Selection()).usd == 6
 
 
 def test_a_live_job_never_goes(org, ended):

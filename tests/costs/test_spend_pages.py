@@ -5,9 +5,11 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
+from django.urls import reverse
 
-from costs import ledger, statements
-from gpuplatform.money import dollars
+from costs import ledger
+from costs.finance import statements
+from gpuplatform.core.money import dollars
 from jobs.states import State
 from tests.costs.support import at, billed, column_sum, rows_of
 from tests.support.organisation import make_attempt, make_job
@@ -167,10 +169,9 @@ def test_an_empty_range_names_the_spend_before_it_and_offers_an_admin_the_import
     assert "Import past jobs" in open_as(client, june.admin, url).text
 
 
-def test_panels_get_the_filter_of_the_page(june, client, settings):
-    settings.SPEND_PANELS = ["costs:records"]
+def test_panels_get_the_filter_of_the_page(june, client):
     seen = open_as(client, june.lead, TEAM).context
-    assert seen["panels"] == ["/costs/records/?from=2026-06-01&to=2026-06-10&team=search"]
+    assert seen["panels"] == [reverse("reaper:waste-panel") + "?from=2026-06-01&to=2026-06-10&team=search"]
 
 
 def test_records_are_searched_by_name(june, client):

@@ -1,8 +1,8 @@
 import pytest
 
 from costs.budgets.models import Budget
+from gpuplatform.accounts.changes.tier import change_tier
 from gpuplatform.accounts.models import Tier
-from gpuplatform.accounts.tier import change_tier
 from tests.support.organisation import api_as, make_job
 
 

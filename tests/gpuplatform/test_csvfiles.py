@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuplatform.csvfiles import MAX_PROBLEMS, Cell, Column, Table
-from gpuplatform.problems import Refusal
+from gpuplatform.core.problems import Refusal
+from gpuplatform.formats.csvfiles import MAX_PROBLEMS, Cell, Column, Table
 
 COLUMNS = [
     Column("job_id", required=True),

@@ -1,7 +1,7 @@
 import pytest
 
-from gpuplatform.problems import Refusal
-from gpuplatform.textfiles import decode
+from gpuplatform.core.problems import Refusal
+from gpuplatform.formats.textfiles import decode
 
 TEXT = "name: café\nrun: echo “hi”\n"
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuplatform.problems import Refusal
-from gpuplatform.yamlfiles import MAX_BYTES, load
+from gpuplatform.core.problems import Refusal
+from gpuplatform.formats.yamlfiles import MAX_BYTES, load
 
 
 def refusal_of(text):

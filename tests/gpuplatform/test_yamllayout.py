@@ -5,9 +5,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuplatform.problems import Refusal
-from gpuplatform.yamlfiles import load, plain
-from gpuplatform.yamllayout import mendings
+from gpuplatform.core.problems import Refusal
+from gpuplatform.formats.yamlfiles import load, plain
+from gpuplatform.formats.yamllayout import mendings
 
 N = "\xa0"
 

@@ -1,6 +1,6 @@
 from collections import Counter
 
-from jobs.backlog import Waiting, take_turns
+from jobs.lifecycle.backlog import Waiting, take_turns
 
 
 def backlog(priority, team, first_id, count=20):

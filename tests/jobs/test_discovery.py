@@ -5,15 +5,16 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from gpuplatform.accounts.tier import change_tier
-from jobs import lifecycle, reconcile
+from gpuplatform.accounts.changes.tier import change_tier
+from jobs import lifecycle
 from jobs.backends.skypilot.attempts import Attempts
 from jobs.catalog.models import Cluster
 from jobs.dev import lifetime
-from jobs.discover import discover
 from jobs.models import Attempt, Job
 from jobs.spec.labels import encode_label
 from jobs.states import State
+from jobs.workers import reconcile
+from jobs.workers.discover import discover
 from tests.support.organisation import make_job
 from tests.support.scripted_skypilot import NOW
 

@@ -7,9 +7,9 @@ others' `envs` and `secrets` values.
 
 from io import BytesIO
 
+from gpuplatform.accounts.changes.users import password_link
 from gpuplatform.accounts.models import ApiToken
-from gpuplatform.accounts.people import password_link
-from tests.costs.history.support import csv_of, row
+from tests.costs.imports.support import csv_of, row
 from tests.product.calls import delete, get, page, patch, post, put
 from tests.product.world import plain_spec
 from tests.support.organisation import PASSWORD

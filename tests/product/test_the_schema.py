@@ -12,7 +12,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode, checks
 
-from gpuplatform.openapi.views import whole_schema
+from gpuplatform.api.views import whole_schema
 from gpuplatform.operations import probes
 from tests.product.calls import routes, undone
 

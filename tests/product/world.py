@@ -6,9 +6,10 @@ from decimal import Decimal
 
 from django.utils import timezone
 
-from costs import corrections, ledger, periods
+from costs import ledger, periods
 from costs.budgets import changes as budgets
-from costs.history.importing import import_jobs
+from costs.finance import corrections
+from costs.imports.importing import import_jobs
 from gpuplatform.accounts.models import ApiToken, CostOwner, Organisation, Role, Team, User
 from gpuplatform.accounts.tokens import issue_token
 from gpuplatform.notifications import channels
@@ -20,9 +21,11 @@ from jobs.kueue.models import SAMPLE_KUBECONFIG, KubernetesAccess, Standing
 from jobs.logs import copying
 from jobs.states import State
 from jobs.submit import submit
-from reaper import actions, store, waste
-from reaper.sweep import sweep
-from tests.costs.history.support import csv_of, row
+from reaper import waste
+from reaper.readings import store
+from reaper.sweep import actions
+from reaper.sweep.sweeper import sweep
+from tests.costs.imports.support import csv_of, row
 from tests.support.catalog import set_up_sites
 from tests.support.fake_backend import spec_text, work
 from tests.support.organisation import make_attempt, make_job, make_organisation, make_user

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reaper.decision import Condition, Step, Warned, assess, busy_again_after, next_step, warning_at
-from reaper.replay import Replay, replay
-from reaper.rule import Rule
-from reaper.series import Gpu, Series
+from reaper.replay.simulation import Replay, replay
+from reaper.rules.decision import Condition, Step, Warned, assess, busy_again_after, next_step, warning_at
+from reaper.rules.rule import Rule
+from reaper.rules.series import Gpu, Series
 from tests.support.gpus import T0, gpus_of
 
 RULE = Rule()

@@ -1,10 +1,10 @@
 import pytest
 
 from gpuplatform.accounts.orgfile.apply import apply_file
-from gpuplatform.problems import Refusal
+from gpuplatform.core.problems import Refusal
 from reaper.models import PrometheusServer, ReaperSettings
-from reaper.rule import Rule
-from reaper.rules import Rules
+from reaper.rules.rule import Rule
+from reaper.team_rules import Rules
 
 FILE = """
 reaper: {mode: off, threshold: 15%, window_minutes: 45, grace_minutes: 0, startup_minutes: 7.5, brake_jobs: 9}

@@ -1,5 +1,5 @@
-from reaper import store
 from reaper.models import DailyUse, ReadingBlock
+from reaper.readings import store
 from reaper.waste import tally
 from tests.support.gpus import T0, gpu_job, record, sweep_at
 

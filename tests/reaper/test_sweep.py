@@ -6,13 +6,13 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from gpuplatform.accounts.models import AuditEvent
+from gpuplatform.core.problems import Refusal
 from gpuplatform.notifications.models import InboxItem
-from gpuplatform.problems import Refusal
 from jobs.models import Job
 from jobs.states import State
-from reaper import actions
 from reaper.models import Alarm, ReaperSettings, TeamRule, Watch
-from reaper.prometheus.collect import Collected
+from reaper.readings.collect import Collected
+from reaper.sweep import actions
 from tests.support.gpus import START, at, gpu_job, is_stopped, sweep_at, watch_of
 from tests.support.organisation import make_attempt
 
@@ -110,7 +110,7 @@ def test_a_recovery_or_a_milder_rule_that_comes_while_the_sweep_runs_wins(org, m
             make_attempt(job, at(105))
         return Collected()
 
-    monkeypatch.setattr("reaper.sweep.collect", slow_collect)
+    monkeypatch.setattr("reaper.sweep.sweeper.collect", slow_collect)
     sweep_at(105)
     assert not is_stopped(job)
 

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 import time_machine
 
-from reaper.rules import Rules
-from reaper.trial import try_rules
+from reaper.replay.trial import try_rules
+from reaper.team_rules import Rules
 from tests.support.gpus import at, gpu_job
 
 

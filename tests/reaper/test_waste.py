@@ -6,7 +6,7 @@ from html import unescape
 import pytest
 import time_machine
 
-from costs import corrections
+from costs.finance import corrections
 from costs.tasks import post_due
 from gpuplatform.accounts.models import Organisation
 from jobs.models import Job

@@ -68,17 +68,17 @@ def ask(user, resources, more="", **spec):
 def ruled(user, resources, more="", **spec):
     answer = ask(user, resources, more, **spec)
     assert answer.problems == []
-    return answer.ruling
+    return answer.result
 
 
-def offers_of(ruling):
-    return [option.offer for option in ruling.plan.options]
+def offers_of(result):
+    return [option.offer for option in result.plan.options]
 
 
-def task_of(ruling):
-    return build_task(ruling.plan, "train", None)
+def task_of(result):
+    return build_task(result.plan, "train", None)
 
 
-def said(ruling, policy):
-    (message,) = [decision.message for decision in ruling.decisions if decision.policy == policy]
+def said(result, policy):
+    (message,) = [decision.message for decision in result.decisions if decision.policy == policy]
     return message

@@ -6,13 +6,14 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from jobs import backlog, dispatch, reconcile
 from jobs.backends import get_backend
 from jobs.backends.base import Backend, Launch, LogBatch, Lookup, Observation, ObservedAttempt, Presence
+from jobs.lifecycle import backlog
 from jobs.logs import copying
 from jobs.models import Log
 from jobs.states import ENDED, State
 from jobs.submit import submit
+from jobs.workers import dispatch, reconcile
 
 
 @dataclass

@@ -4,10 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 import time_machine
 
-from reaper import store
 from reaper.models import Watch
-from reaper.series import Gpu, Series
-from reaper.sweep import sweep
+from reaper.readings import store
+from reaper.rules.series import Gpu, Series
+from reaper.sweep.sweeper import sweep
 from tests.support.organisation import make_attempt, make_job
 
 START = datetime(2026, 3, 14, 9, tzinfo=UTC)

@@ -8,7 +8,7 @@ from django.core.management import call_command
 from django.test import Client
 
 from gpuplatform.accounts.orgfile.apply import apply_file
-from jobs.policy.endpoint.install import ROUTE, policy_token
+from jobs.sky_launch.install import ROUTE, policy_token
 
 OWNER = {"showback_cost_owner_ref": "search/ranking"}
 CLUSTERS = """

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from gpuplatform.money import dollars
+from gpuplatform.core.money import dollars
 from tests.support.browser import sign_in
 from tests.support.follow import PATIENCE_SECONDS, Followed
 from tests.support.submit_page import submit_spec

@@ -11,7 +11,7 @@ import pytest
 from aiosmtpd.controller import Controller
 from standardwebhooks import Webhook
 
-from gpuplatform.notifications import deliveries
+from gpuplatform.notifications.delivery import deliveries
 from tests.support.stack import free_port
 
 SECRET = "whsec_" + "dGVzdHMg" * 4

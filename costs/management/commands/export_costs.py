@@ -8,9 +8,9 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 
 from costs.exports import export
-from costs.forms import ExportForm
-from gpuplatform.problems import Refusal
-from gpuplatform.progress import on_terminal, silent
+from costs.reports.forms import ExportForm
+from gpuplatform.core.problems import Refusal
+from gpuplatform.core.progress import on_terminal, silent
 
 
 class Command(BaseCommand):

@@ -5,9 +5,9 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from costs.history.importing import COMMAND_MEGABYTES, import_jobs, read_file
-from gpuplatform.problems import Refusal
-from gpuplatform.progress import on_terminal
+from costs.imports.importing import COMMAND_MEGABYTES, import_jobs, read_file
+from gpuplatform.core.problems import Refusal
+from gpuplatform.core.progress import on_terminal
 
 
 class Command(BaseCommand):

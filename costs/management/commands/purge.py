@@ -5,10 +5,10 @@ from django.core.management.base import BaseCommand
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
-from costs import retention
+from costs.finance import retention
+from gpuplatform.accounts.changes.tier import retention_days
 from gpuplatform.accounts.models import Organisation
-from gpuplatform.accounts.tier import retention_days
-from gpuplatform.progress import on_terminal
+from gpuplatform.core.progress import on_terminal
 
 
 class Command(BaseCommand):

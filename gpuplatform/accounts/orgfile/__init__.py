@@ -1,1 +1,1 @@
-"""The organisation file. Each app lists its own sections in ORGANISATION_FILE_SECTIONS."""
+"""The organisation file. Each app lists its own sections in its hooks."""

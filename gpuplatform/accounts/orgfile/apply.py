@@ -3,17 +3,16 @@
 from copy import deepcopy
 from typing import IO, Any
 
-from django.conf import settings
 from django.db import DataError, IntegrityError, transaction
-from django.utils.module_loading import import_string
 from rest_framework.fields import empty
 
-from gpuplatform import textfiles, yamlfiles
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import Organisation, User
 from gpuplatform.accounts.orgfile.checking import check, plain_data, report_unknown_keys
 from gpuplatform.accounts.orgfile.section import Path, Run, Section
-from gpuplatform.problems import Problem, Refusal
+from gpuplatform.core import hooks
+from gpuplatform.core.problems import Problem, Refusal
+from gpuplatform.formats import textfiles, yamlfiles
 
 MAX_BYTES = 2 * 1024 * 1024
 
@@ -33,7 +32,7 @@ def apply_file(text: str, actor: User | None = None, *, dry_run: bool = False, s
     if not isinstance(data, dict):
         message = "An organisation file holds keys, such as 'users:' and 'teams:', at the left margin."
         raise Refusal(Problem("invalid", message, line=run.lines[()]))
-    sections: list[Section] = [import_string(path)() for path in settings.ORGANISATION_FILE_SECTIONS]
+    sections: list[Section] = [section() for app in hooks.installed() for section in app.file_sections]
     report_unknown_keys(data, [section.key for section in sections if "." not in section.key], run)
 
     with transaction.atomic():

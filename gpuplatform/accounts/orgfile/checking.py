@@ -11,8 +11,8 @@ from rest_framework.fields import Field, empty
 
 from gpuplatform.accounts.orgfile.fields import Name
 from gpuplatform.accounts.orgfile.section import Path, Run
-from gpuplatform.problems import Problem, Refusal
-from gpuplatform.yamlfiles import Mapping, Node, Scalar, Sequence, as_keyword, is_empty, nearest
+from gpuplatform.core.problems import Problem, Refusal
+from gpuplatform.formats.yamlfiles import Mapping, Node, Scalar, Sequence, as_keyword, is_empty, nearest
 
 # DRF's own wording speaks of Python's types.
 MESSAGES = {

@@ -7,13 +7,13 @@ from django.contrib.auth.hashers import make_password
 from django.db.models.functions import Lower
 from rest_framework import serializers
 
+from gpuplatform.accounts.changes.tier import change_tier, describe_change
+from gpuplatform.accounts.changes.users import set_active
 from gpuplatform.accounts.models import GroupRule, Organisation, Role, Team, Tier, User
 from gpuplatform.accounts.names import time_zone_named
 from gpuplatform.accounts.orgfile.fields import Choice, Name
 from gpuplatform.accounts.orgfile.section import Run, Section
-from gpuplatform.accounts.people import set_active
-from gpuplatform.accounts.tier import change_tier, describe_change
-from gpuplatform.yamlfiles import as_keyword
+from gpuplatform.formats.yamlfiles import as_keyword
 
 
 class TierSection(Section):

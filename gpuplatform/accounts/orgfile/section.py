@@ -9,10 +9,10 @@ from django.db.models import Model
 from rest_framework.fields import Field
 
 from gpuplatform.accounts.models import User
+from gpuplatform.core.money import plain
+from gpuplatform.core.problems import Problem
 from gpuplatform.encryption import EncryptedBinaryField, EncryptedTextField
-from gpuplatform.money import plain
-from gpuplatform.problems import Problem
-from gpuplatform.yamlfiles import nearest
+from gpuplatform.formats.yamlfiles import nearest
 
 Path = tuple[str | int, ...]
 M = TypeVar("M", bound=Model)

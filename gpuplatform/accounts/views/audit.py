@@ -4,9 +4,9 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from gpuplatform.accounts.access import is_admin, require
-from gpuplatform.accounts.forms import AuditFilter
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import AuditEvent
-from gpuplatform.web import PageRequest
+from gpuplatform.accounts.views.forms import AuditFilter
 
 SEARCHED = ("action", "target", "detail", "actor__username")
 FILTERS = {"actor": "actor__username__iexact", "since": "at__date__gte", "until": "at__date__lte"}

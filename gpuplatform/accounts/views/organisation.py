@@ -7,16 +7,16 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
 
-from gpuplatform import textfiles
 from gpuplatform.accounts.access import is_admin, require
 from gpuplatform.accounts.audit import audit
-from gpuplatform.accounts.forms import FileForm, OrganisationForm
+from gpuplatform.accounts.changes.tier import change_tier, describe_change
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Organisation
 from gpuplatform.accounts.names import time_zones
 from gpuplatform.accounts.orgfile.apply import apply_file
-from gpuplatform.accounts.tier import change_tier, describe_change
-from gpuplatform.problems import Refusal
-from gpuplatform.web import PageRequest
+from gpuplatform.accounts.views.forms import FileForm, OrganisationForm
+from gpuplatform.core.problems import Refusal
+from gpuplatform.formats import textfiles
 
 ADMINS_ONLY = "Only admins change the organisation."
 

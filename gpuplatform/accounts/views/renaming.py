@@ -4,10 +4,10 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from gpuplatform.accounts import renaming
-from gpuplatform.accounts.forms import RenameForm
-from gpuplatform.problems import Refusal
-from gpuplatform.web import PageRequest
+from gpuplatform.accounts.changes import renaming
+from gpuplatform.accounts.middleware import PageRequest
+from gpuplatform.accounts.views.forms import RenameForm
+from gpuplatform.core.problems import Refusal
 
 
 def rename_page(

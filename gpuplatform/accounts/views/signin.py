@@ -15,8 +15,8 @@ from django.views.decorators.http import require_POST
 from requests import RequestException
 
 from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import User
-from gpuplatform.web import PageRequest
 
 logger = logging.getLogger(__name__)
 PASSWORD_RULES = "At least 10 characters. Not a common password, and not like your username."

@@ -7,13 +7,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from gpuplatform.accounts import teams
 from gpuplatform.accounts.access import is_admin, manages_team, require
 from gpuplatform.accounts.audit import audit
-from gpuplatform.accounts.forms import CostOwnerForm, MemberForm, TeamForm
+from gpuplatform.accounts.changes import teams
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import CostOwner, Team, User
+from gpuplatform.accounts.views.forms import CostOwnerForm, MemberForm, TeamForm
 from gpuplatform.accounts.views.renaming import rename_page
-from gpuplatform.web import PageRequest
 
 
 def team_list(request: PageRequest) -> HttpResponse:

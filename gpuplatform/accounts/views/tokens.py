@@ -6,10 +6,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from gpuplatform.accounts.access import is_admin
-from gpuplatform.accounts.forms import TokenForm
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import ApiToken
 from gpuplatform.accounts.tokens import issue_token, live_tokens, revoke_token
-from gpuplatform.web import PageRequest
+from gpuplatform.accounts.views.forms import TokenForm
 
 
 @never_cache

@@ -13,13 +13,13 @@ from django.views.decorators.http import require_POST
 
 from gpuplatform.accounts.access import is_admin, require
 from gpuplatform.accounts.audit import audit
-from gpuplatform.accounts.forms import JoinForm, NewUserForm, UserFilter, UserForm
+from gpuplatform.accounts.changes.teams import set_member
+from gpuplatform.accounts.changes.users import password_link, set_active
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import User
-from gpuplatform.accounts.people import password_link, set_active
-from gpuplatform.accounts.teams import set_member
 from gpuplatform.accounts.tokens import live_tokens
+from gpuplatform.accounts.views.forms import JoinForm, NewUserForm, UserFilter, UserForm
 from gpuplatform.accounts.views.renaming import rename_page
-from gpuplatform.web import PageRequest
 
 ADMINS_ONLY = "Only admins manage users."
 

@@ -10,13 +10,13 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from gpuplatform.accounts.access import is_admin, require
+from gpuplatform.accounts.middleware import PageRequest
+from gpuplatform.core.problems import Refusal
 from gpuplatform.notifications import channels
 from gpuplatform.notifications.addresses import new_secret
-from gpuplatform.notifications.forms import ChannelForm
 from gpuplatform.notifications.models import Channel, Delivery, DeliveryState
 from gpuplatform.notifications.outbox import WEBHOOK_TIERS, tier_has_webhooks
-from gpuplatform.problems import Refusal
-from gpuplatform.web import PageRequest
+from gpuplatform.notifications.views.forms import ChannelForm
 
 PAGE_SIZE = 25
 

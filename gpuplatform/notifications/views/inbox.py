@@ -6,9 +6,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
+from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import User
 from gpuplatform.notifications import topics
-from gpuplatform.web import PageRequest
 
 PAGE_SIZE = 30
 

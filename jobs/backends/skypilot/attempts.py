@@ -30,7 +30,7 @@ REMEMBERED = 50_000
 
 
 @dataclass(frozen=True)
-class Stretch:
+class UsageInterval:
     """One usage interval of a cluster: from `sky launch` or `sky start` until it stops or is taken down."""
 
     row: Record
@@ -66,11 +66,11 @@ class Held:
     end_is_lost: bool = False  # it had stopped before the oldest event that SkyPilot still has
 
 
-def stretches_of(rows: Iterable[Record]) -> list[Stretch]:
-    return [Stretch(row, index) for row in rows for index in range(len(row["usage_intervals"] or ()))]
+def stretches_of(rows: Iterable[Record]) -> list[UsageInterval]:
+    return [UsageInterval(row, index) for row in rows for index in range(len(row["usage_intervals"] or ()))]
 
 
-def held_during(stretch: Stretch, events: Sequence[Record]) -> Held | None:
+def held_during(stretch: UsageInterval, events: Sequence[Record]) -> Held | None:
     """None if it has had no machines."""
     closed_at = stretch.closed_at
     during = [
@@ -105,7 +105,7 @@ class Attempts:
         self._lock = threading.Lock()
         self._known: OrderedDict[tuple[str, float | None], Held | None] = OrderedDict()
 
-    def of(self, stretches: Iterable[Stretch], seconds: float) -> dict[str, ObservedAttempt | None]:
+    def of(self, stretches: Iterable[UsageInterval], seconds: float) -> dict[str, ObservedAttempt | None]:
         """By key, None where no machines were held. Those that `seconds` did not suffice for are left out."""
         deadline = time.monotonic() + seconds
         attempts: dict[str, ObservedAttempt | None] = {}
@@ -120,7 +120,7 @@ class Attempts:
             attempts[stretch.key] = _attempt(stretch, held) if held else None
         return attempts
 
-    def has_lost_its_end(self, stretch: Stretch) -> bool:
+    def has_lost_its_end(self, stretch: UsageInterval) -> bool:
         """Its interval then includes an unknown time, perhaps months, in which it was stopped."""
         if stretch.is_open:
             return False
@@ -130,14 +130,14 @@ class Attempts:
             held = self._ask(stretch)
         return held is not None and held.end_is_lost
 
-    def _recall(self, stretch: Stretch) -> Held | None:
+    def _recall(self, stretch: UsageInterval) -> Held | None:
         if stretch.is_last and (stretch.row["last_event"] or "").startswith(ASKING):
             return None
         with self._lock:
             self._known.move_to_end((stretch.key, stretch.closed_at))
             return self._known[stretch.key, stretch.closed_at]
 
-    def _ask(self, stretch: Stretch) -> Held | None:
+    def _ask(self, stretch: UsageInterval) -> Held | None:
         events = self._server.call(
             "/cluster_events",
             cluster_hash=stretch.row["cluster_hash"],
@@ -157,7 +157,7 @@ class Attempts:
         return held
 
 
-def _attempt(stretch: Stretch, held: Held) -> ObservedAttempt:
+def _attempt(stretch: UsageInterval, held: Held) -> ObservedAttempt:
     end = moment(held.end) if held.end else None
     return ObservedAttempt(stretch.key, placement_of(stretch.row), moment(held.start), end, held.estimated)
 

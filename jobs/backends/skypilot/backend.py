@@ -8,7 +8,7 @@ from django.conf import settings
 
 from jobs.backends.base import Backend, BackendError, Description, Launch, LogBatch, Lookup, Observation, Ref
 from jobs.backends.skypilot import launching, listings, survey
-from jobs.backends.skypilot.attempts import Attempts, Stretch, stretches_of
+from jobs.backends.skypilot.attempts import Attempts, UsageInterval, stretches_of
 from jobs.backends.skypilot.logs import CLUSTER_LOG_END, Cursor, cluster_log, managed_log
 from jobs.backends.skypilot.observations import is_left_by_controller, observe_cluster, observe_managed
 from jobs.backends.skypilot.server import Record, RequestFailed, Server, in_workspace_of
@@ -98,7 +98,9 @@ class SkyPilotBackend(Backend):
             if (tasks := jobs.get(job_id)) and listings.is_job_of(ref, tasks[0])
         }
 
-    def _stretches(self, jobs: dict[str, list[Record]], clusters: Sequence[Ref]) -> dict[str, list[Stretch]]:
+    def _stretches(
+        self, jobs: dict[str, list[Record]], clusters: Sequence[Ref]
+    ) -> dict[str, list[UsageInterval]]:
         """By the name of the ref."""
         names = {
             listings.cluster_name_of(task): (name, task) for name, tasks in jobs.items() for task in tasks
@@ -132,7 +134,7 @@ class SkyPilotBackend(Backend):
                 pass  # the server has forgotten the request
         return observation
 
-    def _open_stretch(self, ref: Ref) -> Stretch | None:
+    def _open_stretch(self, ref: Ref) -> UsageInterval | None:
         """People reuse clusters' names, so the name alone may mean somebody's next cluster."""
         return next((stretch for stretch in self._stretches({}, [ref])[ref.name] if stretch.is_open), None)
 
@@ -148,7 +150,7 @@ class SkyPilotBackend(Backend):
         if stretch and (_is_ours(ref) or not self._stop_keeping_disks(stretch)):
             self.server.submit("/down", _addressed(stretch))
 
-    def _stop_keeping_disks(self, stretch: Stretch) -> bool:
+    def _stop_keeping_disks(self, stretch: UsageInterval) -> bool:
         """False where SkyPilot cannot do that, as on Kubernetes."""
         request_id = self.server.submit("/stop", _addressed(stretch))
         # A refusal comes at once; a stop takes minutes, and is confirmed by an observation.
@@ -160,7 +162,7 @@ class SkyPilotBackend(Backend):
         return True
 
 
-def _addressed(stretch: Stretch) -> Record:
+def _addressed(stretch: UsageInterval) -> Record:
     return {"cluster_name": stretch.row["name"]} | in_workspace_of(stretch.row)
 
 

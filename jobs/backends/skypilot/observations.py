@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from jobs.backends.base import Observation, ObservedAttempt
-from jobs.backends.skypilot.attempts import Stretch, moment
+from jobs.backends.skypilot.attempts import UsageInterval, moment
 from jobs.backends.skypilot.machines import listed_placement_of
 from jobs.backends.skypilot.server import Record, sentence
 from jobs.states import ENDED, State
@@ -32,7 +32,7 @@ def is_left_by_controller(tasks: Sequence[Record]) -> bool:
     return all(map(has_ended, tasks)) and tasks[0]["schedule_state"] in ("DONE", "INACTIVE", None)
 
 
-def observe_managed(tasks: Sequence[Record], stretches: Sequence[Stretch], known: Known) -> Observation:
+def observe_managed(tasks: Sequence[Record], stretches: Sequence[UsageInterval], known: Known) -> Observation:
     current = next((task for task in tasks if not has_ended(task)), None)
     attempts = _managed_attempts(tasks, stretches, known)
     name_on_cloud = (current or tasks[-1]).get("cluster_name_on_cloud") or ""
@@ -80,7 +80,7 @@ def _ending(tasks: Sequence[Record]) -> Observation:
 
 
 def _managed_attempts(
-    tasks: Sequence[Record], stretches: Sequence[Stretch], known: Known
+    tasks: Sequence[Record], stretches: Sequence[UsageInterval], known: Known
 ) -> tuple[ObservedAttempt, ...]:
     if not stretches:
         # A job in a pool has no machines of its own; the pool's workers are billed as clusters.
@@ -109,7 +109,7 @@ def _listed_attempt(task: Record) -> ObservedAttempt:
 
 
 def observe_cluster(
-    stretches: Sequence[Stretch], known: Known, present: Mapping[str, Record], launching: bool
+    stretches: Sequence[UsageInterval], known: Known, present: Mapping[str, Record], launching: bool
 ) -> Observation:
     """A launch that fails over leaves several stretches; the last one counts."""
     last = stretches[-1]

@@ -8,7 +8,7 @@ import yaml
 from django.utils import timezone
 from sky.utils.common import JOB_CONTROLLER_PREFIX, SKY_SERVE_CONTROLLER_PREFIX
 
-from gpuplatform.bulk import batches
+from gpuplatform.core.bulk import batches
 from jobs.backends.base import Description, Ref
 from jobs.backends.skypilot import listings
 from jobs.backends.skypilot.attempts import Attempts, moment, stretches_of

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
-from jobs.catalog.prices.rows import Row
+from jobs.catalog.prices.rows import CatalogRow
 
 # These GPUs come with their host. By GPU and count.
 FIXED_HOSTS: dict[tuple[str, int], list[str]] = {
@@ -34,8 +34,8 @@ N1_FAMILIES = ("n1-standard-", "n1-highmem-", "n1-highcpu-")
 _GPU_HOSTS = {host for hosts in FIXED_HOSTS.values() for host in hosts}
 
 
-def join_hosts(rows: Iterable[Row]) -> Iterator[Row]:
-    hosts: dict[str, dict[str, Row]] = defaultdict(dict)
+def join_hosts(rows: Iterable[CatalogRow]) -> Iterator[CatalogRow]:
+    hosts: dict[str, dict[str, CatalogRow]] = defaultdict(dict)
     accelerators = []
     for row in rows:
         if row.instance_type and not row.accelerator:
@@ -58,7 +58,7 @@ def join_hosts(rows: Iterable[Row]) -> Iterator[Row]:
                     yield _joined(gpu, host, default_cpus)
 
 
-def _joined(gpu: Row, host: Row, default_cpus: int) -> Row:
+def _joined(gpu: CatalogRow, host: CatalogRow, default_cpus: int) -> CatalogRow:
     return host._replace(
         accelerator=gpu.accelerator,
         gpus=gpu.gpus,

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from jobs.catalog.models import Machine, PriceList
 from jobs.catalog.prices.gcp import join_hosts
-from jobs.catalog.prices.rows import Row, broken, read_rows
+from jobs.catalog.prices.rows import CatalogRow, broken, read_rows
 
 # The families that SkyPilot takes a CPU job's machine from. On other clouds it takes any.
 GENERAL_PURPOSE = {
@@ -20,7 +20,7 @@ GENERAL_PURPOSE = {
 DEFAULT_CPUS = 8
 
 
-def read_machines(cloud: str, data: bytes) -> list[Row]:
+def read_machines(cloud: str, data: bytes) -> list[CatalogRow]:
     rows = join_hosts(read_rows(data)) if cloud == "gcp" else read_rows(data)
     family = GENERAL_PURPOSE.get(cloud)
     machines = []
@@ -40,11 +40,11 @@ def read_machines(cloud: str, data: bytes) -> list[Row]:
     return machines
 
 
-def _in_region(row: Row) -> tuple[str, str, str, Decimal]:
+def _in_region(row: CatalogRow) -> tuple[str, str, str, Decimal]:
     return row.region, row.instance_type, row.accelerator, row.gpus
 
 
-def _dearest(machines: Iterable[Row], column: str) -> dict[tuple[str, str, str, Decimal], Decimal]:
+def _dearest(machines: Iterable[CatalogRow], column: str) -> dict[tuple[str, str, str, Decimal], Decimal]:
     dearest: dict[tuple[str, str, str, Decimal], Decimal] = {}
     for row in machines:
         if (price := getattr(row, column)) and price > dearest.get(_in_region(row), 0):
@@ -53,7 +53,7 @@ def _dearest(machines: Iterable[Row], column: str) -> dict[tuple[str, str, str, 
 
 
 @transaction.atomic
-def store_machines(cloud: str, machines: list[Row]) -> None:
+def store_machines(cloud: str, machines: list[CatalogRow]) -> None:
     """Readers see the old prices until the new ones are whole."""
     now = timezone.now()
     loaded = {"loaded_at": now, "tried_at": now, "machines": len(machines), "error": ""}
@@ -61,7 +61,7 @@ def store_machines(cloud: str, machines: list[Row]) -> None:
     Machine.objects.filter(cloud=cloud).delete()
     on_demand, spot = _dearest(machines, "usd_per_hour"), _dearest(machines, "spot_usd_per_hour")
     table = Machine._meta.db_table
-    columns = ", ".join(["cloud", *Row._fields, "dearest_usd_per_hour", "dearest_spot_usd_per_hour"])
+    columns = ", ".join(["cloud", *CatalogRow._fields, "dearest_usd_per_hour", "dearest_spot_usd_per_hour"])
     with connection.cursor() as cursor:
         with cursor.copy(f"COPY {table} ({columns}) FROM STDIN") as copy:
             for row in machines:

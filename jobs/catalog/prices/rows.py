@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
-from gpuplatform.csvfiles import Cell, Column, Table
-from gpuplatform.money import to_micro
-from gpuplatform.problems import Problem, Refusal
+from gpuplatform.core.money import to_micro
+from gpuplatform.core.problems import Problem, Refusal
+from gpuplatform.formats.csvfiles import Cell, Column, Table
 
 LARGEST_NUMBER = 10_000_000
 LONGEST_NAME = 60
@@ -23,7 +23,7 @@ COLUMNS = [
 ]
 
 
-class Row(NamedTuple):
+class CatalogRow(NamedTuple):
     region: str
     zone: str
     instance_type: str
@@ -41,7 +41,7 @@ def broken(message: str) -> Refusal:
     return Refusal(Problem("broken_catalog", message))
 
 
-def read_rows(data: bytes) -> Iterator[Row]:
+def read_rows(data: bytes) -> Iterator[CatalogRow]:
     # Azure's file has held an unquoted comma in its last column, which we do not read.
     table = Table(data, COLUMNS, last_column_may_split=True)
     for line, (region, zone, instance_type, accelerator, *numbers) in table:
@@ -53,7 +53,7 @@ def read_rows(data: bytes) -> Iterator[Row]:
         elif not (instance_type or accelerator) or (accelerator and not gpus):
             table.reject(line, None, "A row needs an InstanceType, or an AcceleratorName with its count.")
         else:
-            yield Row(
+            yield CatalogRow(
                 region.lower(),
                 zone or "",
                 instance_type or "",

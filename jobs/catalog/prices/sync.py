@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.timesince import timesince
 
 from gpuplatform.accounts.models import Organisation
-from gpuplatform.problems import Refusal
+from gpuplatform.core.problems import Refusal
 from jobs.catalog.models import PriceList
 from jobs.catalog.placement import PRICED_CLOUDS
 from jobs.catalog.prices.load import read_machines, store_machines

@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 
-from jobs.policy.endpoint.install import PLUGIN_CLASS, POLICY_CLASS, install, policy_token
+from jobs.sky_launch.install import PLUGIN_CLASS, POLICY_CLASS, install, policy_token
 
 
 class Command(BaseCommand):

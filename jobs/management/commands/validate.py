@@ -5,8 +5,8 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from gpuplatform import textfiles, yamlfiles
-from gpuplatform.problems import Problem, Refusal
+from gpuplatform.core.problems import Problem, Refusal
+from gpuplatform.formats import textfiles, yamlfiles
 from jobs.spec.parse import parse_spec
 
 _MAX_FILE_BYTES = 4 * yamlfiles.MAX_BYTES + 4  # the longest spec, in the widest encoding

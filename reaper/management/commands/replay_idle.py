@@ -9,10 +9,10 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from costs.exports.writing import text_cell
-from gpuplatform.problems import Refusal
-from gpuplatform.progress import on_terminal
-from reaper.replay_file import Recording
-from reaper.rule import LIMITS, Rule
+from gpuplatform.core.problems import Refusal
+from gpuplatform.core.progress import on_terminal
+from reaper.replay.csv_file import Recording
+from reaper.rules.rule import LIMITS, Rule
 
 MAX_BYTES = 512 * 1024 * 1024
 OPTIONS = {

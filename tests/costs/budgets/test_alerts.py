@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from costs import ledger
-from costs.budgets import alerts
-from costs.budgets.check import check_all
-from costs.budgets.demo import add_sample_budgets
+from costs.budgets.enforcement import alerts
+from costs.budgets.enforcement.check import check_all
 from costs.budgets.models import Budget, Period
 from costs.budgets.rules import span
+from gpuplatform.accounts.changes.tier import change_tier
 from gpuplatform.accounts.models import Membership
-from gpuplatform.accounts.tier import change_tier
+from gpuplatform.demo.budgets import add_sample_budgets
 from gpuplatform.notifications.models import Channel, Delivery, Event
 from tests.costs.budgets.support import crossings, make_budget, readers, spend, standing_of, told
 from tests.costs.support import at, revise, set_zone

@@ -4,15 +4,16 @@ import pytest
 from django.utils import timezone
 
 from costs import ledger
-from costs.budgets import changes, stopping
-from costs.budgets.check import check_all
+from costs.budgets import changes
+from costs.budgets.enforcement import stopping
+from costs.budgets.enforcement.check import check_all
 from costs.budgets.models import Budget
 from gpuplatform.accounts.models import AuditEvent
+from gpuplatform.core.problems import Refusal
 from gpuplatform.notifications.models import Event
-from gpuplatform.problems import Refusal
 from jobs.models import Job, Origin
 from jobs.states import State
-from jobs.story import sentence
+from jobs.status_text import describe
 from jobs.submit import preview, submit
 from tests.costs.budgets.support import make_budget, readers, spend, standing_of, told
 from tests.support.fake_backend import spec_text, work
@@ -25,8 +26,8 @@ EMERGENCY = spec_text(resources="{accelerators: 'H100:1', priority_class: emerge
 
 
 def decision(user, text=None):
-    ruling = preview(text or spec_text(), user).ruling
-    return next(each.message for each in ruling.decisions if each.policy == "budget"), ruling.warnings
+    result = preview(text or spec_text(), user).result
+    return next(each.message for each in result.decisions if each.policy == "budget"), result.warnings
 
 
 def used_up(org, action):
@@ -137,7 +138,7 @@ def test_a_queued_job_waits_under_a_block_and_launches_when_it_lifts(org, clock,
     check_all()
     work(job)
     assert job.state == State.QUEUED
-    assert sentence(job).startswith("Held by the budget policy. The monthly budget of team search is used up")
+    assert describe(job).startswith("Held by the budget policy. The monthly budget of team search is used up")
 
     if lift == "raise":
         changes.change(budget, org.lead, usd=2000)

@@ -1,9 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from costs.budgets.check import check_all
+from costs.budgets.enforcement.check import check_all
 from costs.budgets.models import Budget
-from gpuplatform.accounts.tier import change_tier
+from gpuplatform.accounts.changes.tier import change_tier
 from tests.costs.budgets.support import make_budget, spend
 from tests.support.browser import sign_in
 from tests.support.organisation import PASSWORD

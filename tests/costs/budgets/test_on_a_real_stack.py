@@ -24,7 +24,7 @@ webhooks: [{{url: "{url}", secret: {secret}}}]
 # Dies as the check's transaction commits, before anyone is asked to send.
 DOOMED_CHECK = """
 import os, signal
-from costs.budgets.check import check_all
+from costs.budgets.enforcement.check import check_all
 from gpuplatform.celery import app
 app.send_task = lambda *args, **kwargs: os.kill(os.getpid(), signal.SIGKILL)
 Budget.objects.create(user=User.objects.get(username="eng1"), usd=1, thresholds=[50])

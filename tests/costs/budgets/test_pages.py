@@ -5,8 +5,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from costs import statements
 from costs.budgets.models import Budget
+from costs.finance import statements
 from costs.templatetags.forecasts import roughly
 from gpuplatform.accounts.models import Team
 from tests.costs.budgets.support import make_budget, spend

@@ -3,7 +3,7 @@ import pytest
 from costs.budgets.models import Budget
 from gpuplatform.accounts.models import AuditEvent, Membership
 from gpuplatform.accounts.orgfile.apply import apply_file
-from gpuplatform.problems import Refusal
+from gpuplatform.core.problems import Refusal
 from tests.costs.budgets.support import make_budget, spend
 from tests.support.organisation import api_as
 

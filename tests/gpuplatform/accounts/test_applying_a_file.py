@@ -13,7 +13,8 @@ from gpuplatform.accounts.models import AuditEvent, CostOwner, Membership, Organ
 from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.accounts.orgfile.fields import Dollars
 from gpuplatform.accounts.orgfile.section import Section
-from gpuplatform.problems import Refusal
+from gpuplatform.core import hooks
+from gpuplatform.core.problems import Refusal
 from jobs.catalog.models import ClusterGpu
 from jobs.spec.model import COST_OWNER_LABEL
 from jobs.submit import preview
@@ -168,8 +169,9 @@ class Allowance(Section):
         run.changed(f"{run.parent['name']} {value['H100']}")
 
 
-def test_another_app_adds_a_key_inside_the_teams(settings):
-    settings.ORGANISATION_FILE_SECTIONS = [*settings.ORGANISATION_FILE_SECTIONS, f"{__name__}.Allowance"]
+def test_another_app_adds_a_key_inside_the_teams(monkeypatch):
+    with_ours = [*hooks.installed(), hooks.Hooks(file_sections=[Allowance])]
+    monkeypatch.setattr(hooks, "installed", lambda: with_ours)
     assert apply_file("teams: [{name: a, allowance: {H100: 0.1}}]").changes[-1] == "a 0.100000"
     (problem,) = problems("teams:\n- name: a\n  allowance:\n    H100: 2,50")
     assert (problem.line, problem.field) == (4, "teams.0.allowance.H100")
@@ -260,5 +262,5 @@ def test_an_accent_names_the_same_thing_however_it_is_encoded(stored, written):
     assert run.changes[:2] == ["Created user rené, as engineer.", f"Added rené to team {team}, as a member."]
     assert (Team.objects.get(), CostOwner.objects.get().is_active) == (team, True)
     spec = normalize(written, spec_text(owner="équipe/été"))
-    plan = preview(spec, User.objects.get()).ruling.plan
+    plan = preview(spec, User.objects.get()).result.plan
     assert plan.spec.labels[COST_OWNER_LABEL] == plan.cost_owner.name == normalize(stored, "équipe/été")

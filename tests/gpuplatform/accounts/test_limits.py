@@ -22,7 +22,7 @@ def valkey(settings, tmp_path):
     home = Home(tmp_path)
     with home.claimed(), home.socket_directory() as sockets, Supervisor(home) as supervisor:
         url = start_valkey(supervisor, sockets)
-        backend = "gpuplatform.accounts.limits.ForgivingRedisCache"
+        backend = "gpuplatform.accounts.signin.rate_limits.RedisWithLocalFallback"
         settings.CACHES = {"default": {"BACKEND": backend, "LOCATION": [url]}}
         yield redis.Redis.from_url(url)
 

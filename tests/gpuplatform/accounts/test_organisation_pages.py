@@ -4,9 +4,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.changes.tier import change_tier, retention_days
 from gpuplatform.accounts.models import AuditEvent, Organisation, Team
 from gpuplatform.accounts.orgfile.apply import apply_file
-from gpuplatform.accounts.tier import change_tier, retention_days
 from tests.support.needs import ROOT
 
 

@@ -5,9 +5,9 @@ import requests
 from django.test import Client
 from oidc_provider_mock import run_server_in_thread
 
+from gpuplatform.accounts.changes.users import set_active
 from gpuplatform.accounts.models import User
 from gpuplatform.accounts.orgfile.apply import apply_file
-from gpuplatform.accounts.people import set_active
 from tests.support.stack import Stack, free_port
 
 START = "/accounts/oidc/sso/login/"

@@ -7,24 +7,26 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.urls import reverse
 
-from costs import ledger, reports
+from costs import ledger
 from costs.models import Statement
-from costs.selection import Selection
+from costs.reports import totals
+from costs.reports.selection import Selection
 from gpuplatform.accounts.models import Organisation, Team, User
+from gpuplatform.core import hooks
+from gpuplatform.core.problems import Refusal
 from gpuplatform.demo import install, work
 from gpuplatform.demo.install import install_sample
-from gpuplatform.management.commands import prepare
-from gpuplatform.problems import Refusal
+from gpuplatform.operations.management.commands import prepare
 from jobs import lifecycle, submit
 from jobs.catalog.models import Machine
 from jobs.catalog.prices import sync
 from jobs.catalog.prices.load import store_machines
-from jobs.catalog.prices.rows import Row
+from jobs.catalog.prices.rows import CatalogRow
 from jobs.catalog.providers import set_providers
 from jobs.catalog.rates import offer_at
 from jobs.catalog.sites import provider_names
 from jobs.kueue.models import Workload
-from jobs.kueue.watch import read_all
+from jobs.kueue.workloads.watch import read_all
 from jobs.models import Job, Origin
 from jobs.states import State, StopReason
 from reaper.models import IdleStop, Watch
@@ -57,20 +59,20 @@ def test_the_sample_fills_every_page_and_behaves_like_real_data(prepare_demo, cl
     jobs = Job.objects.count()
     assert jobs > 900
     assert not Job.objects.exclude(origin=Origin.SAMPLE, backend="").exists()
-    assert all(reports.total(Selection())), "unpriced, unattributed, estimated and spot all show"
+    assert all(totals.total(Selection())), "unpriced, unattributed, estimated and spot all show"
     assert_totals_match_entries()
     assert Statement.objects.exists()
     assert {"idle", "busy", "partial", "hung"} <= set(Watch.objects.values_list("condition", flat=True))
     assert {stop.evidence["condition"] for stop in IdleStop.objects.all()} == {"idle"}
 
     client.force_login(users["admin"])
-    for _, _, url_name, _ in settings.NAVIGATION:
+    for url_name in [link.url_name for app in hooks.installed() for link in app.links]:
         assert "Sample data" in client.get(reverse(url_name)).text, url_name
     assert "too few GPUs are free" in client.get("/queues/").text
 
     for username in ("eng1", "admin"):
         example = submit.preview((ROOT / "examples/hello.yaml").read_text(), users[username])
-        assert example.ruling.plan.options[0].offer.site == "local"
+        assert example.result.plan.options[0].offer.site == "local"
 
     running = Job.objects.filter(state=State.RUNNING, site="onprem").first()
     lifecycle.request_stop(running, StopReason.USER, by=users["admin"])
@@ -134,7 +136,9 @@ def test_a_real_skypilot_server_gets_no_made_up_prices_or_providers(
 
 def test_real_prices_that_replaced_the_made_up_ones_stay(prepare_demo, without_history, settings):
     prepare_demo()
-    store_machines("aws", [Row("us-east-1", "", "g6.xlarge", "L4", Decimal(1), 4, 16, Decimal(1), None)])
+    store_machines(
+        "aws", [CatalogRow("us-east-1", "", "g6.xlarge", "L4", Decimal(1), 4, 16, Decimal(1), None)]
+    )
     settings.SKYPILOT_API_SERVER_ENDPOINT = settings.PUBLIC_URL
     prepare_demo()
     assert (provider_names(), Machine.objects.get().cloud) == (["local", "aws"], "aws")

@@ -1,6 +1,6 @@
 from uuid import uuid4
 
-from gpuplatform.accounts.tier import change_tier
+from gpuplatform.accounts.changes.tier import change_tier
 from gpuplatform.notifications.models import Channel
 from gpuplatform.notifications.outbox import notify
 from tests.support.receivers import SECRET

@@ -10,12 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from standardwebhooks import WebhookVerificationError
 
-from gpuplatform.accounts.tier import change_tier
-from gpuplatform.notifications import deliveries, lanes, tasks
+from gpuplatform.accounts.changes.tier import change_tier
+from gpuplatform.notifications import tasks
 from gpuplatform.notifications.addresses import new_secret
+from gpuplatform.notifications.delivery import deliveries, lanes
+from gpuplatform.notifications.delivery.retries import PATIENCE, next_try, read_retry_after
+from gpuplatform.notifications.delivery.senders import http
 from gpuplatform.notifications.models import Channel, Delivery, Notification
-from gpuplatform.notifications.retries import PATIENCE, next_try, read_retry_after
-from gpuplatform.notifications.senders import http
 from tests.gpuplatform.notifications.support import make_webhook, tell
 from tests.support.receivers import DRIP, HANG, Receiver, deliver
 from tests.support.stack import free_port, wait_until

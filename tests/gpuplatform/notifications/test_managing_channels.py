@@ -3,12 +3,12 @@ from base64 import b64encode
 import pytest
 from django.db import connection
 
+from gpuplatform.accounts.changes.tier import change_tier
 from gpuplatform.accounts.models import AuditEvent
 from gpuplatform.accounts.orgfile.apply import apply_file
-from gpuplatform.accounts.tier import change_tier
+from gpuplatform.core.problems import Refusal
 from gpuplatform.notifications import doctor
 from gpuplatform.notifications.models import Channel, Delivery
-from gpuplatform.problems import Refusal
 from tests.gpuplatform.notifications.support import make_webhook, tell
 from tests.support.organisation import api_as
 from tests.support.receivers import SECRET, deliver

@@ -8,8 +8,8 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from gpuplatform.notifications.addresses import validate_url
+from gpuplatform.notifications.delivery.senders import http
 from gpuplatform.notifications.models import Channel, Delivery
-from gpuplatform.notifications.senders import http
 from tests.gpuplatform.notifications.support import make_webhook, tell
 from tests.support.needs import program
 from tests.support.receivers import Receiver, deliver

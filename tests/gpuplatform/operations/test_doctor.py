@@ -13,11 +13,11 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 from oidc_provider_mock import run_server_in_thread
 
-from gpuplatform.models import Heartbeat
+from gpuplatform.core.models import Heartbeat
 from jobs.catalog.models import Cluster, PriceList
 from jobs.catalog.providers import set_providers
 from jobs.kueue.models import KubernetesAccess
-from jobs.policy.endpoint.protocol import PROBE_NAME
+from jobs.sky_launch.protocol import PROBE_NAME
 from reaper.models import PrometheusServer
 from tests.support.kueue import call_body, post, task
 from tests.support.organisation import make_job

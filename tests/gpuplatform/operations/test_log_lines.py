@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from gpuplatform.accounts.people import password_link
+from gpuplatform.accounts.changes.users import password_link
 from gpuplatform.accounts.tokens import issue_token
 from gpuplatform.operations.logs import JsonLines, TextLines
 

@@ -6,7 +6,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
-from gpuplatform.models import Heartbeat
+from gpuplatform.core.models import Heartbeat
 from gpuplatform.notifications.models import Delivery, Notification
 from jobs.catalog.models import PriceList
 from jobs.states import State

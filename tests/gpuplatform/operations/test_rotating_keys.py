@@ -7,8 +7,8 @@ from django.core.management import CommandError, call_command
 from gpuplatform.notifications.models import Channel
 from gpuplatform.operations import keys
 from jobs.models import Job, Upload
-from jobs.policy.endpoint.install import policy_token
-from jobs.policy.endpoint.seal import seal_of, sealed
+from jobs.sky_launch.install import policy_token
+from jobs.sky_launch.seal import seal_of, sealed
 from reaper.models import PrometheusServer
 from reaper.sampler.tokens import Token
 from tests.support.kueue import call_body, post, task

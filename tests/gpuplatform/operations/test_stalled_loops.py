@@ -4,7 +4,7 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from gpuplatform.models import Heartbeat
+from gpuplatform.core.models import Heartbeat
 from gpuplatform.operations.stalls import note_start, pulses
 
 

@@ -6,7 +6,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from gpuplatform.accounts.models import User
-from gpuplatform.management.commands import prepare
+from gpuplatform.operations.management.commands import prepare
 
 
 @pytest.fixture

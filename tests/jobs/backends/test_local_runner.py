@@ -13,7 +13,7 @@ from jobs.backends.base import Launch
 from jobs.catalog.placement import Placement
 from jobs.logs import store
 from jobs.states import State, StopReason
-from jobs.story import sentence
+from jobs.status_text import describe
 from jobs.submit import submit
 from tests.support.fake_backend import launched, spec_text, work
 from tests.support.stack import wait_until
@@ -61,7 +61,7 @@ def test_setup_then_run_with_envs_and_uploads(org, settings):
 def test_a_failing_setup_skips_the_run(org):
     job = finish(launched(org.engineer, run="echo ran", more="setup: exit 7\n"))
     assert (job.state, job.exit_code) == (State.FAILED, 7)
-    assert sentence(job) == "Its setup failed with exit code 7."
+    assert describe(job) == "Its setup failed with exit code 7."
     assert log_of(job) == ""
 
 
@@ -93,7 +93,7 @@ def test_stop_ends_detached_children_and_those_that_ignore_the_signal(org):
     lifecycle.request_stop(job, StopReason.USER, by=org.lead)
     assert finish(job).state == State.CANCELLED
     assert all(map(is_gone, pids))
-    assert sentence(job) == "Stopped by lead1."
+    assert describe(job) == "Stopped by lead1."
 
 
 def test_a_killed_supervisor_fails_the_job_with_an_estimated_end(org):
@@ -111,7 +111,7 @@ def test_jobs_end_with_the_platform(org, monkeypatch):
         monkeypatch.setenv("GPUPLATFORM_UP_PID", str(platform.pid))
         job = launched(org.engineer, run="sleep 3000")
         platform.kill()
-    assert "shut down" in sentence(finish(job))
+    assert "shut down" in describe(finish(job))
 
 
 def test_a_launch_repeated_under_one_name_runs_once(org, tmp_path):

@@ -23,7 +23,7 @@ def through_a_spec(user, row, spot):
     resources = f"{{accelerators: '{row['gpu']}:{row['count']}', use_spot: {spot}{sizes}}}"
     answer = ask(user, resources, f"cloud: {row['pinned_cloud'] or 'cheapest'}\n")
     assert {problem.code for problem in answer.problems} <= {"no_offer"}
-    return None if answer.problems else offers_of(answer.ruling)[0]
+    return None if answer.problems else offers_of(answer.result)[0]
 
 
 def as_skypilot_means_it(row):

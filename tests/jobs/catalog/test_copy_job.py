@@ -11,13 +11,13 @@ from django.urls import reverse
 
 from gpuplatform.accounts.models import Membership
 from gpuplatform.accounts.orgfile.apply import apply_file
-from gpuplatform.problems import Refusal
+from gpuplatform.core.problems import Refusal
 from gpuplatform.runtime.programs import DownloadFailed, from_conda_forge
-from jobs.catalog.copies import start_copy
 from jobs.catalog.models import Copy, Dataset
-from jobs.catalog.tasks import register_replicas
 from jobs.logs import store
 from jobs.states import State
+from jobs.tasks import register_replicas
+from jobs.workers.replicas import start_copy
 from tests.support.catalog import ruled, set_up_sites, task_of
 from tests.support.fake_backend import work
 from tests.support.needs import unavailable

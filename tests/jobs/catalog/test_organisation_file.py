@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from gpuplatform.accounts.orgfile.apply import apply_file
-from gpuplatform.problems import Refusal
+from gpuplatform.core.problems import Refusal
 from jobs.catalog.models import Cluster, Replica
 from jobs.catalog.sites import load_sites, provider_names
 

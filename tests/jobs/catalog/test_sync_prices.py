@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuplatform.accounts.orgfile.apply import apply_file
-from gpuplatform.problems import Refusal
+from gpuplatform.core.problems import Refusal
 from jobs.catalog.models import Machine, PriceList
 from jobs.catalog.prices.load import read_machines
 from jobs.catalog.tasks import refresh_prices

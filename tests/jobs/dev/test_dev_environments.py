@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from gpuplatform.accounts.models import AuditEvent
 from gpuplatform.accounts.orgfile.apply import apply_file
+from gpuplatform.core.problems import Refusal
 from gpuplatform.notifications.models import Notification
-from gpuplatform.problems import Refusal
 from jobs.dev import lifetime
 from jobs.spec.model import Spot
 from jobs.states import State
@@ -40,7 +40,7 @@ def after(job, hours):
 
 
 def test_it_is_interactive_and_on_demand(org):
-    plan = preview(dev_spec(), org.engineer).ruling.plan
+    plan = preview(dev_spec(), org.engineer).result.plan
     assert (plan.priority, plan.spec.requests[0].spot) == ("interactive", Spot.NEVER)
 
 

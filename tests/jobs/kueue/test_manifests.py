@@ -58,7 +58,7 @@ def test_the_emergency_queue_owns_every_gpu_and_a_quota_is_a_weight():
 )
 def test_a_job_gets_a_queue_and_a_class_that_the_manifests_make(org, resources, queue, priority):
     text = spec_text(resources=f"{{{resources}}}", more="cloud: nebius-h200\n")
-    task = build_task(preview(text, org.lead).ruling.plan, "train", None)
+    task = build_task(preview(text, org.lead).result.plan, "train", None)
     assert task["config"]["kubernetes"]["kueue"]["local_queue_name"] == queue
     assert task["resources"]["labels"]["kueue.x-k8s.io/priority-class"] == priority
     assert objects("LocalQueue")[queue]["metadata"]["namespace"] == "nebius"
@@ -70,8 +70,8 @@ def test_a_job_over_its_teams_quota_is_warned_and_one_elsewhere_gets_no_queue(or
     over = preview(
         spec_text(owner="vision/detection", resources="{accelerators: 'H200:8'}"), org.other_engineer
     )
-    assert "quota on nebius-h200 is 4 H200, so it borrows" in over.ruling.warnings[-1]
-    assert "config" not in build_task(preview(spec_text(), org.engineer).ruling.plan, "train", None)
+    assert "quota on nebius-h200 is 4 H200, so it borrows" in over.result.warnings[-1]
+    assert "config" not in build_task(preview(spec_text(), org.engineer).result.plan, "train", None)
 
 
 def test_an_injected_device_is_covered_or_kueue_would_never_admit_the_pod():

@@ -1,7 +1,7 @@
 import pytest
 
 from gpuplatform.accounts.orgfile.apply import apply_file
-from gpuplatform.problems import Refusal
+from gpuplatform.core.problems import Refusal
 from jobs.kueue.models import Quota
 from tests.support.kueue import CLUSTERS
 

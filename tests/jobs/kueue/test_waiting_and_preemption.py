@@ -4,9 +4,9 @@ import pytest
 from django.utils import timezone
 
 from jobs.catalog.models import Cluster
-from jobs.kueue import watch
-from jobs.kueue.conditions import standing_of
 from jobs.kueue.models import KubernetesAccess
+from jobs.kueue.workloads import watch
+from jobs.kueue.workloads.conditions import standing_of
 from jobs.states import State
 from tests.support.kueue import ADMITTED, WAITING, condition, preempted, workload
 from tests.support.organisation import make_job

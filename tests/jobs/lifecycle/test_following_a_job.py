@@ -4,10 +4,11 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from jobs import lifecycle, reconcile
+from jobs import lifecycle
 from jobs.backends.base import BackendError, Observation
 from jobs.states import ENDED, LIVE, State, StopReason, may_follow
-from jobs.story import is_stale, sentence
+from jobs.status_text import describe, is_stale
+from jobs.workers import reconcile
 from tests.support.fake_backend import launched, work
 
 HOUR = timedelta(hours=1)
@@ -88,7 +89,7 @@ def test_a_stop_that_had_no_effect_is_sent_again(job, backend, monkeypatch):
     assert job.state == State.STOPPING
     with time_machine.travel(timezone.now() + reconcile.STOP_AGAIN_AFTER * 2):
         work(job)
-    assert sentence(job) == "Stopped because its GPUs were idle."
+    assert describe(job) == "Stopped because its GPUs were idle."
 
 
 def test_a_person_can_stop_a_job_that_has_finished_and_still_holds_machines(job, org, backend, client):

@@ -6,12 +6,13 @@ import time_machine
 from django.db import connection
 from django.utils import timezone
 
-from jobs import dispatch, lifecycle
+from jobs import lifecycle
 from jobs.backends.base import BackendError, LaunchRefused, Lookup, NotSent, Presence
 from jobs.models import Job
 from jobs.states import State, StopReason
-from jobs.story import sentence
+from jobs.status_text import describe
 from jobs.submit import submit
+from jobs.workers import dispatch
 from tests.support.fake_backend import spec_text, work
 from tests.support.organisation import make_organisation
 
@@ -94,14 +95,14 @@ def test_an_unclear_launch_is_never_sent_again(job, backend, monkeypatch):
         with later(days=days):
             work(job)
     assert (job.state, backend.launches) == (State.LAUNCHING, [])
-    assert sentence(job).startswith("Launch unconfirmed")
+    assert describe(job).startswith("Launch unconfirmed")
 
 
 def test_a_launch_that_was_not_sent_waits_and_is_tried_again(job, backend):
     backend.fault = NotSent()
     work(job)
     assert job.state == State.QUEUED
-    assert "not answering" in sentence(job)
+    assert "not answering" in describe(job)
     backend.fault = None
     with later(minutes=1):
         work(job)
@@ -111,7 +112,7 @@ def test_a_launch_that_was_not_sent_waits_and_is_tried_again(job, backend):
 def test_a_refusal_fails_the_job_without_showing_its_secrets(job, backend):
     backend.fault = LaunchRefused("KEY=very-secret is not allowed.")
     work(job)
-    assert (job.state, sentence(job)) == (State.FAILED, "KEY=<hidden> is not allowed.")
+    assert (job.state, describe(job)) == (State.FAILED, "KEY=<hidden> is not allowed.")
 
 
 def test_a_stop_during_the_launch_survives_it(job, backend, monkeypatch):
@@ -135,4 +136,4 @@ def test_policies_decide_again_at_dispatch(job, org, backend):
     org.engineer.memberships.all().delete()
     work(job)
     assert (job.state, backend.launches) == (State.FAILED, [])
-    assert "not a cost owner of your teams" in sentence(job)
+    assert "not a cost owner of your teams" in describe(job)

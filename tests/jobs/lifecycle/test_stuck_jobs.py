@@ -9,13 +9,14 @@ from costs import ledger
 from costs.models import Entry
 from gpuplatform.accounts.models import AuditEvent
 from gpuplatform.accounts.tokens import issue_token
-from gpuplatform.problems import Refusal
-from jobs import lifecycle, reconcile
+from gpuplatform.core.problems import Refusal
+from jobs import lifecycle
 from jobs.backends.base import BackendError, Lookup, Presence
 from jobs.lifecycle.abandoning import SOUGHT_FOR
 from jobs.logs import store
 from jobs.states import STUCK_AFTER, State, StopReason, Stuck
-from jobs.story import sentence
+from jobs.status_text import describe
+from jobs.workers import reconcile
 from tests.support.fake_backend import launched, work
 
 HOUR = timedelta(hours=1)
@@ -136,7 +137,7 @@ def test_abandoning_takes_back_the_cost_since_the_last_news_and_is_audited(job, 
     assert billed(job) == 9
     lifecycle.abandon(job, org.admin, "The console shows no machines.")
     assert (job.state, job.stuck, billed(job), job.attempts.get().estimated) == (State.FAILED, "", 3, True)
-    assert sentence(job) == f"Abandoned by {org.admin}, as it was stuck: The console shows no machines."
+    assert describe(job) == f"Abandoned by {org.admin}, as it was stuck: The console shows no machines."
     event = AuditEvent.objects.get(action="job.abandon")
     assert (event.actor, event.detail["reason"]) == (org.admin, "The console shows no machines.")
 

@@ -50,6 +50,6 @@ def test_one_line_of_settings_applies_the_example_to_the_api_and_to_sky_launch()
     ],
 )
 def test_a_wrong_setting_is_named_at_the_start(settings, path, said):
-    settings.COMPANY_POLICIES = ["jobs.policy.priority.PriorityPolicy", path]
+    settings.COMPANY_POLICIES = ["jobs.policy.builtin.priority.PriorityPolicy", path]
     (error,) = check_company_policies()
     assert f"{path} {said}" in error.msg

@@ -5,7 +5,7 @@ import pytest
 
 from gpuplatform.accounts.orgfile.apply import apply_file
 from jobs.policy.base import Submission
-from jobs.policy.setup_once import MARKER
+from jobs.policy.builtin.setup_once import MARKER
 from jobs.submit import review
 from tests.support.catalog import ask, offers_of, ruled, said, set_up_sites, task_of
 from tests.support.fake_backend import spec_text
@@ -102,7 +102,7 @@ def provision(org, tmp_path, no_sampler):
     def run(setup, job="job-1", rank=0):
         body = "".join(f"  {line}\n" for line in ["echo ran >> runs", *setup.splitlines()])
         text = spec_text(more=f"setup_once: true\nsetup: |\n{body}")
-        task = task_of(review(text, (), Submission(org.engineer, remote_name=job)).ruling)
+        task = task_of(review(text, (), Submission(org.engineer, remote_name=job)).result)
         assert task["envs"][MARKER].endswith(job)
         env = {**os.environ, **task["envs"], "SKYPILOT_SETUP_NODE_RANK": str(rank)}
         (tmp_path / "runs").touch()

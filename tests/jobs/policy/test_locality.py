@@ -38,8 +38,8 @@ def mounting(source, path="/data"):
     ],
 )
 def test_a_job_reads_the_replica_where_it_runs(org, source, read):
-    ruling = ruled(org.engineer, T4, mounting(source))
-    assert (offers_of(ruling)[0].site, task_of(ruling)["file_mounts"], ruling.warnings) == (
+    result = ruled(org.engineer, T4, mounting(source))
+    assert (offers_of(result)[0].site, task_of(result)["file_mounts"], result.warnings) == (
         "gcp",
         {"/data": read},
         (),
@@ -47,30 +47,30 @@ def test_a_job_reads_the_replica_where_it_runs(org, source, read):
 
 
 def test_it_runs_only_where_a_replica_is_though_others_are_cheaper(org):
-    ruling = ruled(org.engineer, H100, mounting("gs://copy/en"))
+    result = ruled(org.engineer, H100, mounting("gs://copy/en"))
 
-    assert {offer.site for offer in offers_of(ruling)} == {"aws"}
-    assert task_of(ruling)["file_mounts"] == {"/data": "s3://data/train/en"}
+    assert {offer.site for offer in offers_of(result)} == {"aws"}
+    assert task_of(result)["file_mounts"] == {"/data": "s3://data/train/en"}
 
 
 def test_a_variable_is_expanded_before_the_job_is_routed(org):
-    ruling = ruled(org.engineer, H100, mounting("gs://$BUCKET/en") + "envs: {BUCKET: copy}")
-    assert task_of(ruling)["file_mounts"] == {"/data": "s3://data/train/en"}
+    result = ruled(org.engineer, H100, mounting("gs://$BUCKET/en") + "envs: {BUCKET: copy}")
+    assert task_of(result)["file_mounts"] == {"/data": "s3://data/train/en"}
 
 
 def test_with_two_datasets_it_runs_where_both_are(org):
-    ruling = ruled(
+    result = ruled(
         org.engineer, "{accelerators: T4}", mounting("s3://data/train") + "  /more: gs://other/set"
     )
-    assert {offer.site for offer in offers_of(ruling)} == {"gcp"}
+    assert {offer.site for offer in offers_of(result)} == {"gcp"}
 
 
 @pytest.mark.parametrize(("resources", "more"), [("{accelerators: 'V100:8'}", ""), (H100, "cloud: lambda")])
 def test_with_no_usable_replica_it_still_runs_with_a_warning(org, resources, more):
-    ruling = ruled(org.engineer, resources, mounting("s3://data/train") + more)
+    result = ruled(org.engineer, resources, mounting("s3://data/train") + more)
 
-    assert task_of(ruling)["file_mounts"] == {"/data": "s3://data/train"}
-    (warning,) = ruling.warnings
+    assert task_of(result)["file_mounts"] == {"/data": "s3://data/train"}
+    (warning,) = result.warnings
     assert warning.startswith("Data will cross clouds: dataset train has no replica at lambda")
 
 
@@ -94,8 +94,8 @@ def test_on_slurm_the_mount_is_a_link_to_the_shared_directory(org, tmp_path, no_
 
 def test_a_cluster_reads_a_bucket_of_the_cloud_that_hosts_it(org):
     apply_file("datasets: [{name: train, replicas: {nebius: 'nebius://near'}}]")
-    ruling = ruled(org.engineer, H100, mounting("s3://data/train"))
-    assert (offers_of(ruling)[0].site, task_of(ruling)["file_mounts"]) == ("kube", {"/data": "nebius://near"})
+    result = ruled(org.engineer, H100, mounting("s3://data/train"))
+    assert (offers_of(result)[0].site, task_of(result)["file_mounts"]) == ("kube", {"/data": "nebius://near"})
 
 
 def test_a_volumes_address_leads_to_a_bucket_elsewhere_or_to_a_refusal(org):
@@ -112,10 +112,10 @@ def test_an_engineer_cannot_mount_a_volume_that_is_no_replica(org):
 
 
 def test_a_mounted_bucket_whose_replica_is_a_path_is_copied_and_the_job_is_told(org):
-    ruling = ruled(org.engineer, H100, mounting("{source: 'gs://copy', mode: MOUNT}"))
+    result = ruled(org.engineer, H100, mounting("{source: 'gs://copy', mode: MOUNT}"))
 
-    assert task_of(ruling)["file_mounts"] == {"/data": "s3://data/train"}
-    assert "does not reach gs://copy" in ruling.warnings[0]
+    assert task_of(result)["file_mounts"] == {"/data": "s3://data/train"}
+    assert "does not reach gs://copy" in result.warnings[0]
 
 
 def test_an_azure_address_needs_the_account(org):

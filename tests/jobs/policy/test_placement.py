@@ -7,8 +7,8 @@ from django.utils import timezone
 from gpuplatform.accounts.orgfile.apply import apply_file
 from jobs.catalog.models import PriceList
 from jobs.policy.base import Plan, Submission
+from jobs.policy.builtin.placement import MAX_OPTIONS
 from jobs.policy.pipeline import run_pipeline
-from jobs.policy.placement import MAX_OPTIONS
 from jobs.spec.model import COST_OWNER_LABEL, Accelerator, Amount, Request, Spec, Spot
 from tests.support.catalog import CATALOGS, ask, load_catalogs, offers_of, ruled, said, set_up_sites, task_of
 
@@ -16,18 +16,18 @@ T4 = Accelerator("T4", Decimal(1))
 H100 = Accelerator("H100", Decimal(8))
 
 
-def prices(ruling):
+def prices(result):
     return [
         (offer.site, offer.placement.spot, offer.usd_per_hour and float(offer.usd_per_hour))
-        for offer in offers_of(ruling)
+        for offer in offers_of(result)
     ]
 
 
 def test_the_cheapest_comes_first_and_dearer_offers_are_its_fallbacks(org):
     set_up_sites()
-    ruling = ruled(org.engineer, "{accelerators: t4}")
+    result = ruled(org.engineer, "{accelerators: t4}")
 
-    assert prices(ruling) == [
+    assert prices(result) == [
         ("aws", True, 0.4),
         ("gcp", True, 0.5),
         ("gcp", False, 0.98),
@@ -35,10 +35,10 @@ def test_the_cheapest_comes_first_and_dearer_offers_are_its_fallbacks(org):
         ("aws", False, 1.7),
         ("aws", True, 1.9),
     ]
-    assert said(ruling, "placement") == (
+    assert said(result, "placement") == (
         "Runs on aws us-east-1 (g.small, T4:1, spot), at $0.40 an hour. Spot saves $1.12 an hour (74%)."
     )
-    first, second, *_ = task_of(ruling)["resources"]["ordered"]
+    first, second, *_ = task_of(result)["resources"]["ordered"]
     assert (first["infra"], first["instance_type"], first["use_spot"]) == ("aws/us-east-1", "g.small", True)
     assert (second["cpus"], second["memory"], second["accelerators"]) == ("4", "26", {"T4": 1})
 
@@ -142,11 +142,11 @@ def test_a_request_that_nobody_offers_is_refused_with_the_nearest(org, resources
 
 def test_a_disk_tier_is_sent_only_where_skypilot_takes_it(org):
     set_up_sites()
-    ruling = ruled(org.engineer, "{accelerators: 'H100:8', disk_tier: high, use_spot: false}")
+    result = ruled(org.engineer, "{accelerators: 'H100:8', disk_tier: high, use_spot: false}")
 
-    sent = {each["infra"]: each.get("disk_tier") for each in task_of(ruling)["resources"]["ordered"]}
+    sent = {each["infra"]: each.get("disk_tier") for each in task_of(result)["resources"]["ordered"]}
     assert sent == {"k8s/prod": None, "slurm/hpc": None, "aws/us-east-1": "high"}
-    assert ruling.warnings == ("disk_tier has no effect on kube.",)
+    assert result.warnings == ("disk_tier has no effect on kube.",)
 
 
 def test_old_prices_are_called_old(org):
@@ -158,9 +158,9 @@ def test_old_prices_are_called_old(org):
 def test_the_local_runner_takes_any_accelerator_and_says_what_it_cannot_do(org):
     assert prices(ruled(org.engineer, "{accelerators: 'h100:2'}")) == [("local", False, 6)]
 
-    ruling = ruled(org.engineer, "{accelerators: 'A100:8'}", "num_nodes: 2\nfile_mounts: {/data: 's3://b/x'}")
+    result = ruled(org.engineer, "{accelerators: 'A100:8'}", "num_nodes: 2\nfile_mounts: {/data: 's3://b/x'}")
 
-    assert ruling.warnings == (
+    assert result.warnings == (
         "local has no rate for A100, so this job's cost will show as unpriced.",
         "The local runner starts one process, not 2 nodes.",
         "The local runner mounts no buckets, so /data will be missing.",

@@ -1,8 +1,8 @@
 import pytest
 
 from gpuplatform.accounts.models import AuditEvent, Membership
-from gpuplatform.problems import Refusal
-from jobs.policy.priority import SKY_PRIORITY, class_of
+from gpuplatform.core.problems import Refusal
+from jobs.policy.builtin.priority import SKY_PRIORITY, class_of
 from jobs.submit import preview, submit
 from tests.support.fake_backend import spec_text, work
 

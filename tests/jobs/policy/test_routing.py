@@ -26,11 +26,11 @@ def sites(org):
 
 
 def test_an_h200_job_goes_to_its_rules_cluster_with_infiniband_though_aws_is_cheaper(org):
-    ruling = ruled(org.engineer, "{accelerators: 'H200:8'}")
+    result = ruled(org.engineer, "{accelerators: 'H200:8'}")
 
-    assert [offer.site for offer in offers_of(ruling)] == ["kube"]
-    assert said(ruling, "routing") == "H200 jobs go to kube."
-    task = task_of(ruling)
+    assert [offer.site for offer in offers_of(result)] == ["kube"]
+    assert said(result, "routing") == "H200 jobs go to kube."
+    task = task_of(result)
     assert (task["resources"]["infra"], task["resources"]["network_tier"]) == ("k8s/prod", "best")
     assert task["envs"]["NCCL_IB_HCA"] == "mlx5"
     (container,) = task["config"]["kubernetes"]["pod_config"]["spec"]["containers"]
@@ -39,26 +39,26 @@ def test_an_h200_job_goes_to_its_rules_cluster_with_infiniband_though_aws_is_che
 
 
 def test_a_pinned_cloud_overrides_the_rule_and_gets_none_of_its_settings(org):
-    ruling = ruled(org.engineer, "{accelerators: 'H200:8'}", "cloud: aws")
+    result = ruled(org.engineer, "{accelerators: 'H200:8'}", "cloud: aws")
 
-    assert said(ruling, "routing") == "H200 jobs go to kube, but this one is pinned to aws."
-    assert ruling.warnings == ()
-    assert "config" not in task_of(ruling)
-    assert "network_tier" not in task_of(ruling)["resources"]
+    assert said(result, "routing") == "H200 jobs go to kube, but this one is pinned to aws."
+    assert result.warnings == ()
+    assert "config" not in task_of(result)
+    assert "network_tier" not in task_of(result)["resources"]
 
 
 def test_a_job_too_large_for_the_rules_cluster_runs_elsewhere_with_a_warning(org):
-    ruling = ruled(org.engineer, "{accelerators: 'H100:8'}", "num_nodes: 4")
+    result = ruled(org.engineer, "{accelerators: 'H100:8'}", "num_nodes: 4")
 
-    assert offers_of(ruling)[0].site == "hpc"
-    assert ruling.warnings == (
+    assert offers_of(result)[0].site == "hpc"
+    assert result.warnings == (
         "H100 jobs go to kube, but nothing there fits this job, so it runs elsewhere.",
     )
 
 
 def test_a_rule_leaves_the_jobs_other_accelerators_alone(org):
-    ruling = ruled(org.engineer, "{accelerators: {'H200:8', 'V100:8'}}")
-    assert [(offer.site, offer.placement.accelerator) for offer in offers_of(ruling)] == [
+    result = ruled(org.engineer, "{accelerators: {'H200:8', 'V100:8'}}")
+    assert [(offer.site, offer.placement.accelerator) for offer in offers_of(result)] == [
         ("lambda", "V100"),
         ("kube", "H200"),
     ]

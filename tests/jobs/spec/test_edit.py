@@ -3,8 +3,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuplatform import yamlfiles
-from gpuplatform.problems import Refusal
+from gpuplatform.core.problems import Refusal
+from gpuplatform.formats import yamlfiles
 from jobs.spec.edit import find, remove_field, set_field
 from jobs.spec.form import FIELDS, Change, apply_change, form_values
 

@@ -1,6 +1,6 @@
 import pytest
 
-from gpuplatform import yamlfiles
+from gpuplatform.formats import yamlfiles
 from jobs.spec.form import Change, apply_change, form_values
 from jobs.spec.parse import parse_spec
 from jobs.spec.secrets import redact

@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from gpuplatform import textfiles, yamlfiles
+from gpuplatform.formats import textfiles, yamlfiles
 from jobs.spec.edit import find, set_field
 from jobs.spec.form import COST_OWNER, FIELDS, Change, apply_change
 from jobs.spec.parse import parse_spec

@@ -3,7 +3,7 @@ from itertools import count
 
 import pytest
 
-from gpuplatform.problems import Refusal
+from gpuplatform.core.problems import Refusal
 from jobs.spec.uploads import MAX_BYTES, check_uploads, write_uploads
 
 

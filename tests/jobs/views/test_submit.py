@@ -4,7 +4,7 @@ import re
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from gpuplatform.money import dollars
+from gpuplatform.core.money import dollars
 from jobs.models import Job
 from jobs.submit import submit
 from tests.support.catalog import offers_of, ruled, set_up_sites

@@ -8,7 +8,7 @@ import requests
 from gpuplatform.notifications.models import InboxItem
 from jobs.catalog.models import Cluster
 from reaper.models import Alarm, PrometheusServer
-from reaper.prometheus.dcgm import ENGINE, POWER, UTILISATION
+from reaper.readings.dcgm import ENGINE, POWER, UTILISATION
 from tests.support.gpus import at, gpu_job, is_stopped, points, sweep_at, watch_of
 from tests.support.prometheus import dcgm_labels, load_history, prometheus
 

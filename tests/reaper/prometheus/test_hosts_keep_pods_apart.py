@@ -1,6 +1,6 @@
 import pytest
 
-from reaper.prometheus.dcgm import UTILISATION, Wanted, frames_from
+from reaper.readings.dcgm import UTILISATION, Wanted, frames_from
 
 
 @pytest.mark.parametrize("label", ["Hostname", "hostname"])

@@ -11,7 +11,7 @@ from jobs.models import Job, Kind
 from jobs.states import State, StopReason
 from reaper.models import ReadingBlock, ReaperSettings
 from reaper.sampler.tokens import VARIABLE
-from reaper.sweep import sweep
+from reaper.sweep.sweeper import sweep
 from tests.support.fake_backend import launched, work
 from tests.support.gpus import NVIDIA_SMI, watch_of
 from tests.support.needs import program

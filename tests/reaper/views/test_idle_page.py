@@ -7,8 +7,8 @@ import time_machine
 
 from gpuplatform.accounts.models import AuditEvent
 from reaper.models import TeamRule
-from reaper.rule import Rule
-from reaper.rules import Rules
+from reaper.rules.rule import Rule
+from reaper.team_rules import Rules
 from tests.support.gpus import at, gpu_job, is_stopped, record, sweep_at, watch_of
 from tests.support.organisation import api_as, make_attempt
 

@@ -2,7 +2,7 @@ import pytest
 import time_machine
 from playwright.sync_api import expect
 
-from reaper.rules import Rules
+from reaper.team_rules import Rules
 from tests.support.browser import sign_in
 from tests.support.gpus import at, gpu_job, is_stopped, sweep_at, watch_of
 from tests.support.organisation import PASSWORD, make_organisation

@@ -17,7 +17,7 @@ import psutil
 import yaml
 
 from gpuplatform.runtime.service import on_parent_death
-from jobs.policy.endpoint.install import PLUGIN_CLASS, POLICY_CLASS
+from jobs.sky_launch.install import PLUGIN_CLASS, POLICY_CLASS
 from tests.support.needs import program, unavailable
 from tests.support.stack import wait_until
 

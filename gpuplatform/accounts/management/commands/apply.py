@@ -6,7 +6,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from gpuplatform.accounts.orgfile.apply import apply_file, read_file
-from gpuplatform.problems import Refusal
+from gpuplatform.core.problems import Refusal
 
 
 class Command(BaseCommand):

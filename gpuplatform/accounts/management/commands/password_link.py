@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
+from gpuplatform.accounts.changes.users import password_link
 from gpuplatform.accounts.management.commands.token import active_user
-from gpuplatform.accounts.people import password_link
 
 
 class Command(BaseCommand):

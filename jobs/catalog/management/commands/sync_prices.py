@@ -3,7 +3,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from gpuplatform.progress import on_terminal
+from gpuplatform.core.progress import on_terminal
 from jobs.catalog.placement import PRICED_CLOUDS
 from jobs.catalog.prices.sync import catalog_path, is_url, sync_cloud, what_is_kept
 

@@ -1,0 +1,1 @@
+"""What a budget does when it runs out: alert, block and stop."""

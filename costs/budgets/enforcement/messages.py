@@ -1,0 +1,150 @@
+"""What a budget's alerts say, and to whom."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime
+from typing import Any
+
+from django.conf import settings
+
+from costs.budgets.access import may_set
+from costs.budgets.models import Action, Alert, Budget, Cause
+from costs.budgets.rules import Standing
+from costs.budgets.usage import TopJob
+from gpuplatform.accounts.models import Role, User
+from gpuplatform.core.money import decimal_string, dollars
+from gpuplatform.notifications.models import Event
+from gpuplatform.notifications.outbox import notify
+from jobs.models import Job
+
+MOST_JOBS_NAMED = 20
+
+
+def day(when: date) -> str:
+    return f"{when.day} {when:%b}"
+
+
+def clock(standing: Standing, moment: datetime) -> str:
+    return f"{moment.astimezone(standing.pace.zone):%H:%M:%S %Z}"
+
+
+def used_up(standing: Standing) -> str:
+    return (
+        f"The {standing.budget} is used up: {dollars(standing.used_usd)} of {dollars(standing.budget.usd)}."
+    )
+
+
+def way_out(standing: Standing) -> str:
+    who = "A lead" if standing.budget.team_id else "An admin"
+    return f"{who} can raise it; it starts afresh on {day(standing.renews_on)}."
+
+
+def _situation(standing: Standing) -> str:
+    budget = standing.budget
+    sentences = [
+        f"{dollars(standing.used_usd)} of {dollars(budget.usd)} is used since {day(standing.start)}."
+    ]
+    if standing.assumed_usd:
+        sentences.append(f"Of that, {dollars(standing.assumed_usd)} is assumed for unpriced use.")
+    sentences.append(f"The forecast to {day(standing.end)} is {dollars(standing.forecast_usd)}.")
+    if standing.runs_out_on:
+        sentences.append(f"At this pace it runs out on {day(standing.runs_out_on)}.")
+    if budget.is_enforced:
+        also = " and running ones are stopped" if budget.action == Action.STOP else ""
+        sentences.append(
+            f"{'Now' if standing.is_used_up else 'Once it is used,'} new jobs are refused{also}."
+        )
+    return " ".join(sentences)
+
+
+def _keepers(budget: Budget) -> set[User]:
+    """Those who answer for it. Where no lead does, the admins."""
+    active = User.objects.filter(is_active=True)
+    teams = budget.user.memberships.values("team") if budget.user else [budget.team_id]
+    leads = active.filter(memberships__team__in=teams, memberships__is_lead=True)
+    found = {lead for lead in leads if budget.team_id or may_set(lead, None, budget.user_id)}
+    found = found or set(active.filter(role=Role.ADMIN))
+    if budget.set_by and may_set(budget.set_by, budget.team_id, budget.user_id):
+        found.add(budget.set_by)
+    return found | {budget.user} if budget.user else found
+
+
+def _owners(budget: Budget, jobs: Iterable[Job]) -> set[User]:
+    """Someone who has left the team is not told what it spends."""
+    owners = User.objects.filter(pk__in={job.user_id for job in jobs})
+    return set(owners.filter(memberships__team=budget.team_id)) if budget.team_id else set()
+
+
+def _job_data(job: Job) -> dict[str, Any]:
+    url = settings.PUBLIC_URL + job.get_absolute_url()
+    return {"id": job.pk, "name": job.name, "user": job.username, "state": job.state, "url": url}
+
+
+def _label(job: Job) -> str:
+    return f"{job.name} (job {job.pk}{f', {job.username}' if job.username else ''})"
+
+
+def _tell(standing: Standing, data: dict[str, Any], **message: Any) -> None:
+    budget = standing.budget
+    shared = {
+        "budget": {
+            "id": budget.pk,
+            "team": budget.team.name if budget.team else None,
+            "user": budget.user.username if budget.user else None,
+            "usd": decimal_string(budget.usd),
+            "period": budget.period,
+            "action": budget.action,
+            "url": settings.PUBLIC_URL + budget.get_absolute_url(),
+        },
+        "period_start": standing.start.isoformat(),
+        "period_end": standing.end.isoformat(),
+        "timezone": standing.pace.zone.key,
+        "used_usd": decimal_string(standing.used_usd),
+        "assumed_usd": decimal_string(standing.assumed_usd),
+        "forecast_usd": decimal_string(standing.forecast_usd),
+        "runs_out_on": standing.runs_out_on and standing.runs_out_on.isoformat(),
+    }
+    path = budget.get_absolute_url()
+    notify(path=path, team=budget.team, data=shared | data, inbox_only=budget.is_sample, **message)
+
+
+def tell_alert(standing: Standing, alert: Alert, top: Sequence[TopJob]) -> None:
+    budget = standing.budget
+    data: dict[str, Any] = {
+        "top_jobs": [_job_data(each.job) | {"usd": decimal_string(each.usd)} for each in top]
+    }
+    kind, title = "budget.used_up", f"The {budget} is used up"
+    if alert.cause == Cause.THRESHOLD:
+        kind, title = Event.THRESHOLD.value, f"The {budget} has reached {alert.percent}%"
+        data["threshold"] = alert.percent
+    elif alert.cause == Cause.FORECAST:
+        kind, title = Event.FORECAST.value, f"The {budget} is forecast to run out"
+    to = _keepers(budget) | _owners(budget, (each.job for each in top))
+    if standing.blocks and budget.team_id and alert.percent == 100:  # everyone's next job will be refused
+        to |= set(User.objects.filter(memberships__team=budget.team_id))
+    _tell(
+        standing,
+        data,
+        key=f"budget-alert:{alert.pk}",
+        kind=kind,
+        to=to,
+        title=title,
+        body=_situation(standing) + (" The jobs that spend most:" if top else ""),
+        links=[(f"{_label(each.job)}: {dollars(each.usd)}", each.job.get_absolute_url()) for each in top],
+    )
+
+
+def tell_stopping(standing: Standing, jobs: Sequence[Job], stop_at: datetime) -> None:
+    """One message for all of them, so that a sweep of 500 jobs does not send 500."""
+    budget, named = standing.budget, jobs[:MOST_JOBS_NAMED]
+    count = "1 job" if len(jobs) == 1 else f"{len(jobs)} jobs"
+    which = f"The first {len(named)}:" if len(jobs) > len(named) else "To be stopped:"
+    _tell(
+        standing,
+        {"stop_at": stop_at.isoformat(), "job_count": len(jobs), "jobs": [_job_data(job) for job in named]},
+        key=f"budget-stop:{budget.pk}:{stop_at.isoformat()}:{jobs[0].pk}",
+        kind=Event.STOPPING.value,
+        to=_keepers(budget) | _owners(budget, jobs),
+        title=f"The {budget} stops {count} at {clock(standing, stop_at)}",
+        body=f"{used_up(standing)} Raising it before then keeps them running. {which}",
+        links=[(_label(job), job.get_absolute_url()) for job in named],
+    )

@@ -1,0 +1,56 @@
+"""What a `stop` budget does to running jobs. Each function needs the budget locked."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from costs.budgets.enforcement import messages
+from costs.budgets.models import Budget, StopWarning
+from costs.budgets.rules import Standing
+from gpuplatform.accounts.audit import audit
+from jobs import lifecycle
+from jobs.models import Job, Origin
+from jobs.spec.model import Priority
+from jobs.states import State, StopReason
+
+
+def spending(budget: Budget) -> QuerySet[Job]:
+    """Jobs that hold machines, or will get them without asking us again."""
+    real = Job.objects.live().filter(budget.covers(), origin__in=[Origin.SUBMITTED, Origin.DISCOVERED])
+    return real.exclude(state__in=[State.QUEUED, State.STOPPING]).defer("spec_text").order_by("pk")
+
+
+def warn(standing: Standing) -> None:
+    """Each job gets the whole grace, also one that is discovered later."""
+    budget = standing.budget
+    stop_at = timezone.now() + timedelta(seconds=settings.BUDGET_GRACE_SECONDS)
+    warned, used_up = [], messages.used_up(standing)
+    for job in spending(budget).exclude(pk__in=budget.warnings.values("job")):
+        if job.priority == Priority.EMERGENCY:
+            budget.warnings.create(job=job)
+            lifecycle.note(job, f"{used_up} As an emergency, this job runs on.")
+            audit(None, "budget.emergency_spared", str(job), budget=str(budget), used_usd=standing.used_usd)
+        else:
+            budget.warnings.create(job=job, stop_at=stop_at)
+            when = messages.clock(standing, stop_at)
+            lifecycle.note(job, f"{used_up} Unless it is raised, this job is stopped at {when}.")
+            warned.append(job)
+    if warned:
+        messages.tell_stopping(standing, warned, stop_at)
+
+
+def overdue(budget: Budget) -> QuerySet[Job]:
+    return spending(budget).filter(pk__in=budget.warnings.filter(stop_at__lte=timezone.now()).values("job"))
+
+
+def stop(standing: Standing, job: Job) -> None:
+    detail = f"Stopped by its budget. {messages.used_up(standing)} {messages.way_out(standing)}"
+    lifecycle.request_stop(job, StopReason.BUDGET, detail=detail)
+
+
+def call_off(budget: Budget) -> None:
+    for job in spending(budget).filter(pk__in=budget.warnings.exclude(stop_at=None).values("job")):
+        lifecycle.note(job, f"The {budget} no longer stops this job.")
+    StopWarning.objects.filter(budget=budget).delete()

@@ -1,0 +1,82 @@
+from copy import copy
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from django import forms
+from rest_framework import serializers
+
+from costs.budgets import usage
+from costs.budgets.access import settable_teams, settable_users
+from costs.budgets.limits import Amount, read_thresholds
+from costs.budgets.models import Action, Budget, Period
+from costs.budgets.rules import Standing
+from gpuplatform.accounts.models import Team, User
+from gpuplatform.core.money import plain
+
+
+class BudgetForm(forms.Form):
+    owner = forms.ChoiceField(label="For", help_text="A user's budget counts their jobs in every team.")
+    usd = forms.CharField(label="Amount in dollars", widget=forms.TextInput({"inputmode": "decimal"}))
+    period = forms.ChoiceField(choices=Period.choices, help_text="Calendar periods. A week begins on Monday.")
+    thresholds = forms.CharField(
+        label="Alert at", required=False, help_text="Percentages of the amount, such as 50, 80, 100."
+    )
+    action = forms.ChoiceField(
+        label="Once it is used",
+        choices=Action.choices,
+        help_text="Running jobs are warned before they are stopped. Emergency jobs always pass.",
+    )
+
+    def __init__(self, by: User, budget: Budget, data: Any, owner: str = "") -> None:
+        shown = {
+            "owner": owner,
+            "usd": plain(budget.usd) if budget.pk else "",
+            "period": budget.period,
+            "thresholds": ", ".join(map(str, budget.thresholds)),
+            "action": budget.action,
+        }
+        super().__init__(data, initial=shown)
+        self.budget = budget
+        self.owners: dict[str, Team | User] = {}
+        field = self.fields["owner"]
+        assert isinstance(field, forms.ChoiceField)
+        if budget.pk:
+            del self.fields["owner"]
+            return
+        teams = {f"team:{team}": team for team in settable_teams(by)}
+        users = {f"user:{user}": user for user in settable_users(by).filter(is_active=True)}
+        self.owners = {**teams, **users}
+        groups = [("Teams", list(teams.items())), ("Users", list(users.items()))]
+        field.choices = [(label, options) for label, options in groups if options]
+
+    def clean_usd(self) -> Decimal:
+        try:
+            return Decimal(Amount().run_validation(self.cleaned_data["usd"]))
+        except serializers.ValidationError as error:
+            raise forms.ValidationError([str(message) for message in error.detail]) from None
+
+    def clean_thresholds(self) -> list[int]:
+        text = self.cleaned_data["thresholds"]
+        return read_thresholds(text.replace(",", " ").replace(";", " ").replace("%", " ").split())
+
+    def values(self) -> dict[str, Any]:
+        values = dict(self.cleaned_data)
+        if owner := values.pop("owner", None):
+            values[owner.partition(":")[0]] = self.owners[owner]
+        return values
+
+    @cached_property
+    def would_stop_jobs(self) -> Standing | None:
+        """Where the budget would stand, if saving it stops jobs at once and the user has not said to.
+
+        A missing zero would otherwise end a team's work two minutes later.
+        """
+        if not self.is_valid() or self.cleaned_data["action"] != Action.STOP:
+            return None
+        draft = copy(self.budget)
+        draft.pk = draft.pk or 0  # standings are keyed by budget, and one without an id has no hash
+        for name, value in self.values().items():
+            setattr(draft, name, value)
+        [standing] = usage.standings([draft])
+        return standing if standing.is_used_up and "stop_jobs" not in self.data else None

@@ -1,0 +1,90 @@
+"""The pages that list, set and delete budgets."""
+
+from collections.abc import Callable
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from costs.budgets import changes, usage
+from costs.budgets.access import WHO_MAY, may_set, sets_any
+from costs.budgets.models import Budget
+from costs.budgets.views.forms import BudgetForm
+from costs.budgets.views.panel import fullest_first, uncounted_corrections
+from costs.reports import totals
+from costs.reports.links import records_url
+from costs.reports.selection import Selection
+from gpuplatform.accounts.access import require
+from gpuplatform.accounts.middleware import PageRequest
+from gpuplatform.core.problems import Refusal
+from jobs.models import Job
+
+ALERTS_SHOWN = 20
+
+
+def _own(request: PageRequest, budget_id: int) -> Budget:
+    return get_object_or_404(Budget.objects.visible_to(request.user).with_owners(), pk=budget_id)
+
+
+def _saved(request: PageRequest, form: BudgetForm, save: Callable[[], Budget]) -> Budget | None:
+    if not form.is_valid() or form.would_stop_jobs:
+        return None
+    try:
+        budget = save()
+    except Refusal as refusal:
+        for problem in refusal.problems:
+            form.add_error(problem.field, problem.message)
+        return None
+    messages.success(request, f"Saved the {budget}.")
+    return budget
+
+
+@require_safe
+def listing(request: PageRequest) -> HttpResponse:
+    standings = usage.standings(Budget.objects.visible_to(request.user).with_owners())
+    context = {"standings": fullest_first(standings), "may_add": sets_any(request.user)}
+    return render(request, "budgets/list.html", context)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def new(request: PageRequest) -> HttpResponse:
+    require(sets_any(request.user), WHO_MAY)
+    form = BudgetForm(request.user, Budget(), request.POST or None, request.GET.get("for", ""))
+    if budget := _saved(request, form, lambda: changes.create(request.user, **form.values())):
+        return redirect(budget)
+    return render(request, "budgets/new.html", {"form": form})
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def detail(request: PageRequest, budget_id: int) -> HttpResponse:
+    budget = _own(request, budget_id)
+    may_change = may_set(request.user, budget.team_id, budget.user_id)
+    require(may_change or request.method != "POST", WHO_MAY)
+    form = BudgetForm(request.user, budget, request.POST or None)
+    if _saved(request, form, lambda: changes.change(budget, request.user, **form.values())):
+        return redirect(budget)
+
+    with totals.one_snapshot():
+        [standing] = usage.standings([budget])
+        top, corrections = usage.top_jobs(standing), uncounted_corrections(standing)
+    seen = Job.objects.visible_to(request.user).filter(pk__in=[each.job.pk for each in top]).only("pk")
+    owner = Selection(team=budget.team.name) if budget.team else Selection(user=str(budget.user))
+    context = {
+        "budget": budget,
+        "standing": standing,
+        "corrections": corrections,
+        "form": form if may_change else None,
+        "top": [each for each in top if each.job in seen],
+        "records_url": records_url(owner.but(start=standing.start, end=standing.end)),
+        "alerts": budget.alerts.order_by("-id")[:ALERTS_SHOWN],
+    }
+    return render(request, "budgets/detail.html", context)
+
+
+@require_POST
+def delete(request: PageRequest, budget_id: int) -> HttpResponse:
+    budget = _own(request, budget_id)
+    changes.delete(budget, request.user)
+    messages.success(request, f"Deleted the {budget}.")
+    return redirect("budgets:list")

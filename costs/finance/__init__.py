@@ -1,0 +1,1 @@
+"""What finance does to the books: corrections, statements and retention."""

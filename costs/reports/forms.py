@@ -1,0 +1,131 @@
+"""The filters that pages, API and commands share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+from django.db.models import Model
+
+from costs.models import CostRecord
+from costs.reports.selection import ANY_LIVE_STATE, UNATTRIBUTED, Bucket, Selection
+from costs.reports.totals import Group
+from gpuplatform.accounts.models import CostOwner, Team, User
+from gpuplatform.core.problems import Problem, Refusal
+from jobs.states import State
+
+LARGEST_ID = 2**63 - 1
+YES_OR_NO = [("true", "true"), ("false", "false")]
+_NAMED: dict[str, tuple[type[Model], str]] = {
+    "team": (Team, "name"),
+    "cost_owner": (CostOwner, "name"),
+    "user": (User, "username"),
+}
+
+
+def _day(label: str, help_text: str) -> forms.DateField:
+    return forms.DateField(
+        label=label,
+        help_text=help_text,
+        required=False,
+        input_formats=["%Y-%m-%d"],
+        error_messages={"invalid": f"Write `{label.lower()}` as a date, such as 2026-01-31."},
+    )
+
+
+def _name(help_text: str) -> forms.CharField:
+    return forms.CharField(required=False, max_length=200, help_text=help_text)
+
+
+def _as_stored(field: str, typed: str) -> str:
+    """`Search` finds the team `search`, where a confident $0.00 would mislead."""
+    # Someone with no account may be spelled almost like someone who has one.
+    if typed == UNATTRIBUTED or (field == "user" and CostRecord.objects.filter(username=typed).exists()):
+        return typed
+    model, column = _NAMED[field]
+    names = set(model._default_manager.filter(**{f"{column}__iexact": typed}).values_list(column, flat=True))
+    return names.pop() if len(names) == 1 else typed
+
+
+class Choice(forms.ChoiceField):
+    """Optional, and when wrong it lists what would be right."""
+
+    def __init__(self, choices: Any, help_text: str) -> None:
+        known = ", ".join(value for value, _ in choices)
+        super().__init__(
+            choices=choices,
+            required=False,
+            help_text=help_text,
+            error_messages={"invalid_choice": f"“%(value).40s” is not one of: {known}."},
+        )
+
+
+# `from` is a keyword, so no class body can declare it.
+_DatesForm: Any = type(
+    "_DatesForm",
+    (forms.Form,),
+    {
+        "from": _day("From", "The first day, in the organisation's time zone. Default: the earliest."),
+        "to": _day("To", "The last day, included. Default: the latest."),
+    },
+)
+
+
+class SelectionForm(_DatesForm):  # type: ignore[misc]
+    team = _name("A team's name, or `unattributed`.")
+    cost_owner = _name("A cost owner's name, or `unattributed`.")
+    user = _name("A username.")
+    provider = _name("Who is paid, such as `aws`.")
+    accelerator = _name("A GPU type, or `none`.")
+    spot = Choice(YES_OR_NO, "Only spot, or only on-demand.")
+    bucket = Choice(Bucket.choices, "Only what finance has yet to settle.")
+    state = Choice([(ANY_LIVE_STATE, "Live"), *State.choices], "The job's state now.")
+    job = forms.IntegerField(required=False, min_value=0, max_value=LARGEST_ID, help_text="A job's id.")
+    q = _name("Part of a job's name, user or cost owner, or its id.")
+    corrections = Choice(YES_OR_NO, "Only what was posted for a closed month, or none of that.")
+
+    def clean(self) -> None:
+        start, end = self.cleaned_data.get("from"), self.cleaned_data.get("to")
+        if start and end and start > end:
+            self.add_error("to", f"`to` ({end}) is before `from` ({start}). Swap them.")
+
+    def check(self) -> dict[str, Any]:
+        """Raises Refusal, with every problem."""
+        if not self.is_valid():
+            raise Refusal(
+                Problem(error.code or "invalid", message, field)
+                for field, errors in self.errors.as_data().items()
+                for error in errors
+                for message in error.messages
+            )
+        return dict(self.cleaned_data)
+
+    def selection(self, viewer: User | None) -> Selection:
+        given = self.check()
+        flags = {name: given[name] == "true" if given[name] else None for name in ("spot", "corrections")}
+        rest: dict[str, Any] = {
+            name: given[name] for name in SelectionForm.base_fields.keys() - {"from", "to"}
+        }
+        rest.update(flags)
+        rest.update({name: _as_stored(name, given[name]) for name in _NAMED if given[name]})
+        return Selection(given["from"], given["to"], viewer, **rest)
+
+
+class SummaryForm(SelectionForm):
+    group_by = Choice(Group.choices, "What the rows are. Default: `team`.")
+
+
+class ExportForm(SummaryForm):
+    layout = Choice(
+        [(name, name) for name in ("records", "daily", "statement", "focus", "summary")],
+        "Default: `records`. `summary` has the rows of `group_by`.",
+    )
+
+
+class RecordsForm(SelectionForm):
+    limit = forms.IntegerField(required=False, min_value=1, help_text="Default 100; at most 1000 are given.")
+    cursor = forms.IntegerField(required=False, min_value=0, max_value=LARGEST_ID, help_text="From `next`.")
+
+
+def read_selection(parameters: Mapping[str, Any], viewer: User | None) -> Selection:
+    """From a query string. Raises Refusal."""
+    return SelectionForm(parameters).selection(viewer)

@@ -1,0 +1,130 @@
+"""What the cost pages share: the filter in the URL, and links that keep it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from functools import wraps
+from typing import Any
+
+from django.http.response import HttpResponseBase
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils import timezone
+
+from costs import periods
+from costs.periods import DAY
+from costs.reports.selection import Selection
+from costs.reports.totals import EXPIRED, Group
+from gpuplatform.accounts.middleware import PageRequest
+from gpuplatform.core.problems import Problem, Refusal
+from gpuplatform.web.shell import Link
+
+EARLIEST, LATEST = date(1970, 1, 1), date(2199, 12, 31)
+View = Callable[..., HttpResponseBase]
+_NAMES = {**dict(Group.choices), "bucket": "Only", "state": "State", "job": "Job", "q": "Search"}
+_FLAGS = {
+    ("spot", "true"): "Only spot",
+    ("spot", "false"): "Only on-demand",
+    ("corrections", "true"): "Only corrections",
+    ("corrections", "false"): "Without corrections",
+}
+
+
+def shows_refusals(view: View) -> View:
+    """Answer a bad filter with a page that says what is wrong with it."""
+
+    @wraps(view)
+    def guarded(request: PageRequest, **arguments: Any) -> HttpResponseBase:
+        try:
+            return view(request, **arguments)
+        except Refusal as refusal:
+            faulty = {problem.field: "" for problem in refusal.problems if problem.field}
+            context = {"problems": refusal.problems, "without": here(request, **faulty) if faulty else "?"}
+            return render(request, "costs/refused.html", context, status=refusal.status)
+
+    return guarded
+
+
+def dated(selection: Selection) -> tuple[Selection, date, date]:
+    """A page's range is the month to date, unless its URL says otherwise."""
+    today = timezone.localdate()
+    end = selection.end or max(today, selection.start or today)
+    start = selection.start or periods.month_of(end)
+    given = {"from": selection.start, "to": selection.end}
+    if outside := [name for name, day in given.items() if day and not EARLIEST <= day <= LATEST]:
+        message = f"Choose dates between {EARLIEST} and {LATEST}."
+        raise Refusal(Problem("out_of_range", message, name) for name in outside)
+    return selection.but(start=start, end=end), start, end
+
+
+def records_url(selection: Selection, **more: str) -> str:
+    return f"{reverse('costs:records')}?{selection.query_string(**more)}"
+
+
+def export_url(selection: Selection) -> str:
+    return f"{reverse('costs:export')}?{selection.query_string()}"
+
+
+def narrowing(group: str, key: str) -> dict[str, str] | None:
+    """The filter that leaves one row of a breakdown. None where no job is left to show."""
+    if group == Group.SPOT:
+        return {"spot": str(key == "spot").lower()}
+    return None if group == Group.USER and key == EXPIRED else {group: key}
+
+
+def _presets(request: PageRequest, selection: Selection) -> list[Link]:
+    today = timezone.localdate()
+    last_month = periods.previous_month(today)
+    ranges = {
+        "This month": (periods.month_of(today), today),
+        "Last month": (last_month, periods.month_end(last_month)),
+        "30 days": (today - 29 * DAY, today),
+        "90 days": (today - 89 * DAY, today),
+        "Year": (today - 364 * DAY, today),
+    }
+    return [
+        Link(
+            label,
+            here(request, **{"from": str(start), "to": str(end)}),
+            (start, end) == (selection.start, selection.end),
+        )
+        for label, (start, end) in ranges.items()
+    ]
+
+
+def here(request: PageRequest, **changes: str) -> str:
+    """This page with some parameters changed, or removed where empty, back on its first page."""
+    query = request.GET.copy()
+    for name, value in {"page": "", **changes}.items():
+        query.setlist(name, [value] if value else [])
+    return f"?{query.urlencode()}"
+
+
+@dataclass
+class Chip:
+    """A filter that is on, and the link that takes it off."""
+
+    name: str
+    value: str
+    remove_url: str
+
+    @property
+    def label(self) -> str:
+        return _FLAGS.get((self.name, self.value)) or f"{_NAMES[self.name]}: {self.value}"
+
+
+def toolbar(request: PageRequest, selection: Selection, shown_elsewhere: set[str]) -> dict[str, Any]:
+    """The context of costs/parts/toolbar.html and costs/parts/exports.html."""
+    hidden = {"from", "to", *shown_elsewhere}
+    return {
+        "selection": selection,
+        "presets": _presets(request, selection),
+        "chips": [
+            Chip(name, value, here(request, **{name: ""}))
+            for name, value in selection.parameters().items()
+            if name not in hidden
+        ],
+        "is_narrowed": bool(selection.parameters().keys() - {"from", "to"}),
+        "export_url": export_url(selection),
+        "records_url": records_url(selection),
+    }

@@ -1,0 +1,1 @@
+"""Audited changes to users, teams and the tier."""

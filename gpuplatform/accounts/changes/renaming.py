@@ -1,0 +1,39 @@
+"""Correcting a name, where nothing that holds the old one as text would be cut off."""
+
+from django.db import transaction
+
+from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.models import CostOwner, Team, User
+from gpuplatform.core.problems import Problem, Refusal
+
+Named = User | Team | CostOwner
+
+
+def name_field(row: Named) -> str:
+    return "username" if isinstance(row, User) else "name"
+
+
+def obstacle(row: Named) -> str | None:
+    """Why it cannot be renamed now."""
+    if isinstance(row, Team):
+        if row.jobs.live().exists():
+            return f"{row} has jobs that have not ended, and Kueue's queues bear its name. Wait for them."
+        return None
+    if not row.jobs.exists():
+        return None
+    if isinstance(row, User):
+        return f"{row} has jobs, and their costs and SkyPilot know them by this name, so it stays."
+    return f"Jobs name {row} in their specs, so it stays. Retire it, and add another."
+
+
+@transaction.atomic
+def rename(row: Named, name: str, by: User) -> None:
+    # The lock waits for a job that is being stored.
+    locked = type(row).objects.select_for_update().get(pk=row.pk)
+    if reason := obstacle(locked):
+        raise Refusal(Problem("in_use", reason), 409)
+    if name != (was := str(locked)):
+        type(row).objects.filter(pk=row.pk).update(**{name_field(row): name})
+        noun = str(row._meta.verbose_name).replace(" ", "_")
+        audit(by, f"{noun}.rename", name, was=was)
+    row.refresh_from_db()

@@ -1,0 +1,1 @@
+"""What every REST route shares: pagination, parsers, errors and the OpenAPI schema."""

@@ -1,0 +1,1 @@
+"""The bottom layer: what every app needs. It imports no app."""

@@ -1,0 +1,81 @@
+"""How an app plugs into the layers below it, so that imports run one way.
+
+An app's `hooks.py` holds one `Hooks`, named `hooks`. Whoever offers a hook reads them all with `installed()`.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from django.apps import apps
+from django.utils.module_loading import module_has_submodule
+
+from gpuplatform.core.findings import Finding
+
+if TYPE_CHECKING:
+    from prometheus_client.core import Metric
+
+NAVIGATION_GROUPS = ("Run", "Costs", "Manage", "You")
+
+
+@dataclass(frozen=True)
+class NavigationItem:
+    """A link in the navigation. Its functions get the signed-in user."""
+
+    group: str
+    position: int  # within the group, lowest first
+    label: str
+    url_name: str
+    shown_to: Callable[[Any], bool] | None = None  # None shows it to everyone
+    count: Callable[[Any], int] | None = None
+
+
+@dataclass(frozen=True)
+class Banner:
+    """A sentence at the top of every page, whenever `text` has one for the signed-in user."""
+
+    text: Callable[[Any], str | None]
+    is_fault: bool = False
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A fragment that another app's page loads."""
+
+    position: int  # lowest first
+    url_name: str
+
+
+@dataclass(frozen=True)
+class Hooks:
+    links: Sequence[NavigationItem] = ()
+    banners: Sequence[Banner] = ()
+    job_panels: Sequence[Panel] = ()  # Each route takes the job's id.
+    spend_panels: Sequence[Panel] = ()  # Each route gets the page's filter as its query string.
+    # The checks of `doctor`, by name. Each contacts only what is configured.
+    checks: Mapping[str, Callable[[], Iterable[Finding]]] = field(default_factory=dict)
+    metrics: Sequence[Callable[[], Iterable["Metric"]]] = ()
+    # Subclasses of the organisation file's `Section`. They apply in the order of INSTALLED_APPS.
+    file_sections: Sequence[type[Any]] = ()
+    # These get a job's id, in the transaction that changes its state or its attempts.
+    on_job_change: Sequence[Callable[[int], None]] = ()
+    # These get the ids of the jobs whose cost finance corrects, in that transaction.
+    on_correction: Sequence[Callable[[list[int]], None]] = ()
+
+
+@cache
+def installed() -> list[Hooks]:
+    """Every app's hooks, in the order of INSTALLED_APPS."""
+    modules = [
+        import_module(f"{app.name}.hooks")
+        for app in apps.get_app_configs()
+        if module_has_submodule(app.module, "hooks")
+    ]
+    # A library may have a module of the same name for its own ends.
+    return [module.hooks for module in modules if isinstance(getattr(module, "hooks", None), Hooks)]
+
+
+def panel_routes(panels: Iterable[Panel]) -> list[str]:
+    return [panel.url_name for panel in sorted(panels, key=lambda panel: panel.position)]

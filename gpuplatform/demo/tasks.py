@@ -1,0 +1,7 @@
+from gpuplatform.core.loops import loop
+from gpuplatform.demo import utilisation
+
+
+@loop
+def generate_readings() -> None:
+    utilisation.keep_going()

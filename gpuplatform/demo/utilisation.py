@@ -1,0 +1,100 @@
+"""Generated utilisation for the sample jobs of `up --demo`. It touches no other job."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from random import Random
+
+from django.db.models import Max, Q, QuerySet
+from django.utils import timezone
+
+from jobs.models import Attempt, Origin
+from jobs.states import StopReason
+from reaper import waste
+from reaper.models import IdleStop, Watch
+from reaper.readings import store
+from reaper.readings.subjects import gpus_held
+from reaper.rules.decision import assess
+from reaper.rules.evidence import evidence_of
+from reaper.rules.rule import Rule
+from reaper.sweep.sweeper import sweep
+
+BEGAN_RUNNING = "running"  # the key of an attempt that was open when the sample was made
+_STEP_SECONDS = 240  # coarser than real readings, so that a demo starts quickly
+_WARM_UP_SECONDS = 600
+_MAX_GPUS = 16
+# Running jobs take these in turn, longest-running first, so that a few of them fill the idle page.
+_SHOWN = ["stalls", "busy", "partial", "stalls", "hung", "busy", "silent", "busy", "stalls", *["busy"] * 7]
+_PAST = [*["busy"] * 14, "stalls", "stalls", "partial", "bursty", "bursty", "silent"]
+
+
+def add_sample_utilisation(days: int = 35) -> None:
+    """Call once the sample jobs exist. Those that have run for over 90 minutes can show as idle."""
+    now = timezone.now()
+    since = now - timedelta(days=days)
+    recent = _sample_attempts().filter(Q(ended_at=None) | Q(ended_at__gt=since))
+    _generate(recent.exclude(job__stop_reason=StopReason.IDLE), since, now)
+    for attempt in _sample_attempts().filter(job__stop_reason=StopReason.IDLE):
+        _add_idle_stop(attempt, attempt.ended_at or now)
+    waste.tally()
+    sweep()
+
+
+def keep_going() -> None:
+    """Before each sweep: no machine reports for a sample job, and none could be stopped."""
+    now = timezone.now()
+    watches = Watch.objects.filter(job__origin=Origin.SAMPLE).running()
+    if (last := watches.aggregate(last=Max("measured_at"))["last"]) is None:
+        return
+    since = max(last - timedelta(seconds=30), now - timedelta(days=1))
+    _generate(_sample_attempts().filter(ended_at=None), since, now)
+    watches.filter(stop_at__lt=now + timedelta(minutes=2)).update(stop_at=now + timedelta(minutes=15))
+
+
+def _add_idle_stop(attempt: Attempt, at: datetime) -> None:
+    store.save(_frames(attempt, "stalls", attempt.started_at, at))
+    rule, end = Rule(), at.timestamp()
+    gpus = store.load_one(attempt.job_id, end - rule.window, end)
+    finding = assess(gpus, gpus_held(attempt), attempt.started_at.timestamp(), end, rule)
+    IdleStop.objects.create(
+        job_id=attempt.job_id,
+        at=at,
+        warned_at=at - timedelta(minutes=rule.grace_minutes),
+        usd_per_hour=attempt.usd_per_hour,
+        evidence=evidence_of(finding, gpus, rule, end),
+    )
+
+
+def _sample_attempts() -> QuerySet[Attempt]:
+    return Attempt.objects.filter(job__origin=Origin.SAMPLE, gpus__gt=0, gpus__lte=_MAX_GPUS)
+
+
+def _generate(attempts: Iterable[Attempt], since: datetime, now: datetime) -> None:
+    # With those that were stopped since, so that the others keep their turns.
+    running = _sample_attempts().filter(Q(ended_at=None) | Q(key=BEGAN_RUNNING), job__is_dev=False)
+    running = running.order_by("started_at", "pk")
+    shown = {pk: _SHOWN[turn % len(_SHOWN)] for turn, pk in enumerate(running.values_list("pk", flat=True))}
+    for attempt in attempts:
+        kind = shown.get(attempt.pk) or Random(attempt.job_id).choice(
+            _PAST if attempt.ended_at else ["bursty"]
+        )
+        if kind != "silent":
+            store.save(_frames(attempt, kind, since, attempt.ended_at or now))
+
+
+def _frames(attempt: Attempt, kind: str, since: datetime, until: datetime) -> Iterator[store.Frame]:
+    started, end = int(attempt.started_at.timestamp()), int(until.timestamp())
+    level = Random(attempt.job_id).uniform(62, 94)
+    noise = Random(attempt.job_id + end)
+    stalls_at = (
+        started + (end - started) * 0.6 if attempt.ended_at else end - 55 * 60 - noise.uniform(0, 1800)
+    )
+    names = [str(index) for index in range(gpus_held(attempt))]
+    first = max(started, int(since.timestamp())) // _STEP_SECONDS + 1
+    for at in range(first * _STEP_SECONDS, end + 1, _STEP_SECONDS):
+        resting = at - started < _WARM_UP_SECONDS or (kind == "stalls" and at > stalls_at)
+        resting |= kind == "bursty" and (at - started) // 3600 % 3 != 0
+        working = 0 if resting else max(1, len(names) // 4) if kind == "partial" else len(names)
+        use = {name: noise.uniform(0.5, 3) for name in names}
+        use |= {name: 100 if kind == "hung" else min(100, noise.gauss(level, 4)) for name in names[:working]}
+        power = {name: 17 if kind == "hung" else 12 + percent * 0.8 for name, percent in use.items()}
+        yield store.Frame(attempt.job_id, "", at, use, power)

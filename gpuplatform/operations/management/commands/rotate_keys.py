@@ -1,0 +1,46 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from gpuplatform.accounts.audit import audit
+from gpuplatform.core.progress import on_terminal
+from gpuplatform.operations import keys
+
+
+class Command(BaseCommand):
+    help = "Encrypt every stored secret anew with the first of GPUPLATFORM_ENCRYPTION_KEYS."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--discard-unreadable", action="store_true", help="empty, for good, each value whose key is lost"
+        )
+
+    def handle(self, *args: Any, discard_unreadable: bool, **options: Any) -> None:
+        if fault := keys.malformed_keys_fault():
+            raise CommandError(fault)
+        rewritten = unreadable = 0
+        for column in keys.encrypted_columns():
+            with on_terminal() as progress:
+                tally = keys.rotate(column, discard_unreadable, progress)
+            lost = f", {tally.unreadable:,} {'discarded' if discard_unreadable else 'unreadable'}"
+            self.stdout.write(
+                f"{column}: {tally.rewritten:,} rewritten, {tally.current:,} already current"
+                + (lost if tally.unreadable else "")
+            )
+            rewritten += tally.rewritten
+            unreadable += tally.unreadable
+        audit(
+            None,
+            "keys.rotate",
+            "encryption keys",
+            rewritten=rewritten,
+            discarded=unreadable * discard_unreadable,
+        )
+        if unreadable and not discard_unreadable:
+            raise CommandError(
+                "Some values need a key that is not in GPUPLATFORM_ENCRYPTION_KEYS. Add it after the first, "
+                "and run this again. If it is lost for good, add --discard-unreadable."
+            )
+        self.stdout.write("Only the first key is needed now. Older backups still need the others.")

@@ -1,0 +1,26 @@
+from gpuplatform.settings.environment import env
+from gpuplatform.settings.variables import listed
+
+COMPANY_POLICIES = listed(env.str("GPUPLATFORM_POLICIES", ""))
+
+# Every job passes these, in this order.
+POLICIES = [
+    "jobs.policy.builtin.cost_owner.CostOwnerPolicy",
+    "jobs.dev.policy.DevPolicy",
+    "jobs.policy.builtin.placement.OffersPolicy",
+    # Here a policy sees every offer, and may rule some out.
+    *COMPANY_POLICIES,
+    "jobs.dev.policy.DevCapPolicy",
+    "jobs.policy.builtin.routing.RoutingPolicy",
+    "jobs.policy.builtin.locality.LocalityPolicy",
+    "jobs.policy.builtin.setup_once.SetupOncePolicy",
+    "jobs.policy.builtin.placement.PlacementPolicy",
+    # From here on, the options are the placement and its fallbacks.
+    "jobs.policy.builtin.caches.CachesPolicy",
+    "jobs.policy.builtin.inject.InjectPolicy",
+    "jobs.policy.builtin.azure.AzureAddressPolicy",
+    "jobs.policy.builtin.priority.PriorityPolicy",
+    "jobs.kueue.policy.KueuePolicy",
+    "costs.budgets.enforcement.policy.BudgetPolicy",
+    "reaper.sampler.policy.SamplerPolicy",  # after all that choose where a job may run
+]

@@ -1,0 +1,1 @@
+"""What every page shares: the shell, error pages, middleware and template filters."""

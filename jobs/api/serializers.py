@@ -1,0 +1,108 @@
+"""The shapes of the jobs API."""
+
+from decimal import Decimal
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from gpuplatform.core.money import decimal_string, plain
+from jobs.models import Attempt, Job
+from jobs.policy.base import Verdict
+from jobs.states import State, StopReason, Stuck
+from jobs.status_text import describe
+
+
+@extend_schema_field({"type": "string", "format": "decimal"})
+class Dollars(serializers.CharField):
+    def to_representation(self, value: Any) -> str:
+        return decimal_string(Decimal(value))
+
+
+class Count(serializers.CharField):
+    def to_representation(self, value: Any) -> str:
+        return plain(Decimal(value))
+
+
+class SpecSerializer(serializers.Serializer[Any]):
+    spec = serializers.CharField(
+        trim_whitespace=False,
+        help_text="The job, as YAML. To attach files, send a multipart form with a part named by each path.",
+    )
+
+
+class AbandonSerializer(serializers.Serializer[Any]):
+    reason = serializers.CharField(max_length=500, help_text="How you know that its machines are gone.")
+
+
+class DecisionSerializer(serializers.Serializer[Any]):
+    policy = serializers.CharField()
+    verdict = serializers.ChoiceField([verdict.value for verdict in Verdict])
+    message = serializers.CharField()
+
+
+class OfferSerializer(serializers.Serializer[Any]):
+    provider = serializers.CharField()
+    cluster = serializers.CharField(allow_blank=True)
+    region = serializers.CharField(source="placement.region", allow_blank=True)
+    zone = serializers.CharField(source="placement.zone", allow_blank=True)
+    instance_type = serializers.CharField(source="placement.instance_type", allow_blank=True)
+    accelerator = serializers.CharField(source="placement.accelerator", allow_blank=True)
+    gpus = Count(source="placement.gpus")
+    spot = serializers.BooleanField(source="placement.spot")
+    usd_per_hour = Dollars(allow_null=True, help_text="For all nodes. Null is unpriced.")
+    on_demand_usd_per_hour = Dollars(allow_null=True)
+
+
+class PreviewSerializer(serializers.Serializer[Any]):
+    placement = OfferSerializer()
+    alternatives = OfferSerializer(many=True)
+    decisions = DecisionSerializer(many=True)
+    warnings = serializers.ListField(child=serializers.CharField())
+    task = serializers.DictField(help_text="What SkyPilot would get, with secrets masked.")
+
+
+class AttemptSerializer(serializers.ModelSerializer[Attempt]):
+    gpus = Count()
+    usd_per_hour = Dollars(allow_null=True, help_text="For all nodes. Null is unpriced.")
+
+    class Meta:
+        model = Attempt
+        fields = [
+            *("number", "provider", "cluster", "region", "zone", "instance_type", "nodes", "accelerator"),
+            *("gpus", "spot", "usd_per_hour", "started_at", "ended_at", "estimated"),
+        ]
+
+
+class JobSerializer(serializers.ModelSerializer[Job]):
+    reason = serializers.SerializerMethodField(help_text="One sentence on why it waits or why it ended.")
+    stop_reason = serializers.SerializerMethodField()
+    stuck = serializers.SerializerMethodField(help_text="Why it will not move on by itself, if so.")
+    team = serializers.CharField(source="team.name", allow_null=True, default=None)
+    cost_owner = serializers.CharField(source="cost_owner.name", allow_null=True, default=None)
+    user = serializers.CharField(source="username", allow_blank=True)
+    gpus = Count()
+    attempts = AttemptSerializer(many=True)
+    decisions = DecisionSerializer(many=True)
+    warnings = serializers.ListField(child=serializers.CharField())
+
+    class Meta:
+        model = Job
+        fields = [
+            *("id", "name", "kind", "origin", "state", "reason", "stop_reason", "stuck", "exit_code"),
+            *("team", "cost_owner", "user", "priority", "is_dev", "accelerator", "gpus"),
+            *("created_at", "started_at", "ended_at", "observed_at", "expires_at"),
+            *("attempts", "decisions", "warnings"),
+        ]
+
+    def get_reason(self, job: Job) -> str:
+        return describe(job)
+
+    @extend_schema_field(serializers.ChoiceField(StopReason.choices, allow_null=True))
+    def get_stop_reason(self, job: Job) -> str | None:
+        # A job that finished by itself before the stop reached it was not stopped.
+        return job.stop_reason or None if job.state in (State.STOPPING, State.CANCELLED) else None
+
+    @extend_schema_field(serializers.ChoiceField(Stuck.choices, allow_null=True))
+    def get_stuck(self, job: Job) -> str | None:
+        return job.stuck or None

@@ -1,0 +1,138 @@
+from pathlib import Path
+
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+from django_filters.rest_framework import DjangoFilterBackend
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from rest_framework import viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from gpuplatform.accounts.access import require
+from gpuplatform.api.base import Pagination, caller
+from gpuplatform.core.problems import Refusal
+from gpuplatform.formats.textfiles import decode
+from jobs import access, lifecycle, submit
+from jobs.api.serializers import AbandonSerializer, JobSerializer, PreviewSerializer, SpecSerializer
+from jobs.dev import lifetime
+from jobs.filters import JobFilter
+from jobs.logs import store
+from jobs.models import Job
+from jobs.policy.task import build_task
+from jobs.spec.secrets import mask, secret_values
+from jobs.spec.uploads import check_size, check_uploads
+from jobs.states import StopReason
+
+_IDEMPOTENCY_KEY = OpenApiParameter(
+    "Idempotency-Key",
+    location=OpenApiParameter.HEADER,
+    description="A repeat with one key returns the first job.",
+)
+_LOG_COMPLETE = OpenApiParameter(
+    "Log-Complete",
+    location=OpenApiParameter.HEADER,
+    enum=["true", "false"],
+    description="`true` once the job has ended and nothing will be added.",
+    response=[200],
+)
+
+
+class NewestFirst(Pagination):
+    ordering = ("-created_at", "-id")  # type: ignore[assignment]
+
+
+@extend_schema_view(
+    list=extend_schema(summary="List jobs, newest first"), retrieve=extend_schema(summary="Read a job")
+)
+class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
+    queryset = Job.objects.none()  # for the schema
+    serializer_class = JobSerializer
+    pagination_class = NewestFirst
+    filter_backends = [DjangoFilterBackend]
+    filterset_class = JobFilter
+    lookup_value_regex = r"[0-9]{1,18}"
+
+    def get_queryset(self) -> QuerySet[Job]:
+        jobs = Job.objects.visible_to(caller(self.request)).defer("spec_text")
+        return jobs.select_related("team", "cost_owner", "stop_requested_by").prefetch_related("attempts")
+
+    @extend_schema(
+        summary="Submit a job",
+        request=SpecSerializer,
+        responses={201: JobSerializer},
+        parameters=[_IDEMPOTENCY_KEY],
+    )
+    def create(self, request: Request) -> Response:
+        text, uploads = _spec_and_uploads(request)
+        job = submit.submit(text, caller(request), uploads, request.headers.get("Idempotency-Key", ""))
+        return Response(JobSerializer(job).data, status=201)
+
+    @extend_schema(
+        summary="See what submitting would do", request=SpecSerializer, responses=PreviewSerializer
+    )
+    @action(detail=False, methods=["post"])
+    def preview(self, request: Request) -> Response:
+        text, uploads = _spec_and_uploads(request)
+        reviewed = submit.preview(text, caller(request), uploads)
+        if reviewed.problems or reviewed.result is None:
+            raise Refusal(reviewed.problems)
+        result, plan = reviewed.result, reviewed.result.plan
+        task = build_task(plan, plan.spec.name, Path("/uploads"))
+        if hidden := secret_values(plan.spec):
+            task["secrets"] = {name: mask(value, hidden) for name, value in task.get("secrets", {}).items()}
+        best, *others = (option.offer for option in plan.options)
+        reply = {"placement": best, "alternatives": others, "task": task}
+        return Response(
+            PreviewSerializer({**reply, "decisions": result.decisions, "warnings": result.warnings}).data
+        )
+
+    @extend_schema(
+        summary="Read a job's log",
+        parameters=[_LOG_COMPLETE],
+        responses={(200, "text/plain"): OpenApiTypes.STR},
+    )
+    @action(detail=True)
+    def logs(self, request: Request, pk: str) -> StreamingHttpResponse:
+        job = self.get_object()
+        require(access.may_read_log(caller(request), job), access.LOG_REFUSAL)
+        store.watch(job)
+        headers = {"Log-Complete": "true" if store.is_complete(job) else "false"}
+        return StreamingHttpResponse(
+            store.whole(job), content_type="text/plain; charset=utf-8", headers=headers
+        )
+
+    @extend_schema(summary="Stop a job", request=None)
+    @action(detail=True, methods=["post"])
+    def cancel(self, request: Request, pk: str) -> Response:
+        job = self.get_object()
+        require(access.may_stop(caller(request), job), access.STOP_REFUSAL)
+        lifecycle.request_stop(job, StopReason.USER, by=caller(request))
+        return Response(JobSerializer(job).data)
+
+    @extend_schema(summary="End a stuck job whose machines are gone", request=AbandonSerializer)
+    @action(detail=True, methods=["post"])
+    def abandon(self, request: Request, pk: str) -> Response:
+        job = self.get_object()
+        require(access.may_abandon(caller(request)), access.ABANDON_REFUSAL)
+        form = AbandonSerializer(data=request.data)
+        form.is_valid(raise_exception=True)
+        lifecycle.abandon(job, caller(request), form.validated_data["reason"])
+        return Response(JobSerializer(job).data)
+
+    @extend_schema(summary="Give a dev environment a whole lifetime from now", request=None)
+    @action(detail=True, methods=["post"])
+    def extend(self, request: Request, pk: str) -> Response:
+        return Response(JobSerializer(lifetime.extend(self.get_object().pk, caller(request))).data)
+
+
+def _spec_and_uploads(request: Request) -> tuple[str, dict[str, bytes]]:
+    length = request.META.get("CONTENT_LENGTH") or ""
+    if length.isdecimal():
+        # Before the body is read. Half of it may be the form's own framing.
+        check_size(int(length) // 2, count=0)
+    files = {path: file.read() for path, file in request.FILES.items()}
+    form = SpecSerializer(data={"spec": decode(files.pop("spec"))} if "spec" in files else request.data)
+    form.is_valid(raise_exception=True)
+    return form.validated_data["spec"], check_uploads(files.items())

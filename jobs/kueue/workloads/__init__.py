@@ -1,0 +1,1 @@
+"""Reading Kueue's Workloads from a cluster."""

@@ -1,0 +1,110 @@
+from dataclasses import replace
+from datetime import timedelta
+
+from django.utils import timezone
+from django.utils.timesince import timesince
+
+from gpuplatform.core.money import dollars
+from jobs.backends import local_runner_allowed
+from jobs.catalog.nearest import explain_no_offer, likely_meant
+from jobs.catalog.offers import by_price, find_offers
+from jobs.catalog.placement import LOCAL, PRICED_CLOUDS
+from jobs.catalog.sites import Site, load_sites, provider_names
+from jobs.policy.base import Option, Outcome, Plan, Policy, Submission, changed, passed, refused
+
+MAX_OPTIONS = 10
+STALE_PRICES = timedelta(days=7)
+NO_PROVIDER = (
+    "Jobs have nowhere to run: the local runner is off, because SkyPilot is configured or this server is "
+    "open to the network. An admin must name clouds or clusters under `providers`, in the organisation file "
+    "or on the Providers page."
+)
+
+
+class OffersPolicy(Policy):
+    """Finds every offer that fits the job, best first. Later policies narrow them."""
+
+    name = "offers"
+
+    def apply(self, plan: Plan, submission: Submission) -> Outcome:
+        has_local = local_runner_allowed() and not submission.from_sky
+        sites = load_sites([name for name in provider_names() if has_local or name != LOCAL])
+        if not sites:
+            return refused(NO_PROVIDER, "cloud", "no_provider")
+        spec, among = plan.spec, list(sites.values())
+        found = [
+            (rank if spec.ordered else 0, Option(offer, request))
+            for rank, request in enumerate(spec.requests)
+            for offer in find_offers(request, spec.num_nodes, among, lenient=submission.from_sky)
+        ]
+        if not found:
+            problem = explain_no_offer(spec.requests[0], spec.num_nodes, among)
+            others = " None of the job's other choices is offered either." * (len(spec.requests) > 1)
+            return refused(problem.message + others, problem.field, problem.code)
+        found.sort(key=lambda pair: (pair[0], by_price(pair[1].offer)))
+        options = tuple(option for _, option in found)
+        names = ", ".join(dict.fromkeys(option.offer.site for option in options))
+        message = (
+            f"{len(options)} offers fit, at {names}." if len(options) > 1 else f"One offer fits, at {names}."
+        )
+        # A site that takes any name, or another of the job's choices, would hide the slip.
+        meant = likely_meant((each.accelerator.name for each in spec.requests if each.accelerator), among)
+        warnings = (f"{name} is no known GPU. Did you mean {gpu}?" for name, gpu in meant.items())
+        return replace(passed(message, *warnings), plan=replace(plan, options=options, sites=sites))
+
+
+class PlacementPolicy(Policy):
+    """Settles on the best offer that is left, and on a few fallbacks."""
+
+    name = "placement"
+
+    def apply(self, plan: Plan, submission: Submission) -> Outcome | None:
+        if not plan.options:
+            return None
+        options = shortlist(plan.options)
+        best = options[0].offer
+        message = f"Runs on {best}."
+        if best.placement.spot and best.usd_per_hour is not None and best.on_demand_usd_per_hour:
+            saving = best.on_demand_usd_per_hour - best.usd_per_hour
+            if saving > 0:
+                share = saving / best.on_demand_usd_per_hour
+                message += f" Spot saves {dollars(saving)} an hour ({share:.0%})."
+        warnings = _warnings(plan, options[0], plan.site_of(options[0]))
+        return changed(replace(plan, options=options), message, *warnings)
+
+
+def shortlist(options: tuple[Option, ...]) -> tuple[Option, ...]:
+    """The best of each kind before a second of any, since one shortage takes a whole kind."""
+    is_local = options[0].offer.site == LOCAL  # one job has one backend
+    seen: dict[tuple[str, bool, str], int] = {}
+    placements = set()
+    ranked = []
+    for position, option in enumerate(options):
+        offer = option.offer
+        if (offer.site == LOCAL) == is_local and offer.placement not in placements:
+            placements.add(offer.placement)
+            kind = (offer.site, offer.placement.spot, offer.placement.accelerator)
+            seen[kind] = seen.get(kind, 0) + 1
+            ranked.append((seen[kind] > 1, position))
+    return tuple(options[position] for position in sorted(p for _, p in sorted(ranked)[:MAX_OPTIONS]))
+
+
+def _warnings(plan: Plan, option: Option, site: Site) -> list[str]:
+    warnings = []
+    if option.offer.usd_per_hour is None and (option.offer.placement.gpus or site.cloud != LOCAL):
+        if site.is_cluster:
+            cause = f"{site.name} has no rate for {option.offer.placement.accelerator or 'any GPU'}"
+        else:
+            hint = " (`sync_prices` loads them)" if site.name in PRICED_CLOUDS else ""
+            cause = f"No prices are loaded for {site.name}{hint}"
+        warnings.append(f"{cause}, so this job's cost will show as unpriced.")
+    if site.prices_loaded_at and timezone.now() - site.prices_loaded_at > STALE_PRICES:
+        warnings.append(f"The prices of {site.name} are {timesince(site.prices_loaded_at, depth=1)} old.")
+    if site.is_cluster and option.request.extras.get("disk_tier", "best") != "best":
+        warnings.append(f"disk_tier has no effect on {site.name}.")
+    if site.cloud == LOCAL:
+        if plan.spec.num_nodes > 1:
+            warnings.append(f"The local runner starts one process, not {plan.spec.num_nodes} nodes.")
+        if paths := [path for path, mount in plan.spec.mounts.items() if not mount.is_local]:
+            warnings.append(f"The local runner mounts no buckets, so {', '.join(paths)} will be missing.")
+    return warnings

@@ -1,0 +1,47 @@
+"""Whether the SkyPilot server answers us, and asks us before it launches."""
+
+import json
+from collections.abc import Iterator
+
+import sky
+from django.conf import settings
+
+from gpuplatform.core.findings import Finding, failed, ok, warning
+from jobs.backends.base import BackendError
+from jobs.backends.skypilot.server import Rejected, Server, sentence
+from jobs.sky_launch.protocol import PROBE_ANSWER, PROBE_NAME
+
+SECONDS = 60
+INSTALL = "Run `gpuplatform sky_policy FOLDER`, and do as it says."
+
+
+def examine() -> Iterator[Finding]:
+    server = Server(settings.SKYPILOT_API_SERVER_ENDPOINT, settings.SKYPILOT_SERVICE_ACCOUNT_TOKEN)
+    try:
+        health = server.get("/api/health", SECONDS)
+        version = str(health.get("version") or "") if isinstance(health, dict) else ""
+        if version.split(".")[:2] == sky.__version__.split(".")[:2]:
+            yield ok(f"SkyPilot {version} answers.")
+        elif version:
+            yield warning(f"The server runs SkyPilot {version}. Run {sky.__version__} there, as here.")
+        yield _admin_policy(server)
+    except BackendError as error:
+        yield failed(f"{error} Check SKYPILOT_API_SERVER_ENDPOINT, and that the server runs.")
+
+
+def _admin_policy(server: Server) -> Finding:
+    """Has a task validated that only our policy refuses. That tries the config, address and token at once."""
+    probe = {"dag": json.dumps({"name": PROBE_NAME, "run": "true"}), "request_options": None}
+    try:
+        server.submit("/validate", probe, seconds=SECONDS)
+    except Rejected as rejection:
+        if rejection.status != 400:
+            raise
+        try:
+            message = sentence(json.loads(rejection.body)["detail"]["message"], limit=400)
+        except (ValueError, LookupError, TypeError):
+            raise rejection from None
+        if PROBE_ANSWER in message:
+            return ok("Its admin policy reaches this platform.")
+        return failed(f"Its admin policy does not work, so every launch fails: {message} {INSTALL}")
+    return warning(f"It has no admin policy of ours, so `sky launch` passes no policy. {INSTALL}")

@@ -1,0 +1,134 @@
+"""The answer to each kind of admin-policy request. None of them creates a job: discovery finds those."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import replace
+
+from django.conf import settings
+from django.db import transaction
+from django.urls import reverse
+
+from gpuplatform.accounts.access import cost_owners_of
+from gpuplatform.accounts.models import User
+from gpuplatform.core.problems import Problem, Refusal
+from jobs.catalog.models import Cluster
+from jobs.kueue.layout import PRIORITY_LABEL, context_of
+from jobs.lifecycle import backlog
+from jobs.policy.base import Plan, Stage, Submission, Verdict
+from jobs.policy.pipeline import run_pipeline
+from jobs.sky_launch.passes import is_already_admitted, note_first_seal
+from jobs.sky_launch.protocol import PROBE_ANSWER, PROBE_NAME, Answer, Call, Config, Task
+from jobs.sky_launch.read import not_allowed, read_request, read_spec
+from jobs.sky_launch.rebuild import as_asked, rebuild
+from jobs.sky_launch.resources import accelerator_of, alternatives
+from jobs.sky_launch.seal import sealed
+from jobs.sky_launch.server_config import reset, without_queues
+from jobs.sky_launch.users import submitter
+from jobs.spec.labels import encode_label
+from jobs.spec.model import COST_OWNER_LABEL
+
+# Only the server gives these names to a request.
+CONTROLLER_LAUNCHES = ("jobs.launch_controller", "serve.launch_controller")
+SERVICES = ("serve.up", "serve.update", "jobs.pool_apply")
+
+
+def govern(call: Call) -> Answer:
+    """Raises a Refusal whose text is for the engineer's terminal."""
+    # A client has no user to judge, and the server asks again. `sky exec` gets no new machines.
+    if call.at_client or call.kind == "exec":
+        return Answer(call.task, call.config)
+    if call.kind == "validate" and call.task.get("name") == PROBE_NAME:
+        raise Refusal(Problem("probe", PROBE_ANSWER))
+    with _understood():
+        if call.kind == "validate":
+            return Answer(_fit_for_validation(call.task), call.config)
+        contexts = [context_of(cluster) for cluster in Cluster.objects.filter(kueue=True)]
+        config = reset(call.config, call.server_config, contexts)
+        if call.kind in CONTROLLER_LAUNCHES:
+            _check_controller(call)
+            return Answer(call.task, without_queues(config))
+        if is_already_admitted(call):
+            return Answer(call.task, config)
+    return _judge(call, submitter(call.username), config)
+
+
+@transaction.atomic  # a refusal takes back what the policies have audited
+def _judge(call: Call, user: User, config: Config) -> Answer:
+    owners = [owner.name for owner in cost_owners_of(user)]
+    with _understood():
+        spec = read_spec(call.task, owners)
+        if call.existing:
+            machines = replace(read_request(call.existing["resources"]), extras=spec.requests[0].extras)
+            spec = replace(
+                spec, requests=(machines,), num_nodes=max(spec.num_nodes, call.existing["num_nodes"])
+            )
+    stage = Stage.PREVIEW if call.kind == "optimize" or call.dryrun else Stage.ADMISSION
+    remote_name = call.cluster_name if call.kind == "launch" else ""
+    result = run_pipeline(Plan(spec), Submission(user, stage, from_sky=True, remote_name=remote_name))
+    if result.problems:
+        needs_spelling = result.plan.cost_owner is None and not call.has_plugin
+        raise Refusal([*result.problems, *(_spellings(owners) if needs_spelling else ())])
+    if not result.plan.options:
+        raise Refusal(Problem("no_placement", "The policies leave this job nowhere to run. Ask an admin."))
+    with _understood():
+        task = rebuild(call.task, spec, result.plan)
+        if call.existing:
+            task = as_asked(task, call.task)
+    if call.kind == "jobs.launch":
+        _check_launch_slots(result.plan)
+        note_first_seal()
+    if call.kind == "jobs.launch" or call.kind in SERVICES:
+        task = sealed(task, username=call.username, is_service=call.kind in SERVICES)
+    changes = (decision.message for decision in result.decisions if decision.verdict is Verdict.CHANGED)
+    return Answer(task, config, (*changes, *result.warnings))
+
+
+def _spellings(owners: list[str]) -> Iterator[Problem]:
+    for owner in owners:
+        if (label := encode_label(owner)) != owner:
+            yield Problem("label_spelling", f"If SkyPilot rejects {owner} as a label, write {label}.")
+
+
+@contextmanager
+def _understood() -> Iterator[None]:
+    """SkyPilot has checked the task's shape, so only another caller ends up here."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+        raise Refusal(Problem("malformed", "This is not a task as SkyPilot 0.14 writes it.")) from None
+
+
+def _fit_for_validation(given: Task) -> Task:
+    """SkyPilot drops this answer, and `sky exec` and recoveries ask for it too, so it refuses nothing.
+
+    It only keeps SkyPilot from rejecting a cost owner such as search/ranking as a label.
+    """
+    task = deepcopy(given)
+    resources = task.get("resources") or {}
+    for each in (resources, *resources.get("any_of", []), *resources.get("ordered", [])):
+        if COST_OWNER_LABEL in (labels := each.get("labels") or {}):
+            labels[COST_OWNER_LABEL] = encode_label(str(labels[COST_OWNER_LABEL]))
+    return task
+
+
+def _check_launch_slots(plan: Plan) -> None:
+    """A job that waits in Kueue holds a launch slot, and this way in has no backlog to wait in."""
+    if PRIORITY_LABEL in plan.options[0].labels and not backlog.has_slot_for(plan.priority):
+        message = (
+            "Too many managed jobs wait for machines already, and urgent ones must keep a way in. Try again "
+            f"later, or submit it at {settings.PUBLIC_URL}{reverse('jobs:new')}, where it waits its turn."
+        )
+        raise Refusal(Problem("backlog_full", message))
+
+
+def _check_controller(call: Call) -> None:
+    """A client's config chooses the controller's machine, which no policy sees."""
+    section = call.kind.partition(".")[0]
+    client, server = (
+        config.get(section, {}).get("controller", {}).get("resources", {})
+        for config in (call.config, call.server_config or {})
+    )
+    chosen = alternatives({"resources": client})
+    if client != server and any(accelerator_of(each) or each.get("instance_type") for each in chosen):
+        raise not_allowed(f"{section}.controller.resources", "it names GPUs or an instance type")

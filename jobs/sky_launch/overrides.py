@@ -1,0 +1,77 @@
+"""Which of a task's own `config` may stand. Most Kubernetes keys could undo a policy, so those are listed."""
+
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+from gpuplatform.core.problems import Problem, Refusal
+from jobs.policy.merge import merge_config
+from jobs.sky_launch.protocol import Config, Task
+from jobs.sky_launch.resources import OVERRIDES, alternatives
+from jobs.sky_launch.seal import CONTROLLERS_ANNOTATIONS
+
+
+def _any(*keys: str) -> dict[str, Any]:
+    return dict.fromkeys(keys, True)
+
+
+# True allows all below it. A set holds the values allowed. A list's items each follow the list's rule.
+_AMOUNTS = _any("cpu", "memory", "ephemeral-storage", "hugepages-*", "rdma/*", "vpc.amazonaws.com/efa")
+_POD = {
+    "metadata": {"annotations": _any(*CONTROLLERS_ANNOTATIONS, "prometheus.io/*", "*gke*.io/*", "gke-*")},
+    "spec": {
+        **_any("imagePullSecrets", "nodeSelector", "runtimeClassName", "tolerations"),
+        "volumes": _any("name", "configMap", "emptyDir", "nfs", "persistentVolumeClaim", "secret"),
+        "containers": {
+            **_any("name", "env", "envFrom", "imagePullPolicy", "volumeMounts"),
+            "resources": {"requests": _AMOUNTS, "limits": _AMOUNTS},
+            "securityContext": {"capabilities": {"add": {"IPC_LOCK"}}},
+        },
+    },
+}
+_SBATCH = _any(
+    "account", "comment", "constraint", "exclude", "mail[-_]*", "nodelist", "qos", "signal", "time*"
+)
+ALLOWED = {
+    **_any("active_workspace", "azure", "docker", "gcp", "nvidia_gpus", "vast"),
+    "kubernetes": {**_any("provision_timeout", "set_pod_resource_limits"), "pod_config": _POD},
+    "slurm": {**_any("cpu_partition", "quota"), "sbatch_options": _SBATCH},
+    "ssh": {"provision_timeout": True, "pod_config": _POD},
+}
+
+
+def combined_config(task: Task, ours: Mapping[str, Any]) -> Config:
+    """The task's config under the policies' own. What merely repeats theirs is our answer, come back."""
+    given, *others = (resources.get(OVERRIDES) or {} for resources in alternatives(task))
+    if any(other != given for other in others):
+        message = "The choices under resources differ in their config. Write it once, at the top level."
+        raise Refusal(Problem("not_allowed", message, f"resources.{OVERRIDES}"))
+    why = "is not allowed, as it could change the job's queue, priority, cost owner, rights or GPUs."
+    fix = "Remove it, or ask an admin to inject it on the cluster."
+    fields = dict.fromkeys(_forbidden(given, ALLOWED, ours, "config"))
+    if fields:
+        raise Refusal(Problem("not_allowed", f"{field} {why} {fix}", field) for field in fields)
+    return merge_config(given, ours)
+
+
+def _forbidden(given: Any, rule: Any, ours: Any, path: str) -> Iterator[str]:
+    if rule is True or (given == ours and ours is not None):
+        return
+    if isinstance(given, Mapping) and given:
+        rules = rule if isinstance(rule, Mapping) else {}
+        for key, value in given.items():
+            inner = next((rules[pattern] for pattern in rules if fnmatchcase(str(key), pattern)), None)
+            yield from _forbidden(
+                value, inner, ours.get(key) if isinstance(ours, Mapping) else None, f"{path}.{key}"
+            )
+    elif isinstance(given, list) and given:
+        own = ours if isinstance(ours, list) else []
+        for index, item in enumerate(given):
+            # Only the job's own container is merged with ours; any other item must repeat one whole.
+            twin = own[0] if own and index == 0 and path.endswith(".containers") else None
+            if item not in own:
+                yield from _forbidden(item, rule, twin, path)
+    elif not (isinstance(rule, set) and isinstance(given, str) and given in rule) and not (
+        rule and given in ({}, [])
+    ):
+        yield path

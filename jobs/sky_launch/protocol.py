@@ -1,0 +1,77 @@
+"""SkyPilot's admin-policy protocol: a JSON string that holds JSON that holds YAML."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from gpuplatform.core.problems import Problem, Refusal
+from gpuplatform.formats import yamlfiles
+
+Task = dict[str, Any]
+Config = dict[str, Any]
+
+MAX_BYTES = 1024 * 1024  # of a task, which holds its own file a second time
+# `doctor` has SkyPilot validate a task of this name, and knows by the refusal that we were asked.
+PROBE_NAME, PROBE_ANSWER = "gpuplatform-doctor-probe", "The probe has reached gpuplatform."
+
+
+@dataclass(frozen=True)
+class Call:
+    kind: str  # SkyPilot's request name, such as launch or jobs.launch
+    username: str
+    task: Task = field(repr=False)  # holds secrets in clear
+    config: Config = field(repr=False)  # the server's, with the client's laid over it
+    server_config: Config | None = field(default=None, repr=False)  # only our own class sends it
+    existing: Task | None = None  # likewise: the nodes and resources of a cluster that is launched again
+    has_plugin: bool = False  # without ours, SkyPilot may reject a cost owner that is no legal label
+    cluster_name: str = ""
+    dryrun: bool = False
+    at_client: bool = False
+
+
+@dataclass(frozen=True)
+class Answer:
+    task: Task = field(repr=False)
+    config: Config = field(repr=False)
+    notes: tuple[str, ...] = ()  # what the policies did; only our own class shows them
+
+
+def decode(body: bytes) -> Call:
+    try:
+        call = json.loads(json.loads(body))
+        options = call.get("request_options") or {}
+        server_config = call.get("server_config")
+        return Call(
+            kind=_text(call["request_name"]),
+            username=_text(_mapping(call["user"]).get("name") or ""),
+            task=_mapping(call["task"]),
+            config=_mapping(call["skypilot_config"]),
+            server_config=None if server_config is None else dict(server_config),
+            existing=dict(call["existing"]) if call.get("existing") else None,
+            has_plugin=call.get("has_plugin") is True,
+            cluster_name=_text(options.get("cluster_name") or ""),
+            dryrun=options.get("dryrun") is True,
+            at_client=call.get("at_client_side") is True,
+        )
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, yaml.YAMLError):
+        # The error itself may quote the body.
+        raise Refusal(Problem("malformed", "This is not an admin-policy request of SkyPilot 0.14.")) from None
+
+
+def encode(answer: Answer) -> str:
+    task, config = (yaml.safe_dump(part, sort_keys=False) for part in (answer.task, answer.config))
+    return json.dumps(json.dumps({"task": task, "skypilot_config": config, "notes": answer.notes}))
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or not value.isprintable():
+        raise ValueError
+    return value
+
+
+def _mapping(text: str) -> dict[str, Any]:
+    """SkyPilot wrote this text, so its types are meant. The first pass holds it within our limits."""
+    yamlfiles.load(text, MAX_BYTES)
+    return dict(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)) or {})

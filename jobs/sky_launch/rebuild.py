@@ -1,0 +1,75 @@
+"""The task that goes back to SkyPilot: built from the plan, with what is the engineer's own put back."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from jobs.policy.base import Plan
+from jobs.policy.task import build_task, preludes_in
+from jobs.sky_launch.overrides import combined_config
+from jobs.sky_launch.protocol import Task
+from jobs.sky_launch.read import CARRIED
+from jobs.sky_launch.resources import OVERRIDES, alternatives
+from jobs.spec.labels import encode_label
+from jobs.spec.model import COST_OWNER_LABEL, Spec
+
+
+def rebuild(given: Task, spec: Spec, plan: Plan) -> Task:
+    """`volume_mounts` is left out: SkyPilot works it out again from `volumes`."""
+    task = build_task(_with_earlier_preludes(plan), plan.spec.name, None)
+    task |= {key: given[key] for key in CARRIED if given.get(key)}
+    if isinstance(given.get("workdir"), dict):  # a git repository
+        task["workdir"] = given["workdir"]
+    if metadata := {k: v for k, v in given.get("_metadata", {}).items() if not k.startswith("gpuplatform")}:
+        task["_metadata"] = metadata
+    config = combined_config(given, task.pop("config", {}))
+    if hooks := (given.get("config") or {}).get("hooks"):
+        config["hooks"] = hooks
+    if config:
+        task["config"] = config
+    _restore_variables(task, given, spec)
+    for resources in task["resources"].get("ordered", [task["resources"]]):
+        _restore_labels(resources["labels"], spec.labels)
+    return task
+
+
+def as_asked(task: Task, given: Task) -> Task:
+    """On an existing cluster SkyPilot checks that the task fits, so the request stays as written."""
+    ours = task["resources"].get("ordered", [task["resources"]])[0]
+    settled = {key: ours[key] for key in ("labels", "priority", "autostop") if key in ours}
+    choices = [
+        {"infra": ours["infra"]}
+        | {key: value for key, value in resources.items() if key not in (OVERRIDES, "priority_class")}
+        | settled
+        for resources in alternatives(given)
+    ]
+    resources = choices[0] if len(choices) == 1 else {"ordered": choices}
+    return {**task, "resources": resources, "num_nodes": given.get("num_nodes") or 1}
+
+
+def _with_earlier_preludes(plan: Plan) -> Plan:
+    """In our own answer a dataset's mount may have become a link in `setup`, which no policy adds again."""
+    earlier = preludes_in(plan.spec.setup)
+    options = (replace(option, before_setup={**earlier, **option.before_setup}) for option in plan.options)
+    return replace(plan, options=tuple(options))
+
+
+def _restore_variables(task: Task, given: Task, spec: Spec) -> None:
+    """The page sends `envs` as secrets; here they stay `envs`. References to managed secrets stay too."""
+    secrets = task.pop("secrets", {})
+    envs = {name: secrets.pop(name) for name in spec.envs if name in secrets and name not in spec.secrets}
+    listed = given["secrets"] if isinstance(given.get("secrets"), list) else []
+    parts = {
+        "envs": envs | task.get("envs", {}),
+        "secrets": secrets,
+        "managed_secrets": [*(given.get("managed_secrets") or []), *listed],
+    }
+    task |= {key: value for key, value in parts.items() if value}
+
+
+def _restore_labels(labels: dict[str, Any], written: Mapping[str, str]) -> None:
+    """Only the cost owner is encoded: the engineer's tools may look for the other labels as they were."""
+    for key, value in written.items():
+        if key != COST_OWNER_LABEL and labels.get(encode_label(key)) == encode_label(value):
+            del labels[encode_label(key)]
+            labels[key] = value

@@ -1,0 +1,55 @@
+"""SkyPilot lays a client's config over the server's, where it beats even a rebuilt task. This undoes that."""
+
+from collections.abc import Collection
+from copy import deepcopy
+from typing import Any
+
+from jobs.sky_launch.protocol import Config
+
+GOVERNED_SECTIONS = ("kubernetes", "ssh", "slurm")
+CLIENTS_OWN = ("allowed_contexts", "allowed_node_pools", "allowed_clusters", "provision_timeout")
+
+
+def reset(config: Config, server_config: Config | None, kueue_contexts: Collection[str]) -> Config:
+    """Without `server_config` the admin's settings cannot be told from the client's, and both go."""
+    result = {key: deepcopy(value) for key, value in config.items() if key not in GOVERNED_SECTIONS}
+    for name in GOVERNED_SECTIONS:
+        given = config.get(name) or {}
+        section = deepcopy((server_config or {}).get(name) or {})
+        kept = CLIENTS_OWN if server_config is not None else (*CLIENTS_OWN, *_servers_alone(name))
+        section |= {key: deepcopy(given[key]) for key in kept if key in given}
+        if section:
+            result[name] = section
+    for scope in (result, *(result.get("workspaces") or {}).values()):
+        _let_the_task_win((scope or {}).get("kubernetes") or {}, kueue_contexts)
+    return result
+
+
+def without_queues(config: Config) -> Config:
+    """SkyPilot keeps its controllers out of Kueue, which a reset would undo."""
+    kubernetes = config.get("kubernetes", {})
+    for section in (kubernetes, *kubernetes.get("context_configs", {}).values()):
+        _drop_queue(section)
+    return config
+
+
+def _drop_queue(section: dict[str, Any]) -> None:
+    section.get("quota", {}).pop("queue", None)
+    section.get("kueue", {}).pop("local_queue_name", None)
+
+
+def _servers_alone(section: str) -> tuple[str, ...]:
+    """Keys that SkyPilot takes from no client, or that decide nothing about a Pod."""
+    if section == "slurm":
+        return ("pricing", "cluster_configs", "submit_as_user", "username_map")
+    return ("pricing", "autoscaler", "ports", "networking")
+
+
+def _let_the_task_win(kubernetes: dict[str, Any], kueue_contexts: Collection[str]) -> None:
+    """A context's keys beat a task's, and `quota.queue` beats its synonym `kueue.local_queue_name`."""
+    if kueue_contexts and (queue := kubernetes.get("quota", {}).pop("queue", None)) is not None:
+        kubernetes.setdefault("kueue", {})["local_queue_name"] = queue
+    for context, section in kubernetes.get("context_configs", {}).items():
+        if context in kueue_contexts:
+            _drop_queue(section)
+            section.pop("remote_identity", None)

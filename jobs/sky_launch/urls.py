@@ -1,0 +1,6 @@
+from django.urls import path
+
+from jobs.sky_launch.install import ROUTE
+from jobs.sky_launch.views import admin_policy
+
+urlpatterns = [path(ROUTE, admin_policy)]

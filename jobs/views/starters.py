@@ -1,0 +1,60 @@
+"""What the submit page opens on, and what it suggests: only what this organisation really has."""
+
+from gpuplatform.accounts.access import cost_owners_of
+from gpuplatform.accounts.models import User
+from gpuplatform.core.money import plain
+from jobs.catalog.models import Machine
+from jobs.catalog.sites import load_sites, provider_names
+from jobs.spec.edit import set_field
+from jobs.spec.model import COST_OWNER_LABEL
+from jobs.spec.schema import CHEAPEST
+
+JOB = """\
+# Change it here or in the form, or paste a SkyPilot task file.
+name: hello-gpu
+labels:
+  showback_cost_owner_ref:
+resources:
+envs:
+  STEPS: "5"
+run: |
+  echo "Hello from $(hostname)"
+  for step in $(seq "$STEPS"); do
+    echo "step $step of $STEPS"
+    sleep 1
+  done
+"""
+DEV = """\
+# A machine to work on. It ends with its lifetime, or when you stop it.
+name: my-dev-box
+labels:
+  showback_cost_owner_ref:
+  dev: "true"
+resources:
+setup: echo "Install your tools here"
+"""
+_CHEAP_CLOUD_GPUS = ("T4:1", "L4:1", "A10:1")
+
+
+def suggestions(user: User) -> dict[str, list[str]]:
+    """By the key that they are values of. The first accelerator is the one for an example."""
+    sites = load_sites(provider_names())
+    own = [f"{gpu.name}:{count}" for site in sites.values() for gpu in site.gpus.values() for count in (1, 8)]
+    machines = Machine.objects.filter(cloud__in=sites, by_name_only=False, gpus__gt=0).values_list(
+        "accelerator", "gpus"
+    )
+    rented = [f"{name}:{plain(count)}" for name, count in machines.order_by("accelerator", "gpus").distinct()]
+    accelerators = list(dict.fromkeys([*own, *(gpu for gpu in _CHEAP_CLOUD_GPUS if gpu in rented), *rented]))
+    return {
+        COST_OWNER_LABEL: [owner.name for owner in cost_owners_of(user)],
+        "cloud": [CHEAPEST, *sites],
+        "infra": list(sites),
+        "accelerators": accelerators,
+        "gpus": accelerators,
+    }
+
+
+def starter(offered: dict[str, list[str]], dev: bool) -> str:
+    text = set_field(DEV if dev else JOB, ["labels", COST_OWNER_LABEL], offered[COST_OWNER_LABEL][0])
+    one_gpu = next((gpu for gpu in offered["accelerators"] if gpu.endswith(":1")), None)
+    return set_field(text, ["resources", "accelerators" if one_gpu else "cpus"], one_gpu or "1+")

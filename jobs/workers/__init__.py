@@ -1,0 +1,1 @@
+"""What the background workers do: launch, follow and discover jobs."""

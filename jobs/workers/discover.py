@@ -1,0 +1,180 @@
+"""Jobs and clusters that were started with `sky`, or before we were installed, become jobs like any other."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from hashlib import sha256
+
+from django.conf import settings
+from django.db import DataError, IntegrityError
+from django.db.models import Q
+from django.utils import timezone
+
+from gpuplatform.accounts.changes.tier import retention_days
+from gpuplatform.accounts.models import CostOwner
+from gpuplatform.core.models import Heartbeat
+from jobs import lifecycle
+from jobs.backends import SKYPILOT, get_backend
+from jobs.backends.base import BackendError, Description, Observation, Ref
+from jobs.catalog.rates import offer_at
+from jobs.dev.models import DevRule
+from jobs.lifecycle import duplicates
+from jobs.models import Attempt, Job, JobQuerySet, Kind, Origin
+from jobs.policy.builtin.priority import class_of
+from jobs.sky_launch.users import find_user
+from jobs.spec.labels import decode_label
+from jobs.spec.model import COST_OWNER_LABEL, DEV_LABEL
+from jobs.states import ENDED, LIVE, State
+
+logger = logging.getLogger(__name__)
+
+OVERLAP = timedelta(hours=1)
+BATCH = 25
+ROUND_SECONDS = 300
+
+
+def discover() -> None:
+    if not settings.SKYPILOT_API_SERVER_ENDPOINT:
+        return
+    now = timezone.now()
+    since = cutoff = duplicates.after_the_removed(now - timedelta(days=retention_days(now)))
+    # Everything on this server has been looked at until this heartbeat.
+    caught_up = f"discovery of {sha256(settings.SKYPILOT_API_SERVER_ENDPOINT.encode()).hexdigest()[:16]}"
+    if last := Heartbeat.objects.filter(loop=caught_up).first():
+        since = max(cutoff, last.beat_at - OVERLAP)
+    try:
+        if _adopt_all(get_backend(SKYPILOT).survey(since), cutoff):
+            Heartbeat.objects.update_or_create(loop=caught_up, defaults={"beat_at": now})
+    except BackendError as error:
+        logger.warning("SkyPilot did not answer: %s", error)
+
+
+def _adopt_all(refs: Sequence[Ref], cutoff: datetime) -> bool:
+    """False if some are left for the next round."""
+    backend = get_backend(SKYPILOT)
+    deadline = time.monotonic() + ROUND_SECONDS
+    complete = True
+    for unknown in _batches(_unknown(refs)):
+        if time.monotonic() > deadline:
+            return False
+        batch = _without_live_predecessor(unknown)
+        complete &= batch == unknown
+        polled_at = timezone.now()
+        descriptions, observations = backend.describe(batch), backend.observe(batch)
+        for ref in batch:
+            description, observation = descriptions.get(ref.name), observations.get(ref.name)
+            if description is None or observation is None:
+                continue
+            if ref.is_cluster and observation.state == State.STOPPING:
+                complete = False  # it has ended, and when is not known yet
+            elif _is_worth_listing(ref, observation, cutoff):
+                job = _job(ref, description)
+                try:
+                    if not _was_imported(job, observation):
+                        lifecycle.record_discovered(job, observation, polled_at)
+                except (DataError, IntegrityError):
+                    logger.exception("%s could not be recorded.", ref.name)
+    return complete
+
+
+def _origin_key(ref: Ref) -> str:
+    return f"cluster:{ref.remote_id}" if ref.is_cluster else f"job:{ref.name}"
+
+
+def _launched_as(ref: Ref) -> str:
+    return ref.name if ref.is_cluster else ref.name.rpartition("@")[0]
+
+
+def _unknown(refs: Sequence[Ref]) -> list[Ref]:
+    """Asked after the survey: a job of ours is in the database before it is launched."""
+    keys = Job.objects.filter(origin=Origin.DISCOVERED, origin_key__in=[_origin_key(ref) for ref in refs])
+    known = set(keys.values_list("origin_key", flat=True))
+    refs = [ref for ref in refs if _origin_key(ref) not in known]
+    namesakes = _namesakes(refs)
+    # Anyone can copy a name, so it counts alone only while our job's id is unknown.
+    managed = namesakes.filter(~Q(remote_id="") | Q(state__in=LIVE), kind=Kind.MANAGED)
+    ours = set(managed.values_list("remote_name", "remote_id"))
+    clusters = namesakes.filter(kind=Kind.CLUSTER)
+    followed = clusters.live() | clusters.sought()
+    taken = set(followed.filter(origin=Origin.SUBMITTED).values_list("remote_name", flat=True))
+    billed = set(Attempt.objects.filter(job__in=clusters).values_list("key", flat=True))
+    return [
+        ref
+        for ref in refs
+        if (
+            ref.name not in taken and ref.remote_id not in billed
+            if ref.is_cluster
+            else ours.isdisjoint([(_launched_as(ref), ref.remote_id), (_launched_as(ref), "")])
+        )
+    ]
+
+
+def _namesakes(refs: Sequence[Ref]) -> JobQuerySet:
+    return Job.objects.filter(backend=SKYPILOT, remote_name__in={_launched_as(ref) for ref in refs})
+
+
+def _without_live_predecessor(refs: Sequence[Ref]) -> list[Ref]:
+    """A cluster waits until the live job of its name has ended, since a backend answers by name."""
+    taken = set(_namesakes(refs).live().filter(kind=Kind.CLUSTER).values_list("remote_name", flat=True))
+    return [ref for ref in refs if not ref.is_cluster or ref.name not in taken]
+
+
+def _batches(refs: Sequence[Ref]) -> Iterator[list[Ref]]:
+    """No name twice in one, since a backend answers by name."""
+    batch: dict[str, Ref] = {}
+    for ref in refs:
+        if len(batch) == BATCH or ref.name in batch:
+            yield list(batch.values())
+            batch = {}
+        batch[ref.name] = ref
+    if batch:
+        yield list(batch.values())
+
+
+def _is_worth_listing(ref: Ref, observation: Observation, cutoff: datetime) -> bool:
+    if observation.state not in ENDED:
+        return True
+    # A launch that fails over leaves clusters without machines, and an interrupted one of ours a job.
+    if not observation.attempts and (ref.is_cluster or _namesakes([ref]).exists()):
+        return False
+    return observation.ended_at is None or observation.ended_at >= cutoff
+
+
+def _was_imported(job: Job, observation: Observation) -> bool:
+    if observation.state not in ENDED or not observation.attempts:
+        return False
+    started_at = min(attempt.started_at for attempt in observation.attempts)
+    return duplicates.was_imported(job, started_at, observation.ended_at or timezone.now())
+
+
+def _job(ref: Ref, description: Description) -> Job:
+    owner = _cost_owner(description.labels.get(COST_OWNER_LABEL, ""))
+    placement = description.placement
+    is_dev = description.labels.get(DEV_LABEL, "").lower() == "true"
+    return Job(
+        name=description.name[:200],
+        kind=Kind.CLUSTER if ref.is_cluster else Kind.MANAGED,
+        origin=Origin.DISCOVERED,
+        origin_key=_origin_key(ref),
+        user=find_user(ref.username),
+        username=ref.username[:150],
+        cost_owner=owner,
+        team=owner.team if owner else None,
+        priority=class_of(description.priority).value,
+        # Past the cap the label buys no exemption from the reaper.
+        is_dev=is_dev and placement.gpus <= DevRule.current().max_gpus,
+        site=offer_at(placement).site if placement.region else "",
+        accelerator=placement.accelerator,
+        gpus=placement.gpus,
+        created_at=description.created_at,
+        backend=SKYPILOT,
+        remote_name=ref.name,
+        remote_id=ref.remote_id,
+    )
+
+
+def _cost_owner(label: str) -> CostOwner | None:
+    """A label that passed no policy is as its author wrote it; otherwise it is encoded."""
+    owners = {owner.name: owner for owner in CostOwner.objects.select_related("team")}
+    return owners.get(decode_label(label, owners)) or owners.get(label)

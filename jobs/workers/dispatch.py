@@ -1,0 +1,88 @@
+"""Sending a queued job to its backend, never twice."""
+
+import logging
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from gpuplatform.core.locks import lock_for_transaction
+from jobs import lifecycle
+from jobs.backends import SKYPILOT, backend_name, get_backend
+from jobs.backends.base import BackendError, Launch, LaunchRefused, NotSent
+from jobs.lifecycle import backlog
+from jobs.models import Job
+from jobs.policy.base import Plan, Stage, Submission
+from jobs.policy.pipeline import PipelineResult
+from jobs.policy.task import build_task
+from jobs.sky_launch.seal import sealed
+from jobs.spec.secrets import mask, secret_values
+from jobs.spec.uploads import write_uploads
+from jobs.states import State
+from jobs.submit import review
+
+logger = logging.getLogger(__name__)
+
+
+def launch(job_id: int) -> None:
+    job = Job.objects.select_related("user").filter(pk=job_id, state=State.QUEUED).first()
+    if job is None or job_id not in backlog.current_turn().go:
+        return
+    result = _decide_again(job)
+    if result is None:
+        return
+    name = backend_name(result.plan.options[0].offer.placement)
+    if name == SKYPILOT and not settings.SKYPILOT_API_SERVER_ENDPOINT:
+        lifecycle.explain_wait([job_id], "Waiting for an admin to connect a SkyPilot server.")
+        return
+    timeout = get_backend(name).launch_timeout
+    send_by = timezone.now() + timeout
+    # The lease outlasts `send_by`, so that a launch sent at the last moment has arrived by its end.
+    if claimed := _claim(job_id, result, lease=send_by + timeout / 2):
+        _send(claimed, result.plan, send_by)
+
+
+def _decide_again(job: Job) -> PipelineResult | None:
+    """Prices, budgets and memberships may have changed while it was queued."""
+    if job.user is None or not job.user.is_active:
+        lifecycle.refuse_launch(job, "Not launched, because its submitter's account was deactivated.")
+        return None
+    paths = list(job.uploads.values_list("path", flat=True))
+    reviewed = review(job.spec_text, paths, Submission(job.user, Stage.DISPATCH, remote_name=job.remote_name))
+    if reviewed.result and reviewed.result.held_by:
+        lifecycle.hold(job, reviewed.result.held_by, reviewed.problems[0].message)
+        return None
+    if reviewed.problems:
+        lifecycle.refuse_launch(job, f"Refused when its turn came: {reviewed.problems[0].message}")
+        return None
+    return reviewed.result
+
+
+@transaction.atomic
+def _claim(job_id: int, result: PipelineResult, lease: datetime) -> Job | None:
+    # One claim at a time, or two workers would both take the last free slot.
+    lock_for_transaction("jobs.dispatch")
+    if job_id not in backlog.current_turn().go:
+        return None
+    return lifecycle.begin_launch(job_id, result, lease)
+
+
+def _send(job: Job, plan: Plan, send_by: datetime) -> None:
+    backend = get_backend(job.backend)
+    with TemporaryDirectory(prefix="gpuplatform-uploads-") as folder:
+        try:
+            write_uploads({upload.path: bytes(upload.content) for upload in job.uploads.all()}, Path(folder))
+            task = sealed(build_task(plan, job.remote_name, Path(folder)), job_id=job.pk)
+            request_id = backend.launch(Launch(job.ref, task, plan.options[0].offer.placement, send_by))
+        except LaunchRefused as error:
+            lifecycle.refuse_launch(job, mask(str(error), secret_values(plan.spec)))
+        except NotSent:
+            lifecycle.requeue(job, f"Waiting for {backend.label}, which is not answering.")
+        except BackendError as error:
+            logger.warning("The launch of %s got no answer (%s).", job, type(error).__name__)
+            lifecycle.explain_unconfirmed(job)
+        else:
+            lifecycle.record_request(job, request_id)

@@ -1,0 +1,118 @@
+"""From dcgm-exporter's series to our frames."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from reaper.readings.prometheus import RawSeries
+from reaper.readings.store import Frame
+
+UTILISATION = "DCGM_FI_DEV_GPU_UTIL"  # 0 to 100; absent or 0 under MIG
+ENGINE = "DCGM_FI_PROF_GR_ENGINE_ACTIVE"  # 0 to 1
+POWER = "DCGM_FI_DEV_POWER_USAGE"  # watts
+METRICS = (UTILISATION, ENGINE, POWER)
+
+_POD = re.compile(r"(.+)-(head|worker\d+)")
+# Above these, a value is one of DCGM's marks for a missing one.
+_HIGHEST = {UTILISATION: 100, ENGINE: 100, POWER: 10_000}
+# The exporter's default counters hold no power limit. By words of the model's name; the first match counts.
+_WATTS = [
+    ("H100 PCIE", 350), ("H100 NVL", 400), ("H100", 700), ("H200 NVL", 600), ("H200", 700), ("B200", 1000),
+    ("A100 PCIE", 250), ("A100", 400), ("V100 PCIE", 250), ("V100", 300), ("A10G", 300), ("A10", 150),
+    ("L40S", 350), ("L40", 300), ("L4", 72), ("T4", 70),
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Wanted:
+    job_id: int
+    after: float  # earlier samples are stored already, or belong to an earlier Pod of this name
+    resolution: int
+    accelerator: str
+
+
+@dataclass
+class _Bucket:
+    at: float = 0
+    values: dict[str, dict[str, list[float]]] = field(default_factory=lambda: {m: {} for m in METRICS})
+
+    def means(self, metric: str) -> dict[str, float]:
+        return {gpu: sum(values) / len(values) for gpu, values in self.values[metric].items()}
+
+
+class _Node:
+    """One Pod's samples between two times, in buckets that each become a frame."""
+
+    def __init__(self, job: Wanted, name: str, start: int, end: int) -> None:
+        self.job, self.name, self.start = job, name, start
+        self.after = max(start, job.after)
+        self.width = (end - start) / max(1, round((end - start) / job.resolution))
+        self.buckets: dict[int, _Bucket] = defaultdict(_Bucket)
+
+    def add(self, metric: str, series: RawSeries) -> None:
+        labels = series["metric"]
+        gpu = (labels.get("gpu") or labels.get("UUID", "")).replace(",", "")[:40]
+        if instance := labels.get("GPU_I_ID"):
+            if metric == UTILISATION:
+                return
+            gpu = f"{gpu}/{instance}"
+        scale: float | None = 100 if metric == ENGINE else 1
+        if metric == POWER:
+            scale = _percent_per_watt(labels.get("modelName") or self.job.accelerator)
+        if scale is None:
+            return
+        for at, text in series["values"]:
+            value = float(text)
+            if at > self.after and 0 <= value <= _HIGHEST[metric]:  # false for NaN
+                bucket = self.buckets[math.ceil((at - self.start) / self.width)]
+                bucket.values[metric].setdefault(gpu, []).append(min(100, value * scale))
+                bucket.at = max(bucket.at, at)
+
+    def frames(self) -> Iterator[Frame]:
+        for _, bucket in sorted(self.buckets.items()):
+            if use := _use(bucket):
+                yield Frame(self.job.job_id, self.name, math.ceil(bucket.at), use, bucket.means(POWER))
+
+
+def frames_from(
+    answers: Iterable[tuple[str, list[RawSeries]]], wanted: Mapping[str, Wanted], start: int, end: int
+) -> Iterator[Frame]:
+    """`wanted` is by the name that a job's Pods begin with."""
+    nodes: dict[tuple[str, str], _Node | None] = {}
+    for metric, answer in answers:
+        for series in answer:
+            labels = series["metric"]
+            # Unless Prometheus honours the exporter's labels, `pod` names the exporter itself. With its host,
+            # a Pod of the same name elsewhere adds GPUs instead of diluting this one's.
+            pod = labels.get("exported_pod") or labels.get("pod", "")
+            host = labels.get("Hostname") or labels.get("hostname", "")  # as newer exporters spell it
+            key = pod, host
+            if key not in nodes:
+                parts = _POD.fullmatch(pod)
+                job = wanted.get(parts[1]) if parts else None
+                nodes[key] = (
+                    _Node(job, f"{parts[2]} {host}".strip()[:120], start, end) if parts and job else None
+                )
+            if node := nodes[key]:
+                node.add(metric, series)
+    for node in filter(None, nodes.values()):
+        yield from node.frames()
+
+
+def _use(bucket: _Bucket) -> dict[str, float]:
+    """The busier of the two metrics. A GPU that is split is judged by its instances alone."""
+    use = bucket.means(UTILISATION)
+    for gpu, active in bucket.means(ENGINE).items():
+        use[gpu] = max(active, use.get(gpu, 0))
+        if "/" in gpu:
+            use.pop(gpu.partition("/")[0], None)
+    return use
+
+
+@lru_cache
+def _percent_per_watt(model: str) -> float | None:
+    words = set(re.split(r"[^A-Z0-9]+", model.upper()))
+    return next((100 / watts for name, watts in _WATTS if words.issuperset(name.split())), None)

@@ -1,0 +1,101 @@
+"""Keeps readings at two bytes a GPU and minute: a row for each node and hour, which frames are added to."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from django.db import connection
+
+from gpuplatform.core.bulk import batches
+from reaper.models import ReadingBlock
+from reaper.rules.series import Floats, Gpu, Gpus, Series
+
+HOUR = 3600
+_MISSING = 255
+_STEPS = 2  # to a percent
+_JOBS_AT_ONCE = 50
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A node's GPUs, averaged since its last frame. Both are percent, by the node's name for each GPU."""
+
+    job_id: int
+    node: str
+    at: int
+    use: Mapping[str, float]
+    power: Mapping[str, float]
+
+
+def save(frames: Iterable[Frame]) -> None:
+    blocks: dict[tuple[int, int, str, str], bytearray] = defaultdict(bytearray)
+    for frame in frames:
+        names = sorted(frame.use)
+        hour, second = divmod(frame.at, HOUR)
+        block = blocks[frame.job_id, hour, frame.node, ",".join(names)]
+        block += second.to_bytes(2, "little")
+        block += bytes(_pack(values.get(name)) for values in (frame.use, frame.power) for name in names)
+    if not blocks:
+        return
+    # The ORM cannot append on conflict, and two reports may arrive at once.
+    with connection.cursor() as cursor:
+        cursor.execute(
+            """
+            INSERT INTO reaper_readingblock AS block (job_id, hour, node, gpus, frames, needs_tally)
+            SELECT *, true FROM unnest(%s::bigint[], %s::int[], %s::text[], %s::text[], %s::bytea[])
+            ON CONFLICT (job_id, hour, node, gpus)
+            DO UPDATE SET frames = block.frames || excluded.frames, needs_tally = true
+            """,
+            [*map(list, zip(*blocks, strict=True)), list(map(bytes, blocks.values()))],
+        )
+
+
+def _pack(percent: float | None) -> int:
+    """Rounds up: storing never turns a busy GPU into an idle one."""
+    return _MISSING if percent is None else min(_MISSING - 1, math.ceil(round(percent * _STEPS, 6)))
+
+
+def load(job_ids: Sequence[int], start: float, end: float) -> Iterator[tuple[int, Gpus]]:
+    """Each job's GPUs, with the readings of every hour that the span touches. Few jobs are held at once."""
+    hours = ReadingBlock.objects.filter(hour__range=(int(start // HOUR), int(end // HOUR))).order_by("hour")
+    for some in batches(job_ids, _JOBS_AT_ONCE):
+        found: dict[int, dict[tuple[str, str], list[tuple[int, bytes]]]] = {pk: {} for pk in some}
+        rows = hours.filter(job__in=some).values_list("job_id", "node", "gpus", "hour", "frames")
+        for job_id, node, names, hour, frames in rows:
+            found[job_id].setdefault((node, names), []).append((hour, bytes(frames)))
+        for job_id, blocks in found.items():
+            yield job_id, _unpack(blocks)
+
+
+def load_one(job_id: int, start: float, end: float) -> Gpus:
+    return next(load([job_id], start, end))[1]
+
+
+def _unpack(blocks: Mapping[tuple[str, str], list[tuple[int, bytes]]]) -> Gpus:
+    parts: dict[tuple[str, str], list[tuple[Floats, Floats, Floats]]] = defaultdict(list)
+    for (node, joined), hours in blocks.items():
+        names = joined.split(",")
+        width = 2 + 2 * len(names)
+        table = np.frombuffer(b"".join(frames for _, frames in hours), np.uint8).reshape(-1, width).T
+        starts = np.repeat([float(hour * HOUR) for hour, _ in hours], [len(f) // width for _, f in hours])
+        times = starts + table[0] + table[1] * 256.0
+        percents = np.ascontiguousarray(table[2:]) / _STEPS
+        for name, use, power in zip(names, percents, percents[len(names) :], strict=False):
+            parts[node, name].append((times, use, power))
+    several_nodes = len({node for node, _ in parts}) > 1
+    return {
+        f"{node} GPU {name}" if several_nodes else f"GPU {name}": _gpu(parts[node, name])
+        for node, name in sorted(parts, key=lambda key: (key[0], len(key[1]), key[1]))
+    }
+
+
+def _gpu(parts: list[tuple[Floats, Floats, Floats]]) -> Gpu:
+    times, use, power = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+
+    def power_series() -> Series | None:
+        known = power != _MISSING / _STEPS
+        return Series.of(times[known], power[known]) if known.any() else None
+
+    return Gpu(Series.of(times, use), power_series)

@@ -1,0 +1,91 @@
+"""Replay a rule on a CSV of readings, with no database."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from gpuplatform.core.progress import Progress, silent
+from gpuplatform.formats.csvfiles import Cell, Column, Table
+from reaper.replay.simulation import Replay, replay
+from reaper.rules.decision import Condition, assess
+from reaper.rules.rule import Rule
+from reaper.rules.series import Gpu, Series
+
+_NO_READING = ("", "nan", "n/a", "[n/a]", "#n/a", "na", "null", "none", "[not supported]", "inf", "+inf")
+# DCGM marks a missing value with a number from here up.
+_FIRST_SENTINEL = 0x7FFFFFF0
+_LINES_PER_REPORT = 10_000
+COLUMNS = [
+    Column("job", required=True, aliases=("job_id",)),
+    Column("gpu", required=True),
+    Column("time", Cell.TIME, required=True, aliases=("timestamp",)),
+    Column("utilization", Cell.NUMBER, True, aliases=("utilisation",), units=("%",), blanks=_NO_READING),
+]
+
+
+@dataclass
+class _Job:
+    first: float
+    last: float
+    # Times and values in turn. A GPU whose rows hold no reading is here too: the job held it.
+    readings: dict[str, "array[float]"] = field(default_factory=lambda: defaultdict(lambda: array("d")))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: str
+    verdict: str
+    replay: Replay
+
+
+class Recording:
+    def __init__(self, data: bytes, progress: Progress = silent) -> None:
+        self.jobs: dict[str, _Job] = {}
+        self.highest = 0.0
+        self.has_fractions = False
+        table = Table(data, COLUMNS)
+        lines = table.line_count
+        for line, (name, gpu, moment, number) in table:
+            if line % _LINES_PER_REPORT == 0:
+                progress("Reading lines", line, lines)
+            at = moment.timestamp()
+            job = self.jobs.get(name) or self.jobs.setdefault(name, _Job(at, at))
+            job.first, job.last = min(job.first, at), max(job.last, at)
+            readings = job.readings[gpu]
+            if number is None or (use := float(number)) >= _FIRST_SENTINEL:
+                continue
+            if not 0 <= use <= 100:
+                table.reject(line, "utilization", f"utilization {number} is not a percentage from 0 to 100.")
+            readings.extend((at, use))
+            self.highest = max(self.highest, use)
+            self.has_fractions |= 0 < use < 1
+
+    @property
+    def may_be_fractions(self) -> bool:
+        """Read as percent, a scale of 0 to 1 would make every job idle."""
+        return self.has_fractions and self.highest <= 1
+
+    def outcomes(self, rule: Rule, scale: float = 1, progress: Progress = silent) -> Iterator[Outcome]:
+        for done, (name, job) in enumerate(self.jobs.items()):
+            progress("Replaying jobs", done, len(self.jobs))
+            gpus = {
+                gpu: Gpu(Series.of(readings[::2], [use * scale for use in readings[1::2]]))
+                for gpu, readings in job.readings.items()
+                if readings
+            }
+            held = len(job.readings)
+            result = replay(gpus, held, job.first, job.last, rule)
+            if result.stopped_at is not None:
+                verdict = "stop"
+            elif len(gpus) < held or self._ends_unknown(gpus, job, rule):
+                verdict = "unknown"
+            else:
+                verdict = "keep"
+            yield Outcome(name, verdict, result)
+
+    @staticmethod
+    def _ends_unknown(gpus: dict[str, Gpu], job: _Job, rule: Rule) -> bool:
+        finding = assess(gpus, len(gpus), job.first, job.last, rule)
+        has_gap = any(gpu.longest_gap > rule.max_gap for gpu in finding.gpus)
+        return finding.condition == Condition.UNKNOWN or has_gap or not finding.gpus

@@ -1,0 +1,1 @@
+"""When a job counts as idle. Pure: nothing here reads the database or the clock."""

@@ -1,0 +1,1 @@
+"""The reaper's round: measure every job, then warn and stop."""

@@ -1,0 +1,142 @@
+"""Warnings, snoozes and stops. Each locks the job's watch, so that a snooze and a stop cannot cross."""
+
+from datetime import UTC, datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from gpuplatform.accounts.access import require
+from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.models import Role, User
+from gpuplatform.core.money import dollars
+from gpuplatform.core.problems import Problem, Refusal
+from gpuplatform.notifications.outbox import notify
+from jobs import access, lifecycle, status_text
+from jobs.models import Attempt, Job
+from jobs.states import State, StopReason
+from reaper.models import IdleStop, ReaperSettings, Watch
+from reaper.rules.decision import Condition, warning_at
+from reaper.rules.exemptions import rule_for
+from reaper.rules.rule import Mode, Rule
+from reaper.team_rules import Rules
+
+SNOOZE_REFUSAL = "Only a job's submitter, its team's leads and admins can snooze it."
+WASTEFUL = (Condition.IDLE, Condition.PARTIAL, Condition.HUNG)
+
+
+def _locked(job: Job) -> Watch:
+    return Watch.objects.select_for_update().get_or_create(job=job)[0]
+
+
+@transaction.atomic
+def warn(job: Job, rule: Rule) -> None:
+    watch = _locked(job)
+    if watch.is_snoozed:
+        return
+    # Not the sweep's own time: the grace starts when the warning goes out.
+    watch.warned_at = now = timezone.now()
+    stop_at = warning_at(now.timestamp(), rule).stop_at
+    watch.stop_at = None if stop_at is None else datetime.fromtimestamp(stop_at, UTC)
+    watch.save(update_fields=["warned_at", "stop_at"])
+    outlook = (
+        f"It will be stopped at {status_text.clock(watch.stop_at)} unless it gets busy or is snoozed."
+        if watch.stop_at
+        else "It will not be stopped automatically."
+    )
+    lifecycle.note(job, f"Warned as idle. {watch.reason} {outlook}")
+    audit(None, "reaper.warn", str(job), stop_at=watch.stop_at, evidence=watch.evidence)
+    _tell(job, "reaper.warning", f"{job.name} is idle", f"{watch.reason} {_cost(watch, 'costs')} {outlook}")
+
+
+@transaction.atomic
+def clear_warning(job: Job, why: str) -> None:
+    if Watch.objects.filter(job=job, warned_at__isnull=False).update(warned_at=None, stop_at=None):
+        lifecycle.note(job, f"The idle warning is lifted. {why}")
+
+
+@transaction.atomic
+def reap(attempt: Attempt, warned_at: datetime | None) -> bool:
+    """Stop a job on the warning that the sweep saw. A sweep is slow, so what it saw may have changed."""
+    job = attempt.job
+    watch = _locked(job)
+    rule, _ = rule_for(job, Rules.saved().of(job.team_id), watch.snoozed_until, timezone.now())
+    is_due = rule.mode == Mode.STOP and watch.warned_at == warned_at
+    return is_due and job.attempts.filter(pk=attempt.pk, ended_at=None).exists() and _stop(job, watch, None)
+
+
+@transaction.atomic
+def stop_now(job: Job, by: User) -> bool:
+    require(access.may_stop(by, job), access.STOP_REFUSAL)
+    watch = _locked(job)
+    if watch.condition in WASTEFUL:
+        return _stop(job, watch, by)
+    return lifecycle.request_stop(job, StopReason.USER, by=by)
+
+
+def _stop(job: Job, watch: Watch, by: User | None) -> bool:
+    detail = f"Stopped {f'by {by.username} ' if by else ''}as idle. {watch.reason}"
+    if not lifecycle.request_stop(job, StopReason.IDLE, by=by, detail=detail):
+        return False
+    IdleStop.objects.create(
+        job=job, by=by, warned_at=watch.warned_at, usd_per_hour=watch.usd_per_hour, evidence=watch.evidence
+    )
+    audit(
+        by,
+        "reaper.stop",
+        str(job),
+        warned_at=watch.warned_at,
+        usd_per_hour=watch.usd_per_hour,
+        evidence=watch.evidence,
+    )
+    if by is None or by.pk != job.user_id:
+        _tell(job, "reaper.stop", f"{job.name} was stopped as idle", f"{detail} {_cost(watch, 'cost')}")
+    return True
+
+
+@transaction.atomic
+def snooze(job: Job, by: User, hours: float, reason: str) -> Watch:
+    require(access.may_stop(by, job), SNOOZE_REFUSAL)
+    most = ReaperSettings.current().max_snooze_hours
+    if not 0 < hours <= most:
+        raise Refusal(Problem("invalid", f"A snooze lasts more than 0 and at most {most} hours.", "hours"))
+    watch = _locked(job)
+    job.refresh_from_db(fields=["state"])
+    if not job.is_live or job.state == State.STOPPING:
+        raise Refusal(Problem("too_late", f"{job.name} has ended or is being stopped."), status=409)
+    watch.snoozed_until, watch.snooze_reason = timezone.now() + timedelta(hours=hours), reason
+    watch.warned_at = watch.stop_at = None
+    watch.spared = "Snoozed"
+    watch.save(update_fields=["snoozed_until", "snooze_reason", "warned_at", "stop_at", "spared"])
+    lifecycle.note(
+        job, f"{by.username} snoozed the reaper until {status_text.clock(watch.snoozed_until)}: {reason}"
+    )
+    audit(by, "reaper.snooze", str(job), until=watch.snoozed_until, reason=reason, evidence=watch.evidence)
+    return watch
+
+
+@transaction.atomic
+def end_snooze(job: Job, by: User) -> None:
+    require(access.may_stop(by, job), SNOOZE_REFUSAL)
+    watch = _locked(job)
+    if watch.is_snoozed:
+        watch.snoozed_until, watch.snooze_reason, watch.spared = None, "", ""
+        watch.save(update_fields=["snoozed_until", "snooze_reason", "spared"])
+        lifecycle.note(job, f"{by.username} ended the snooze.")
+        audit(by, "reaper.unsnooze", str(job))
+
+
+def _tell(job: Job, kind: str, title: str, body: str) -> None:
+    """The submitter; where there is none to tell, the team's leads or else the admins."""
+    active = User.objects.filter(is_active=True)
+    to = (
+        active.filter(pk=job.user_id or 0)
+        or active.filter(memberships__team=job.team_id or 0, memberships__is_lead=True)
+        or active.filter(role=Role.ADMIN)
+    )
+    key = f"{kind}:{job.pk}:{timezone.now().isoformat()}"
+    notify(key=key, kind=kind, to=to, title=title, body=body, path=job.get_absolute_url(), team=job.team)
+
+
+def _cost(watch: Watch, verb: str) -> str:
+    rate = watch.usd_per_hour
+    return "Its price is not known." if rate is None else f"It {verb} {dollars(rate)} an hour."

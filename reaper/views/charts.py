@@ -1,0 +1,182 @@
+"""A job's attempts, utilisation and dollars on one time axis."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from django.utils import timezone
+from plotly import graph_objects as go
+
+from gpuplatform.core.money import dollars
+from gpuplatform.web.charts import as_text
+from jobs import status_text
+from jobs.models import Attempt
+from reaper.rules.rule import MAX_GAP_SECONDS
+from reaper.rules.series import Gpus, Series
+
+MAX_POINTS = 300
+COLOURS = 8  # more GPUs share one, and are told apart by pointing at them
+MAX_LINES = 128
+SHORTEST_SECONDS = 10  # a shorter axis gets ticks at parts of a second
+TICK_ROOM = 12  # percent: a nearer label would overlap the threshold's
+
+
+def timeline(
+    attempts: Sequence[Attempt], gpus: Gpus, threshold: float, marks: dict[str, datetime]
+) -> go.Figure:
+    now = timezone.now()
+    start, end = attempts[0].started_at, attempts[-1].ended_at or now
+    priced = any(attempt.usd_per_hour is not None for attempt in attempts)
+    traces = [_attempt_bar(attempt, now) for attempt in attempts]
+    if priced:
+        traces.append(_dollars(attempts, now))
+    span = start.timestamp(), max(end.timestamp(), start.timestamp() + SHORTEST_SECONDS)
+    traces += [_line(name, gpus, *span) for name in _drawn(gpus)]
+
+    floor = 0.0 if not priced else 0.3 if gpus else 0.8
+    layout: dict[str, Any] = {
+        "xaxis": {
+            "type": "date",
+            "range": [_local(moment) for moment in span],
+            "anchor": "free",
+            "position": 0,
+            "ticklabelstandoff": 6,
+            "title": {"text": f"Time ({timezone.localtime(end):%Z})", "standoff": 6},
+        },
+        "yaxis": {"domain": [floor, 0.88], "visible": bool(gpus)},
+        "yaxis2": {
+            "domain": [0, max(0.01, floor - 0.08)],
+            "tickformat": "$,.6~f",
+            "rangemode": "tozero",
+            "nticks": 4,
+        },
+        "yaxis3": {
+            "domain": [0.93 if gpus else 0.84, 1],
+            "range": [-0.52, 0.52],
+            "showgrid": False,
+            "ticksuffix": " ",
+        },
+        "showlegend": 1 < len(gpus) <= COLOURS,
+        "barmode": "overlay",
+        "bargap": 0,
+        "uniformtext": {"minsize": 11, "mode": "hide"},
+        "shapes": [_rule_at(_local(at.timestamp()), label) for label, at in marks.items()],
+    }
+    if gpus:
+        ticks = sorted({threshold, *(tick for tick in (0, 50, 100) if abs(tick - threshold) > TICK_ROOM)})
+        layout["yaxis"] |= {"range": [-3, 103], "tickvals": ticks, "ticktext": [f"{t:g}%" for t in ticks]}
+        line = {"color": "var(--line-strong)", "width": 1, "dash": "dash"}
+        layout["shapes"].append(
+            {
+                "type": "line",
+                "xref": "paper",
+                "x0": 0,
+                "x1": 1,
+                "y0": threshold,
+                "y1": threshold,
+                "line": line,
+            }
+        )
+    return go.Figure(traces, layout)
+
+
+def _local(seconds: float) -> str:
+    """Plotly knows no time zones."""
+    return f"{timezone.localtime(datetime.fromtimestamp(seconds, UTC)):%Y-%m-%d %H:%M:%S}"
+
+
+def _attempt_bar(attempt: Attempt, now: datetime) -> Any:
+    rate = dollars(attempt.usd_per_hour) + ("" if attempt.usd_per_hour is None else " an hour")
+    text = as_text(f"{attempt.number}: {status_text.where(attempt)}")
+    return go.Bar(
+        yaxis="y3",
+        orientation="h",
+        y=["Attempts"],
+        base=[_local(attempt.started_at.timestamp())],
+        x=[max(1, ((attempt.ended_at or now) - attempt.started_at).total_seconds()) * 1000],
+        text=[text],
+        textposition="inside",
+        insidetextanchor="start",
+        textangle=0,
+        textfont={"color": "var(--text)"},
+        marker={"color": "var(--accent-soft)", "line": {"color": "var(--accent)", "width": 1}},
+        hovertemplate=f"Attempt {text}, {rate}<extra></extra>",
+        showlegend=False,
+    )
+
+
+def _dollars(attempts: Sequence[Attempt], now: datetime) -> Any:
+    times, totals = [], []
+    total = Decimal(0)
+    for attempt in attempts:
+        end = attempt.ended_at or now
+        cost = (attempt.usd_per_hour or 0) * Decimal((end - attempt.started_at).total_seconds()) / 3600
+        times += [_local(attempt.started_at.timestamp()), _local(end.timestamp())]
+        totals += [float(total), float(total + cost)]
+        total += cost
+    return go.Scatter(
+        yaxis="y2",
+        x=times,
+        y=totals,
+        mode="lines",
+        fill="tozeroy",
+        fillcolor="var(--good-soft)",
+        line={"color": "var(--good)", "width": 1.5},
+        hovertemplate="$%{y:,.2f} by %{x}<extra></extra>",
+        showlegend=False,
+    )
+
+
+def _drawn(gpus: Gpus) -> list[str]:
+    """Of too many, the least and the most used."""
+    if len(gpus) <= MAX_LINES:
+        return list(gpus)
+    by_use = sorted(gpus, key=lambda name: float(gpus[name].use.values.mean()))
+    return by_use[: MAX_LINES // 2] + by_use[-MAX_LINES // 2 :]
+
+
+def _line(name: str, gpus: Gpus, start: float, end: float) -> Any:
+    times, values = _points(gpus[name].use, start, end)
+    is_few = len(gpus) <= COLOURS
+    return go.Scatter(
+        name=as_text(name),
+        x=[_local(at) for at in times],
+        y=values,
+        mode="lines" if len(times) > 10 else "lines+markers",
+        line={"width": 1.5, "color": f"var(--series-{list(gpus).index(name) + 1 if is_few else 1})"},
+        opacity=1 if is_few else 0.4,
+        hovertemplate="%{y:.0f}% at %{x}",
+    )
+
+
+def _points(use: Series, start: float, end: float) -> tuple[list[float], list[float | None]]:
+    """Averaged, never sampled, down to what a chart can show. None breaks the line at a gap."""
+    at, means, step = use.times, use.values, 0.0
+    if len(at) > MAX_POINTS:
+        edges, step = np.linspace(start, end, MAX_POINTS + 1), (end - start) / MAX_POINTS
+        binned = use.mean(edges[:-1], edges[1:])
+        at, means = edges[1:][~np.isnan(binned)], binned[~np.isnan(binned)]
+    times: list[float] = []
+    values: list[float | None] = []
+    for moment, mean in zip(at.tolist(), means.tolist(), strict=True):
+        if times and moment - times[-1] > MAX_GAP_SECONDS + step:
+            times.append(moment)
+            values.append(None)
+        times.append(moment)
+        values.append(round(mean, 1))
+    return times, values
+
+
+def _rule_at(moment: str, label: str) -> dict[str, Any]:
+    return {
+        "type": "line",
+        "x0": moment,
+        "x1": moment,
+        "yref": "paper",
+        "y0": 0,
+        "y1": 0.9,
+        "line": {"color": "var(--bad)", "width": 1, "dash": "dot"},
+        "label": {"text": label, "textposition": "end", "xanchor": "right", "yanchor": "bottom"},
+    }

@@ -1,0 +1,34 @@
+import pytest
+from django.db import IntegrityError, connection
+
+from costs.imports import importing
+from gpuplatform.accounts.models import User
+from jobs.models import Job
+from tests.costs.imports.support import imported, problems_of, row
+from tests.costs.support import assert_totals_match_entries
+
+pytestmark = pytest.mark.usefixtures("org")
+
+
+def test_a_user_who_is_deleted_during_an_import_stops_it(monkeypatch):
+    User.objects.create(username="leaver")
+    monkeypatch.setattr(importing, "_add_up", lambda *_: User.objects.filter(username="leaver").delete())
+    [(_, _, message)] = problems_of(row(user="leaver"))
+    assert message.startswith("A user of this file has just been deleted")
+    assert not Job.objects.exists()
+
+
+def test_references_are_checked_again_after_an_import():
+    imported(row())
+    with connection.cursor() as cursor:
+        cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")
+    with pytest.raises(IntegrityError):
+        Job.objects.update(team_id=10**9)
+
+
+def test_a_role_that_may_not_turn_the_checks_off_imports_too():
+    with connection.cursor() as cursor:
+        cursor.execute("CREATE ROLE ordinary IN ROLE pg_read_all_data, pg_write_all_data")
+        cursor.execute("SET LOCAL ROLE ordinary")
+    assert imported(row("1"), row("2")).headline.startswith("Imported 2 jobs")
+    assert_totals_match_entries()
