@@ -3,7 +3,6 @@
 import os
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from tests.support.needs import program
 
@@ -13,6 +12,8 @@ PATIENCE_MS = 60_000
 
 @pytest.fixture(scope="module")
 def browser():
+    from playwright.sync_api import expect, sync_playwright  # Most runs need no browser.
+
     # Playwright keeps an event loop running in this thread, which Django takes for async code.
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
