@@ -49,6 +49,16 @@ class Panel:
 
 
 @dataclass(frozen=True)
+class Startup:
+    """One run of `prepare`, once the database is migrated."""
+
+    is_first: bool  # The database had no user.
+    wants_sample: bool  # `--demo` was given.
+    say: Callable[[str], None]  # This shows a line to whoever started the platform.
+    sign_in: dict[str, str]  # What a hook adds here is shown with the first password, and kept as private.
+
+
+@dataclass(frozen=True)
 class Hooks:
     links: Sequence[NavigationItem] = ()
     banners: Sequence[Banner] = ()
@@ -59,6 +69,8 @@ class Hooks:
     metrics: Sequence[Callable[[], Iterable["Metric"]]] = ()
     # Subclasses of the organisation file's `Section`. They apply in the order of INSTALLED_APPS.
     file_sections: Sequence[type[Any]] = ()
+    # These run in one transaction. One that raises a Refusal stops the start.
+    on_startup: Sequence[Callable[[Startup], None]] = ()
     # These get a job's id, in the transaction that changes its state or its attempts.
     on_job_change: Sequence[Callable[[int], None]] = ()
     # These get the ids of the jobs whose cost finance corrects, in that transaction.

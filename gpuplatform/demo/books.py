@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from costs import ledger, periods
 from costs.finance import statements
-from gpuplatform.accounts.first import FIRST_TEAM
+from gpuplatform.accounts.changes.first_user import FIRST_TEAM
 from gpuplatform.accounts.models import Team, User
 from gpuplatform.demo.budgets import add_sample_budgets
 from gpuplatform.demo.work import DAYS

@@ -10,7 +10,7 @@ from django.db import connection, transaction
 
 from costs.budgets.models import Budget
 from costs.models import DailyTotal, Statement
-from gpuplatform.accounts.first import FIRST_COST_OWNER, FIRST_TEAM, FIRST_USER
+from gpuplatform.accounts.changes.first_user import FIRST_COST_OWNER, FIRST_TEAM, FIRST_USER
 from gpuplatform.accounts.models import CostOwner, Membership, Organisation, Team, User
 from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.core.problems import Problem, Refusal

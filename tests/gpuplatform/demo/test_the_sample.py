@@ -11,6 +11,7 @@ from costs import ledger
 from costs.models import Statement
 from costs.reports import totals
 from costs.reports.selection import Selection
+from gpuplatform.accounts.changes.first_user import make_first_user
 from gpuplatform.accounts.models import Organisation, Team, User
 from gpuplatform.core import hooks
 from gpuplatform.core.problems import Refusal
@@ -97,7 +98,7 @@ def test_the_sample_fills_every_page_and_behaves_like_real_data(prepare_demo, cl
     ],
 )
 def test_real_data_is_refused_and_left_alone(prepare_demo, add, named):
-    prepare.make_first_user("a password")
+    make_first_user("a password")
     add()
     with pytest.raises(CommandError, match=f"this one holds {named}\\."):
         prepare_demo()

@@ -5,8 +5,10 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 
+from gpuplatform.accounts.access import cost_owners_of
 from gpuplatform.accounts.models import User
 from gpuplatform.operations.management.commands import prepare
+from jobs.catalog.models import Cluster
 
 
 @pytest.fixture
@@ -17,8 +19,7 @@ def run_prepare(db, monkeypatch):
         call_command("prepare", stdout=(out := io.StringIO()), verbosity=0, **options)
         return out.getvalue()
 
-    yield run
-    connection.cursor().execute("SELECT pg_advisory_unlock_all()")
+    return run
 
 
 def test_the_password_is_printed_once(run_prepare):
@@ -26,6 +27,17 @@ def test_the_password_is_printed_once(run_prepare):
     password = run_prepare().split()[-1]
     assert User.objects.get().check_password(password)
     assert run_prepare() == ""
+
+
+def test_the_first_admin_can_run_the_example_job_at_a_price(run_prepare):
+    run_prepare()
+    assert [str(owner) for owner in cost_owners_of(User.objects.get())] == ["platform/general"]
+    assert Cluster.objects.get(name="local").gpu_types.get().usd_per_gpu_hour == 3
+
+
+def test_the_sample_is_refused_beside_real_data(run_prepare, org):
+    with pytest.raises(CommandError, match="--demo is for an empty installation"):
+        run_prepare(demo=True)
 
 
 def test_in_production_no_password_is_printed_into_a_log(run_prepare, settings):
