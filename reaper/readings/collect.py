@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 from django.db import transaction
 
-from gpuplatform.core.bulk import without_cycle_collection
 from reaper.models import PrometheusServer, Watch
 from reaper.prometheus.address import Address
 from reaper.readings import dcgm, prometheus, store
@@ -72,9 +71,8 @@ def _copy(address: Address, subjects: Sequence[Subject], until: int) -> None:
     first = int(min((job.after for job in wanted.values()), default=until))
     for start in range(first, until, SLICE_SECONDS)[:MAX_SLICES]:
         end = min(until, start + SLICE_SECONDS)
-        with without_cycle_collection():
-            answers = prometheus.samples_of_each(address, dcgm.METRICS, start, end)
-            frames = list(dcgm.frames_from(answers, wanted, start, end))
+        answers = prometheus.samples_of_each(address, dcgm.METRICS, start, end)
+        frames = list(dcgm.frames_from(answers, wanted, start, end))
         with transaction.atomic():
             store.save(frames)
             behind = [job.job_id for job in wanted.values() if job.after < end]
