@@ -7,6 +7,7 @@ from django.db.models.functions import Upper
 
 from jobs.catalog import checks
 from jobs.catalog.placement import CLOUDS, LOCAL
+from jobs.spec.infra import Infra
 
 NAME = RegexValidator(
     r"\A[A-Za-z0-9][A-Za-z0-9._-]*\Z", "Use letters, digits, dots, hyphens and underscores only."
@@ -106,11 +107,10 @@ class Cluster(SiteSettings):
 
     @property
     def cloud(self) -> str:
-        return LOCAL if self.name == LOCAL else self.infra.partition("/")[0]
+        return LOCAL if self.name == LOCAL else Infra.parse(self.infra).cloud or ""
 
     def clean(self) -> None:
-        if self.infra.startswith("kubernetes/"):
-            self.infra = self.infra.replace("kubernetes", "k8s", 1)
+        self.infra = str(Infra.parse(self.infra))
         super().clean()
 
     def own_faults(self) -> dict[str, str | None]:

@@ -8,9 +8,10 @@ from decimal import Decimal
 from django.db.models import F, Q, QuerySet
 
 from jobs.catalog.models import Machine
-from jobs.catalog.placement import KUBERNETES, LOCAL, SLURM, Offer, Placement
+from jobs.catalog.placement import KUBERNETES, LOCAL, SLURM, Offer, Placement, VirtualInstanceType
 from jobs.catalog.sites import Site
 from jobs.spec.model import Accelerator, Amount, Request, Spot
+from jobs.spec.resources import MAX_GPUS_PER_NODE
 
 # A host whose size is a choice gets this much memory for each CPU, unless the job names its own.
 GB_PER_CPU = 4
@@ -25,7 +26,6 @@ MISSING_DISK_TIERS = {
 }
 AZURE_PREMIUM_DISKS = r"^Standard_[A-Z]+[0-9]+(-[0-9]+)?[a-z]*s"
 
-_CLUSTER_INSTANCE_TYPE = re.compile(r"[\d.]+CPU--[\d.]+GB(?:--([\w.-]+):(\d{1,4}))?")
 _AWS_ZONE_NAME = re.compile(r"([a-z-]+-\d+)[a-z]")
 
 
@@ -101,10 +101,12 @@ def _cluster_offer(request: Request, nodes: int, site: Site, takes_any_gpu: bool
     if request.spot is Spot.ONLY and not (pinned and site.cloud == KUBERNETES):
         return
     if request.instance_type:
-        shape = _CLUSTER_INSTANCE_TYPE.fullmatch(request.instance_type)
-        if not shape:
+        virtual = VirtualInstanceType.parse(request.instance_type)
+        if virtual is None:
             return
-        gpu = Accelerator(shape[1], Decimal(shape[2])) if shape[1] else gpu
+        gpu = virtual.accelerator or gpu
+        if gpu and gpu.count > MAX_GPUS_PER_NODE:
+            return
     if gpu and site.cloud != LOCAL:
         held = site.gpus.get(gpu.name.upper())
         if held is None and site.gpus and not takes_any_gpu:

@@ -1,9 +1,11 @@
 """Where a job runs, and what that costs."""
 
+import re
 from dataclasses import dataclass, field
 from decimal import Decimal
 
 from gpuplatform.core.money import dollars, plain
+from jobs.spec.model import Accelerator
 
 LOCAL = "local"
 KUBERNETES = "k8s"
@@ -15,6 +17,27 @@ OTHER_CLOUDS = (
     "runpod", "scp", "seeweb", "shadeform", "ssh", "vast", "verda", "vsphere", "yotta",
 )  # fmt: skip
 CLOUDS = PRICED_CLOUDS + OTHER_CLOUDS
+
+_NUMBER = r"(\d+(?:\.\d+)?)"
+_VIRTUAL_TYPE = re.compile(rf"{_NUMBER}CPU--{_NUMBER}GB(?:--(.+):{_NUMBER})?")
+
+
+@dataclass(frozen=True)
+class VirtualInstanceType:
+    """On Kubernetes and Slurm, an instance type spells out a node's resources: 4CPU--16GB--H200:8."""
+
+    cpus: Decimal
+    memory_gb: Decimal
+    accelerator: Accelerator | None
+
+    @classmethod
+    def parse(cls, text: str) -> "VirtualInstanceType | None":
+        """None for any other instance type, such as p5.48xlarge."""
+        match = _VIRTUAL_TYPE.fullmatch(text)
+        if match is None:
+            return None
+        cpus, memory_gb, gpu, count = match.groups()
+        return cls(Decimal(cpus), Decimal(memory_gb), Accelerator(gpu, Decimal(count)) if gpu else None)
 
 
 @dataclass(frozen=True)

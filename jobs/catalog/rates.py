@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from django.db.models import Q
+
 from jobs.catalog.models import Cloud, Cluster, Machine
 from jobs.catalog.offers import COUNT_TOLERANCE, region_of_zone_name
 from jobs.catalog.placement import PRICED_CLOUDS, Offer, Placement
@@ -12,10 +14,9 @@ def offer_at(placement: Placement) -> Offer:
     """At today's rates, whether or not the site is still a provider. `cloud` may also be a cluster's name."""
     if placement.cloud in PRICED_CLOUDS:
         return _at_list_price(placement)
-    infra = f"{placement.cloud}/{placement.region}"
-    clusters = Cluster.objects.filter(name=placement.cloud) | Cluster.objects.filter(
-        infra__in=[infra, f"{infra}/{placement.zone}"]
-    )
+    whole = f"{placement.cloud}/{placement.region}"
+    partition = f"{whole}/{placement.zone}"
+    clusters = Cluster.objects.filter(Q(name=placement.cloud) | Q(infra__in=[whole, partition]))
     cluster = clusters.order_by("-infra").first()  # a partition's own rates before its cluster's
     return cluster_site(cluster).at_own_rate(placement) if cluster else Offer(placement, placement.cloud)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from jobs.catalog.models import Cloud, Cluster, PriceList, Provider, SiteSettings
 from jobs.catalog.placement import CLOUDS, KUBERNETES, LOCAL, SLURM, Offer, Placement
+from jobs.spec.infra import Infra
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,7 @@ def _shared_settings(row: SiteSettings) -> Site:
 
 
 def cluster_site(cluster: Cluster) -> Site:
-    region, zone = cluster.infra.partition("/")[2], ""
-    if cluster.cloud == SLURM:  # a Kubernetes context may hold slashes
-        region, _, zone = region.partition("/")
+    infra = Infra.parse(cluster.infra)
     gpus = {name.upper(): Gpu(name) for name in cluster.routes}
     for row in cluster.gpu_types.all():
         gpus[row.accelerator.upper()] = Gpu(row.accelerator, row.usd_per_gpu_hour, row.count)
@@ -66,8 +65,8 @@ def cluster_site(cluster: Cluster) -> Site:
     return replace(
         _shared_settings(cluster),
         provider=provider,
-        region=region,
-        zone=zone,
+        region=infra.region or "",
+        zone=infra.zone or "",
         gpus=dict(sorted(gpus.items())),
     )
 

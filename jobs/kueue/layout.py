@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from jobs.catalog.models import Cluster
 from jobs.kueue.models import DEFAULT_NAMESPACE, KubernetesAccess
+from jobs.spec.infra import Infra
 from jobs.spec.model import Priority
 
 PRIORITY_LABEL = "kueue.x-k8s.io/priority-class"
@@ -95,7 +96,7 @@ def namespace_of(cluster: Cluster) -> str:
 
 
 def context_of(cluster: Cluster) -> str:
-    return cluster.infra.partition("/")[2]
+    return Infra.parse(cluster.infra).region or ""
 
 
 def devices_of(cluster: Cluster) -> list[str]:

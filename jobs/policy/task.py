@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from jobs.catalog.placement import LOCAL, Placement
+from jobs.catalog.placement import LOCAL
 from jobs.policy.base import Option, Plan
+from jobs.spec.infra import Infra
 from jobs.spec.labels import to_labels
 from jobs.spec.translate import to_resources, to_task
 
@@ -75,7 +76,7 @@ def _resources(plan: Plan, option: Option) -> dict[str, Any]:
     offer, placement = option.offer, option.offer.placement
     resources = {key: value for key, value in to_resources(option.request).items() if key not in _CHOICE_KEYS}
     if placement.cloud != LOCAL:
-        resources["infra"] = _infra(placement)
+        resources["infra"] = str(Infra(placement.cloud, placement.region, placement.zone))
     if placement.cloud == "gcp" and placement.accelerator and offer.cpus and not option.request.instance_type:
         # The size names the same host. SkyPilot takes seconds to check each GCP GPU that names its host.
         resources |= {"cpus": f"{offer.cpus:g}", "memory": f"{offer.memory_gb:g}"}
@@ -91,9 +92,3 @@ def _resources(plan: Plan, option: Option) -> dict[str, Any]:
     resources["use_spot"] = placement.spot
     resources["labels"] = {**to_labels(plan.spec.labels), **option.labels}
     return {**resources, **deepcopy(dict(option.resources))}
-
-
-def _infra(placement: Placement) -> str:
-    if placement.zone:
-        return f"{placement.cloud}/{placement.region or '*'}/{placement.zone}"
-    return f"{placement.cloud}/{placement.region}" if placement.region else placement.cloud

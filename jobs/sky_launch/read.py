@@ -5,10 +5,11 @@ from decimal import Decimal
 from typing import Any
 
 from gpuplatform.core.problems import Problem, Refusal
+from jobs.catalog.placement import VirtualInstanceType
 from jobs.kueue.layout import PRIORITY_LABEL
 from jobs.policy.builtin.priority import class_of
 from jobs.sky_launch.protocol import Task
-from jobs.sky_launch.resources import OVERRIDES, VIRTUAL_TYPE, accelerator_of, alternatives, infra_of
+from jobs.sky_launch.resources import OVERRIDES, accelerator_of, alternatives, infra_of
 from jobs.spec.labels import decode_label
 from jobs.spec.model import COST_OWNER_LABEL, RESERVED_LABEL, Amount, Mount, Priority, Request, Spec, Spot
 
@@ -61,11 +62,11 @@ def read_spec(task: Task, cost_owners: Collection[str]) -> Spec:
 
 
 def read_request(resources: Mapping[str, Any]) -> Request:
-    cloud, region, zone = infra_of(resources)
+    infra = infra_of(resources)
     extras = {key: resources[key] for key in EXTRAS if resources.get(key) is not None}
     instance_type, cpus, memory = (resources.get(key) for key in ("instance_type", "cpus", "memory"))
-    if virtual := VIRTUAL_TYPE.fullmatch(instance_type or ""):
-        instance_type, cpus, memory = None, virtual["cpus"], virtual["memory"]
+    if virtual := VirtualInstanceType.parse(instance_type or ""):
+        instance_type, cpus, memory = None, virtual.cpus, virtual.memory_gb
     if str(memory).endswith("x"):  # so many GB for each CPU
         extras["memory"], memory = memory, None
     if accelerator := accelerator_of(resources):
@@ -73,9 +74,9 @@ def read_request(resources: Mapping[str, Any]) -> Request:
     cap = resources.get("max_hourly_cost")
     return Request(
         accelerator=accelerator,
-        cloud=cloud,
-        region=region,
-        zone=zone,
+        cloud=infra.cloud,
+        region=infra.region,
+        zone=infra.zone,
         instance_type=instance_type,
         cpus=_amount(cpus, "resources.cpus"),
         memory_gb=_amount(memory, "resources.memory"),

@@ -1,17 +1,17 @@
 """The `resources` of a task, in the several ways that SkyPilot writes them."""
 
-import re
 from collections.abc import Mapping
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
+from jobs.catalog.placement import VirtualInstanceType
+from jobs.spec.infra import Infra
 from jobs.spec.model import Accelerator
 
 OVERRIDES = "_cluster_config_overrides"
 GROUPS = ("any_of", "ordered")
 OWN_CLOUDS = ("k8s", "slurm")
-# On Kubernetes and Slurm an instance type is a request in disguise: 4CPU--16GB--H200:8.
-VIRTUAL_TYPE = re.compile(r"(?P<cpus>[\d.]+)CPU--(?P<memory>[\d.]+)GB(--(?P<accelerator>.+))?")
 
 
 def alternatives(task: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -26,22 +26,20 @@ def alternatives(task: Mapping[str, Any]) -> list[dict[str, Any]]:
     ]
 
 
-def infra_of(resources: Mapping[str, Any]) -> tuple[str | None, str | None, str | None]:
-    """Cloud, region and zone."""
+def infra_of(resources: Mapping[str, Any]) -> Infra:
+    """From `infra`, or else from the older keys `cloud`, `region` and `zone`."""
     if resources.get("infra"):
-        cloud, _, rest = resources["infra"].partition("/")
-        # The name of a Kubernetes context may hold slashes.
-        region, _, zone = (rest, "", "") if cloud.lower() in ("k8s", "kubernetes") else rest.partition("/")
+        infra = Infra.parse(resources["infra"])
     else:
-        cloud, region, zone = (str(resources.get(key) or "") for key in ("cloud", "region", "zone"))
-    cloud = "k8s" if cloud.lower() == "kubernetes" else cloud.lower()
-    cloud, region, zone = (None if part in ("", "*") else part for part in (cloud, region, zone))
-    return cloud, region, zone
+        infra = Infra.from_parts(*(str(resources.get(key) or "") for key in ("cloud", "region", "zone")))
+    return replace(infra, cloud=infra.cloud and infra.cloud.lower())
 
 
 def accelerator_of(resources: Mapping[str, Any]) -> Accelerator | None:
-    virtual = VIRTUAL_TYPE.fullmatch(resources.get("instance_type") or "")
-    written = (virtual and virtual["accelerator"]) or resources.get("accelerators") or resources.get("gpus")
+    virtual = VirtualInstanceType.parse(resources.get("instance_type") or "")
+    if virtual and virtual.accelerator:
+        return virtual.accelerator
+    written = resources.get("accelerators") or resources.get("gpus")
     if not written:
         return None
     if isinstance(written, str):

@@ -53,7 +53,8 @@ def _digests(task: Mapping[str, Any]) -> set[str]:
 
 def _digest(resources: Mapping[str, Any], nodes: int) -> str:
     """What policies decide, less what a recovery fills in: region, zone, a cluster's instance type."""
-    cloud, region, _ = infra_of(resources)
+    infra = infra_of(resources)
+    cloud, region = infra.cloud, infra.region
     gpu = accelerator_of(resources)
     facts = [
         nodes,

@@ -8,12 +8,13 @@ from typing import Any
 from gpuplatform.formats.yamlfiles import Scalar, Sequence, is_empty
 from jobs.spec import extras, schema
 from jobs.spec.checker import NUMBER, SpecValue, shown
+from jobs.spec.infra import Infra
 from jobs.spec.model import Accelerator, Amount, Request, Spot
 
 MAX_REQUESTS = 64
 MAX_GPUS_PER_NODE = 1024
 _ACCELERATOR = re.compile(rf"([A-Za-z][\w.-]{{0,59}})(?: ?: ?({NUMBER}))?", re.ASCII)
-_SKY_NAMES = {name: name for name in (*schema.CLOUDS, "k8s", "slurm", "local")} | {"kubernetes": "k8s"}
+_SKY_NAMES = {name: name for name in (*schema.CLOUDS, "slurm", "local")} | {schema.CHEAPEST: ""}
 
 
 def read_requests(
@@ -100,14 +101,12 @@ def _read_place(entry: SpecValue) -> dict[str, str]:
     written = entry.word(r"(?=.{1,200}$)(\*|\w[\w.:@-]*)(/(\*|\w[\w.:@-]*))*(?<!\.)/?", what)
     if not written:
         return {}
-    cloud, *rest = written.rstrip("/").split("/")
-    cloud = "*" if cloud.lower() == schema.CHEAPEST else _SKY_NAMES.get(cloud.lower(), cloud)
-    if cloud == "k8s" and rest:
-        rest = ["/".join(rest)]  # a context's name may hold slashes
-    if len(rest) > 2:
+    infra = Infra.parse(written.rstrip("/"))
+    if "/" in (infra.zone or ""):
         entry.expected(what)
-    parts = zip(("cloud", "region", "zone"), (cloud, *rest), strict=False)
-    return {part: value for part, value in parts if value != "*"}
+    cloud = infra.cloud and _SKY_NAMES.get(infra.cloud.lower(), infra.cloud)
+    parts = {"cloud": cloud, "region": infra.region, "zone": infra.zone}
+    return {part: value for part, value in parts.items() if value}
 
 
 def _read_accelerators(entry: SpecValue) -> list[Accelerator]:

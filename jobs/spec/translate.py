@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuplatform.core.money import plain
+from jobs.spec.infra import Infra
 from jobs.spec.labels import to_labels
 from jobs.spec.model import Amount, Mount, Repository, Request, Spec, Spot
 from jobs.spec.uploads import confined
@@ -31,11 +32,8 @@ def to_task(spec: Spec, name: str, uploads_root: Path | None) -> dict[str, Any]:
 
 def to_resources(request: Request) -> dict[str, Any]:
     """SkyPilot's resource keys. Its `use_spot` means spot only, so allowed spot is left to the placement."""
-    place = [request.cloud or "*", request.region or "*", request.zone or "*"]
-    while place and place[-1] == "*":
-        place.pop()
     resources = {
-        "infra": "/".join(place) or None,
+        "infra": str(Infra(request.cloud, request.region, request.zone)) or None,
         "instance_type": request.instance_type,
         "accelerators": request.accelerator and str(request.accelerator),
         "cpus": _amount(request.cpus),

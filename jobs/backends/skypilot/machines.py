@@ -8,7 +8,8 @@ from decimal import Decimal
 from typing import Any
 
 from jobs.backends.skypilot.server import Record
-from jobs.catalog.placement import Placement
+from jobs.catalog.placement import Placement, VirtualInstanceType
+from jobs.spec.model import Accelerator
 
 NUMBER = r"\d+(?:\.\d+)?"
 
@@ -41,15 +42,17 @@ def placement_of(row: Record) -> Placement:
     instance_type = resources.get("instance_type") or ""
     # The server looks the GPUs up in its catalog, where a retired instance type is missing.
     gpus = re.search(rf"'([^']+)': ({NUMBER})", f"{row.get('accelerators')} {resources.get('accelerators')}")
-    gpus = gpus or re.search(rf"GB--(.+):({NUMBER})$", instance_type)
+    accelerator = Accelerator(gpus[1], Decimal(gpus[2])) if gpus else None
+    if accelerator is None and (virtual := VirtualInstanceType.parse(instance_type)):
+        accelerator = virtual.accelerator
     return Placement(
         cloud=_cloud(type(resources["cloud"]).__name__ if resources.get("cloud") else ""),
         region=resources.get("region") or "",
         zone=resources.get("zone") or "",
         instance_type=instance_type,
         nodes=row["num_nodes"] or 1,
-        accelerator=gpus[1] if gpus else "",
-        gpus_per_node=Decimal(gpus[2] if gpus else 0),
+        accelerator=accelerator.name if accelerator else "",
+        gpus_per_node=accelerator.count if accelerator else Decimal(0),
         spot=bool(resources.get("use_spot")),
     )
 
