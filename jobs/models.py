@@ -69,6 +69,8 @@ class Job(models.Model):
 
     state = models.CharField(max_length=12, choices=State, default=State.QUEUED)
     detail = models.TextField(blank=True)  # a sentence on why it waits or why it ended
+    # The policy that keeps a queued job waiting, if one does.
+    held_by = models.CharField(max_length=100, blank=True, default="", db_default="")
     exit_code = models.IntegerField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True)  # when it first held machines
@@ -243,3 +245,23 @@ class RemovedJob(models.Model):
 
     def __str__(self) -> str:
         return f"job that ended at {self.ended_at}"
+
+
+class DiscoveryCursor(models.Model):
+    """How far discovery has read the history of one SkyPilot server."""
+
+    server = models.CharField(max_length=16, primary_key=True)  # a digest, as its address may hold a password
+    caught_up_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"discovery of {self.server}"
+
+
+class FirstSeal(models.Model):
+    """When the admin policy first sealed a managed job. Only older jobs may recover without a seal."""
+
+    id = models.PositiveSmallIntegerField(primary_key=True, default=1)  # There is at most one row.
+    issued_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"first seal at {self.issued_at}"

@@ -11,18 +11,17 @@ from jobs.states import State
 JUDGED_AGAIN_AFTER = timedelta(minutes=15)
 
 
-def _opening(policy: str) -> str:
-    return f"Held by the {policy} policy."
-
-
 def hold(job: Job, policy: str, reason: str) -> None:
-    queued = Job.objects.filter(pk=job.pk, state=State.QUEUED)
-    queued.update(detail=f"{_opening(policy)} {reason}", leased_until=timezone.now() + JUDGED_AGAIN_AFTER)
+    Job.objects.filter(pk=job.pk, state=State.QUEUED).update(
+        held_by=policy,
+        detail=f"Held by the {policy} policy. {reason}",
+        leased_until=timezone.now() + JUDGED_AGAIN_AFTER,
+    )
 
 
 def held_by(policy: str) -> QuerySet[Job]:
-    return Job.objects.filter(state=State.QUEUED, detail__startswith=_opening(policy))
+    return Job.objects.filter(state=State.QUEUED, held_by=policy)
 
 
 def release(jobs: QuerySet[Job]) -> None:
-    jobs.filter(state=State.QUEUED).update(detail="", leased_until=None)
+    jobs.filter(state=State.QUEUED).update(held_by="", detail="", leased_until=None)

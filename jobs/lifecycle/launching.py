@@ -31,7 +31,8 @@ def enqueue(job: Job, result: PipelineResult) -> None:
 
 
 def explain_wait(job_ids: list[int], detail: str) -> None:
-    Job.objects.filter(pk__in=job_ids, state=State.QUEUED).exclude(detail=detail).update(detail=detail)
+    unexplained = Job.objects.filter(pk__in=job_ids, state=State.QUEUED).exclude(detail=detail)
+    unexplained.update(detail=detail, held_by="")
 
 
 @transaction.atomic

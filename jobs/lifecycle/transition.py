@@ -26,7 +26,7 @@ def move(job: Job, state: State, detail: str = "", at: datetime | None = None) -
     if not may_follow(job.state, state):
         raise ValueError(f"{job} cannot go from {job.state} to {state}.")
     at = at or timezone.now()
-    job.state, job.detail = state, storable(detail)
+    job.state, job.detail, job.held_by = state, storable(detail), ""
     if not job.is_live:
         job.ended_at, job.stuck = at, ""
     job.save()

@@ -17,7 +17,7 @@ from jobs.kueue.layout import PRIORITY_LABEL, context_of
 from jobs.lifecycle import backlog
 from jobs.policy.base import Plan, Stage, Submission, Verdict
 from jobs.policy.pipeline import run_pipeline
-from jobs.sky_launch.passes import is_already_admitted, note_first_seal
+from jobs.sky_launch.passes import is_already_admitted, record_first_seal
 from jobs.sky_launch.protocol import PROBE_ANSWER, PROBE_NAME, Answer, Call, Config, Task
 from jobs.sky_launch.read import not_allowed, read_request, read_spec
 from jobs.sky_launch.rebuild import as_asked, rebuild
@@ -77,7 +77,7 @@ def _judge(call: Call, user: User, config: Config) -> Answer:
             task = as_asked(task, call.task)
     if call.kind == "jobs.launch":
         _check_launch_slots(result.plan)
-        note_first_seal()
+        record_first_seal()
     if call.kind == "jobs.launch" or call.kind in SERVICES:
         task = sealed(task, username=call.username, is_service=call.kind in SERVICES)
     changes = (decision.message for decision in result.decisions if decision.verdict is Verdict.CHANGED)

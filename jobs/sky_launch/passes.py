@@ -3,11 +3,8 @@
 import re
 import time
 
-from django.db.models import QuerySet
-
 from gpuplatform.accounts.audit import audit
-from gpuplatform.accounts.models import AuditEvent
-from jobs.models import Job, Kind, Origin
+from jobs.models import FirstSeal, Job, Kind, Origin
 from jobs.sky_launch.protocol import Call
 from jobs.sky_launch.resources import accelerator_of, alternatives
 from jobs.sky_launch.seal import Seal, seal_of
@@ -18,7 +15,6 @@ REPLICA = "serve.launch_replica"
 # Until then discovery may not have seen the job that an attempt belongs to.
 FRESH_SECONDS = 600
 NAME_LENGTH = 25  # of a task, in the name of its cluster
-SWITCHED_ON = "sky_policy.start"
 
 
 def is_already_admitted(call: Call) -> bool:
@@ -62,17 +58,13 @@ def _recovers_known_job(call: Call, seal: Seal | None) -> bool:
     # A job from before the policy was switched on has no seal. It gets back the GPUs it had, and no more.
     nodes = call.task.get("num_nodes") or 1
     asked = max(gpu.count * nodes if gpu else 0 for gpu in map(accelerator_of, alternatives(call.task)))
-    return asked <= job.gpus and not _switched_on().filter(at__lte=job.created_at).exists()
+    return asked <= job.gpus and not FirstSeal.objects.filter(issued_at__lte=job.created_at).exists()
 
 
-def note_first_seal() -> None:
-    """Every managed job from now on has a seal."""
-    if not _switched_on().exists():
-        audit(None, SWITCHED_ON, "SkyPilot")
-
-
-def _switched_on() -> QuerySet[AuditEvent]:
-    return AuditEvent.objects.filter(action=SWITCHED_ON)
+def record_first_seal() -> None:
+    _, is_first = FirstSeal.objects.get_or_create(id=1)
+    if is_first:
+        audit(None, "sky_policy.start", "SkyPilot")
 
 
 def _is_cluster_of(cluster_name: str, task_name: str, remote_id: str) -> bool:

@@ -13,14 +13,13 @@ from django.utils import timezone
 
 from gpuplatform.accounts.changes.tier import retention_days
 from gpuplatform.accounts.models import CostOwner
-from gpuplatform.core.models import Heartbeat
 from jobs import lifecycle
 from jobs.backends import SKYPILOT, get_backend
 from jobs.backends.base import BackendError, Description, Observation, Ref
 from jobs.catalog.rates import offer_at
 from jobs.dev.models import DevRule
 from jobs.lifecycle import duplicates
-from jobs.models import Attempt, Job, JobQuerySet, Kind, Origin
+from jobs.models import Attempt, DiscoveryCursor, Job, JobQuerySet, Kind, Origin
 from jobs.policy.builtin.priority import class_of
 from jobs.sky_launch.users import find_user
 from jobs.spec.labels import decode_label
@@ -39,13 +38,12 @@ def discover() -> None:
         return
     now = timezone.now()
     since = cutoff = duplicates.after_the_removed(now - timedelta(days=retention_days(now)))
-    # Everything on this server has been looked at until this heartbeat.
-    caught_up = f"discovery of {sha256(settings.SKYPILOT_API_SERVER_ENDPOINT.encode()).hexdigest()[:16]}"
-    if last := Heartbeat.objects.filter(loop=caught_up).first():
-        since = max(cutoff, last.beat_at - OVERLAP)
+    server = sha256(settings.SKYPILOT_API_SERVER_ENDPOINT.encode()).hexdigest()[:16]
+    if cursor := DiscoveryCursor.objects.filter(server=server).first():
+        since = max(cutoff, cursor.caught_up_at - OVERLAP)
     try:
         if _adopt_all(get_backend(SKYPILOT).survey(since), cutoff):
-            Heartbeat.objects.update_or_create(loop=caught_up, defaults={"beat_at": now})
+            DiscoveryCursor.objects.update_or_create(server=server, defaults={"caught_up_at": now})
     except BackendError as error:
         logger.warning("SkyPilot did not answer: %s", error)
 

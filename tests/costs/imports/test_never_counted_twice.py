@@ -8,8 +8,7 @@ from costs.finance import retention
 from costs.reports import totals
 from costs.reports.selection import Selection
 from gpuplatform.accounts.changes.tier import change_tier
-from gpuplatform.core.models import Heartbeat
-from jobs.models import Job
+from jobs.models import DiscoveryCursor, Job
 from jobs.workers.discover import discover
 from tests.costs.imports.support import imported, row
 from tests.support.scripted_skypilot import NOW
@@ -68,7 +67,7 @@ def test_a_removed_job_of_skypilot_comes_back_neither_way(in_skypilot):
     ledger.post_due()
     remote_id, before = Job.objects.get().remote_id, totals.total(Selection())
     purge_and_raise_the_tier()
-    Heartbeat.objects.all().delete()  # as when the server's address changes
+    DiscoveryCursor.objects.all().delete()  # as when the server's address changes
     discover()
     imported(the_same(remote_id))
     assert not Job.objects.exists()

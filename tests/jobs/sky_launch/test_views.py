@@ -41,6 +41,12 @@ def test_the_command_writes_the_class_and_a_token_that_works(tmp_path):
     assert "class Policy" in (tmp_path / "gpuplatform_policy.py").read_text()
 
 
+def test_a_token_that_an_earlier_release_installed_still_works(settings):
+    settings.SECRET_KEY = "the key of an installed platform"
+    installed = "3c12ab0348e00b5f01d25f5f937c9994e17e48e20c1c1dd702a16d1b6dd747c1"  # issued by 86b86e9
+    assert post(call_body(task()), Authorization=f"Bearer {installed}").status_code == 200
+
+
 BOMB = "a: &a [x, x]\n" + "".join(
     f"k{n}: &k{n} [*{f'k{n - 1}' if n else 'a'}, *{f'k{n - 1}' if n else 'a'}]\n" for n in range(40)
 )

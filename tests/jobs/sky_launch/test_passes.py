@@ -5,6 +5,7 @@ import pytest
 import time_machine
 from django.utils import timezone
 
+from gpuplatform.accounts.models import AuditEvent
 from jobs.lifecycle import backlog
 from jobs.models import Job, Origin
 from jobs.states import State
@@ -117,6 +118,13 @@ def test_a_job_from_before_the_policy_recovers_with_no_more_gpus_than_it_had(org
     assert answer(UNLABELLED, **ATTEMPT) == UNLABELLED
     refusal(UNLABELLED | {"num_nodes": 2}, **ATTEMPT)
     refusal(UNLABELLED, user="eng2", **ATTEMPT)
+
+
+def test_a_later_job_needs_its_seal_whatever_the_audit_log_holds(org):
+    answer(task(), kind="jobs.launch")
+    AuditEvent.objects.all().delete()
+    discovered(org)
+    assert "names no cost owner" in refusal(UNLABELLED, **ATTEMPT)
 
 
 def test_a_services_replicas_pass(org):
