@@ -36,7 +36,7 @@ class JobQuerySet(models.QuerySet["Job"]):
     def live(self) -> "JobQuerySet":
         return self.filter(state__in=LIVE)
 
-    def sought(self) -> "JobQuerySet":
+    def reopenable(self) -> "JobQuerySet":
         """Abandoned, and reopened if their backend knows them after all."""
         return self.filter(sought_until__gt=timezone.now())
 

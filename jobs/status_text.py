@@ -43,14 +43,14 @@ def is_stale(job: Job) -> bool:
     return heard_at is not None and timezone.now() - heard_at > STALE_AFTER
 
 
-def where(attempt: Attempt) -> str:
+def describe_machines(attempt: Attempt) -> str:
     machines = f"{plain(attempt.gpus)} × {attempt.accelerator}" if attempt.accelerator else "CPUs"
     details = [attempt.zone or ("" if attempt.cluster else attempt.region), "spot" if attempt.spot else ""]
     aside = ", ".join(filter(None, details))
     return f"{machines} on {attempt.cluster or attempt.provider}" + (f" ({aside})" if aside else "")
 
 
-def clock(moment: datetime) -> str:
+def local_time(moment: datetime) -> str:
     """For a text that is stored or sent, and so cannot follow its reader's time zone."""
     local = moment.astimezone(Organisation.current().zone)
     return f"{local:%H:%M %Z} on {local.day} {local:%b}"

@@ -18,9 +18,9 @@ LAUNCHES_PER_ROUND = 50
 @loop
 def sweep() -> None:
     """Finds all due work in the database, so that a lost message loses nothing. Calls no backend."""
-    turn = backlog.current_turn()
-    lifecycle.explain_wait(turn.held, backlog.HELD)
-    for job_id in turn.go[:LAUNCHES_PER_ROUND]:
+    plan = backlog.current_plan()
+    lifecycle.explain_wait(plan.waiting, backlog.WAITING_ITS_TURN)
+    for job_id in plan.ready[:LAUNCHES_PER_ROUND]:
         enqueue_on_commit("jobs.tasks.launch_job", job_id)
     for name in reconcile.stops_due().values_list("backend", flat=True).distinct():
         enqueue_on_commit("jobs.tasks.send_stops", name)

@@ -46,7 +46,7 @@ def followed_already(jobs: Sequence[PastJob]) -> set[str]:
         return set()
     first, last = jobs[0].rows[0].start, jobs[-1].rows[0].start  # they come oldest first
     by_word: dict[str, list[JobIdentity]] = defaultdict(list)
-    for ours in duplicates.sightings(Job.objects.filter(backend=SKYPILOT), first, last):
+    for ours in duplicates.identities(Job.objects.filter(backend=SKYPILOT), first, last):
         for word in {*ours.ids, ours.name}:
             by_word[word].append(ours)
     if not by_word:

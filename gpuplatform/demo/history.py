@@ -108,7 +108,7 @@ def _attempts(job: Job, run: work.Run, offers: Offers) -> Iterator[Attempt]:
 def _events(job: Job, attempts: list[Attempt]) -> Iterator[JobEvent]:
     yield JobEvent(job=job, at=job.created_at, state=State.QUEUED, message=f"Submitted by {job.username}.")
     for attempt in attempts:
-        got = f"Attempt {attempt.number} got {status_text.where(attempt)}."
+        got = f"Attempt {attempt.number} got {status_text.describe_machines(attempt)}."
         yield JobEvent(job=job, at=attempt.started_at, state=State.RUNNING, message=got)
         if attempt.ended_at and attempt is not attempts[-1]:
             lost = "It lost its spot machines."

@@ -16,7 +16,7 @@ from jobs.dev.models import DevRule
 from jobs.lifecycle.transition import locked
 from jobs.models import Job, Origin
 from jobs.states import State, StopReason
-from jobs.status_text import clock
+from jobs.status_text import local_time
 
 LONGEST_NOTICE = timedelta(hours=1)
 
@@ -51,7 +51,7 @@ def _enforce_on(job: Job, now: datetime, lifetime: timedelta, notice: timedelta)
             key=f"dev-expiring:{job.pk}:{expires_at.isoformat()}",
             kind="job.expiring",
             to=[job.user],
-            title=f"{job.name} ends at {clock(expires_at)}",
+            title=f"{job.name} ends at {local_time(expires_at)}",
             body="Your dev environment is near the end of its lifetime. Extend it, or save your work.",
             path=job.get_absolute_url(),
         )
@@ -76,6 +76,6 @@ def extend(job_id: int, by: User) -> Job:
         )
     job.expires_at = timezone.now() + DevRule.current().lifetime
     job.save(update_fields=["expires_at"])
-    lifecycle.note(job, f"Extended by {by} until {clock(job.expires_at)}.")
+    lifecycle.note(job, f"Extended by {by} until {local_time(job.expires_at)}.")
     audit(by, "job.extend", str(job), expires_at=job.expires_at)
     return job

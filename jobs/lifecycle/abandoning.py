@@ -16,7 +16,7 @@ from jobs.lifecycle.transition import locked, move
 from jobs.models import Job, JobEvent, Log
 from jobs.states import State, Stuck
 
-SOUGHT_FOR = timedelta(days=30)
+REOPENABLE_FOR = timedelta(days=30)
 
 
 @transaction.atomic
@@ -33,7 +33,7 @@ def abandon(job: Job, by: User, reason: str) -> None:
         ended_at=Greatest("started_at", Value(last_news)), estimated=True, needs_posting=True
     )
     # One that its backend still lists would come straight back. One that was never found is discovered.
-    current.sought_until = now + SOUGHT_FOR if current.remote_id and not is_listed else None
+    current.sought_until = now + REOPENABLE_FOR if current.remote_id and not is_listed else None
     audit(by, "job.abandon", str(current), reason=reason, stuck=current.stuck, last_news=current.observed_at)
     move(current, State.FAILED, f"Abandoned by {by}, as it was stuck: {reason}")
     job.refresh_from_db()

@@ -17,7 +17,9 @@ from jobs.models import Job, Kind
 from jobs.spec.model import Priority
 from jobs.states import State
 
-HELD = "Waiting its turn: earlier jobs are still waiting for machines, and urgent ones keep a way in."
+WAITING_ITS_TURN = (
+    "Waiting its turn: earlier jobs are still waiting for machines, and urgent ones keep a way in."
+)
 
 _RANK = {priority.value: rank for rank, priority in enumerate(Priority)}
 # The share of all slots that may be taken before a job of this class has to wait.
@@ -25,7 +27,7 @@ _SHARE = {Priority.INTERACTIVE.value: 7 / 8, Priority.AUTOMATED.value: 6 / 8, Pr
 
 
 @dataclass(frozen=True)
-class Waiting:
+class QueuedJob:
     job_id: int
     team_id: int | None
     priority: str
@@ -33,12 +35,12 @@ class Waiting:
 
 
 @dataclass
-class Turn:
-    go: list[int] = field(default_factory=list)
-    held: list[int] = field(default_factory=list)
+class LaunchPlan:
+    ready: list[int] = field(default_factory=list)
+    waiting: list[int] = field(default_factory=list)
 
 
-def take_turns(queued: Iterable[Waiting], taken_by_team: Counter[int | None], slots: int) -> Turn:
+def plan_launches(queued: Iterable[QueuedJob], taken_by_team: Counter[int | None], slots: int) -> LaunchPlan:
     """By class, then teams in turn, then by age. One team's backlog takes at most half of the slots."""
     taken = taken_by_team.copy()
     place_in_line = taken_by_team.copy()
@@ -47,29 +49,29 @@ def take_turns(queued: Iterable[Waiting], taken_by_team: Counter[int | None], sl
         place_in_line[job.team_id] += 1
         line.append((_RANK[job.priority], place_in_line[job.team_id], job.job_id, job))
 
-    turn = Turn()
+    plan = LaunchPlan()
     for *_, job in sorted(line):
         if job.needs_slot and job.priority != Priority.EMERGENCY:
             team_is_full = job.priority != Priority.INTERACTIVE and taken[job.team_id] >= max(1, slots // 2)
             if team_is_full or taken.total() >= _share(job.priority, slots):
-                turn.held.append(job.job_id)
+                plan.waiting.append(job.job_id)
                 continue
         taken[job.team_id] += job.needs_slot
-        turn.go.append(job.job_id)
-    return turn
+        plan.ready.append(job.job_id)
+    return plan
 
 
-def current_turn() -> Turn:
+def current_plan() -> LaunchPlan:
     due = Job.objects.filter(Q(leased_until=None) | Q(leased_until__lte=timezone.now()), state=State.QUEUED)
     queued = [
-        Waiting(job_id, team_id, priority, backend == SKYPILOT and kind == Kind.MANAGED)
+        QueuedJob(job_id, team_id, priority, backend == SKYPILOT and kind == Kind.MANAGED)
         for job_id, team_id, priority, backend, kind in due.exclude(backend="").values_list(
             "id", "team_id", "priority", "backend", "kind"
         )
     ]
     if not queued:
-        return Turn()
-    return take_turns(queued, _slots_taken(), settings.SKYPILOT_LAUNCH_SLOTS)
+        return LaunchPlan()
+    return plan_launches(queued, _slots_taken(), settings.SKYPILOT_LAUNCH_SLOTS)
 
 
 def has_slot_for(priority: Priority) -> bool:

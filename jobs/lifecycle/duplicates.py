@@ -30,7 +30,7 @@ class JobIdentity(NamedTuple):
         return alike and abs(self.started_at - other.started_at) <= TOLERANCE
 
 
-def sightings(jobs: QuerySet[Job], first: datetime, last: datetime) -> list[JobIdentity]:
+def identities(jobs: QuerySet[Job], first: datetime, last: datetime) -> list[JobIdentity]:
     """Of these jobs, those that could be one that started between the two times."""
     near = jobs.filter(started_at__range=(first - TOLERANCE, last + TOLERANCE))
     rows = near.exclude(ended_at__lt=first - TOLERANCE).values_list(
@@ -51,7 +51,7 @@ def was_imported(job: Job, started_at: datetime, ended_at: datetime) -> bool:
     imported = Job.objects.filter(
         origin=Origin.IMPORTED, ended_at__range=(started_at - TOLERANCE, ended_at + TOLERANCE)
     )
-    return any(map(found.is_same_job, sightings(imported, started_at, started_at)))
+    return any(map(found.is_same_job, identities(imported, started_at, started_at)))
 
 
 def digest(job_id: str) -> UUID:

@@ -11,7 +11,7 @@ from jobs.catalog.rates import offer_at
 from jobs.lifecycle.transition import announce_change, locked, move, note, storable
 from jobs.models import Attempt, Job, Log
 from jobs.states import ENDED, may_follow
-from jobs.status_text import where
+from jobs.status_text import describe_machines
 
 
 def is_news(job: Job, observation: Observation) -> bool:
@@ -76,7 +76,7 @@ def _record_attempts(
         if attempt is None:
             attempt = attempts[seen.key] = Attempt(job=job, number=len(attempts) + 1, key=seen.key)
             _write(attempt, {**_changes(attempt, seen), **_rate(seen.placement)})
-            note(job, f"Attempt {attempt.number} got {where(attempt)}.")
+            note(job, f"Attempt {attempt.number} got {describe_machines(attempt)}.")
         elif changes := _changes(attempt, seen):
             # The rate stays frozen, unless it was the rate of other machines.
             moved = changes.keys() & _machines(seen.placement).keys()

@@ -94,7 +94,7 @@ def _unknown(refs: Sequence[Ref]) -> list[Ref]:
     managed = namesakes.filter(~Q(remote_id="") | Q(state__in=LIVE), kind=Kind.MANAGED)
     ours = set(managed.values_list("remote_name", "remote_id"))
     clusters = namesakes.filter(kind=Kind.CLUSTER)
-    followed = clusters.live() | clusters.sought()
+    followed = clusters.live() | clusters.reopenable()
     taken = set(followed.filter(origin=Origin.SUBMITTED).values_list("remote_name", flat=True))
     billed = set(Attempt.objects.filter(job__in=clusters).values_list("key", flat=True))
     return [

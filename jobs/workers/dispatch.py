@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 def launch(job_id: int) -> None:
     job = Job.objects.select_related("user").filter(pk=job_id, state=State.QUEUED).first()
-    if job is None or job_id not in backlog.current_turn().go:
+    if job is None or job_id not in backlog.current_plan().ready:
         return
     result = _decide_again(job)
     if result is None:
@@ -65,7 +65,7 @@ def _decide_again(job: Job) -> PipelineResult | None:
 def _claim(job_id: int, result: PipelineResult, lease: datetime) -> Job | None:
     # One claim at a time, or two workers would both take the last free slot.
     lock_for_transaction("jobs.dispatch")
-    if job_id not in backlog.current_turn().go:
+    if job_id not in backlog.current_plan().ready:
         return None
     return lifecycle.begin_launch(job_id, result, lease)
 

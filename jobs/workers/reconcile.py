@@ -24,7 +24,7 @@ STOP_AGAIN_AFTER = timedelta(seconds=60)
 
 def at_backends() -> QuerySet[Job]:
     """The jobs that a backend has, or may have."""
-    jobs = Job.objects.live().exclude(state=State.QUEUED) | Job.objects.sought()
+    jobs = Job.objects.live().exclude(state=State.QUEUED) | Job.objects.reopenable()
     return jobs.exclude(backend="").defer("spec_text", "decisions")
 
 

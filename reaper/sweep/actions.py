@@ -39,7 +39,7 @@ def warn(job: Job, rule: Rule) -> None:
     watch.stop_at = None if stop_at is None else datetime.fromtimestamp(stop_at, UTC)
     watch.save(update_fields=["warned_at", "stop_at"])
     outlook = (
-        f"It will be stopped at {status_text.clock(watch.stop_at)} unless it gets busy or is snoozed."
+        f"It will be stopped at {status_text.local_time(watch.stop_at)} unless it gets busy or is snoozed."
         if watch.stop_at
         else "It will not be stopped automatically."
     )
@@ -108,7 +108,7 @@ def snooze(job: Job, by: User, hours: float, reason: str) -> Watch:
     watch.spared = "Snoozed"
     watch.save(update_fields=["snoozed_until", "snooze_reason", "warned_at", "stop_at", "spared"])
     lifecycle.note(
-        job, f"{by.username} snoozed the reaper until {status_text.clock(watch.snoozed_until)}: {reason}"
+        job, f"{by.username} snoozed the reaper until {status_text.local_time(watch.snoozed_until)}: {reason}"
     )
     audit(by, "reaper.snooze", str(job), until=watch.snoozed_until, reason=reason, evidence=watch.evidence)
     return watch

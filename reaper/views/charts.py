@@ -89,7 +89,7 @@ def _local(seconds: float) -> str:
 
 def _attempt_bar(attempt: Attempt, now: datetime) -> Any:
     rate = dollars(attempt.usd_per_hour) + ("" if attempt.usd_per_hour is None else " an hour")
-    text = as_text(f"{attempt.number}: {status_text.where(attempt)}")
+    text = as_text(f"{attempt.number}: {status_text.describe_machines(attempt)}")
     return go.Bar(
         yaxis="y3",
         orientation="h",

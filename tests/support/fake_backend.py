@@ -106,7 +106,7 @@ def backend(settings):
 
 def work(*jobs):
     """Do here and now what the workers would do, and refresh the given jobs."""
-    for job_id in backlog.current_turn().go:
+    for job_id in backlog.current_plan().ready:
         dispatch.launch(job_id)
     for name in set(reconcile.at_backends().values_list("backend", flat=True)):
         reconcile.send_stops(name)

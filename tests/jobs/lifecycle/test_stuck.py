@@ -12,7 +12,7 @@ from gpuplatform.accounts.tokens import issue_token
 from gpuplatform.core.problems import Refusal
 from jobs import lifecycle
 from jobs.backends.base import BackendError, Lookup, Presence
-from jobs.lifecycle.abandoning import SOUGHT_FOR
+from jobs.lifecycle.abandoning import REOPENABLE_FOR
 from jobs.logs import store
 from jobs.states import STUCK_AFTER, State, StopReason, Stuck
 from jobs.status_text import describe
@@ -167,7 +167,7 @@ def test_one_that_ended_meanwhile_gets_its_true_end(job, forgotten, org, backend
 def test_an_abandoned_job_is_not_sought_for_ever(job, forgotten, org, clock):
     lifecycle.abandon(job, org.admin, "Gone")
     assert reconcile.at_backends().get() == job
-    clock.shift(SOUGHT_FOR)
+    clock.shift(REOPENABLE_FOR)
     assert not reconcile.at_backends().exists()
 
 

@@ -37,7 +37,7 @@ def admitted(org):
 def dispatched(org, backend, settings):
     settings.SKYPILOT_API_SERVER_ENDPOINT = "http://127.0.0.1:1"
     job = submit(spec_text(resources="{accelerators: 'H200:2'}"), org.engineer)
-    dispatch.launch(backlog.current_turn().go[0])
+    dispatch.launch(backlog.current_plan().ready[0])
     org.engineer.memberships.all().delete()
     return job, backend.launches[0].task
 
