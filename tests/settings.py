@@ -25,3 +25,5 @@ _silent = socket.socket()
 _silent.bind(("127.0.0.1", 0))
 atexit.register(_silent.close)
 PUBLIC_URL = f"http://127.0.0.1:{_silent.getsockname()[1]}"
+# WhiteNoise would otherwise index every static file for each new test client.
+WHITENOISE_AUTOREFRESH = True
