@@ -3,9 +3,10 @@ FROM python:3.11-slim-trixie AS build
 WORKDIR /source
 RUN python -m venv /opt/gpuplatform
 ENV PATH=/opt/gpuplatform/bin:$PATH
-# The lock also pins the test tools. As constraints, it installs only what the platform needs.
+COPY requirements.txt .
+RUN pip install --no-cache-dir --no-deps --requirement requirements.txt
 COPY . .
-RUN pip install --no-cache-dir --constraint requirements.txt .
+RUN pip install --no-cache-dir --no-deps .
 
 FROM python:3.11-slim-trixie
 # pg_dump and pg_restore, for `backup` and `restore`.

@@ -86,7 +86,6 @@ def test_the_image_is_built_from_all_that_the_package_needs_and_does_not_run_as_
     needed = {*wheel["packages"], *wheel["force-include"], project["project"]["readme"]}
     let_in = set(re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE))
     assert let_in == needed | {"pyproject.toml", "requirements.txt"}
-    assert "[" not in (ROOT / "requirements.txt").read_text(), "pip takes no extras in constraints"
     assert int(re.findall(r"^USER (\d+)", DOCKERFILE, re.MULTILINE)[-1]) > 0
     assert [name for name, service in SERVICES.items() if "ports" in service] == ["web"]
 
