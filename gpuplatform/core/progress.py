@@ -3,6 +3,12 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+
+from tqdm import tqdm
+
+# Takes the arguments of tqdm. With `disable=None` it draws only where standard error is a terminal.
+progress_bar = partial(tqdm, disable=None, leave=False)
 
 # What is being done, how many are done, and of how many if that is known.
 Progress = Callable[[str, int, int | None], None]
