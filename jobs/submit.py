@@ -13,7 +13,7 @@ from gpuplatform.core.problems import Problem, Refusal
 from jobs import lifecycle
 from jobs.models import Job, Kind, Origin, Upload
 from jobs.policy.base import Plan, Stage, Submission
-from jobs.policy.pipeline import PipelineResult, run_pipeline
+from jobs.policy.pipeline import PipelineRun, run_pipeline
 from jobs.spec.model import Spec
 from jobs.spec.parse import parse_spec
 
@@ -26,7 +26,7 @@ class Preview:
 
     spec: Spec | None
     problems: list[Problem]  # of the spec or, once that is sound, of the policies
-    result: PipelineResult | None
+    result: PipelineRun | None
 
 
 def review(text: str, uploads: Collection[str], submission: Submission) -> Preview:

@@ -23,7 +23,7 @@ from gpuplatform.demo.utilisation import add_sample_utilisation
 from gpuplatform.notifications.models import Channel
 from jobs.catalog.models import Cloud, Cluster, Dataset, Machine, Provider
 from jobs.catalog.placement import LOCAL
-from jobs.catalog.providers import set_providers
+from jobs.catalog.sites import set_providers
 from jobs.kueue.models import SAMPLE_KUBECONFIG, KubernetesAccess
 from jobs.models import Job
 

@@ -85,7 +85,7 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
         best, *others = (option.offer for option in plan.options)
         reply = {"placement": best, "alternatives": others, "task": task}
         return Response(
-            PreviewSerializer({**reply, "decisions": result.decisions, "warnings": result.warnings}).data
+            PreviewSerializer({**reply, "decisions": result.outcomes, "warnings": result.warnings}).data
         )
 
     @extend_schema(

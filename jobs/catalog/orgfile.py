@@ -10,12 +10,12 @@ from rest_framework import serializers
 from gpuplatform.accounts.orgfile.checking import Unquoted
 from gpuplatform.accounts.orgfile.fields import Dollars
 from gpuplatform.accounts.orgfile.section import Run, Section
-from gpuplatform.formats.yamlfiles import as_keyword
+from gpuplatform.formats.yamlfiles import as_keyword, nearest
 from jobs.catalog.checks import routes_fault
 from jobs.catalog.datasets import replica_address
 from jobs.catalog.models import NAME, Cloud, Cluster, ClusterGpu, Dataset, Replica, SiteSettings
-from jobs.catalog.providers import set_providers, site_fault
-from jobs.catalog.sites import site_clouds
+from jobs.catalog.placement import PRICED_CLOUDS
+from jobs.catalog.sites import set_providers, site_clouds
 
 CACHE_COLUMNS = {"uv": "uv_cache", "huggingface": "huggingface_cache"}
 
@@ -149,7 +149,10 @@ def _known_site(name: str, run: Run, *at: str | int) -> str | None:
     sites = site_clouds()
     spelling = name if name in sites else {site.lower(): site for site in sites}.get(as_keyword(name).lower())
     if spelling is None and name not in run.rejected:
-        run.problem(site_fault(name, sites), *at, code="unknown_name")
+        fix = f"Use {', '.join(PRICED_CLOUDS)}, local or a cluster's name."
+        if meant := nearest(name, sites):
+            fix = f"Did you mean '{meant}'?"
+        run.problem(f"There is no cloud or cluster '{name[:100]}'. {fix}", *at, code="unknown_name")
     return spelling
 
 

@@ -1,6 +1,6 @@
 """The clouds and clusters where jobs may run, read from the database once for all policies."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
@@ -82,6 +82,16 @@ def cloud_site(cloud: Cloud, prices_loaded_at: datetime | None) -> Site:
 
 def provider_names() -> list[str]:
     return list(Provider.objects.values_list("name", flat=True)) or [LOCAL]
+
+
+def set_providers(names: Iterable[str]) -> bool:
+    """Return whether that changed anything."""
+    wanted = list(dict.fromkeys(names))
+    if wanted == provider_names():
+        return False
+    Provider.objects.all().delete()
+    Provider.objects.bulk_create(Provider(name=name) for name in wanted)
+    return True
 
 
 def load_sites(names: list[str]) -> dict[str, Site]:

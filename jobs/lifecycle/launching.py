@@ -4,7 +4,6 @@
 there, and writes nothing.
 """
 
-from dataclasses import asdict
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -15,14 +14,14 @@ from jobs.backends import backend_name
 from jobs.backends.base import Lookup, Presence
 from jobs.lifecycle.transition import locked, move, storable
 from jobs.models import Job, JobEvent, Log
-from jobs.policy.pipeline import PipelineResult
+from jobs.policy.pipeline import PipelineRun
 from jobs.states import State
 
 RETRY_AFTER = timedelta(seconds=10)
 UNCONFIRMED = "Launch unconfirmed: it is not known yet whether the job arrived, so it is not sent again."
 
 
-def enqueue(job: Job, result: PipelineResult) -> None:
+def enqueue(job: Job, result: PipelineRun) -> None:
     """Save a new job."""
     _keep(job, result)
     job.save()
@@ -36,7 +35,7 @@ def explain_wait(job_ids: list[int], detail: str) -> None:
 
 
 @transaction.atomic
-def begin_launch(job_id: int, result: PipelineResult, lease: datetime) -> Job | None:
+def begin_launch(job_id: int, result: PipelineRun, lease: datetime) -> Job | None:
     """Claim a queued job. Whoever gets it back, and nobody else, may send it once."""
     job = locked(job_id)
     if job.state != State.QUEUED:
@@ -112,9 +111,9 @@ def _still_unfound(job: Job) -> Job | None:
     return current if same_launch and current.is_live and not current.remote_id else None
 
 
-def _keep(job: Job, result: PipelineResult) -> None:
+def _keep(job: Job, result: PipelineRun) -> None:
     offer = result.plan.options[0].offer
-    job.decisions = [asdict(decision) for decision in result.decisions]
+    job.decisions = [outcome.as_stored() for outcome in result.outcomes]
     job.warnings = list(result.warnings)
     job.priority = result.plan.priority.value
     job.backend = backend_name(offer.placement)

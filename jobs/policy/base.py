@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, ClassVar
 
 from gpuplatform.accounts.models import CostOwner, User
 from jobs.catalog.placement import Offer
 from jobs.catalog.sites import Site
+from jobs.policy.merge import merge_config
 from jobs.spec.model import Mount, Priority, Request, Spec
 
 
@@ -41,6 +42,12 @@ class Option:
     before_setup: Mapping[str, str] = field(default_factory=dict)
     before_run: Mapping[str, str] = field(default_factory=dict)
 
+    def adding(self, **added: Mapping[str, Any]) -> "Option":
+        """A copy with more in its mappings, such as `option.adding(envs={"TICKET": "42"})`."""
+        merged: dict[str, Any] = {name: {**getattr(self, name), **more} for name, more in added.items()}
+        merged["config"] = merge_config(self.config, added.get("config", {}))
+        return replace(self, **merged)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -68,6 +75,8 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a policy answers. Make one with `passed`, `changed` or `refused`."""
+
     verdict: Verdict
     message: str
     plan: Plan | None = None
@@ -75,10 +84,16 @@ class Outcome:
     field: str | None = None  # the spec's field that a refusal is about
     code: str | None = None  # of a refusal; default: the policy's name
     temporary: bool = False  # a refusal that will end: a job that is queued already waits, and does not fail
+    policy: str = ""  # The pipeline fills this in.
+
+    def as_stored(self) -> dict[str, str]:
+        """An item of `decisions`, on a job and in the API."""
+        return {"policy": self.policy, "verdict": self.verdict, "message": self.message}
 
 
-def passed(message: str, *warnings: str) -> Outcome:
-    return Outcome(Verdict.PASSED, message, warnings=warnings)
+def passed(message: str, *warnings: str, plan: Plan | None = None) -> Outcome:
+    """`plan` hands on what the policy found out, where the job itself is as it was asked for."""
+    return Outcome(Verdict.PASSED, message, plan, warnings)
 
 
 def changed(plan: Plan, message: str, *warnings: str) -> Outcome:

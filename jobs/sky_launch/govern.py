@@ -80,7 +80,7 @@ def _judge(call: Call, user: User, config: Config) -> Answer:
         record_first_seal()
     if call.kind == "jobs.launch" or call.kind in SERVICES:
         task = sealed(task, username=call.username, is_service=call.kind in SERVICES)
-    changes = (decision.message for decision in result.decisions if decision.verdict is Verdict.CHANGED)
+    changes = (outcome.message for outcome in result.outcomes if outcome.verdict is Verdict.CHANGED)
     return Answer(task, config, (*changes, *result.warnings))
 
 

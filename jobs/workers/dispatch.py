@@ -16,7 +16,7 @@ from jobs.backends.base import BackendError, Launch, LaunchRefused, NotSent
 from jobs.lifecycle import backlog
 from jobs.models import Job
 from jobs.policy.base import Plan, Stage, Submission
-from jobs.policy.pipeline import PipelineResult
+from jobs.policy.pipeline import PipelineRun
 from jobs.policy.task import build_task
 from jobs.sky_launch.seal import sealed
 from jobs.spec.secrets import mask, secret_values
@@ -45,7 +45,7 @@ def launch(job_id: int) -> None:
         _send(claimed, result.plan, send_by)
 
 
-def _decide_again(job: Job) -> PipelineResult | None:
+def _decide_again(job: Job) -> PipelineRun | None:
     """Prices, budgets and memberships may have changed while it was queued."""
     if job.user is None or not job.user.is_active:
         lifecycle.refuse_launch(job, "Not launched, because its submitter's account was deactivated.")
@@ -62,7 +62,7 @@ def _decide_again(job: Job) -> PipelineResult | None:
 
 
 @transaction.atomic
-def _claim(job_id: int, result: PipelineResult, lease: datetime) -> Job | None:
+def _claim(job_id: int, result: PipelineRun, lease: datetime) -> Job | None:
     # One claim at a time, or two workers would both take the last free slot.
     lock_for_transaction("jobs.dispatch")
     if job_id not in backlog.current_plan().ready:

@@ -80,5 +80,5 @@ def task_of(result):
 
 
 def said(result, policy):
-    (message,) = [decision.message for decision in result.decisions if decision.policy == policy]
+    (message,) = [outcome.message for outcome in result.outcomes if outcome.policy == policy]
     return message

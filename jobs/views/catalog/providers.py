@@ -11,8 +11,7 @@ from gpuplatform.core.money import plain
 from jobs.backends import local_runner_allowed
 from jobs.catalog.models import Cloud, Cluster, Provider, Replica
 from jobs.catalog.placement import CLOUDS, LOCAL, PRICED_CLOUDS
-from jobs.catalog.providers import set_providers
-from jobs.catalog.sites import load_sites, provider_names
+from jobs.catalog.sites import load_sites, provider_names, set_providers
 from jobs.models import Job
 from jobs.views.catalog.forms import CloudForm, ClusterForm, Rates
 

@@ -27,7 +27,7 @@ EMERGENCY = spec_text(resources="{accelerators: 'H100:1', priority_class: emerge
 
 def decision(user, text=None):
     result = preview(text or spec_text(), user).result
-    return next(each.message for each in result.decisions if each.policy == "budget"), result.warnings
+    return next(each.message for each in result.outcomes if each.policy == "budget"), result.warnings
 
 
 def used_up(org, action):

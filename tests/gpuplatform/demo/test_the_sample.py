@@ -23,9 +23,8 @@ from jobs.catalog.models import Machine
 from jobs.catalog.prices import sync
 from jobs.catalog.prices.load import store_machines
 from jobs.catalog.prices.rows import CatalogRow
-from jobs.catalog.providers import set_providers
 from jobs.catalog.rates import offer_at
-from jobs.catalog.sites import provider_names
+from jobs.catalog.sites import provider_names, set_providers
 from jobs.kueue.models import Workload
 from jobs.kueue.workloads.watch import read_all
 from jobs.models import Job, Origin

@@ -15,7 +15,7 @@ from oidc_provider_mock import run_server_in_thread
 
 from gpuplatform.core.models import Heartbeat
 from jobs.catalog.models import Cluster, PriceList
-from jobs.catalog.providers import set_providers
+from jobs.catalog.sites import set_providers
 from jobs.kueue.models import KubernetesAccess
 from jobs.sky_launch.protocol import PROBE_NAME
 from reaper.models import PrometheusServer

@@ -26,6 +26,6 @@ def test_a_retired_one_takes_no_new_jobs(org):
 
 
 def test_later_policies_still_speak_after_a_refusal(org):
-    decisions = preview(NO_OWNER, org.engineer).result.decisions
-    assert decisions[0].verdict == "refused"
-    assert "placement" in [decision.policy for decision in decisions]
+    outcomes = preview(NO_OWNER, org.engineer).result.outcomes
+    assert outcomes[0].verdict == "refused"
+    assert "placement" in [outcome.policy for outcome in outcomes]
