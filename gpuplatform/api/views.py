@@ -1,19 +1,17 @@
 from functools import cache
 from typing import Any
 
-from django.conf import settings
-from django.contrib.auth.decorators import login_not_required
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
-from django.views.decorators.http import require_safe
+from csp.decorators import csp_update
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
+from drf_spectacular.views import SpectacularSwaggerSplitView
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from gpuplatform.api.reference import Reference
+# The hash of the one <style> element in drf-spectacular's template.
+SWAGGER_STYLE_HASH = "'sha256-MMpT0iDxyjALd9PdfepImGX3DBfJPXZ4IlDWdPAgtn0='"
 
 
 @cache
@@ -35,8 +33,9 @@ class Schema(APIView):
         return Response(whole_schema())
 
 
-@login_not_required
-@require_safe
-def reference(request: HttpRequest) -> HttpResponse:
-    context = {"reference": Reference(whole_schema()), "url": settings.PUBLIC_URL}
-    return render(request, "api/reference.html", context)
+# The split view serves its script as a file, so the page needs no inline script.
+reference = csp_update({"style-src": [SWAGGER_STYLE_HASH]})(
+    SpectacularSwaggerSplitView.as_view(
+        authentication_classes=(), url_name="api-schema", title="API reference · gpuplatform"
+    )
+)

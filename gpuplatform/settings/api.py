@@ -21,10 +21,14 @@ SPECTACULAR_SETTINGS = {
     "TITLE": "gpuplatform",
     "VERSION": __version__,
     "DESCRIPTION": (
-        "Send `Authorization: Bearer TOKEN`. Money and GPU-hours are decimal strings, and times ISO 8601. "
+        "[Make a token](/accounts/tokens/), and send `Authorization: Bearer TOKEN`. "
+        "Money and GPU-hours are decimal strings, and times ISO 8601. "
         "`from` and `to` are dates in the organisation's time zone, both included. A list has `results`, "
         "and `next`: the address of its next page, or null. A refusal is a 4xx with `errors`."
     ),
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": False},  # It logs an error for an operation id with an underscore.
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "COMPONENT_SPLIT_REQUEST": True,
     "ENUM_GENERATE_CHOICE_DESCRIPTION": False,

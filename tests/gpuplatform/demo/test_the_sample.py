@@ -67,7 +67,8 @@ def test_the_sample_fills_every_page_and_behaves_like_real_data(prepare_demo, cl
 
     client.force_login(users["admin"])
     for url_name in [link.url_name for app in hooks.installed() for link in app.links]:
-        assert "Sample data" in client.get(reverse(url_name)).text, url_name
+        if url_name != "api-docs":  # Swagger UI's page has no shell.
+            assert "Sample data" in client.get(reverse(url_name)).text, url_name
     assert "too few GPUs are free" in client.get("/queues/").text
 
     for username in ("eng1", "admin"):
