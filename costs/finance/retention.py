@@ -58,6 +58,6 @@ def _remove_batch(now: datetime) -> int:
     ledger.post(jobs.filter(cost_record=None).values_list("id", flat=True))
     ledger.forget(job_ids)
     duplicates.remember_removed(jobs)
-    Notification.objects.filter(path__in=[job.get_absolute_url() for job in batch]).delete()
+    Notification.objects.filter(job_id__in=job_ids).delete()
     jobs.only("id").delete()
     return len(batch)

@@ -24,6 +24,8 @@ class Notification(models.Model):
     links = models.JSONField(default=list)  # pairs of a label and a path
     data = models.JSONField(default=dict)  # for webhooks
     team = models.ForeignKey(Team, models.SET_NULL, null=True, related_name="+")
+    # The job that it is about, with which retention removes it. Not a foreign key: jobs is a higher app.
+    job_id = models.BigIntegerField(null=True, db_index=True)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     def __str__(self) -> str:

@@ -30,15 +30,23 @@ def notify(
     body: str,
     path: str,
     team: Team | None = None,
+    job_id: int | None = None,
     links: Iterable[tuple[str, str]] = (),
     data: dict[str, Any] | None = None,
     inbox_only: bool = False,
 ) -> bool:
     """Queue a message in the caller's transaction. False if this key was told before."""
-    content = {"kind": kind, "title": title[:300], "body": body, "path": path, "team": team}
-    notification, created = Notification.objects.get_or_create(
-        key=key, defaults=content | {"links": list(links), "data": data or {}}
-    )
+    content = {
+        "kind": kind,
+        "title": title[:300],
+        "body": body,
+        "path": path,
+        "team": team,
+        "job_id": job_id,
+        "links": list(links),
+        "data": data or {},
+    }
+    notification, created = Notification.objects.get_or_create(key=key, defaults=content)
     if not created:
         return False
     users = {user for user in to if user.is_active}

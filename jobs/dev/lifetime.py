@@ -54,6 +54,7 @@ def _enforce_on(job: Job, now: datetime, lifetime: timedelta, notice: timedelta)
             title=f"{job.name} ends at {local_time(expires_at)}",
             body="Your dev environment is near the end of its lifetime. Extend it, or save your work.",
             path=job.get_absolute_url(),
+            job_id=job.pk,
         )
 
 

@@ -71,4 +71,6 @@ def _tell(audience: str, users: Iterable[User], jobs: Sequence[Job], why: str, n
         names = ", ".join(job.name for job in jobs[:NAMED_IN_A_MESSAGE])
         listing = f"For each of {names}{' and others' if len(jobs) > NAMED_IN_A_MESSAGE else ''}: "
     key = f"job-stuck:{audience}:{jobs[0].pk}:{now.isoformat()}"
-    notify(key=key, kind="job.stuck", to=users, title=title, body=f"{listing}{why} {ADVICE}", path=path)
+    body = f"{listing}{why} {ADVICE}"
+    job_id = jobs[0].pk if len(jobs) == 1 else None
+    notify(key=key, kind="job.stuck", to=users, title=title, body=body, path=path, job_id=job_id)

@@ -57,4 +57,5 @@ def _tell_submitter(job: Job, ended_at: datetime) -> None:
         title=f"{job.name} {'was stopped' if job.state == State.CANCELLED else job.state}",
         body=describe(job),
         path=job.get_absolute_url(),
+        job_id=job.pk,
     )

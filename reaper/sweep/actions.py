@@ -134,7 +134,8 @@ def _tell(job: Job, kind: str, title: str, body: str) -> None:
         or active.filter(role=Role.ADMIN)
     )
     key = f"{kind}:{job.pk}:{timezone.now().isoformat()}"
-    notify(key=key, kind=kind, to=to, title=title, body=body, path=job.get_absolute_url(), team=job.team)
+    path = job.get_absolute_url()
+    notify(key=key, kind=kind, to=to, title=title, body=body, path=path, team=job.team, job_id=job.pk)
 
 
 def _cost(watch: Watch, verb: str) -> str:

@@ -12,12 +12,12 @@ from costs.reports import totals
 from costs.reports.selection import Selection
 from gpuplatform.accounts.changes.tier import change_tier
 from gpuplatform.notifications.models import Notification
-from gpuplatform.notifications.outbox import notify
 from jobs import lifecycle
 from jobs.models import Job, Log
 from jobs.states import State
 from reaper.readings import store
 from tests.costs.support import get
+from tests.gpuplatform.notifications.support import tell
 from tests.support.organisation import make_attempt, make_job
 
 
@@ -55,18 +55,17 @@ def test_everything_about_the_job_goes_and_nothing_about_another(org, ended):
         job.log_chunks.create(start=0, text="output\n")
         job.uploads.create(path="train.py", content=b"print()")
         store.save([store.Frame(job.pk, "", int(job.started_at.timestamp()), {"0": 50}, {})])
-        path = job.get_absolute_url()
-        notify(key=path, kind="job.ended", to=[org.engineer], title="It ended", body="", path=path)
+        tell(org.engineer, kind="job.ended", job_id=job.pk)
 
     def rows_about(job):
         models = [model for model in apps.get_models() if hasattr(model, "job_id")]
-        return {model.__name__ for model in models if model.objects.filter(job=job.pk).exists()}
+        return {model.__name__ for model in models if model.objects.filter(job_id=job.pk).exists()}
 
     before = rows_about(old)
     assert before >= {"Attempt", "Entry", "CostRecord", "Log", "LogChunk", "Upload", "ReadingBlock"}
     tasks.purge()
     assert (rows_about(old), rows_about(young)) == (set(), before)
-    assert Notification.objects.get().path == young.get_absolute_url()
+    assert Notification.objects.get().job_id == young.pk
 
 
 def test_totals_and_a_closed_statement_stay(org, ended, monkeypatch):
