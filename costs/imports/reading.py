@@ -9,7 +9,7 @@ from hashlib import blake2b
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from gpuplatform.core.money import to_micro
+from gpuplatform.core.money import CURRENCY_MARKS, to_micro
 from gpuplatform.core.problems import Refusal
 from gpuplatform.core.progress import Progress
 from gpuplatform.formats.csvfiles import Cell, Column, Table
@@ -28,7 +28,7 @@ COLUMNS = [
     Column("gpus", Cell.NUMBER, required=True),
     Column("start", Cell.TIME, required=True, aliases=("start_time", "started_at")),
     Column("end", Cell.TIME, required=True, aliases=("end_time", "ended_at")),
-    Column("usd_per_hour", Cell.NUMBER, units=("US$", "$", "USD"), blanks=("unpriced", *_NO_VALUE)),
+    Column("usd_per_hour", Cell.NUMBER, units=CURRENCY_MARKS, blanks=("unpriced", *_NO_VALUE)),
 ]
 # By position, as the models store them.
 _LONGEST_TEXTS = tuple(enumerate((300, 200, 150, 200, 100, 100, 100, 60)))

@@ -6,7 +6,7 @@ from zoneinfo import available_timezones
 from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 
-from gpuplatform.formats.yamlfiles import nearest
+from gpuplatform.formats.spelling import nearest
 
 # A team's name is one segment of a URL, so it holds nothing that ends or escapes one, and is never `..`.
 validate_team_name = RegexValidator(

@@ -11,6 +11,8 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from functools import cached_property
 
+from gpuplatform.core.money import without_units
+
 Cells = Callable[[], Iterable[str]]
 
 _WHOLE_WITH_POINT = re.compile(r"\d+[.,]0+")
@@ -30,15 +32,14 @@ def read_id(text: str) -> str:
     return text.rstrip("0")[:-1] if _WHOLE_WITH_POINT.fullmatch(text) else read_text(text)
 
 
-_FLAGS = dict.fromkeys(["true", "yes", "y", "t", "1", "1.0"], True) | dict.fromkeys(
-    ["false", "no", "n", "f", "0", "0.0"], False
-)
+_TRUE = ("true", "yes", "y", "t", "1", "1.0")
+_FALSE = ("false", "no", "n", "f", "0", "0.0")
 
 
 def read_flag(text: str) -> bool:
-    if (flag := _FLAGS.get(text.lower())) is None:
+    if text.lower() not in _TRUE + _FALSE:
         raise ValueError("is neither true nor false")
-    return flag
+    return text.lower() in _TRUE
 
 
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?", re.ASCII)
@@ -71,9 +72,7 @@ class NumberReader:
     def _bare(self, text: str) -> str:
         if not text.isascii():
             text = unicodedata.normalize("NFKC", text).replace("−", "-")
-        for unit in self.units:
-            text = text.removeprefix(unit).removesuffix(unit).strip()
-        return text
+        return without_units(text, self.units)
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
@@ -100,7 +99,7 @@ def _with_point(text: str) -> tuple[str, str]:
     plain = whole + rest.replace(",", ".")
     if not _PLAIN.fullmatch(plain) or (groups and groups[1] in rest):
         raise ValueError("is not a number")
-    return plain, "," if "," in rest else "." if "." in rest else mark
+    return plain, next((each for each in ",." if each in rest), mark)
 
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -133,8 +132,8 @@ class TimeReader:
         if moment.year not in _YEARS:
             raise ValueError(f"is outside the years {_YEARS[0]} to {_YEARS[-1]}")
         if moment.tzinfo is None:
-            moment = datetime.combine(moment, moment.time(), self.zone)  # far quicker than replace()
-            if self.zone is not UTC and (gap := moment.replace(fold=1).timestamp() - moment.timestamp()):
+            moment = moment.replace(tzinfo=self.zone)
+            if gap := moment.replace(fold=1).timestamp() - moment.timestamp():
                 fault = "is ambiguous" if gap > 0 else "never was"
                 raise ValueError(f"{fault}, as the clocks of {self.zone} changed then. Add its offset")
         return moment.astimezone(UTC)

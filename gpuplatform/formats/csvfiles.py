@@ -62,6 +62,10 @@ class Table:
             message = "This is a workbook or an archive. Save the sheet as CSV."
             raise Refusal(Problem("encoding", message, line=1))
         self._text = textfiles.decode(data)
+        if "\0" in self._text:  # PostgreSQL cannot store it
+            line = self._text.count("\n", 0, self._text.index("\0")) + 1
+            message = "This line holds a NUL byte. Save the file as plain CSV."
+            raise Refusal(Problem("encoding", message, line=line))
         self._separator, self.header_line, self._header = self._find_header()
         self._positions = [self._position(column) for column in columns]
         found = zip(columns, self._positions, strict=True)
@@ -123,7 +127,7 @@ class Table:
 
     def _holds_no_data(self, line: int, cells: list[str]) -> bool:
         """A Markdown fence, a row of totals, or the units under the header."""
-        first = next(text for cell in cells if (text := cell.strip()))
+        first = next(filter(None, map(str.strip, cells)))
         return (
             first.startswith("```")
             or (first.lower().rstrip(":") in _TOTALS and "" in cells)

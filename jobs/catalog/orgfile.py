@@ -10,7 +10,7 @@ from rest_framework import serializers
 from gpuplatform.accounts.orgfile.checking import Unquoted
 from gpuplatform.accounts.orgfile.fields import Dollars
 from gpuplatform.accounts.orgfile.section import Run, Section
-from gpuplatform.formats.yamlfiles import as_keyword, nearest
+from gpuplatform.formats.spelling import as_keyword, nearest
 from jobs.catalog.checks import routes_fault
 from jobs.catalog.datasets import replica_address
 from jobs.catalog.models import NAME, Cloud, Cluster, ClusterGpu, Dataset, Replica, SiteSettings

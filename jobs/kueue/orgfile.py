@@ -6,7 +6,8 @@ from typing import Any
 from rest_framework import serializers
 
 from gpuplatform.accounts.models import Team
-from gpuplatform.accounts.orgfile.section import Path, Run, Section
+from gpuplatform.accounts.orgfile.section import Run, Section
+from gpuplatform.formats.yamlschema import Path
 from jobs.catalog.models import NAME, Cluster, ClusterGpu
 from jobs.kueue.layout import cohorts_of
 from jobs.kueue.models import MAX_GPUS, KubernetesAccess, Quota, unknown_gpu_fault

@@ -11,10 +11,8 @@ from jobs.catalog.placement import LOCAL
 from jobs.policy.base import Option, Plan
 from jobs.spec.infra import Infra
 from jobs.spec.labels import to_labels
-from jobs.spec.translate import to_resources, to_task
+from jobs.spec.translate import size_resources, to_task
 
-# The placement has settled these.
-_CHOICE_KEYS = ("infra", "cloud", "region", "zone", "accelerators", "use_spot", "max_hourly_cost")
 _PRELUDE = re.compile(
     r"^# gpuplatform: begin (\S+)\n(.*?)^# gpuplatform: end \1$\n?", re.DOTALL | re.MULTILINE
 )
@@ -74,7 +72,7 @@ def _with_preludes(script: str, preludes: Mapping[str, str]) -> str:
 
 def _resources(plan: Plan, option: Option) -> dict[str, Any]:
     offer, placement = option.offer, option.offer.placement
-    resources = {key: value for key, value in to_resources(option.request).items() if key not in _CHOICE_KEYS}
+    resources = size_resources(option.request)
     if placement.cloud != LOCAL:
         resources["infra"] = str(Infra(placement.cloud, placement.region, placement.zone))
     if placement.cloud == "gcp" and placement.accelerator and offer.cpus and not option.request.instance_type:

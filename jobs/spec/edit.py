@@ -9,12 +9,13 @@ from typing import Any
 import yaml
 
 from gpuplatform.core.problems import Problem, Refusal
-from gpuplatform.formats import yamlfiles
-from gpuplatform.formats.yamlfiles import Mapping, Node, Scalar, plain
+from gpuplatform.formats import yamlfiles, yamlnodes
+from gpuplatform.formats.yamlnodes import Mapping, Node, Scalar, plain
 from jobs.spec import schema
 
 Path = Sequence[str]
 _TYPED = ("resources", "num_nodes", "setup_once")  # where 2 and true are a number and a boolean, not text
+_KEY_ORDER = {(): list(schema.SPEC), ("resources",): list(schema.RESOURCES)}
 _COMMENT = re.compile(r"(?<!\S)#.*")
 _REST_OF_LINE = re.compile(r"[ \t]*(#.*)?$", re.MULTILINE)
 
@@ -27,16 +28,17 @@ def find(root: Node | None, path: Path) -> Node | None:
 
 def set_field(text: str, path: Path, value: str) -> str:
     """An empty value leaves the key with none."""
-    text, root = _load(text)
+    root = yamlfiles.load(text).root
     for written, meaning in _spellings(path, value):
-        wanted = _with(plain(root) or {}, path, meaning)
-        if _means(edited := _put(text, root, path, written), wanted):
+        wanted = _with_value(plain(root) or {}, path, meaning)
+        edited = _put(text, root, path, written)
+        if _reads_as(edited, wanted):
             return edited
-    raise _cannot(path)
+    raise _not_editable(path)
 
 
 def remove_field(text: str, path: Path) -> str:
-    text, root = _load(text)
+    root = yamlfiles.load(text).root
     parent = find(root, path[:-1])
     if not isinstance(parent, Mapping) or path[-1] not in parent.keys:
         return text
@@ -50,69 +52,69 @@ def remove_field(text: str, path: Path) -> str:
         edited = text[:start] + kept
         edited = edited + after if after.startswith("#") else edited.rstrip(" ") + after.removeprefix("\n")
     rest = {name: plain(node) for name, node in parent.values.items() if name != path[-1]}
-    if _means(edited, _with(plain(root), path[:-1], rest if rest or parent.flow else None)):
+    if _reads_as(edited, _with_value(plain(root), path[:-1], rest if rest or parent.flow else None)):
         return edited
-    raise _cannot(path)
+    raise _not_editable(path)
 
 
 def rename_field(text: str, path: Path, name: str) -> str:
-    text, root = _load(text)
+    root = yamlfiles.load(text).root
     parent = find(root, path[:-1])
     if not isinstance(parent, Mapping) or path[-1] not in parent.keys or name in parent.keys:
-        raise _cannot(path)
+        raise _not_editable(path)
     key = parent.keys[path[-1]]
     return text[: key.start] + _key(name) + text[key.end :]
 
 
-def _load(text: str) -> tuple[str, Node | None]:
-    document = yamlfiles.load(text)
-    return document.text, document.root
-
-
 def _put(text: str, root: Node | None, path: Path, written: str) -> str:
     if root is None:
-        return (text.rstrip("\n") + "\n").lstrip("\n") + _entry(path, written, 0, flow=False) + "\n"
+        return (text.rstrip("\n") + "\n").lstrip("\n") + _pair(path, written, 0, flow=False) + "\n"
     parent, depth = root, 0
-    while depth < len(path) - 1 and isinstance(child := find(parent, path[depth : depth + 1]), Mapping):
+    for name in path[:-1]:
+        child = find(parent, [name])
+        if not isinstance(child, Mapping):
+            break
         parent, depth = child, depth + 1
     if not isinstance(parent, Mapping):
-        raise _cannot(path)
+        raise _not_editable(path)
     old = next(((key, value) for key, value in parent.written if key.text == path[depth]), None)
     if old is None:
         return _insert(text, parent, path, depth, written)
     key, value = old
     end = _end(text, value)
-    entry = _entry(path[depth:], written, _column(text, key.start), parent.flow)
-    if "\n" in entry and (rest := _REST_OF_LINE.match(text, end)):
-        entry, end = entry.replace("\n", f"{rest[0]}\n", 1), rest.end()
-    return text[: key.start] + _comment_lines(text, key, value) + entry + text[end:]
+    pair = _pair(path[depth:], written, _column(text, key.start), parent.flow)
+    rest = _REST_OF_LINE.match(text, end)
+    if rest and "\n" in pair:  # the line's comment stays on the key's line
+        pair, end = pair.replace("\n", f"{rest[0]}\n", 1), rest.end()
+    return text[: key.start] + _comment_lines(text, key, value) + pair + text[end:]
 
 
 def _insert(text: str, parent: Mapping, path: Path, depth: int, written: str) -> str:
     """Where the schema's order puts it, so that a field which is cleared and filled again stays in place."""
     if not parent.written:
-        return text[: parent.end - 1] + _entry(path[depth:], written, 0, flow=True) + text[parent.end - 1 :]
-    order = list({(): schema.SPEC, ("resources",): schema.RESOURCES}.get(tuple(path[:depth]), {}))
+        return text[: parent.end - 1] + _pair(path[depth:], written, 0, flow=True) + text[parent.end - 1 :]
+    order = _KEY_ORDER.get(tuple(path[:depth]), [])
     later = order[order.index(path[depth]) :] if path[depth] in order else []
     before = [value for key, value in parent.written if key.text not in later]
     first = parent.written[0][0].start
     column = _column(text, first)
-    entry = _entry(path[depth:], written, column, parent.flow)
+    pair = _pair(path[depth:], written, column, parent.flow)
     gap = ", " if parent.flow else "\n" + " " * column
     if not before:
-        return text[:first] + entry + gap + text[first:]
+        return text[:first] + pair + gap + text[first:]
     end = _end(text, before[-1])
-    if not parent.flow and (rest := _REST_OF_LINE.match(text, end)):
+    rest = _REST_OF_LINE.match(text, end)
+    if rest and not parent.flow:
         end = rest.end()
-    return text[:end] + gap + entry + text[end:]
+    return text[:end] + gap + pair + text[end:]
 
 
-def _entry(path: Path, written: str, column: int, flow: bool) -> str:
+def _pair(path: Path, written: str, column: int, flow: bool) -> str:
     key, indent = _key(path[0]), "\n" + " " * (column + 2)
     if len(path) == 1:
         value = re.sub("\n(?=.)", indent, written)
         return f"{key}: {value}" if value or flow else f"{key}:"
-    inner = _entry(path[1:], written, column + 2, flow)
+    inner = _pair(path[1:], written, column + 2, flow)
     return f"{key}: {{{inner}}}" if flow else f"{key}:{indent}{inner}"
 
 
@@ -140,13 +142,13 @@ def _is_text_to_skypilot(value: str) -> bool:
 
 
 def _key(name: str) -> str:
-    plain = re.fullmatch(r"[\w/~$][\w/~$.-]*", name) and _is_text_to_skypilot(name)
-    return name if plain else json.dumps(name, ensure_ascii=False)
+    is_safe = re.fullmatch(r"[\w/~$][\w/~$.-]*", name) and _is_text_to_skypilot(name)
+    return name if is_safe else json.dumps(name, ensure_ascii=False)
 
 
 def _end(text: str, node: Node) -> int:
     """Without the blank lines that a block takes with it."""
-    return node.alias[1] if node.alias else len(text[: node.end].rstrip())
+    return node.alias.end if node.alias else len(text[: node.end].rstrip())
 
 
 def _column(text: str, offset: int) -> int:
@@ -154,7 +156,7 @@ def _column(text: str, offset: int) -> int:
 
 
 def _comment_lines(text: str, key: Scalar, value: Node) -> str:
-    """The comments inside an entry that is about to go, as lines to stand in its place."""
+    """The comments inside a pair that is about to go, as lines to stand in its place."""
     comments, done = [], key.end
     for scalar in _scalars(value):
         header = text[scalar.start : scalar.end].partition("\n")[0] if scalar.style in ("|", ">") else ""
@@ -169,7 +171,7 @@ def _scalars(node: Node) -> Iterator[Scalar]:
         return
     if isinstance(node, Scalar):
         yield node
-    elif isinstance(node, yamlfiles.Sequence):
+    elif isinstance(node, yamlnodes.Sequence):
         for item in node.items:
             yield from _scalars(item)
     elif isinstance(node, Mapping):
@@ -178,31 +180,31 @@ def _scalars(node: Node) -> Iterator[Scalar]:
             yield from _scalars(value)
 
 
-def _with(data: Any, path: Path, value: Any) -> Any:
+def _with_value(data: Any, path: Path, value: Any) -> Any:
     if not path:
         return value
     if not isinstance(data, dict | None):
-        raise _cannot(path)
-    return {**(data or {}), path[0]: _with((data or {}).get(path[0]), path[1:], value)}
+        raise _not_editable(path)
+    return {**(data or {}), path[0]: _with_value((data or {}).get(path[0]), path[1:], value)}
 
 
-def _means(text: str, wanted: Any) -> bool:
+def _reads_as(text: str, wanted: Any) -> bool:
     """Every edit is read back, so that a layout which we did not foresee is refused and not damaged."""
     try:
-        mended, root = _load(text)
+        root = yamlfiles.load(text).root
     except Refusal:
         return False
-    return mended == text and bool(_loosely(plain(root)) == _loosely(wanted))
+    return bool(_without_last_newlines(plain(root)) == _without_last_newlines(wanted))
 
 
-def _loosely(data: Any) -> Any:
+def _without_last_newlines(data: Any) -> Any:
     """A block at the very end of a text gains its last newline when a line is put after it."""
     if isinstance(data, dict):
-        return {name: _loosely(value) for name, value in data.items()}
+        return {name: _without_last_newlines(value) for name, value in data.items()}
     return data.removesuffix("\n") if isinstance(data, str) else data
 
 
-def _cannot(path: Path) -> Refusal:
+def _not_editable(path: Path) -> Refusal:
     field = ".".join(path)
     message = f"The form cannot change {field} without changing something else. Change it in the YAML."
     return Refusal(Problem("not_editable", message, field))

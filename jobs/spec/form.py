@@ -1,13 +1,15 @@
 """The spec as a form. The text is the only truth: the form shows it, and each change is an edit of it."""
 
+import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from gpuplatform.core.problems import Problem
-from gpuplatform.formats import yamlfiles
-from gpuplatform.formats.yamlfiles import Node, Scalar, is_empty, nearest
+from gpuplatform.formats import yamlfiles, yamlnodes
+from gpuplatform.formats.spelling import nearest
+from gpuplatform.formats.yamlnodes import Node, Scalar, is_empty
 from jobs.spec import edit, schema
 from jobs.spec.model import COST_OWNER_LABEL, DEV_LABEL
 from jobs.spec.parse import MAX_NAME
@@ -46,9 +48,13 @@ class Fix:
     label: str
     change: Change
 
+    @property
+    def change_as_json(self) -> str:
+        return json.dumps(asdict(self.change))
+
 
 def apply_change(text: str, change: Change) -> str:
-    path = _place(yamlfiles.load(text).root, change.path)
+    path = _written_path(yamlfiles.load(text).root, change.path)
     if change.rename:
         return edit.rename_field(text, path, change.rename)
     if change.value is None:
@@ -57,20 +63,22 @@ def apply_change(text: str, change: Change) -> str:
 
 
 def node_of(root: Node | None, field: str) -> Node | None:
-    return edit.find(root, _place(root, field.split(".")))
+    return edit.find(root, _written_path(root, field.split(".")))
 
 
 def form_values(root: Node | None) -> dict[str, Any]:
-    """A text for each field, and for each table its rows: name, value, and whether the form can edit it."""
+    """A text for each field, and for each table its rows."""
     values: dict[str, Any] = {field: _field_value(field, node_of(root, field)) for field in FIELDS}
     for table in TABLES:
         node = edit.find(root, [table])
-        rows = node.values.items() if isinstance(node, yamlfiles.Mapping) else ()
-        values[table] = [
-            (name, _one_line(value), isinstance(value, Scalar) and "\n" not in value.text)
-            for name, value in rows
-        ]
+        rows = node.values if isinstance(node, yamlnodes.Mapping) else {}
+        values[table] = [_table_row(name, value) for name, value in rows.items()]
     return values
+
+
+def _table_row(name: str, node: Node) -> dict[str, Any]:
+    editable = isinstance(node, Scalar) and "\n" not in node.text
+    return {"name": name, "value": _one_line(node), "editable": editable}
 
 
 def key_of(field: str) -> schema.Key:
@@ -92,24 +100,25 @@ def completions(keys: Mapping[str, schema.Key], offered: Mapping[str, Sequence[s
     }
 
 
-def fixes_for(problem: Problem, root: Node | None, cost_owners: Sequence[str]) -> Iterator[Fix]:
+def fixes_for(problem: Problem, root: Node | None, cost_owners: Sequence[str]) -> list[Fix]:
     path = (problem.field or "").split(".")
     if problem.field == "name" and problem.code in ("required", "invalid"):
         name = _name_from(root)
-        yield Fix(f"Name it {name}", Change(path, name))
-    elif problem.field == "resources" and problem.code == "required":
-        yield Fix("Make it a CPU job", Change(["resources", "cpus"], "2+"))
-    elif problem.field == COST_OWNER and problem.code.startswith("cost_owner"):
-        for owner in cost_owners[:_MAX_OWNER_FIXES]:
-            yield Fix(f"Bill {owner}", Change(path, owner))
-    elif problem.code in ("unknown_key", "not_run", "not_allowed") and edit.find(root, path):
-        meant = nearest(path[-1], key_of(".".join(path[:-1])).keys)
-        if meant and f"'{meant}'?" in problem.message and not edit.find(root, [*path[:-1], meant]):
-            yield Fix(f"Rename to {meant}", Change(path, rename=meant))
-        yield Fix("Remove it", Change(path))
+        return [Fix(f"Name it {name}", Change(path, name))]
+    if problem.field == "resources" and problem.code == "required":
+        return [Fix("Make it a CPU job", Change(["resources", "cpus"], "2+"))]
+    if problem.field == COST_OWNER and problem.code.startswith("cost_owner"):
+        return [Fix(f"Bill {owner}", Change(path, owner)) for owner in cost_owners[:_MAX_OWNER_FIXES]]
+    if problem.code not in ("unknown_key", "not_run", "not_allowed") or not edit.find(root, path):
+        return []
+    remove = Fix("Remove it", Change(path))
+    meant = nearest(path[-1], key_of(".".join(path[:-1])).keys)
+    if meant and f"'{meant}'?" in problem.message and not edit.find(root, [*path[:-1], meant]):
+        return [Fix(f"Rename to {meant}", Change(path, rename=meant)), remove]
+    return [remove]
 
 
-def _place(root: Node | None, path: Sequence[str]) -> Sequence[str]:
+def _written_path(root: Node | None, path: Sequence[str]) -> Sequence[str]:
     places = [path, *(other.split(".") for other in FIELDS.get(".".join(path), ()))]
     return next((place for place in places if edit.find(root, place)), path)
 
@@ -125,9 +134,9 @@ def _field_value(field: str, node: Node | None) -> str:
 
 
 def _one_line(node: Node | None) -> str:
-    if isinstance(node, yamlfiles.Sequence):
+    if isinstance(node, yamlnodes.Sequence):
         return f"[{', '.join(map(_one_line, node.items))}]"
-    if isinstance(node, yamlfiles.Mapping):
+    if isinstance(node, yamlnodes.Mapping):
         pairs = (
             name if is_empty(value) else f"{name}: {_one_line(value)}" for name, value in node.values.items()
         )

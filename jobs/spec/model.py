@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from gpuplatform.core.money import plain
+from gpuplatform.formats.yamlschema import line_of
 
 COST_OWNER_LABEL = "showback_cost_owner_ref"
 DEV_LABEL = "dev"
@@ -103,6 +104,4 @@ class Spec:
 
     def line_of(self, dotted_field: str) -> int | None:
         """The field's line, or that of the nearest parent which is written."""
-        while dotted_field and dotted_field not in self.lines:
-            dotted_field = dotted_field.rpartition(".")[0]
-        return self.lines.get(dotted_field)
+        return line_of(dotted_field, self.lines)

@@ -5,9 +5,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from gpuplatform.core.problems import Problem, Refusal
-from gpuplatform.formats import textfiles, yamlfiles
+from gpuplatform.formats import textfiles, yamlfiles, yamlnodes
+from gpuplatform.formats.spelling import shown
 from jobs.spec import schema
-from jobs.spec.checker import SpecValue, shown
+from jobs.spec.checker import SpecValue
 from jobs.spec.model import DEV_LABEL, RESERVED_LABEL, Priority, Repository, Spec
 from jobs.spec.paths import PathReader
 from jobs.spec.resources import read_requests
@@ -17,6 +18,8 @@ MAX_NAME = 100
 MAX_NODES = 1000
 MAX_LABELS = 50  # AWS takes no more tags
 MAX_PROBLEMS = 100
+_NAME = f"(?=-*[a-z0-9])[a-z0-9-]{{1,{MAX_NAME}}}"
+_NAME_RULE = f"letters from A to Z, digits and hyphens only, at most {MAX_NAME}"
 _LABEL_KEY = re.compile(r"[A-Za-z][\w./-]{0,99}", re.ASCII)
 _REQUIRED = {
     "name": "The job has no name. Add one, such as 'name: my-job'.",
@@ -37,16 +40,15 @@ def parse_spec(text: str, uploads: Collection[str] | None = None) -> Parsed:
         document = yamlfiles.load(textfiles.normalise(text))
     except Refusal as refusal:
         return Parsed(None, refusal.problems)
-    if not isinstance(document.root, yamlfiles.Mapping):
+    if not isinstance(document.root, yamlnodes.Mapping):
         message = "A spec is lines of 'key: value', with at least name, resources and run. Add those."
         return Parsed(None, [Problem("invalid", message, line=document.root.line if document.root else 1)])
-    root = SpecValue(document.root, "", document.root.line, document.problems, {})
+    root = SpecValue(document.root, document.root.line, document.problems, lines={})
     spec = _read_spec(root, uploads)
     problems = sorted(dict.fromkeys(root.problems), key=lambda problem: problem.line or 0)
     if len(problems) > MAX_PROBLEMS:
-        message = (
-            f"There are {len(problems) - MAX_PROBLEMS} more problems from here on. Fix those above first."
-        )
+        more = len(problems) - MAX_PROBLEMS
+        message = f"There are {more} more problems from here on. Fix those above first."
         problems[MAX_PROBLEMS:] = [Problem("too_many_problems", message, line=problems[MAX_PROBLEMS].line)]
     return Parsed(None if problems else spec, problems)
 
@@ -60,15 +62,17 @@ def _read_spec(root: SpecValue, uploads: Collection[str] | None) -> Spec:
     workdir = paths.workdir(top["workdir"]) if "workdir" in top else None
     priority = resources.get("priority_class")
     priority_name = priority and priority.choice(schema.RESOURCES["priority_class"].values)
-    name_rule = f"letters from A to Z, digits and hyphens only, at most {MAX_NAME}"
+    name = top["name"].word(_NAME, _NAME_RULE) if "name" in top else None
+    run = top["run"].text() if "run" in top else ""
+    setup = top["setup"].text() if "setup" in top else ""
+    num_nodes = top["num_nodes"].integer(1, MAX_NODES) if "num_nodes" in top else None
     spec = Spec(
-        name=("name" in top and top["name"].word(f"(?=-*[a-z0-9])[a-z0-9-]{{1,{MAX_NAME}}}", name_rule))
-        or "",
-        run=("run" in top and top["run"].text()) or "",
+        name=name or "",
+        run=run or "",
         requests=requests,
         ordered=ordered,
-        num_nodes=("num_nodes" in top and top["num_nodes"].integer(1, MAX_NODES)) or 1,
-        setup=("setup" in top and top["setup"].text()) or "",
+        num_nodes=num_nodes or 1,
+        setup=setup or "",
         setup_once=bool("setup_once" in top and top["setup_once"].boolean()),
         priority=Priority(priority_name) if priority_name else None,
         labels=_read_labels(top, resources),
@@ -79,11 +83,10 @@ def _read_spec(root: SpecValue, uploads: Collection[str] | None) -> Spec:
         mounts=paths.mounts(top["file_mounts"], "workdir" in top) if "file_mounts" in top else {},
         lines=root.lines,
     )
-    blank_run = "run" not in top or (isinstance(top["run"].node, yamlfiles.Scalar) and not spec.run.strip())
     missing = {
         "name": "name" not in top,
         "resources": "resources" not in root.lines,
-        "run": blank_run and not spec.is_dev,
+        "run": run is not None and not run.strip() and not spec.is_dev,
     }
     for key in filter(missing.get, missing):
         root.problems.append(Problem("required", _REQUIRED[key], key, root.lines.get(key, root.line)))
@@ -94,28 +97,28 @@ def _read_labels(*parents: Mapping[str, SpecValue]) -> dict[str, str]:
     labels: dict[str, str] = {}
     for block in (parent["labels"] for parent in parents if "labels" in parent):
         block.lines.setdefault("labels", block.line)
-        for key, entry in block.entries("team: search").items():
-            entry.lines.setdefault(f"labels.{key}", entry.line)
-            value = _read_label(key, entry)
-            if value is not None and labels.setdefault(key, value) != value:
-                entry.report("conflict", f"The label {key} has another value under labels. Keep one.")
+        for key, value in block.pairs("team: search").items():
+            value.lines.setdefault(f"labels.{key}", value.line)
+            text = _read_label(key, value)
+            if text is not None and labels.setdefault(key, text) != text:
+                value.report("conflict", f"The label {key} has another value under labels. Keep one.")
         if len(labels) > MAX_LABELS:
             block.report("too_large", f"A job may have {MAX_LABELS} labels. Keep fewer.")
     return labels
 
 
-def _read_label(key: str, entry: SpecValue) -> str | None:
+def _read_label(key: str, value: SpecValue) -> str | None:
     if RESERVED_LABEL.match(key):
-        entry.report(
+        value.report(
             "not_allowed", f"The label {shown(key)} is not allowed: the platform sets it. Remove it."
         )
     elif not _LABEL_KEY.fullmatch(key):
-        entry.report("invalid", f"{shown(key)} is no label. Start with a letter; then use a-z 0-9 _ - . /")
+        value.report("invalid", f"{shown(key)} is no label. Start with a letter; then use a-z 0-9 _ - . /")
     elif key == DEV_LABEL:
-        return "true" if entry.boolean() else "false"
+        return "true" if value.boolean() else "false"
     else:
-        text = entry.text()
+        text = value.text()
         if text is not None and len(text) > 256:
-            entry.expected("at most 256 characters")
-        return "" if yamlfiles.is_empty(entry.node) else text and text.strip()
+            value.expected("at most 256 characters")
+        return "" if yamlnodes.is_empty(value.node) else text and text.strip()
     return None

@@ -5,9 +5,10 @@ from collections.abc import Collection
 from pathlib import PurePosixPath
 from typing import Any
 
-from gpuplatform.formats.yamlfiles import is_empty
+from gpuplatform.formats.spelling import shown
+from gpuplatform.formats.yamlnodes import is_empty
 from jobs.spec import schema
-from jobs.spec.checker import SpecValue, shown
+from jobs.spec.checker import SpecValue
 from jobs.spec.model import Mount, Repository
 from jobs.spec.uploads import MAX_DEPTH, confined
 from jobs.spec.variables import Variables, expand
@@ -33,22 +34,22 @@ class PathReader:
         self.folders = {str(folder) for path in uploads or () for folder in PurePosixPath(path).parents}
         self.claimed: dict[str, str] = {}  # which written path each upload stands for
 
-    def workdir(self, entry: SpecValue) -> str | Repository | None:
-        if not entry.is_mapping:
-            path = self.expanded(entry)
-            return None if path is None else self.local(entry, path, folder=True)
-        parts = entry.known(schema.REPOSITORY)
+    def workdir(self, value: SpecValue) -> str | Repository | None:
+        if not value.is_mapping:
+            path = self.expanded(value)
+            return None if path is None else self.local(value, path, folder=True)
+        parts = value.known(schema.REPOSITORY)
         if "url" not in parts:
-            entry.report("required", "A git workdir needs its url. Add url: https://...")
+            value.report("required", "A git workdir needs its url. Add url: https://...")
             return None
         what = "an https:// address with no password; for a private repository, put GIT_TOKEN in secrets"
         url = self.matching(parts["url"], _GIT_URL, what)
         ref = self.matching(parts["ref"], _GIT_REF, "a branch, tag or commit") if "ref" in parts else "HEAD"
         return Repository(url, ref) if url and ref else None
 
-    def mounts(self, entry: SpecValue, has_workdir: bool) -> dict[str, Mount]:
+    def mounts(self, value: SpecValue, has_workdir: bool) -> dict[str, Mount]:
         mounts: dict[str, Mount] = {}
-        for written, item in entry.entries("/data: s3://bucket/path").items():
+        for written, item in value.pairs("/data: s3://bucket/path").items():
             target = self.target(item, written, has_workdir)
             mount = self.long_form(item) if item.is_mapping else Mount(self.source(item) or "")
             if target in mounts:
@@ -58,28 +59,28 @@ class PathReader:
                 item.lines[f"file_mounts.{target}"] = item.line
         return mounts
 
-    def target(self, entry: SpecValue, written: str, has_workdir: bool) -> str | None:
-        path = expand(entry, written, self.variables)
+    def target(self, value: SpecValue, written: str, has_workdir: bool) -> str | None:
+        path = expand(value, written, self.variables)
         if path is None:
             return None
         if not _TARGET.fullmatch(path) or ".." in path.split("/") or path.strip("/.") in ("", "~"):
             message = f"{shown(written)} is no place for a mount. Use a path such as /data, with no spaces."
-            entry.report("invalid", message)
+            value.report("invalid", message)
         elif has_workdir and path.rstrip("/") == _SKY_WORKDIR:
-            entry.report("conflict", f"{_SKY_WORKDIR} is where workdir goes. Mount below it, or elsewhere.")
+            value.report("conflict", f"{_SKY_WORKDIR} is where workdir goes. Mount below it, or elsewhere.")
         return path.rstrip("/")
 
-    def source(self, entry: SpecValue, folder: bool = False) -> str | None:
-        if is_empty(entry.node):
-            entry.report("empty_value", f"{entry.field} has no source. Enter a bucket or an attached file.")
+    def source(self, value: SpecValue, folder: bool = False) -> str | None:
+        if is_empty(value.node):
+            value.report("empty_value", f"{value.field} has no source. Enter a bucket or an attached file.")
             return None
-        path = self.expanded(entry)
+        path = self.expanded(value)
         if path is None or (_BUCKET.fullmatch(path) and ".." not in path.split("/")):
             return path
-        return self.local(entry, path, folder)
+        return self.local(value, path, folder)
 
-    def long_form(self, entry: SpecValue) -> Mount:
-        parts = entry.known(schema.MOUNT)
+    def long_form(self, value: SpecValue) -> Mount:
+        parts = value.known(schema.MOUNT)
         options: dict[str, Any] = {}
         if "name" in parts:
             what = "a bucket's name: 3 to 63 small letters, digits, dots and hyphens"
@@ -92,20 +93,20 @@ class PathReader:
         source = self.source(parts["source"], folder=True) if "source" in parts else ""
         bucket = _BUCKET.fullmatch(source or "")
         if source is not None and not bucket and "name" not in parts:
-            entry.report(
-                "empty_value", f"{entry.field} needs a bucket. Enter its name, or its address as source."
+            value.report(
+                "empty_value", f"{value.field} needs a bucket. Enter its name, or its address as source."
             )
         elif bucket and "name" in parts:
             parts["name"].report("conflict", "The source already names the bucket. Remove name.")
         elif bucket and _is_part_of_bucket(bucket) and options["mode"] in ("MOUNT", "MOUNT_CACHED"):
-            entry.report("conflict", "Only a whole bucket can be mounted. Add mode: COPY, or drop the path.")
+            value.report("conflict", "Only a whole bucket can be mounted. Add mode: COPY, or drop the path.")
         return Mount(source or "", options)
 
-    def local(self, entry: SpecValue, path: str, folder: bool) -> str | None:
+    def local(self, value: SpecValue, path: str, folder: bool) -> str | None:
         """The upload that the path stands for; with no uploads to check, the path itself."""
         if _ADDRESS.search(path) or not _LOCAL.fullmatch(path):
-            buckets = "" if entry.field == "workdir" else "an s3://, gs:// or az:// address, or "
-            entry.expected(f"{buckets}the path of an attached {'folder' if folder else 'file or folder'}")
+            buckets = "" if value.field == "workdir" else "an s3://, gs:// or az:// address, or "
+            value.expected(f"{buckets}the path of an attached {'folder' if folder else 'file or folder'}")
             return None
         if self.files is None:
             return path
@@ -119,19 +120,19 @@ class PathReader:
                 f"{shown(path)} means your own files, and none is attached under that name. Attach it under "
                 "Files on the submit page, send it with the spec in the API, or use a bucket."
             )
-            entry.report("missing_upload", message)
+            value.report("missing_upload", message)
             return None
         if folder and upload not in self.folders:
-            entry.expected("a folder")
+            value.expected("a folder")
         return upload
 
-    def expanded(self, entry: SpecValue) -> str | None:
-        return expand(entry, entry.text(), self.variables)
+    def expanded(self, value: SpecValue) -> str | None:
+        return expand(value, value.text(), self.variables)
 
-    def matching(self, entry: SpecValue, pattern: re.Pattern[str], what: str) -> str | None:
-        text = self.expanded(entry)
+    def matching(self, value: SpecValue, pattern: re.Pattern[str], what: str) -> str | None:
+        text = self.expanded(value)
         if text is not None and not pattern.fullmatch(text):
-            entry.expected(what)
+            value.expected(what)
             return None
         return text
 

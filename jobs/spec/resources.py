@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from gpuplatform.formats.yamlfiles import Scalar, Sequence, is_empty
+from gpuplatform.core.money import parse_dollars
+from gpuplatform.formats.spelling import shown
+from gpuplatform.formats.yamlnodes import Scalar, Sequence, is_empty
 from jobs.spec import extras, schema
-from jobs.spec.checker import NUMBER, SpecValue, shown
+from jobs.spec.checker import NUMBER, SpecValue
 from jobs.spec.infra import Infra
 from jobs.spec.model import Accelerator, Amount, Request, Spot
 
 MAX_REQUESTS = 64
 MAX_GPUS_PER_NODE = 1024
+MAX_HOURLY_COST = 10**9
 _ACCELERATOR = re.compile(rf"([A-Za-z][\w.-]{{0,59}})(?: ?: ?({NUMBER}))?", re.ASCII)
 _SKY_NAMES = {name: name for name in (*schema.CLOUDS, "slurm", "local")} | {schema.CHEAPEST: ""}
 
@@ -21,8 +25,8 @@ def read_requests(
     resources: Mapping[str, SpecValue], cloud: SpecValue | None
 ) -> tuple[tuple[Request, ...], bool]:
     """The requests, and whether their order is a preference."""
-    everywhere = _read_place(cloud) if cloud else {}
-    _read_fields(resources, everywhere)  # for its problems, also those of a key that is overridden
+    pinned = _read_place(cloud) if cloud else {}  # the top-level `cloud` holds for every alternative
+    _read_fields(resources, pinned)  # for its problems, also those of a key that is overridden
     if "any_of" in resources and "ordered" in resources:
         resources["ordered"].report("conflict", "resources has both any_of and ordered. Keep one.")
     alternatives = resources.get("ordered") or resources.get("any_of")
@@ -36,11 +40,11 @@ def read_requests(
     requests: list[Request] = []
     for override in overrides or [{}]:
         # A key is overridden whole: `infra: gcp` keeps no region of `infra: aws/us-east-1`.
-        inherited = {name: entry for name, entry in resources.items() if name not in override}
-        requests += _requests(
-            everywhere | _read_fields(inherited, everywhere) | _read_fields(override, everywhere)
-        )
-        if len(requests) > MAX_REQUESTS and (culprit := alternatives or gpus):
+        inherited = {name: value for name, value in resources.items() if name not in override}
+        fields = pinned | _read_fields(inherited, pinned) | _read_fields(override, pinned)
+        requests += _requests(fields)
+        culprit = alternatives or gpus
+        if culprit and len(requests) > MAX_REQUESTS:
             culprit.report("too_large", f"resources has over {MAX_REQUESTS} alternatives. Keep fewer.")
             break
     return tuple(requests), listed or "ordered" in resources
@@ -54,80 +58,87 @@ def _requests(fields: dict[str, Any]) -> list[Request]:
     return [Request(accelerator, spot=spot, extras=passed, **fields) for accelerator in accelerators]
 
 
-def _read_fields(entries: Mapping[str, SpecValue], everywhere: Mapping[str, str]) -> dict[str, Any]:
+def _read_fields(values: Mapping[str, SpecValue], pinned: Mapping[str, str]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
-    place = dict(everywhere)
-    for name, entry in entries.items():
+    place = dict(pinned)
+    for name, value in values.items():
         if name in ("accelerators", "gpus"):
             if "accelerators" in fields:
-                entry.report("conflict", "gpus is another name for accelerators. Keep one of the two.")
-            fields["accelerators"] = _read_accelerators(entry)
-            entry.lines.setdefault("resources.accelerators", entry.line)
+                value.report("conflict", "gpus is another name for accelerators. Keep one of the two.")
+            fields["accelerators"] = _read_accelerators(value)
+            value.lines.setdefault("resources.accelerators", value.line)
         elif name in ("infra", "cloud", "region", "zone"):
-            found = _read_place(entry) if name in ("infra", "cloud") else {name: _read_name(entry)}
-            for part, value in found.items():
-                if value and place.setdefault(part, value) != value:
-                    message = (
-                        f"The {part} is {shown(value)} here and {shown(place[part])} elsewhere. Keep one."
-                    )
-                    entry.report("conflict", message)
-                fields[part] = value
-            entry.lines.setdefault("cloud", entry.line)
+            found = _read_place(value) if name in ("infra", "cloud") else {name: _read_name(value)}
+            for part, text in found.items():
+                if text and place.setdefault(part, text) != text:
+                    both = f"{shown(text)} here and {shown(place[part])} elsewhere"
+                    value.report("conflict", f"The {part} is {both}. Keep one.")
+                fields[part] = text
+            value.lines.setdefault("cloud", value.line)
         elif name == "instance_type":
-            fields[name] = _read_name(entry)
+            fields[name] = _read_name(value)
         elif name == "cpus":
-            cpus = entry.positive(rf"({NUMBER})\+?", "a number such as 16 or 16+")
-            fields[name] = cpus and Amount(cpus[0])
+            cpus = value.positive(rf"({NUMBER})\+?", "a number such as 16 or 16+")
+            fields[name] = cpus and Amount(cpus.number)
         elif name == "memory":
-            size = extras.gigabytes(entry)
+            size = extras.gigabytes(value)
             fields["memory_gb"] = size and Amount(size)
         elif name == "max_hourly_cost":
-            cost = entry.positive(rf"\$?({NUMBER})", "dollars above zero, such as 12.50")
-            fields[name] = cost and cost[0]
+            fields[name] = _read_dollars(value)
         elif name == "use_spot":
-            fields[name] = entry.boolean()
+            fields[name] = value.boolean()
         elif name in extras.READERS:
-            fields[name] = extras.READERS[name](entry)
+            fields[name] = extras.READERS[name](value)
     return fields
 
 
-def _read_name(entry: SpecValue) -> str:
-    return entry.word(extras.PLACE, "the provider's name for it, with no spaces") or ""
+def _read_dollars(value: SpecValue) -> Decimal | None:
+    with suppress(ValueError):
+        amount = parse_dollars(value.node.keyword if isinstance(value.node, Scalar) else "")
+        if 0 < amount < MAX_HOURLY_COST:
+            return amount
+    value.expected("dollars above zero, such as 12.50")
+    return None
 
 
-def _read_place(entry: SpecValue) -> dict[str, str]:
+def _read_name(value: SpecValue) -> str:
+    return value.word(extras.PLACE, "the provider's name for it, with no spaces") or ""
+
+
+def _read_place(value: SpecValue) -> dict[str, str]:
     """The parts of CLOUD/REGION/ZONE that are pinned."""
     what = f"{schema.CHEAPEST}, a cloud ({', '.join(schema.CLOUDS)}), a cluster's name or CLOUD/REGION/ZONE"
-    written = entry.word(r"(?=.{1,200}$)(\*|\w[\w.:@-]*)(/(\*|\w[\w.:@-]*))*(?<!\.)/?", what)
+    written = value.word(r"(?=.{1,200}$)(\*|\w[\w.:@-]*)(/(\*|\w[\w.:@-]*))*(?<!\.)/?", what)
     if not written:
         return {}
     infra = Infra.parse(written.rstrip("/"))
     if "/" in (infra.zone or ""):
-        entry.expected(what)
+        value.expected(what)
     cloud = infra.cloud and _SKY_NAMES.get(infra.cloud.lower(), infra.cloud)
     parts = {"cloud": cloud, "region": infra.region, "zone": infra.zone}
-    return {part: value for part, value in parts.items() if value}
+    return {part: text for part, text in parts.items() if text}
 
 
-def _read_accelerators(entry: SpecValue) -> list[Accelerator]:
-    if isinstance(entry.node, Scalar) and entry.node.keyword.lower() == "none":
+def _read_accelerators(value: SpecValue) -> list[Accelerator]:
+    if isinstance(value.node, Scalar) and value.node.keyword.lower() == "none":
         return []
-    if entry.is_mapping:
+    if value.is_mapping:
         written = [
             name if is_empty(item.node) else f"{name}:{item.text()}"
-            for name, item in entry.entries("H100: 8").items()
+            for name, item in value.pairs("H100: 8").items()
         ]
     else:
-        written = [item.node.keyword if isinstance(item.node, Scalar) else "" for item in entry.items()]
+        written = [item.node.keyword if isinstance(item.node, Scalar) else "" for item in value.items()]
     accelerators = []
     for text in written:
         found = _ACCELERATOR.fullmatch(text.strip())
-        if found and 0 < (count := Decimal(found[2] or 1)) <= MAX_GPUS_PER_NODE:
-            accelerators.append(Accelerator(found[1], count))
+        accelerator = found and Accelerator(found[1], Decimal(found[2] or 1))
+        if accelerator and 0 < accelerator.count <= MAX_GPUS_PER_NODE:
+            accelerators.append(accelerator)
         else:
             message = (
                 f"{shown(text)} is not an accelerator. Write TYPE:COUNT with a count above 0 and up to "
                 f"{MAX_GPUS_PER_NODE}, such as H100:8, or {{A100:8, H100:8}} for any of several."
             )
-            entry.report("invalid", message)
+            value.report("invalid", message)
     return list(dict.fromkeys(accelerators))

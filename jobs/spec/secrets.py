@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from gpuplatform.core.problems import Refusal
 from gpuplatform.formats import textfiles, yamlfiles
-from gpuplatform.formats.yamlfiles import Mapping, Node, Scalar, Sequence
+from gpuplatform.formats.yamlnodes import Mapping, Node, Scalar, Sequence
 from jobs.spec.model import Spec
 
 HIDDEN = "<hidden>"
@@ -24,8 +24,6 @@ _WELL_KNOWN_KEY = re.compile(
 )
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
 _ANCHOR = re.compile(r"(?:!\S*\s+)?(&[\w-]+)")
-
-Span = tuple[int, int]
 
 
 def looks_secret(name: str, value: str) -> bool:
@@ -49,31 +47,31 @@ def mask(text: str, values: Iterable[str]) -> str:
     for value in values:
         lines = (line.strip() for line in value.splitlines())
         needles |= {value.strip(), *(line for line in lines if len(line) >= _SHORTEST_PART)}
-    spans = []
-    for needle in needles - {""}:
-        start = text.find(needle)
-        while start >= 0:
-            spans.append((start, start + len(needle)))
-            start = text.find(needle, start + len(needle))
+    spans = [found.span() for needle in needles - {""} for found in re.finditer(re.escape(needle), text)]
+    return _replaced(text, dict.fromkeys(spans, HIDDEN))
+
+
+def _replaced(text: str, replacements: dict[tuple[int, int], str]) -> str:
+    """Spans that overlap are replaced together, by the first one's text."""
     pieces, done = [], 0
-    for start, end in sorted(spans):
+    for (start, end), replacement in sorted(replacements.items()):
         if start >= done:
-            pieces += [text[done:start], HIDDEN]
+            pieces += [text[done:start], replacement]
         done = max(done, end)
     return "".join(pieces) + text[done:]
 
 
 def redact(text: str, for_submitter: bool) -> str:
     """A spec for display. Others see no value of `envs` or `secrets`; the submitter sees harmless ones."""
+    text = textfiles.normalise(text)
     try:
-        document = yamlfiles.load(textfiles.normalise(text))
+        document = yamlfiles.load(text)
     except Refusal:
         return UNREADABLE
-    text = document.text
     if document.problems or not isinstance(document.root, Mapping):
         return UNREADABLE if text.strip() else ""
 
-    replacements: dict[Span, str] = {}
+    replacements: dict[tuple[int, int], str] = {}
     secrets = set(_WELL_KNOWN_KEY.findall(text)) | set(_URL_PASSWORD.findall(text))
     for block, node in _variable_blocks(document.root):
         for name, value in _values(node, ""):
@@ -85,13 +83,7 @@ def redact(text: str, for_submitter: bool) -> str:
         if not for_submitter:
             replacements |= dict.fromkeys(_comments(text, block, node), f"# {HIDDEN}")
 
-    pieces, done = [], 0
-    secrets = {secret for secret in secrets if len(secret) >= _SHORTEST_PART}
-    for (start, end), replacement in sorted(replacements.items()):
-        if start >= done:
-            pieces += [text[done:start], replacement]
-        done = max(done, end)
-    return mask("".join(pieces) + text[done:], secrets)
+    return mask(_replaced(text, replacements), [each for each in secrets if len(each) >= _SHORTEST_PART])
 
 
 def _variable_blocks(node: Node) -> Iterator[tuple[Scalar, Node]]:
@@ -101,7 +93,10 @@ def _variable_blocks(node: Node) -> Iterator[tuple[Scalar, Node]]:
             yield from _variable_blocks(item)
     elif isinstance(node, Mapping):
         for key, value in node.written:
-            yield from [(key, value)] if key.text in ("envs", "secrets") else _variable_blocks(value)
+            if key.text in ("envs", "secrets"):
+                yield key, value
+            else:
+                yield from _variable_blocks(value)
 
 
 def _values(node: Node, name: str) -> Iterator[tuple[str, Scalar]]:
@@ -120,10 +115,10 @@ def _placeholder(written: str) -> str:
     return (f"{anchor[1]} " if anchor else "") + HIDDEN + ("\n" if written.endswith("\n") else "")
 
 
-def _comments(text: str, block: Scalar, node: Node) -> Iterator[Span]:
+def _comments(text: str, block: Scalar, node: Node) -> Iterator[tuple[int, int]]:
     """In and just below a block of variables, where people keep the value that they used before."""
     values = sorted((value.start, value.end) for _, value in _values(node, "") if not value.alias)
-    end = node.alias[1] if node.alias else node.end
+    end = node.written_end
     below = re.compile(r"(?:\s*#.*)*").match(text, end)
     done = block.end
     for start, value_end in [*values, (below.end() if below else end, 0)]:

@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from gpuplatform.core.money import plain
-from jobs.spec.infra import Infra
-from jobs.spec.labels import to_labels
-from jobs.spec.model import Amount, Mount, Repository, Request, Spec, Spot
+from jobs.spec.model import Amount, Mount, Repository, Request, Spec
 from jobs.spec.uploads import confined
 
 _GIT_TOKEN = '!f() { echo username=x-access-token; echo "password=$GIT_TOKEN"; }; f'
 
 
 def to_task(spec: Spec, name: str, uploads_root: Path | None) -> dict[str, Any]:
-    """Local paths come to lie under `uploads_root`. None leaves them alone: for `sky launch` only."""
+    """All but `resources`, which the placement decides.
+
+    Local paths come to lie under `uploads_root`. None leaves them alone, which is for `sky launch` only.
+    """
     setup = [_fetch(spec.repository) if spec.repository else "", spec.setup]
     task = {
         "name": name,
-        "resources": _all_resources(spec),
         "num_nodes": spec.num_nodes,
         "workdir": spec.workdir and _local(spec.workdir, uploads_root),
         "file_mounts": {target: to_mount(mount, uploads_root) for target, mount in spec.mounts.items()},
@@ -30,16 +30,12 @@ def to_task(spec: Spec, name: str, uploads_root: Path | None) -> dict[str, Any]:
     return {key: value for key, value in task.items() if value}
 
 
-def to_resources(request: Request) -> dict[str, Any]:
-    """SkyPilot's resource keys. Its `use_spot` means spot only, so allowed spot is left to the placement."""
+def size_resources(request: Request) -> dict[str, Any]:
+    """The keys of `resources` that hold wherever the job is placed."""
     resources = {
-        "infra": str(Infra(request.cloud, request.region, request.zone)) or None,
         "instance_type": request.instance_type,
-        "accelerators": request.accelerator and str(request.accelerator),
         "cpus": _amount(request.cpus),
         "memory": _amount(request.memory_gb),
-        "use_spot": request.spot is Spot.ONLY,
-        "max_hourly_cost": request.max_hourly_cost and float(request.max_hourly_cost),
         **deepcopy(dict(request.extras)),
     }
     return {key: value for key, value in resources.items() if value is not None}
@@ -52,21 +48,10 @@ def to_mount(mount: Mount, uploads_root: Path | None) -> str | dict[str, Any]:
     return {**mount.options, "source": source} if source else dict(mount.options)
 
 
-def _all_resources(spec: Spec) -> dict[str, Any]:
-    alternatives = []
-    for request in spec.requests:
-        resources = to_resources(request)
-        if request.spot is Spot.ALLOWED:
-            alternatives.append(resources | {"use_spot": True})
-        alternatives.append(resources)
-    labels = {"labels": to_labels(spec.labels)} if spec.labels else {}
-    if len(alternatives) == 1:
-        return alternatives[0] | labels
-    return {"ordered" if spec.ordered else "any_of": alternatives, **labels}
-
-
 def _amount(amount: Amount | None) -> str | None:
-    return None if amount is None else plain(amount.value) + ("" if amount.exact else "+")
+    if amount is None:
+        return None
+    return plain(amount.value) if amount.exact else f"{plain(amount.value)}+"
 
 
 def _local(path: str, uploads_root: Path | None) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
 from gpuplatform.core.problems import Problem, Refusal
-from jobs.spec.checker import shown
+from gpuplatform.formats.spelling import shown
 
 MAX_BYTES = 20 * 1024 * 1024
 MAX_FILES = 1000
@@ -73,11 +73,8 @@ def _checked_path(name: str) -> str:
     if re.search("[\0-\x1f\x7f\ud800-\udfff]", name) or path == "." or ".." in re.split(r"[/\\]", name):
         raise _refusal(f"{shown(name)} cannot be a file's name. Use a relative path such as src/train.py.")
     parts = path.encode().split(b"/")
-    if (
-        len(path.encode()) > _MAX_PATH_BYTES
-        or len(parts) > MAX_DEPTH
-        or max(map(len, parts)) > _MAX_NAME_BYTES
-    ):
+    longest_name = max(map(len, parts))
+    if len(path.encode()) > _MAX_PATH_BYTES or len(parts) > MAX_DEPTH or longest_name > _MAX_NAME_BYTES:
         raise _refusal(f"The path {shown(name)} is too long. Shorten it.")
     return path
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from gpuplatform.formats.yamlfiles import is_empty
-from jobs.spec.checker import SpecValue, shown
+from gpuplatform.formats.spelling import shown
+from gpuplatform.formats.yamlnodes import is_empty
+from jobs.spec.checker import SpecValue
 from jobs.spec.secrets import HIDDEN
 
 MAX_PATH = 1024
@@ -16,47 +17,49 @@ Variables = Mapping[str, str | None]  # None: its value is missing, and that has
 
 
 def read_variables(envs: SpecValue | None, secrets: SpecValue | None) -> tuple[Variables, Variables]:
-    plain, secret = (entry.entries("NAME: value") if entry else {} for entry in (envs, secrets))
+    plain = envs.pairs("NAME: value") if envs else {}
+    secret = secrets.pairs("NAME: value") if secrets else {}
     for name in plain.keys() & secret.keys():
         secret[name].report("duplicate_key", f"{shown(name)} is in both envs and secrets. Keep one.")
     both = plain | secret
-    if (login := _DOCKER_LOGIN & both.keys()) and login != _DOCKER_LOGIN:
+    login = _DOCKER_LOGIN & both.keys()
+    if login and login != _DOCKER_LOGIN:
         missing = " and ".join(sorted(_DOCKER_LOGIN - login))
         both[min(login)].report("required", f"A Docker login also needs {missing}. Add them.")
     return (
-        {name: _read_value(name, entry) for name, entry in plain.items()},
-        {name: _read_value(name, entry) for name, entry in secret.items()},
+        {name: _read_value(name, value) for name, value in plain.items()},
+        {name: _read_value(name, value) for name, value in secret.items()},
     )
 
 
-def _read_value(name: str, entry: SpecValue) -> str | None:
+def _read_value(name: str, value: SpecValue) -> str | None:
     if not _NAME.fullmatch(name):
         message = f"{shown(name)} is no variable name. Use letters, digits and _, and no digit first."
-        entry.report("invalid", message)
+        value.report("invalid", message)
         return None
-    text = entry.text()
-    if is_empty(entry.node) or text == HIDDEN:
-        entry.report("empty_value", f'{name} has no value. Enter one, or write "" to leave it empty.')
+    text = value.text()
+    if is_empty(value.node) or text == HIDDEN:
+        value.report("empty_value", f'{name} has no value. Enter one, or write "" to leave it empty.')
         return None
     return text
 
 
-def expand(entry: SpecValue, text: str | None, variables: Variables) -> str | None:
+def expand(value: SpecValue, text: str | None, variables: Variables) -> str | None:
     """The text with its variables filled in. No `$` is left, so SkyPilot's own expansion changes nothing."""
     if text is None:
         return None
     names = [braced or bare for braced, bare in _REFERENCE.findall(text)]
     if unknown := [name for name in names if name not in variables]:
-        entry.report("unknown_variable", f"${unknown[0][:80]} is not in envs or secrets. Add it there.")
+        value.report("unknown_variable", f"${unknown[0][:80]} is not in envs or secrets. Add it there.")
         return None
     if any(variables[name] is None for name in names):
         return None
     if len(_REFERENCE.sub("", text)) + sum(len(variables[name] or "") for name in names) > MAX_PATH:
-        entry.report("too_large", f"A path may have {MAX_PATH} characters. Shorten it.")
+        value.report("too_large", f"A path may have {MAX_PATH} characters. Shorten it.")
         return None
     expanded = _REFERENCE.sub(lambda found: variables[found[1] or found[2]] or "", text)
     if "$" in expanded:
         message = "A '$' is left in this path once its variables are filled in. Write the value out."
-        entry.report("invalid", message)
+        value.report("invalid", message)
         return None
     return expanded

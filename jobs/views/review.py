@@ -15,7 +15,7 @@ from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import User
 from gpuplatform.core.money import dollars
 from gpuplatform.core.problems import Problem, Refusal
-from gpuplatform.formats import textfiles, yamlfiles
+from gpuplatform.formats import textfiles, yamlfiles, yamlnodes
 from jobs.catalog.placement import Offer
 from jobs.policy.base import Plan, Submission, Verdict
 from jobs.policy.builtin.cost_owner import CostOwnerPolicy
@@ -25,6 +25,7 @@ from jobs.spec.model import COST_OWNER_LABEL, Spec
 from jobs.submit import Preview, preview
 
 STALE_PAGE = Problem("invalid", "The page sent something that the server cannot read. Reload it.")
+MAX_CHANGES = 20
 
 
 class ChangeSerializer(serializers.Serializer[Any]):
@@ -59,62 +60,59 @@ def review(request: PageRequest) -> JsonResponse:
             if (file.size or 0) > 4 * yamlfiles.MAX_BYTES:
                 raise yamlfiles.too_large()
             text = textfiles.decode(file.read())
-        for change in posted_list(request, "changes", ChangeSerializer(), 20):
+        for change in posted_list(request, "changes", ChangeSerializer(), MAX_CHANGES):
             text = form.apply_change(text, form.Change(**change))
     except Refusal as refusal:
         notice = f"Not changed. {refusal}"
     try:
         paths = uploads.check_paths(posted_paths(request, "paths"))
     except Refusal as refusal:
-        return JsonResponse(state_of(text, request.user, (), refusal.problems) | {"notice": notice})
-    return JsonResponse(state_of(text, request.user, paths) | {"notice": notice})
+        return JsonResponse(page_state(text, request.user, (), refusal.problems) | {"notice": notice})
+    return JsonResponse(page_state(text, request.user, paths) | {"notice": notice})
 
 
-def state_of(
+def page_state(
     text: str, user: User, paths: Collection[str], refusals: Sequence[Problem] = ()
 ) -> dict[str, Any]:
     """Everything that the page draws. `refusals` stand in place of the preview."""
-    result = Preview(None, list(refusals), None) if refusals else preview(text, user, paths)
+    previewed = Preview(None, list(refusals), None) if refusals else preview(text, user, paths)
+    policies, problems = previewed.result, previewed.problems
     try:
         root = yamlfiles.load(text).root
-        readable = root is None or isinstance(root, yamlfiles.Mapping)
+        readable = root is None or isinstance(root, yamlnodes.Mapping)
     except Refusal:
         root, readable = None, False
-    problems = result.problems
-    if root and readable and not refusals and result.result is None:
+    if root and readable and not refusals and policies is None:
         problems = sorted(problems + _cost_owner_problems(root, user), key=lambda problem: problem.line or 0)
     owners = [owner.name for owner in cost_owners_of(user)] if problems else []
-    options = result.result.plan.options if result.result else ()
-    tried = usable_options(result.result.plan) if result.result else []
     context = {
         "problems": [
-            (
-                problem,
-                [
-                    (fix.label, json.dumps(asdict(fix.change)))
-                    for fix in form.fixes_for(problem, root, owners)
-                ],
-            )
+            (problem, [(fix.label, fix.change_as_json) for fix in form.fixes_for(problem, root, owners)])
             for problem in problems
         ],
-        "result": result.result,
-        "best": options[0].offer if options else None,
-        "offers": [(option.offer, option in tried) for option in options],
-        "spot_note": _spot_note(options[0].offer) if options else "",
+        "result": policies,
+        **(_offers(policies.plan) if policies and policies.plan.options else {}),
     }
     return {
         "text": text,
         "values": form.form_values(root) if readable else None,
         "problems": [asdict(problem) for problem in problems],
-        "is_dev": bool(result.spec and result.spec.is_dev),
-        **{part: render_to_string(f"jobs/review.html#{part}", context) for part in ("review", "summary")},
+        "is_dev": bool(previewed.spec and previewed.spec.is_dev),
+        "review": render_to_string("jobs/review.html#review", context),
+        "summary": render_to_string("jobs/review.html#summary", context),
     }
 
 
-def _cost_owner_problems(root: yamlfiles.Node, user: User) -> list[Problem]:
+def _offers(plan: Plan) -> dict[str, Any]:
+    best, tried = plan.options[0].offer, usable_options(plan)
+    offers = [(option.offer, option in tried) for option in plan.options]
+    return {"best": best, "offers": offers, "spot_note": _spot_note(best)}
+
+
+def _cost_owner_problems(root: yamlnodes.Node, user: User) -> list[Problem]:
     """Policies wait for a sound spec, but a pasted file lacks its owner too: say so with the rest."""
     node = form.node_of(root, form.COST_OWNER)
-    labels = {COST_OWNER_LABEL: node.text.strip()} if isinstance(node, yamlfiles.Scalar) else {}
+    labels = {COST_OWNER_LABEL: node.text.strip()} if isinstance(node, yamlnodes.Scalar) else {}
     outcome = CostOwnerPolicy().apply(Plan(Spec("", "", labels=labels)), Submission(user))
     if outcome.verdict is not Verdict.REFUSED:
         return []

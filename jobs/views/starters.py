@@ -40,11 +40,11 @@ def suggestions(user: User) -> dict[str, list[str]]:
     """By the key that they are values of. The first accelerator is the one for an example."""
     sites = load_sites(provider_names())
     own = [f"{gpu.name}:{count}" for site in sites.values() for gpu in site.gpus.values() for count in (1, 8)]
-    machines = Machine.objects.filter(cloud__in=sites, by_name_only=False, gpus__gt=0).values_list(
-        "accelerator", "gpus"
-    )
-    rented = [f"{name}:{plain(count)}" for name, count in machines.order_by("accelerator", "gpus").distinct()]
-    accelerators = list(dict.fromkeys([*own, *(gpu for gpu in _CHEAP_CLOUD_GPUS if gpu in rented), *rented]))
+    machines = Machine.objects.filter(cloud__in=sites, by_name_only=False, gpus__gt=0)
+    sizes = machines.values_list("accelerator", "gpus").order_by("accelerator", "gpus").distinct()
+    rented = [f"{name}:{plain(count)}" for name, count in sizes]
+    cheap = [gpu for gpu in _CHEAP_CLOUD_GPUS if gpu in rented]
+    accelerators = list(dict.fromkeys(own + cheap + rented))
     return {
         COST_OWNER_LABEL: [owner.name for owner in cost_owners_of(user)],
         "cloud": [CHEAPEST, *sites],

@@ -24,7 +24,7 @@ from jobs.spec.model import COST_OWNER_LABEL
 from jobs.spec.secrets import redact
 from jobs.submit import submit
 from jobs.views import starters
-from jobs.views.review import STALE_PAGE, posted_paths, state_of
+from jobs.views.review import STALE_PAGE, page_state, posted_paths
 
 
 @never_cache  # the page may hold the submitter's secrets
@@ -47,7 +47,7 @@ def new(request: PageRequest) -> HttpResponse:
     else:
         text = starters.starter(offered, dev=request.GET.get("dev") == "1")
     kept = list(own.uploads.order_by("path").values_list("path", flat=True)) if own else []
-    state = state_of(text, request.user, kept)
+    state = page_state(text, request.user, kept)
     return _page(request, state, offered, kept, {"earlier": earlier, "is_own": own is not None})
 
 
@@ -89,7 +89,7 @@ def _submit(request: PageRequest, own: Job | None) -> HttpResponse:
         files = uploads.check_uploads(chain(_kept_files(request, own), _posted_files(request)))
         job = submit(text, request.user, files, _idempotency_key(request, text, files))
     except Refusal as refusal:
-        state = state_of(text, request.user, (), refusal.problems)
+        state = page_state(text, request.user, (), refusal.problems)
         if wants_json:
             return JsonResponse(state, status=refusal.status)
         response = _page(request, state, starters.suggestions(request.user), [], {})

@@ -1,5 +1,10 @@
 """Short ways to write and read specs in tests."""
 
+from decimal import Decimal
+
+from jobs.catalog.placement import Offer, Placement
+from jobs.policy.base import Option, Plan
+from jobs.spec.model import Spot
 from jobs.spec.parse import parse_spec
 
 
@@ -20,3 +25,20 @@ def refused(more="", resources="{}", uploads=None):
     assert parsed.spec is None
     [problem] = parsed.problems
     return problem
+
+
+def placed_as_asked(spec):
+    """A plan that needs no catalog: each request gets what it names, on AWS if it names no cloud."""
+    options = []
+    for request in spec.requests:
+        gpus = request.accelerator
+        placement = Placement(
+            request.cloud or "aws",
+            request.region or "",
+            request.zone or "",
+            accelerator=gpus.name if gpus else "",
+            gpus_per_node=gpus.count if gpus else Decimal(0),
+            spot=request.spot is not Spot.NEVER,
+        )
+        options.append(Option(Offer(placement, placement.cloud), request))
+    return Plan(spec, options=tuple(options))

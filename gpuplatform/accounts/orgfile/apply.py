@@ -8,11 +8,13 @@ from rest_framework.fields import empty
 
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import Organisation, User
-from gpuplatform.accounts.orgfile.checking import check, plain_data, report_unknown_keys
-from gpuplatform.accounts.orgfile.section import Path, Run, Section
+from gpuplatform.accounts.orgfile.checking import check, numbered_items, plain_data, without_blanks
+from gpuplatform.accounts.orgfile.section import Run, Section
 from gpuplatform.core import hooks
 from gpuplatform.core.problems import Problem, Refusal
 from gpuplatform.formats import textfiles, yamlfiles
+from gpuplatform.formats.yamlnodes import Mapping
+from gpuplatform.formats.yamlschema import Path, YamlValue
 
 MAX_BYTES = 2 * 1024 * 1024
 
@@ -28,12 +30,13 @@ def apply_file(text: str, actor: User | None = None, *, dry_run: bool = False, s
     """Return what changed, or what would. Raises a Refusal that holds every problem."""
     document = yamlfiles.load(textfiles.normalise(text), MAX_BYTES)
     run = Run(actor, dry_run, lines={}, problems=list(document.problems))
-    data = plain_data(document.root, run.lines) if document.root else {}
-    if not isinstance(data, dict):
+    root = without_blanks(document.root or Mapping(line=1, start=0, end=0))
+    if not isinstance(root, Mapping):
         message = "An organisation file holds keys, such as 'users:' and 'teams:', at the left margin."
-        raise Refusal(Problem("invalid", message, line=run.lines[()]))
+        raise Refusal(Problem("invalid", message, line=root.line))
     sections: list[Section] = [section() for app in hooks.installed() for section in app.file_sections]
-    report_unknown_keys(data, [section.key for section in sections if "." not in section.key], run)
+    keys = [section.key for section in sections if "." not in section.key]
+    data = YamlValue(root, root.line, run.problems, run.lines).known(keys)
 
     with transaction.atomic():
         # Two files at once take turns.
@@ -51,16 +54,17 @@ def apply_file(text: str, actor: User | None = None, *, dry_run: bool = False, s
     return run
 
 
-def _apply_sections(sections: list[Section], data: dict[str, Any], run: Run) -> None:
+def _apply_sections(sections: list[Section], data: dict[str, YamlValue], run: Run) -> None:
     valid: dict[Path, Any] = {}
     for section in sections:
         prefix = f"{section.key}."
         more_keys = [other.key.removeprefix(prefix) for other in sections if other.key.startswith(prefix)]
         field = deepcopy(section.field)
-        for path, written in _values(section, data):
-            run.path = path
-            value = check(field, written, run, more_keys)
+        for given in _values(section, data):
+            path = run.path = given.path
+            value = check(field, given, run, more_keys)
             if value is empty:
+                written = plain_data(given.node)
                 names = map(written.get, ("name", "username")) if isinstance(written, dict) else [written]
                 run.rejected.update(name for name in names if isinstance(name, str))
             elif "." not in section.key or path[:2] in valid:
@@ -86,20 +90,12 @@ def _apply_value(section: Section, value: Any, run: Run) -> None:
         run.problem("This clashes with something that is stored already. Check its name and its values.")
 
 
-def _values(section: Section, data: dict[str, Any]) -> list[tuple[Path, Any]]:
+def _values(section: Section, data: dict[str, YamlValue]) -> list[YamlValue]:
     outer, _, inner = section.key.partition(".")
-    if outer not in data:
-        return []
-    places: list[tuple[Path, Any]] = [((outer,), data[outer])]
+    values = [data[outer]] if outer in data else []
     if inner:
-        items = [(path, item) for path, item in _items(places) if isinstance(item, dict)]
-        places = [((*path, inner), item[inner]) for path, item in items if inner in item]
-    return _items(places) if section.many else places
-
-
-def _items(places: list[tuple[Path, Any]]) -> list[tuple[Path, Any]]:
-    return [
-        ((*path, index), item)
-        for path, value in places
-        for index, item in enumerate(value if isinstance(value, list) else [value])
-    ]
+        items = [item.pairs("") for value in values for item in numbered_items(value) if item.is_mapping]
+        values = [item[inner] for item in items if inner in item]
+    if section.many:
+        return [item for value in values for item in numbered_items(value)]
+    return values

@@ -1,4 +1,4 @@
-"""From YAML nodes to checked values, with every problem on its line."""
+"""Hands the file's values to DRF's fields, and puts each of their complaints on its line."""
 
 import re
 from collections.abc import Collection
@@ -10,9 +10,10 @@ from rest_framework import serializers
 from rest_framework.fields import Field, empty
 
 from gpuplatform.accounts.orgfile.fields import Name
-from gpuplatform.accounts.orgfile.section import Path, Run
+from gpuplatform.accounts.orgfile.section import Run
 from gpuplatform.core.problems import Problem, Refusal
-from gpuplatform.formats.yamlfiles import Mapping, Node, Scalar, Sequence, as_keyword, is_empty, nearest
+from gpuplatform.formats.yamlnodes import Mapping, Node, Scalar, Sequence, is_empty
+from gpuplatform.formats.yamlschema import Path, YamlValue, dotted
 
 # DRF's own wording speaks of Python's types.
 MESSAGES = {
@@ -26,7 +27,6 @@ KEYWORD_FIELDS = (
     serializers.DecimalField,
     serializers.IntegerField,
 )
-SCALAR_FIELDS = (serializers.CharField, *KEYWORD_FIELDS)
 _PAIR_WITHOUT_SPACE = re.compile(r"""(?P<key>[\w./-]+):(?!//)(?P<quote>["']?)(?P<value>[^"'\\]+)(?P=quote)""")
 
 
@@ -34,101 +34,99 @@ class Unquoted(str):
     """Text that was written without quotes, and so may mean a number or a boolean."""
 
 
-def plain_data(node: Node, lines: dict[Path, int], path: Path = ()) -> Any:
-    """Dicts, lists and text. Empty keys and items are left out. Fills `lines`. Raises Refusal."""
-    lines.setdefault(path, node.line)
-    if isinstance(node, Mapping):
-        lines.update({(*path, name): key.line for name, key in node.keys.items()})
-        given = {name: value for name, value in _pairs(node).items() if not is_empty(value)}
-        return {name: plain_data(value, lines, (*path, name)) for name, value in given.items()}
+def without_blanks(node: Node) -> Node:
+    """An empty key or item counts as not written. Raises Refusal where a value would be lost that way."""
     if isinstance(node, Sequence):
-        items = [item for item in node.items if not is_empty(item)]
-        return [plain_data(item, lines, (*path, index)) for index, item in enumerate(items)]
-    assert isinstance(node, Scalar)
-    return node.text if node.style else Unquoted(node.text)
-
-
-def _pairs(node: Mapping) -> dict[str, Node]:
-    """To YAML, `{role:admin}` and the 000 of `{usd: 10,000}` are keys with no value, which would be lost."""
-    pairs = dict(node.values)
+        return replace(node, items=[without_blanks(item) for item in node.items if not is_empty(item)])
+    if not isinstance(node, Mapping):
+        return node
+    keys, values = dict(node.keys), dict(node.values)
+    # To YAML, `{role:admin}` and the 000 of `{usd: 10,000}` are keys with no value.
     for key in node.bare:
-        found = _PAIR_WITHOUT_SPACE.fullmatch(key.text)
-        if not found or found["key"] in pairs:
+        pair = _PAIR_WITHOUT_SPACE.fullmatch(key.text)
+        if not pair or pair["key"] in values:
             message = (
                 f"'{key.text[:60]}' stands alone between the braces, where a comma ends a value. Write each "
                 "'key: value' once, a number with no comma, a list in [ ], and text with a comma in quotes."
             )
             raise Refusal(Problem("syntax", message, line=key.line))
-        pairs[found["key"]] = replace(key, text=found["value"], style=found["quote"])
-    return pairs
+        keys[pair["key"]] = key
+        values[pair["key"]] = replace(key, text=pair["value"], style=pair["quote"])
+    values = {name: without_blanks(value) for name, value in values.items() if not is_empty(value)}
+    return replace(node, keys={name: keys[name] for name in values}, values=values, bare=[])
 
 
-def report_unknown_keys(data: dict[str, Any], known: Collection[str], run: Run, *at: str | int) -> None:
-    for key in data:
-        if key not in known:
-            meant = nearest(key, known)
-            fix = f"Did you mean '{meant}'?" if meant else f"The keys here are: {', '.join(known)}."
-            run.problem(f"This key is not known. {fix}", *at, key, code="unknown_key")
+def plain_data(node: Node) -> Any:
+    """Dicts, lists and text."""
+    if isinstance(node, Mapping):
+        return {name: plain_data(value) for name, value in node.values.items()}
+    if isinstance(node, Sequence):
+        return [plain_data(item) for item in node.items]
+    assert isinstance(node, Scalar)
+    return node.text if node.style else Unquoted(node.text)
 
 
-def check(field: Field[Any, Any, Any, Any], data: Any, run: Run, more_keys: Collection[str] = ()) -> Any:
-    """The valid value, or `empty` after reporting why it is not."""
-    misshapen: list[Path] = []
-    data = _shape(field, data, run, (), misshapen, more_keys)
+def numbered_items(value: YamlValue) -> list[YamlValue]:
+    """A lone value stands for a list of one, and is numbered as DRF will number it."""
+    return value.items() if isinstance(value.node, Sequence) else [value.child(0, value.node, value.line)]
+
+
+def check(field: Field[Any, Any, Any, Any], value: YamlValue, run: Run, more_keys: Collection[str]) -> Any:
+    """The valid value, or `empty` after reporting why it is not. `more_keys` belong to other sections."""
+    earlier = len(run.problems)
+    data = _data_for(field, value, more_keys)
     try:
-        value = field.run_validation(data)
+        return field.run_validation(data)
     except (serializers.ValidationError, DjangoValidationError) as error:
         detail = error.detail if isinstance(error, serializers.ValidationError) else error.messages
-        _report(detail, run, (), misshapen)
+        _report(detail, run, (), reported={problem.field for problem in run.problems[earlier:]})
         return empty
-    return empty if misshapen else value
 
 
-def _shape(
-    field: Any, data: Any, run: Run, at: Path, misshapen: list[Path], more_keys: Collection[str] = ()
-) -> Any:
-    """Report unknown keys and wrong nesting. A lone value stands for a list of one."""
+def _data_for(field: Any, value: YamlValue, more_keys: Collection[str] = ()) -> Any:
+    """Reports unknown keys and wrong nesting, which DRF ignores or words badly."""
+    node = value.node
     if isinstance(field, serializers.ListField | serializers.ListSerializer):
-        items = data if isinstance(data, list) else _lone_value_as_list(data, field.child, run, at)
-        return [_shape(field.child, item, run, (*at, index), misshapen) for index, item in enumerate(items)]
-    if isinstance(field, serializers.Serializer) and isinstance(data, dict):
+        return [_data_for(field.child, item) for item in _list_items(value, field.child)]
+    if isinstance(field, serializers.Serializer):
         fields = {name: child for name, child in field.fields.items() if not child.read_only}
-        report_unknown_keys(data, [*fields, *more_keys], run, *at)
-        return {
-            key: _shape(fields[key], data[key], run, (*at, key), misshapen) for key in data if key in fields
-        }
-    if isinstance(field, serializers.DictField) and isinstance(data, dict):
-        return {key: _shape(field.child, value, run, (*at, key), misshapen) for key, value in data.items()}
-    if isinstance(field, serializers.Serializer | serializers.DictField):
-        first = next(iter(getattr(field, "fields", ["name"])))
-        run.problem(f"Write keys with values here, such as {{{first}: ...}}.", *at)
-        misshapen.append(at)
-    elif isinstance(field, SCALAR_FIELDS) and not isinstance(data, str):
-        run.problem("Write one value here, not a list or keys.", *at)
-        misshapen.append(at)
-    elif isinstance(field, KEYWORD_FIELDS) and isinstance(data, Unquoted):
-        return as_keyword(data)
-    return data
+        given = value.known([*fields, *more_keys])
+        if value.is_mapping:
+            return {name: _data_for(fields[name], each) for name, each in given.items() if name in fields}
+    elif isinstance(field, serializers.DictField):
+        given = value.pairs("name: ...")
+        if value.is_mapping:
+            return {name: _data_for(field.child, each) for name, each in given.items()}
+    elif isinstance(field, KEYWORD_FIELDS) and isinstance(node, Scalar):
+        return node.keyword
+    elif isinstance(field, (serializers.CharField, *KEYWORD_FIELDS)):
+        value.text()
+    return plain_data(node)
 
 
-def _lone_value_as_list(data: Any, child: Any, run: Run, at: Path) -> list[Any]:
-    if not isinstance(data, Unquoted) or "," not in data:
-        return [data]
-    if isinstance(child, Name):  # which may hold a comma
-        run.problem("This could be one name or several. Put one in quotes, or several in [ ].", *at)
-        return [data]
-    return [Unquoted(item) for item in re.split(r",\s+", data)]
+def _list_items(value: YamlValue, item_field: Any) -> list[YamlValue]:
+    """`a, b` without brackets is a list too."""
+    node = value.node
+    if not isinstance(node, Scalar) or node.style or "," not in node.text:
+        return numbered_items(value)
+    if isinstance(item_field, Name):  # which may hold a comma
+        value.report(
+            "invalid", f"{value.field} could be one name or several. Quote one, or put several in [ ]."
+        )
+        return numbered_items(value)
+    texts = re.split(r",\s+", node.text)
+    return [value.child(index, replace(node, text=text), value.line) for index, text in enumerate(texts)]
 
 
-def _report(detail: Any, run: Run, at: Path, misshapen: list[Path]) -> None:
-    if at in misshapen:
+def _report(detail: Any, run: Run, at: Path, reported: Collection[str | None]) -> None:
+    if dotted((*run.path, *at)) in reported:
         return
     if isinstance(detail, dict):
         for key, inner in detail.items():
-            _report(inner, run, at if key == "non_field_errors" else (*at, key), misshapen)
+            _report(inner, run, at if key == "non_field_errors" else (*at, key), reported)
     elif isinstance(detail, list):
         for index, inner in enumerate(detail):
-            _report(inner, run, at if isinstance(inner, str) else (*at, index), misshapen)
+            _report(inner, run, at if isinstance(inner, str) else (*at, index), reported)
     else:
         code = getattr(detail, "code", None) or "invalid"
         run.problem(MESSAGES.get(code, str(detail)), *at, code=code)

@@ -1,12 +1,13 @@
 """Fields for values as people write them."""
 
-import re
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 from unicodedata import normalize
 
 from rest_framework import serializers
+
+from gpuplatform.core.money import parse_dollars
 
 
 class Choice(serializers.ChoiceField):
@@ -32,19 +33,13 @@ class Name(serializers.CharField):
 
 
 class Dollars(serializers.DecimalField):
-    """An exact amount: 2.50, $2.50, 10 000 USD, 10,000.00. `2,50` and `10,000` could mean two things."""
+    """An exact amount, in any spelling that `parse_dollars` takes."""
 
     def __init__(self, max_digits: int = 14, decimal_places: int = 6, **kwargs: Any) -> None:
         super().__init__(max_digits, decimal_places, **{"min_value": Decimal(0), **kwargs})
 
     def to_internal_value(self, data: Any) -> Decimal:
-        text = str(data).strip().removeprefix("$").removeprefix("USD").removesuffix("USD").strip()
-        if re.fullmatch(r"\d{1,3}(\s\d{3})+(\.\d+)?", text):
-            text = "".join(text.split())
-        if re.fullmatch(r"\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})", text):
-            text = text.replace(",", "")
-        if not re.fullmatch(r"-?(\d[\d_]*\.?\d*|\.\d+)", text):
-            raise serializers.ValidationError(
-                f"'{text[:60]}' is not a plain amount of dollars. Write it like 10000 or 2.50, with no comma."
-            )
-        return super().to_internal_value(text)
+        try:
+            return super().to_internal_value(parse_dollars(str(data)))
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from None

@@ -13,7 +13,7 @@ from gpuplatform.accounts.models import GroupRule, Organisation, Role, Team, Tie
 from gpuplatform.accounts.names import time_zone_named
 from gpuplatform.accounts.orgfile.fields import Choice, Name
 from gpuplatform.accounts.orgfile.section import Run, Section
-from gpuplatform.formats.yamlfiles import as_keyword
+from gpuplatform.formats.spelling import as_keyword
 
 
 class TierSection(Section):

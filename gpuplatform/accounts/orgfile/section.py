@@ -12,9 +12,9 @@ from gpuplatform.accounts.models import User
 from gpuplatform.core.money import plain
 from gpuplatform.core.problems import Problem
 from gpuplatform.encryption import EncryptedBinaryField, EncryptedTextField
-from gpuplatform.formats.yamlfiles import nearest
+from gpuplatform.formats.spelling import nearest
+from gpuplatform.formats.yamlschema import Path, dotted, line_of
 
-Path = tuple[str | int, ...]
 M = TypeVar("M", bound=Model)
 
 
@@ -40,7 +40,7 @@ class Run:
 
     actor: User | None
     dry_run: bool
-    lines: dict[Path, int]
+    lines: dict[str, int]
     path: Path = ()
     parent: dict[str, Any] = field(default_factory=dict)  # for `teams.gpu_quota`, the valid team item
     problems: list[Problem] = field(default_factory=list)
@@ -55,10 +55,10 @@ class Run:
 
     def problem(self, message: str, *at: str | int, code: str = "invalid") -> None:
         path = (*self.path, *at)
-        dotted = ".".join(str(part)[:60] for part in path)
+        field = ".".join(str(part)[:60] for part in path)
         words = ".".join(part[:60] for part in path if isinstance(part, str))
         text = f"{words}: {message}" if words else message
-        self.problems.append(Problem(code, text, dotted or None, self._line(path)))
+        self.problems.append(Problem(code, text, field or None, self._line(path)))
 
     def once(self, label: str, *at: str | int) -> bool:
         """Whether the file names this thing for the first time. A second time is a problem."""
@@ -104,9 +104,7 @@ class Run:
         return row
 
     def _line(self, path: Path) -> int:
-        while path and path not in self.lines:
-            path = path[:-1]
-        return self.lines.get(path, 1)
+        return line_of(dotted(path), self.lines) or 1
 
 
 def stored_name(model: type[Model], name: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
-from gpuplatform.core.money import to_micro
+from gpuplatform.core.money import CURRENCY_MARKS, to_micro
 from gpuplatform.core.problems import Problem, Refusal
 from gpuplatform.formats.csvfiles import Cell, Column, Table
 
@@ -18,8 +18,8 @@ COLUMNS = [
     Column("AcceleratorCount", Cell.NUMBER, required=True, blanks=("",)),
     Column("vCPUs", Cell.NUMBER, required=True, blanks=("",)),
     Column("MemoryGiB", Cell.NUMBER, required=True, blanks=("",)),
-    Column("Price", Cell.NUMBER, required=True, units=("$",), blanks=("",)),
-    Column("SpotPrice", Cell.NUMBER, units=("$",)),
+    Column("Price", Cell.NUMBER, required=True, units=CURRENCY_MARKS, blanks=("",)),
+    Column("SpotPrice", Cell.NUMBER, units=CURRENCY_MARKS),
 ]
 
 

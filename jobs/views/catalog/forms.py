@@ -7,7 +7,7 @@ from django import forms
 
 from gpuplatform.accounts.access import cost_owners_of
 from gpuplatform.accounts.models import User
-from gpuplatform.accounts.orgfile.checking import plain_data
+from gpuplatform.accounts.orgfile.checking import plain_data, without_blanks
 from gpuplatform.core.money import decimal_string
 from gpuplatform.core.problems import Refusal
 from gpuplatform.formats import textfiles, yamlfiles
@@ -39,7 +39,7 @@ class YamlField(forms.CharField):
             document = yamlfiles.load(textfiles.normalise(super().clean(value)))
             if document.problems:
                 raise Refusal(document.problems)
-            return typed(plain_data(document.root, {})) if document.root else {}
+            return typed(plain_data(without_blanks(document.root))) if document.root else {}
         except Refusal as refusal:
             raise forms.ValidationError([f"Line {p.line}: {p.message}" for p in refusal.problems]) from None
 

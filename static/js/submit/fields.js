@@ -81,10 +81,10 @@ export function createFields(fieldset, change) {
     for (const table of tables) {
       const field = table.dataset.table;
       const pairs = table.querySelector(".pairs");
-      const names = JSON.stringify(values[field].map(([name]) => name));
-      if (pairs.dataset.names !== names) pairs.replaceChildren(...values[field].map(([name]) => row(field, name)));
+      const names = JSON.stringify(values[field].map(({ name }) => name));
+      if (pairs.dataset.names !== names) pairs.replaceChildren(...values[field].map(({ name }) => row(field, name)));
       pairs.dataset.names = names;
-      values[field].forEach(([, value, editable], index) => {
+      values[field].forEach(({ value, editable }, index) => {
         const input = pairs.children[index].querySelector("input");
         Object.assign(input, { readOnly: !editable, title: editable ? "" : "Change this one in the YAML" });
         fill(input, value, wrong.get(input.id), keepFocused);

@@ -2,6 +2,7 @@
 import { createEditor } from "./editor.js";
 import { createFields } from "./fields.js";
 import { createFiles } from "./files.js";
+import { textFixes } from "./pasted.js";
 
 const PAUSE_MS = 200;
 const RETRY_MS = 3000;
@@ -146,10 +147,10 @@ form.addEventListener("keydown", (event) => {
 
 byId("review").addEventListener("click", ({ target }) => {
   if (target.dataset.line) editor.goTo(Number(target.dataset.line));
-  if (target.dataset.change) {
-    change(JSON.parse(target.dataset.change));
-    byId("review").focus({ preventScroll: true });
-  }
+  const { fix, fixLine, change: wanted } = target.dataset;
+  if (fix) editor.setText(textFixes[fix](editor.text(), Number(fixLine)));
+  if (wanted) change(JSON.parse(wanted));
+  if (fix || wanted) byId("review").focus({ preventScroll: true });
 });
 
 byId("open-file").addEventListener("change", ({ target }) => {

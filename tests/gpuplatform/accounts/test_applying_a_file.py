@@ -107,7 +107,7 @@ def test_all_problems_come_at_once_and_nothing_is_written():
         (4, "users.0.emial", "Did you mean 'email'?"),
         (5, "users.1.role", "engineer, finance, admin"),
         (6, "users.2.username", "also on line 4"),
-        (7, "users.3", "{username: ...}"),
+        (7, "users.3", "username: ..."),
         (12, "teams.0.members.1", "Did you mean 'eng1'?"),
         (13, "teams.1.name", "leave out % /"),
         (14, "teams.2.cost_owners.0", "one value"),
@@ -243,13 +243,13 @@ def test_a_comma_that_could_mean_two_things_is_refused(org, text, words):
     assert words in problem.message
 
 
-def test_a_pasted_file_is_applied_like_the_clean_one():
-    pasted = FILE.replace("\n  ", "\n\t").replace(": ", ":\xa0").replace("finance", "\u201cfinance\u201d")
-    pasted = pasted.replace("Scale", "\uff53\uff43\uff41\uff4c\uff45").replace("berlin", "berlin.")
-    assert apply_file(f"```yaml\n{pasted}providers: [aws.]\n```\n", dry_run=True).changes == (
-        apply_file(f"{FILE}providers: [aws]").changes
-    )
-    assert [problem.line for problem in problems(f"```yaml\n{pasted}teir: scale\n```\n")] == [13]
+def test_keywords_are_read_as_people_type_them_but_a_tab_is_refused():
+    typed = FILE.replace("finance", "\u201cfinance\u201d").replace("berlin", "berlin.")
+    typed = typed.replace("Scale", "\uff53\uff43\uff41\uff4c\uff45")
+    planned = apply_file(f"{typed}providers: [aws.]", dry_run=True).changes
+    assert planned == apply_file(f"{FILE}providers: [aws]").changes
+    (problem,) = problems("teams:\n\t- name: search")
+    assert (problem.line, problem.code) == (2, "whitespace")
 
 
 @pytest.mark.parametrize("stored", ["NFC", "NFD"])

@@ -34,7 +34,7 @@ def test_a_cluster_that_names_no_gpu_type_takes_them_from_the_quotas():
         ("{nebius-h200: {H2O0: 1}}", "its GPU types are: H200, L4"),
         ("{nebius-h200: {H200: 1, h200: 2}}", "Keep one"),
         ("{nebius-h20: {H200: 1}}", "Did you mean 'nebius-h200'"),
-        ("8", "Write keys with values"),
+        ("8", "must hold indented lines"),
     ],
 )
 def test_a_bad_quota_is_named_on_its_line_and_nothing_is_written(quota, said):

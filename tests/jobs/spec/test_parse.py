@@ -5,12 +5,12 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jobs.policy.task import build_task
 from jobs.spec import schema
 from jobs.spec.model import Priority
 from jobs.spec.parse import MAX_PROBLEMS, parse_spec
-from jobs.spec.translate import to_task
 from tests.support.needs import ROOT
-from tests.support.specs import accepted, refused, text_with
+from tests.support.specs import accepted, placed_as_asked, refused, text_with
 
 
 def test_all_problems_come_at_once_with_line_field_and_fix():
@@ -47,7 +47,7 @@ def test_an_env_value_is_the_text_as_written():
         ("accelerators: H100", "unknown_key", "under resources"),
         ("num_nodes: 0", "invalid", "from 1 to 1000"),
         (f"num_nodes: {'9' * 5000}", "invalid", "from 1 to 1000"),
-        ("setup: [a, b]", "invalid", "must be text"),
+        ("setup: [a, b]", "invalid", "must be one value"),
         ("envs: [A=1]", "invalid", "NAME: value"),
         ("envs: {MY-VAR: 1}", "invalid", "no variable name"),
         ("secrets: {TOKEN: <hidden>}", "empty_value", "Enter one"),
@@ -133,4 +133,4 @@ def test_any_value_anywhere_gives_a_task_or_problems_with_lines(top, resources):
     parsed = parse_spec(yaml.safe_dump({"name": "a", "run": "b", "resources": resources, **top}), ["a/b"])
     assert (parsed.spec is None) == bool(parsed.problems)
     assert all(problem.line for problem in parsed.problems)
-    assert parsed.spec is None or to_task(parsed.spec, "a", ROOT)["name"] == "a"
+    assert parsed.spec is None or build_task(placed_as_asked(parsed.spec), "a", ROOT)["name"] == "a"

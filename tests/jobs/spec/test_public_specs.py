@@ -10,13 +10,13 @@ from collections import Counter
 import pytest
 
 from gpuplatform.formats import textfiles, yamlfiles
+from jobs.policy.task import build_task
 from jobs.spec.edit import find, set_field
 from jobs.spec.form import COST_OWNER, FIELDS, Change, apply_change
 from jobs.spec.parse import parse_spec
-from jobs.spec.translate import to_task
 from jobs.spec.uploads import confined, write_uploads
 from tests.support.needs import shared_data
-from tests.support.specs import accepted
+from tests.support.specs import accepted, placed_as_asked
 
 LOADER = """
 import json, socket, sys
@@ -109,10 +109,12 @@ def test_each_file_is_accepted_or_refused_for_a_stated_reason(files):
 def test_skypilots_loader_accepts_the_task_of_each_accepted_file(files, tmp_path):
     texts = {name: text for name, raw in files.items() if parse_spec(text := completed(raw)).spec}
     tasks = {
-        name: to_task(with_its_files(text, tmp_path / name), "public", tmp_path / name)
+        name: build_task(placed_as_asked(with_its_files(text, tmp_path / name)), "public", tmp_path / name)
         for name, text in texts.items()
     }
-    tasks["every key"] = to_task(accepted(resources=EVERY_RESOURCE_KEY), "public", tmp_path)
+    tasks["every key"] = build_task(
+        placed_as_asked(accepted(resources=EVERY_RESOURCE_KEY)), "public", tmp_path
+    )
     tasks["control"] = {"resources": {"memory": "64GiB"}}
     environment = {
         "PATH": os.environ["PATH"],

@@ -2,9 +2,14 @@ from decimal import Decimal
 
 import pytest
 
-from jobs.spec.model import Amount, Request, Spot
-from jobs.spec.translate import to_resources, to_task
-from tests.support.specs import accepted, refused
+from jobs.policy.task import build_task
+from jobs.spec.model import Amount, Request, Spec, Spot
+from tests.support.specs import accepted, placed_as_asked, refused
+
+
+def sent(spec):
+    resources = build_task(placed_as_asked(spec), "x", None)["resources"]
+    return resources.get("ordered", [resources])
 
 
 @pytest.mark.parametrize(
@@ -46,20 +51,21 @@ def test_spot_is_allowed_by_default_only_with_cheapest(more, resources, spot):
         ("{infra: AWS/us-east-1/us-east-1a}", ("aws", "us-east-1", "us-east-1a"), "aws/us-east-1/us-east-1a"),
         ("{infra: 'kubernetes/arn:aws/prod'}", ("k8s", "arn:aws/prod", None), "k8s/arn:aws/prod"),
         ("{cloud: gcp, zone: us-central1-a}", ("gcp", None, "us-central1-a"), "gcp/*/us-central1-a"),
-        ("{region: us-east-1}", (None, "us-east-1", None), "*/us-east-1"),
+        ("{region: us-east-1}", (None, "us-east-1", None), "aws/us-east-1"),
     ],
 )
 def test_a_place_is_read_and_written_again(resources, place, infra):
-    [request] = accepted(resources=resources).requests
+    spec = accepted(resources=resources)
+    [request] = spec.requests
     assert (request.cloud, request.region, request.zone) == place
-    assert to_resources(request)["infra"] == infra
+    assert sent(spec)[0]["infra"] == infra
 
 
 def test_an_alternative_overrides_infra_whole():
     spec = accepted(
         resources="{infra: aws/us-east-1, any_of: [{cpus: 2}, {infra: gcp}, {region: us-west-2}]}"
     )
-    assert [to_resources(each)["infra"] for each in spec.requests] == [
+    assert [each["infra"] for each in sent(spec)] == [
         "aws/us-east-1",
         "gcp",
         "aws/us-west-2",
@@ -67,27 +73,28 @@ def test_an_alternative_overrides_infra_whole():
 
 
 @pytest.mark.parametrize(
-    ("memory", "sent"),
+    ("memory", "minimum"),
     [("64", "64+"), ("64GB", "64+"), ("64 GiB+", "64+"), ("1TB", "1024+"), ("512mb", "0.5+")],
 )
-def test_cpus_and_memory_go_to_skypilot_as_minimums(memory, sent):
-    [request] = accepted(resources=f"{{cpus: 16, memory: {memory}}}").requests
-    assert to_resources(request) == {"cpus": "16+", "memory": sent, "use_spot": False}
+def test_cpus_and_memory_go_to_skypilot_as_minimums(memory, minimum):
+    [resources] = sent(accepted(resources=f"{{cpus: 16, memory: {memory}}}"))
+    assert (resources["cpus"], resources["memory"]) == ("16+", minimum)
 
 
 def test_skypilots_own_meaning_can_be_sent_too():
     request = Request(cpus=Amount(Decimal(16), exact=True), spot=Spot.ONLY)
-    assert to_resources(request) == {"cpus": "16", "use_spot": True}
+    [resources] = sent(Spec("x", "true", requests=(request,)))
+    assert (resources["cpus"], resources["use_spot"]) == ("16", True)
 
 
 def test_alternatives_inherit_and_override():
     spec = accepted(
         resources="{gpus: T4, disk_size: 1TB, ordered: [{infra: aws, accelerators: A10G}, {cpus: 8}]}"
     )
-    assert to_task(spec, "x", None)["resources"]["ordered"] == [
-        {"infra": "aws", "accelerators": "A10G:1", "use_spot": False, "disk_size": 1024},
-        {"accelerators": "T4:1", "cpus": "8+", "use_spot": True, "disk_size": 1024},
-        {"accelerators": "T4:1", "cpus": "8+", "use_spot": False, "disk_size": 1024},
+    both = {"infra": "aws", "disk_size": 1024, "labels": {}}
+    assert sent(spec) == [
+        {"accelerators": {"A10G": 1}, "use_spot": False, **both},
+        {"accelerators": {"T4": 1}, "cpus": "8+", "use_spot": True, **both},
     ]
 
 

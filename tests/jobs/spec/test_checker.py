@@ -3,43 +3,11 @@ import pytest
 from gpuplatform.formats import yamlfiles
 from jobs.spec.form import Change, apply_change, form_values
 from jobs.spec.parse import parse_spec
-from jobs.spec.secrets import redact
-from tests.support.specs import accepted, refused
-
-CLEAN = """\
-name: train  # why
-resources:
-  accelerators: H100:8
-secrets:
-  TOKEN: very-secret
-run: |
-  make\tall
-  echo done.
-"""
-PASTED = [
-    f"```yaml\n{CLEAN}```\n",
-    CLEAN.replace("\n  ", "\n\t"),
-    CLEAN.replace("\n  ", "\n\xa0\xa0").replace(": ", ":\xa0").replace("  #", "\xa0 #"),
-]
-
-
-@pytest.mark.parametrize("text", PASTED)
-def test_a_pasted_spec_is_read_edited_and_redacted_like_a_clean_one(text):
-    spec = parse_spec(text).spec
-    assert spec == parse_spec(CLEAN).spec
-    assert spec.run == "make\tall\necho done.\n"
-    assert spec.line_of("run") == text.count("\n", 0, text.index("run:")) + 1
-    for change in (
-        Change(["resources", "cpus"], "4"),
-        Change(["secrets"]),
-        Change(["run"], rename="setup"),
-    ):
-        assert apply_change(text, change).lstrip("\n") == apply_change(CLEAN, change)
-    assert redact(text, for_submitter=False).lstrip("\n") == CLEAN.replace("very-secret", "<hidden>")
+from tests.support.specs import accepted, refused, text_with
 
 
 def test_the_form_quotes_a_value_that_ends_in_a_special_space():
-    edited = apply_change(CLEAN, Change(["envs", "A"], "x\xa0"))
+    edited = apply_change(text_with(), Change(["envs", "A"], "x\xa0"))
     assert parse_spec(edited).spec.envs == {"A": "x\xa0"}
 
 

@@ -178,3 +178,9 @@ def test_any_row_is_read_or_refused(text):
             assert all(values[1].tzinfo is UTC for values in read(f"job_id,start,rate\n{row}"))
         except Refusal as refusal:
             assert refusal.problems[0].line >= 2  # noqa: PT017
+
+
+def test_a_nul_byte_is_refused_on_its_line():
+    with pytest.raises(Refusal, match="NUL") as refusal:
+        Table(CLEAN.replace("\nb,", "\nb\0,").encode(), COLUMNS)
+    assert refusal.value.problems[0].line == 3

@@ -83,4 +83,4 @@ def test_a_syntax_error_has_its_line_and_its_fix(text, line, hint):
 def test_any_text_is_read_or_refused(text):
     with suppress(Refusal):
         document = load(text)
-        assert document.root is None or 0 <= document.root.start <= document.root.end <= len(document.text)
+        assert document.root is None or 0 <= document.root.start <= document.root.end <= len(text)
