@@ -10,9 +10,8 @@ from django.test import Client
 
 from benchmarks.database import run
 from costs import ledger
-from costs.imports.storage import defaults
+from costs.ledger import cost_records
 from costs.models import TOTAL_KEY, CostRecord, Entry
-from costs.reports import records
 from gpuplatform.accounts.changes.tier import change_tier
 from gpuplatform.accounts.models import CostOwner, Membership, Role, Team, User
 from gpuplatform.accounts.tokens import issue_token
@@ -58,7 +57,7 @@ def seed(jobs: int, teams: int) -> None:
     """Teams are team1 and so on; eng1 is in team1, and admin sees all."""
     _add_people(teams)
     with transaction.atomic(), _without_indexes():
-        run("SET LOCAL session_replication_role = replica")  # checks no foreign key
+        run("SET CONSTRAINTS ALL IMMEDIATE")  # No index can be built while checks are pending.
         run("SET LOCAL work_mem = '256MB'; SET LOCAL maintenance_work_mem = '256MB'")
         run(_PLAN, {"jobs": jobs, "teams": teams, "now": run("SELECT now()")[0][0]})
         job = f"id name {_OWNER} state accelerator gpus started_at ended_at"
@@ -129,11 +128,11 @@ def _amounts(seconds: str) -> dict[str, str]:
 
 def _insert(model: type[Model], source: str, as_planned: str, **expressions: str) -> None:
     expressions |= {name: name for name in as_planned.split()}
-    rest = {
-        name: json.dumps(value) if isinstance(value, list) else value
-        for name, value in defaults(model).items()
-        if name not in expressions
-    }
+    rest = {}  # What the ORM would put into the other columns that may not be null.
+    for field in model._meta.concrete_fields:
+        default = field.get_default()
+        if field.attname not in expressions and not field.null and default is not None:
+            rest[field.attname] = json.dumps(default) if isinstance(default, list | dict) else default
     run(
         f"""INSERT INTO {model._meta.db_table} ({", ".join([*expressions, *rest])})
             SELECT {", ".join([*expressions.values(), *["%s"] * len(rest)])} FROM {source}""",
@@ -160,6 +159,6 @@ def _check_against_the_ledger(job_ids: list[int]) -> None:
 
     seeded = rows()
     ledger.post(job_ids)
-    records.refresh(job_ids)
+    cost_records.refresh(job_ids)
     if rows() != seeded or len(seeded[1]) != len(job_ids):
         raise SystemExit("The seeded rows are not what the ledger would have written.")

@@ -1,4 +1,4 @@
-"""What a stretch of machine time amounts to on each day. Pure."""
+"""What a span of machine time amounts to on each day. Pure."""
 
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
@@ -20,11 +20,13 @@ class Amounts(NamedTuple):
     usd: Decimal = ZERO
     saved_usd: Decimal = ZERO  # by spot, against the same machines on demand
 
-    def plus(self, other: "Amounts") -> "Amounts":
-        return Amounts(self[0] + other[0], self[1] + other[1], self[2] + other[2], self[3] + other[3])
-
     def minus(self, other: "Amounts") -> "Amounts":
-        return Amounts(self[0] - other[0], self[1] - other[1], self[2] - other[2], self[3] - other[3])
+        return Amounts(
+            seconds=self.seconds - other.seconds,
+            gpu_hours=self.gpu_hours - other.gpu_hours,
+            usd=self.usd - other.usd,
+            saved_usd=self.saved_usd - other.saved_usd,
+        )
 
 
 NOTHING = Amounts()
@@ -40,10 +42,10 @@ class Meter(NamedTuple):
     def after(self, length: timedelta) -> Amounts:
         elapsed = length // MICROSECOND
         return Amounts(
-            (elapsed + 500_000) // 1_000_000,
-            to_micro(self.gpus * elapsed / MICROSECONDS_PER_HOUR),
-            to_micro(self.usd * elapsed / MICROSECONDS_PER_HOUR),
-            to_micro(self.saved_usd * elapsed / MICROSECONDS_PER_HOUR) if self.saved_usd else ZERO,
+            seconds=(elapsed + 500_000) // 1_000_000,
+            gpu_hours=to_micro(self.gpus * elapsed / MICROSECONDS_PER_HOUR),
+            usd=to_micro(self.usd * elapsed / MICROSECONDS_PER_HOUR),
+            saved_usd=to_micro(self.saved_usd * elapsed / MICROSECONDS_PER_HOUR),
         )
 
 
@@ -57,6 +59,10 @@ def meter_for(
     return Meter(gpus, usd_per_hour)
 
 
+def rate_per_gpu(usd_per_hour: Decimal | None, gpus: Decimal) -> Decimal | None:
+    return to_micro(usd_per_hour / gpus) if usd_per_hour is not None and gpus else None
+
+
 def accrue(meter: Meter, start: datetime, end: datetime, zone: ZoneInfo) -> Iterator[tuple[date, Amounts]]:
     """Read the meter at each midnight and subtract, so that the days add up to the whole, rounded once."""
     day, reached, before = day_of(start, zone), start, NOTHING
@@ -64,6 +70,6 @@ def accrue(meter: Meter, start: datetime, end: datetime, zone: ZoneInfo) -> Iter
         until = min(end, midnight(day + DAY, zone))
         if until > reached:  # a clock change can swallow a day
             reading = meter.after(until - start)
-            yield day, reading if before is NOTHING else reading.minus(before)
+            yield day, reading.minus(before)
             reached, before = until, reading
         day += DAY

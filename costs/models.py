@@ -1,8 +1,4 @@
-"""The ledger, what is derived from it, and what finance adds to it. Only `costs.ledger` writes the first two.
-
-Entries and cost records name their job, team and user with no database constraint. Checking them would take
-most of an import's time. The job and the daily totals hold the same references, and theirs are checked.
-"""
+"""The ledger and the sums derived from it, which only `costs.ledger` writes, and what finance adds."""
 
 from decimal import Decimal
 from typing import Any, Self
@@ -16,19 +12,26 @@ from gpuplatform.accounts import access
 from gpuplatform.accounts.models import CostOwner, Team, User
 from jobs.models import Attempt, Job
 
-UNCHECKED: dict[str, Any] = {"db_constraint": False, "db_index": False, "related_name": "+"}
-# The columns that tell one daily total from another.
-TOTAL_KEY = (
-    *("day", "usage_day", "team_id", "cost_owner_id"),
-    *("provider", "accelerator", "spot", "priced", "estimated"),
-)
+# The fields that tell one daily total from another.
+TOTAL_FIELDS = [
+    "day",
+    "usage_day",
+    "team",
+    "cost_owner",
+    "provider",
+    "accelerator",
+    "spot",
+    "priced",
+    "estimated",
+]
+TOTAL_KEY = [f"{name}_id" if name in ("team", "cost_owner") else name for name in TOTAL_FIELDS]
 
 
-def exact(**options: Any) -> "models.DecimalField[Decimal, Decimal]":
+def exact_field(**options: Any) -> "models.DecimalField[Decimal, Decimal]":
     return models.DecimalField(max_digits=24, decimal_places=6, **options)
 
 
-def unchangeable() -> list[pgtrigger.Trigger]:
+def immutable() -> list[pgtrigger.Trigger]:
     return [pgtrigger.Protect(name="unchangeable", operation=pgtrigger.Update | pgtrigger.Delete)]
 
 
@@ -56,7 +59,7 @@ class Correction(models.Model):
     reason = models.TextField()
 
     class Meta:
-        triggers = unchangeable()
+        triggers = immutable()
 
     def __str__(self) -> str:
         return self.change
@@ -74,9 +77,9 @@ class Usage(models.Model):
     estimated = models.BooleanField()
 
     seconds = models.BigIntegerField()
-    gpu_hours = exact()
-    usd = exact()
-    saved_usd = exact()
+    gpu_hours = exact_field()
+    usd = exact_field()
+    saved_usd = exact_field()
 
     class Meta:
         abstract = True
@@ -85,13 +88,13 @@ class Usage(models.Model):
 class Entry(Usage):
     """What one attempt added on one day, or a change to that. A job that held no machine has one of zero."""
 
-    job = models.ForeignKey(Job, models.CASCADE, related_name="entries", db_constraint=False)
-    attempt = models.ForeignKey(Attempt, models.DO_NOTHING, null=True, **UNCHECKED)
-    team = models.ForeignKey(Team, models.DO_NOTHING, null=True, **UNCHECKED)
-    cost_owner = models.ForeignKey(CostOwner, models.DO_NOTHING, null=True, **UNCHECKED)
-    user = models.ForeignKey(User, models.DO_NOTHING, null=True, **UNCHECKED)
+    job = models.ForeignKey(Job, models.CASCADE, related_name="entries")
+    attempt = models.ForeignKey(Attempt, models.CASCADE, null=True, related_name="+")
+    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="+", db_index=False)
+    cost_owner = models.ForeignKey(CostOwner, models.PROTECT, null=True, related_name="+", db_index=False)
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
     username = models.CharField(max_length=150)
-    usd_per_gpu_hour = exact(null=True)
+    usd_per_gpu_hour = exact_field(null=True)
     # Today's part of a running attempt: the one row that is rewritten, until its day or its attempt ends.
     running = models.BooleanField()
     correction = models.ForeignKey(
@@ -137,14 +140,7 @@ class DailyTotal(Usage):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(
-                fields=[
-                    *("day", "usage_day", "team", "cost_owner"),
-                    *("provider", "accelerator", "spot", "priced", "estimated"),
-                ],
-                nulls_distinct=False,
-                name="one_total_per_day",
-            )
+            models.UniqueConstraint(fields=TOTAL_FIELDS, nulls_distinct=False, name="one_total_per_day")
         ]
         indexes = [models.Index(fields=["team", "day"], name="total_by_team")]
 
@@ -153,15 +149,13 @@ class DailyTotal(Usage):
 
 
 class CostRecord(models.Model):
-    """The sum of one job's entries. `costs.reports.records` has its rules, and cuts it to a range."""
+    """The sum of one job's entries. `costs.ledger.cost_records` has its rules."""
 
-    job = models.OneToOneField(
-        Job, models.CASCADE, primary_key=True, related_name="cost_record", db_constraint=False
-    )
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="cost_record")
     name = models.CharField(max_length=200)
-    team = models.ForeignKey(Team, models.DO_NOTHING, null=True, **UNCHECKED)
-    cost_owner = models.ForeignKey(CostOwner, models.DO_NOTHING, null=True, **UNCHECKED)
-    user = models.ForeignKey(User, models.DO_NOTHING, null=True, **UNCHECKED)
+    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="+", db_index=False)
+    cost_owner = models.ForeignKey(CostOwner, models.PROTECT, null=True, related_name="+", db_index=False)
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
     username = models.CharField(max_length=150)
     provider = models.CharField(max_length=100)
     instance_type = models.CharField(max_length=100)
@@ -170,11 +164,11 @@ class CostRecord(models.Model):
     spot = models.BooleanField()
 
     seconds = models.BigIntegerField()
-    gpu_hours = exact()
-    usd_per_gpu_hour = exact(null=True)
-    usd = exact(null=True)  # None while none of it is priced
-    unpriced_gpu_hours = exact()
-    estimated_usd = exact()
+    gpu_hours = exact_field()
+    usd_per_gpu_hour = exact_field(null=True)
+    usd = exact_field(null=True)  # None while none of it is priced
+    unpriced_gpu_hours = exact_field()
+    estimated_usd = exact_field()
     priced = models.BooleanField()  # all of it
     estimated = models.BooleanField()  # any of it
 
@@ -208,7 +202,7 @@ class Statement(models.Model):
     closed_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
 
     class Meta:
-        triggers = unchangeable()
+        triggers = immutable()
 
     def __str__(self) -> str:
         return f"statement of {self.month:%Y-%m}"
@@ -221,14 +215,14 @@ class StatementLine(models.Model):
     team = models.CharField(max_length=100)
     cost_owner = models.CharField(max_length=200)
     usage_month = models.DateField()  # earlier than the statement's for a correction
-    gpu_hours = exact()
-    unpriced_gpu_hours = exact()
+    gpu_hours = exact_field()
+    unpriced_gpu_hours = exact_field()
     estimated_usd = models.DecimalField(max_digits=20, decimal_places=2)
     usd = models.DecimalField(max_digits=20, decimal_places=2)
 
     class Meta:
         ordering = ["id"]
-        triggers = unchangeable()
+        triggers = immutable()
 
     def __str__(self) -> str:
         return f"${self.usd} for {self.cost_owner}"

@@ -1,13 +1,9 @@
-"""Billing days and months, which begin at midnight in the organisation's time zone."""
+"""Billing days and months, which begin at midnight in the organisation's time zone. Pure."""
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
-
-from django.utils import timezone
-
-from gpuplatform.accounts.models import Organisation
 
 DAY = timedelta(days=1)
 
@@ -20,10 +16,6 @@ def midnight(day: date, zone: ZoneInfo) -> datetime:
 
 def day_of(moment: datetime, zone: ZoneInfo) -> date:
     return moment.astimezone(zone).date()
-
-
-def today() -> date:
-    return day_of(timezone.now(), Organisation.current().zone)
 
 
 def month_of(day: date) -> date:
@@ -65,7 +57,7 @@ def period_before(start: date, end: date) -> tuple[date, date]:
 
 def booking_day(usage_day: date, current_day: date, closed: frozenset[date]) -> date:
     """Usage counts on its own day, unless that month is closed: then it counts today."""
-    if not closed or month_of(usage_day) not in closed:
+    if month_of(usage_day) not in closed:
         return usage_day
     # Today can lie in a closed month for some hours after the time zone was moved west.
     while month_of(current_day) in closed:

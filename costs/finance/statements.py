@@ -8,7 +8,7 @@ from typing import NamedTuple
 from django.db import transaction
 from django.utils import timezone
 
-from costs import ledger, periods
+from costs import clock, ledger, periods
 from costs.accrual import ZERO
 from costs.finance.cents import share_out
 from costs.models import Statement, StatementLine
@@ -87,7 +87,7 @@ def total_of(found: Iterable[CostOwnerTotal]) -> Decimal:
 def close(month: date, by: User | None) -> Statement:
     """From now on, whatever changes in this month is posted to the open one."""
     ledger.lock()
-    if periods.month_end(month) >= periods.today():
+    if periods.month_end(month) >= clock.today():
         raise Refusal(
             Problem("month_not_over", f"{month:%B %Y} is not over yet, so it cannot be closed."), 409
         )

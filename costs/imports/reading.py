@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from decimal import Decimal
-from functools import cache
 from hashlib import blake2b
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -30,9 +29,20 @@ COLUMNS = [
     Column("end", Cell.TIME, required=True, aliases=("end_time", "ended_at")),
     Column("usd_per_hour", Cell.NUMBER, units=CURRENCY_MARKS, blanks=("unpriced", *_NO_VALUE)),
 ]
-# By position, as the models store them.
-_LONGEST_TEXTS = tuple(enumerate((300, 200, 150, 200, 100, 100, 100, 60)))
-MOST_GPUS, MOST_USD_PER_HOUR, LONGEST_ATTEMPT = 1_000_000, 10_000_000, timedelta(days=1000)
+# As the models store them.
+_MAX_LENGTHS = {
+    "job_id": 300,
+    "name": 200,
+    "user": 150,
+    "cost_owner": 200,
+    "provider": 100,
+    "instance_type": 100,
+    "zone": 100,
+    "accelerator": 60,
+}
+MAX_GPUS = 1_000_000
+MAX_USD_PER_HOUR = 10_000_000
+LONGEST_ATTEMPT = timedelta(days=1000)
 _CLOCK_SKEW = timedelta(minutes=5)
 _GPU_STEP = Decimal("0.0001")
 
@@ -46,7 +56,9 @@ class Machines(NamedTuple):
     gpus: Decimal
 
 
-class Row(NamedTuple):
+class PastAttempt(NamedTuple):
+    """One row of the file."""
+
     start: datetime
     end: datetime
     line: int
@@ -61,69 +73,72 @@ class PastJob:
     name: str = ""
     user: str = ""
     cost_owner: str = ""
-    rows: list[Row] = field(default_factory=list)  # in order of time
+    rows: list[PastAttempt] = field(default_factory=list)  # in order of time
 
-    def fingerprint(self, row: Row) -> str:
+    @property
+    def start(self) -> datetime:
+        return self.rows[0].start
+
+    @property
+    def end(self) -> datetime:
+        return self.rows[-1].end
+
+    def fingerprint(self, row: PastAttempt) -> str:
         """Tells a repeated row from a changed one, whatever finance has corrected since."""
-        said = (self.user.casefold(), self.cost_owner.casefold(), *row.machines, row.usd_per_hour)
-        text = "\0".join(map(str, (*said, row.start.timestamp(), row.end.timestamp())))
+        cells = (self.user.casefold(), self.cost_owner.casefold(), *row.machines, row.usd_per_hour)
+        text = "\0".join(map(str, (*cells, row.start.timestamp(), row.end.timestamp())))
         return blake2b(text.encode(), digest_size=8).hexdigest()
 
 
 def read_jobs(table: Table, now: datetime, progress: Progress) -> list[PastJob]:
-    """Oldest first, so that ids follow time and a batch touches few days."""
+    """Oldest first, so that the jobs' ids follow time."""
     jobs: dict[str, PastJob] = {}
-    machines_of, rate_of = cache(_machines), cache(_rate)  # a million rows name a few kinds of machine
     lines, latest = table.line_count, now + _CLOCK_SKEW
     for line, values in table:
         if line % 5000 == 0:
             progress("Reading lines", line, lines)
-        if faults := list(_faults(values, latest)):
-            for column, message in faults:
+        cells = {column.name: value for column, value in zip(COLUMNS, values, strict=True)}
+        if problems := list(_problems(cells, latest)):
+            for column, message in problems:
                 table.reject(line, column, message)
             continue
-        job_id, name, user, cost_owner, provider, instance, zone, gpu, spot, gpus, start, end, rate = values
-        job = jobs.get(job_id) or jobs.setdefault(job_id, PastJob(job_id, line))
-        job.name = job.name or name or ""
-        job.user = _agreed(table, line, "user", job.user, user)
-        job.cost_owner = _agreed(table, line, "cost_owner", job.cost_owner, cost_owner)
-        machines = machines_of(provider, instance, zone, gpu, spot, gpus)
-        job.rows.append(Row(start, end, line, machines, rate_of(rate)))
+        job = jobs.setdefault(cells["job_id"], PastJob(cells["job_id"], line))
+        job.name = job.name or cells["name"] or ""
+        job.user = _agreed(table, line, "user", job.user, cells["user"])
+        job.cost_owner = _agreed(table, line, "cost_owner", job.cost_owner, cells["cost_owner"])
+        job.rows.append(_attempt(line, cells))
     for job in jobs.values():
-        if len(job.rows) > 1:
-            job.rows.sort()
-            _reject_overlaps(table, job)
+        job.rows.sort()
+        _reject_overlaps(table, job)
     if table.problems:
         raise Refusal(sorted(table.problems, key=lambda problem: problem.line or 0))
-    return sorted(jobs.values(), key=lambda job: job.rows[0].start)
+    return sorted(jobs.values(), key=lambda job: job.start)
 
 
-def _machines(
-    provider: str | None,
-    instance: str | None,
-    zone: str | None,
-    gpu: str | None,
-    spot: bool | None,
-    gpus: Decimal,
-) -> Machines:
-    count = abs(gpus).quantize(_GPU_STEP)
-    return Machines(provider or "", instance or "", zone or "", gpu or "", bool(spot), count)
+def _attempt(line: int, cells: dict[str, Any]) -> PastAttempt:
+    # Negative numbers were rejected, so `abs` only turns -0 into 0.
+    machines = Machines(
+        provider=cells["provider"] or "",
+        instance_type=cells["instance_type"] or "",
+        zone=cells["zone"] or "",
+        accelerator=cells["accelerator"] or "",
+        spot=bool(cells["spot"]),
+        gpus=abs(cells["gpus"]).quantize(_GPU_STEP),
+    )
+    rate = None if cells["usd_per_hour"] is None else to_micro(abs(cells["usd_per_hour"]))
+    return PastAttempt(cells["start"], cells["end"], line, machines, rate)
 
 
-def _rate(usd_per_hour: Decimal | None) -> Decimal | None:
-    return None if usd_per_hour is None else to_micro(abs(usd_per_hour))
-
-
-def _faults(values: list[Any], latest: datetime) -> Iterator[tuple[str, str]]:
-    for at, longest in _LONGEST_TEXTS:
-        if (text := values[at]) and len(text) > longest:
-            column = COLUMNS[at]
-            yield column.name, f"{column.name} is longer than {longest} characters. Shorten it."
-    gpus, start, end, rate = values[-4:]
-    if not (_GPU_STEP <= gpus <= MOST_GPUS or gpus == 0):
-        yield "gpus", f"gpus is {gpus}. Give 0, or a number from {_GPU_STEP} to {MOST_GPUS:,}."
-    if rate is not None and not 0 <= rate <= MOST_USD_PER_HOUR:
-        yield "usd_per_hour", f"usd_per_hour is {rate}. Give a number from 0 to {MOST_USD_PER_HOUR:,}."
+def _problems(cells: dict[str, Any], latest: datetime) -> Iterator[tuple[str, str]]:
+    """Each is a column's name and a message."""
+    for name, max_length in _MAX_LENGTHS.items():
+        if len(cells[name] or "") > max_length:
+            yield name, f"{name} is longer than {max_length} characters. Shorten it."
+    gpus, start, end, rate = cells["gpus"], cells["start"], cells["end"], cells["usd_per_hour"]
+    if not (_GPU_STEP <= gpus <= MAX_GPUS or gpus == 0):
+        yield "gpus", f"gpus is {gpus}. Give 0, or a number from {_GPU_STEP} to {MAX_GPUS:,}."
+    if rate is not None and not 0 <= rate <= MAX_USD_PER_HOUR:
+        yield "usd_per_hour", f"usd_per_hour is {rate}. Give a number from 0 to {MAX_USD_PER_HOUR:,}."
     if end < start:
         yield "end", f"end ({_utc(end)}) is before start ({_utc(start)}). Correct one of them."
     elif end > latest:

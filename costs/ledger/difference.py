@@ -1,19 +1,18 @@
-"""Wanted minus already posted. Pure."""
+"""What is left to post for a job: what it costs, minus what is posted already. Pure."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from costs.accrual import NOTHING, Amounts, accrue, meter_for
-from costs.periods import booking_day, day_of
-from gpuplatform.core.money import to_micro
+from costs.accrual import NOTHING, Amounts, accrue, meter_for, rate_per_gpu
+from costs.periods import day_of
 
 
-class Owner(NamedTuple):
-    """Whose a job's cost is."""
+class Attribution(NamedTuple):
+    """Whose a cost is."""
 
     job_id: int
     team_id: int | None
@@ -28,14 +27,14 @@ class Terms(NamedTuple):
     attempt_id: int | None
     provider: str
     accelerator: str
-    spot: bool
-    priced: bool
-    estimated: bool
-    usd_per_gpu_hour: Decimal | None
+    spot: bool = False
+    priced: bool = True
+    estimated: bool = False
+    usd_per_gpu_hour: Decimal | None = None
 
 
-class Stretch(NamedTuple):
-    """An attempt, as far as the ledger reads it."""
+class BillableAttempt(NamedTuple):
+    """The columns of an attempt that decide its cost."""
 
     id: int
     provider: str
@@ -50,76 +49,67 @@ class Stretch(NamedTuple):
 
     @property
     def terms(self) -> Terms:
-        rate = self.usd_per_hour
-        per_gpu = to_micro(rate / self.gpus) if rate is not None and self.gpus else None
         return Terms(
-            self.id, self.provider, self.accelerator, self.spot, rate is not None, self.estimated, per_gpu
+            attempt_id=self.id,
+            provider=self.provider,
+            accelerator=self.accelerator,
+            spot=self.spot,
+            priced=self.usd_per_hour is not None,
+            estimated=self.estimated,
+            usd_per_gpu_hour=rate_per_gpu(self.usd_per_hour, self.gpus),
         )
 
 
-class Line(NamedTuple):
-    """An entry, before it has a booking day."""
+class Accrual(NamedTuple):
+    """What one attempt adds on one day: an entry, before it has a booking day."""
 
-    owner: Owner
+    attribution: Attribution
     terms: Terms
     usage_day: date
     amounts: Amounts
     running: bool = False
 
-
-Booked = tuple[date, Line]
+    @property
+    def key(self) -> tuple[Attribution, Terms, date]:
+        """Accruals with the same key cancel out."""
+        return self.attribution, self.terms, self.usage_day
 
 
 @dataclass
-class Account:
+class JobAccount:
     """One job's facts, and its final entries so far."""
 
-    owner: Owner
+    attribution: Attribution
     site: str
     accelerator: str
     ended_at: datetime | None
-    attempts: list[Stretch] = field(default_factory=list)
-    posted: list[Line] = field(default_factory=list)
+    attempts: list[BillableAttempt] = field(default_factory=list)
+    posted: list[Accrual] = field(default_factory=list)
 
 
-def wanted(account: Account, now: datetime, zone: ZoneInfo) -> Iterable[Line]:
+def wanted(account: JobAccount, now: datetime, zone: ZoneInfo) -> Iterator[Accrual]:
+    today = day_of(now, zone)
     for attempt in account.attempts:
         meter = meter_for(attempt.gpus, attempt.usd_per_hour, attempt.spot, attempt.on_demand_usd_per_hour)
-        terms, live = attempt.terms, attempt.ended_at is None
+        terms = attempt.terms
         for day, amounts in accrue(meter, attempt.started_at, attempt.ended_at or now, zone):
             if any(amounts):
-                yield Line(account.owner, terms, day, amounts, running=live and day == day_of(now, zone))
+                running = attempt.ended_at is None and day == today
+                yield Accrual(account.attribution, terms, day, amounts, running)
 
 
-def difference(account: Account, now: datetime, zone: ZoneInfo) -> list[Line]:
-    """The lines that make the account's entries add up to what its attempts cost now."""
-    lines = list(wanted(account, now, zone))
-    if not lines and account.ended_at and all(line.terms.attempt_id for line in account.posted):
-        terms = Terms(None, account.site, account.accelerator, False, True, False, None)
-        free = [Line(account.owner, terms, day_of(account.ended_at, zone), NOTHING)]
-    else:
-        free = []
-    if not account.posted:
-        return lines + free
+def difference(account: JobAccount, now: datetime, zone: ZoneInfo) -> list[Accrual]:
+    """The accruals that make the account's entries add up to what its attempts have cost."""
+    owed = {accrual.key: accrual for accrual in wanted(account, now, zone)}
+    cost_nothing = not owed
+    for posted in account.posted:
+        rest = owed.get(posted.key) or posted._replace(amounts=NOTHING)
+        owed[posted.key] = rest._replace(amounts=rest.amounts.minus(posted.amounts))
+    changes = [accrual for accrual in owed.values() if any(accrual.amounts)]
 
-    owed = {line[:3]: line for line in lines}
-    for line in account.posted:
-        rest = owed.get(line[:3]) or line._replace(amounts=NOTHING)
-        owed[line[:3]] = rest._replace(amounts=rest.amounts.minus(line.amounts))
-    return [line for line in owed.values() if any(line.amounts)] + free
-
-
-class Books(NamedTuple):
-    """What decides the day on which a line counts."""
-
-    now: datetime
-    zone: ZoneInfo
-    closed_months: frozenset[date]
-
-    def owed(self, accounts: Iterable[Account]) -> list[Booked]:
-        today = day_of(self.now, self.zone)
-        return [
-            (booking_day(line.usage_day, today, self.closed_months), line)
-            for account in accounts
-            for line in difference(account, self.now, self.zone)
-        ]
+    # A job that cost nothing gets one entry of zero, so that it has a cost record too.
+    has_zero_entry = any(posted.terms.attempt_id is None for posted in account.posted)
+    if account.ended_at and cost_nothing and not has_zero_entry:
+        terms = Terms(attempt_id=None, provider=account.site, accelerator=account.accelerator)
+        changes.append(Accrual(account.attribution, terms, day_of(account.ended_at, zone), NOTHING))
+    return changes

@@ -1,19 +1,19 @@
 """Bring the ledger up to date with the attempts. Posting twice adds nothing."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from datetime import timedelta
 
 import pgtrigger
 from django.db import transaction
 from django.utils import timezone
 
-from costs.ledger import storage
-from costs.ledger.difference import Account, Books
+from costs.ledger import cost_records, storage
+from costs.ledger.difference import difference
+from costs.ledger.storage import Booking
 from costs.models import Correction, CostRecord, Entry, Statement
-from costs.reports import records
+from costs.periods import booking_day, day_of
 from gpuplatform.accounts.models import Organisation
-from gpuplatform.core.bulk import batches, without_waiting
+from gpuplatform.core.bulk import batches
 from gpuplatform.core.locks import lock_for_transaction
 from jobs.models import Attempt, Job
 from jobs.states import ENDED
@@ -22,14 +22,8 @@ BATCH = 2000
 
 
 def lock(wait: bool = True) -> bool:
-    """Be the ledger's one writer until this transaction ends."""
+    """Be the ledger's one writer until this transaction ends. No month closes meanwhile."""
     return lock_for_transaction("ledger", wait)
-
-
-def books_now() -> Books:
-    """They hold while the caller has the lock, without which no month closes."""
-    closed = frozenset(Statement.objects.values_list("month", flat=True))
-    return Books(timezone.now(), Organisation.current().zone, closed)
 
 
 def post(job_ids: Iterable[int], correction: Correction | None = None, wait: bool = True) -> None:
@@ -47,31 +41,20 @@ def _post(job_ids: list[int], correction: Correction | None) -> None:
     # Flags first: a change committed before this is read below, and a later one sets its flag again.
     storage.clear_flags(job_ids)
     accounts, were_running = storage.read(job_ids)
-    books = books_now()
-    booked = books.owed(accounts)
-    if correction:  # a running entry is rewritten, and would lose its author and reason
-        booked = [(day, line._replace(running=False)) for day, line in booked]
-    storage.write(booked, were_running, books.now, correction)
-    if changed := {line.owner.job_id for _, line in [*booked, *were_running]}:
-        records.refresh(sorted(changed))
+    now, zone = timezone.now(), Organisation.current().zone
+    today = day_of(now, zone)
+    closed_months = frozenset(Statement.objects.values_list("month", flat=True))
 
+    bookings = []
+    for account in accounts:
+        for accrual in difference(account, now, zone):
+            if correction:  # A running entry is rewritten, and would lose its author and reason.
+                accrual = accrual._replace(running=False)
+            bookings.append(Booking(booking_day(accrual.usage_day, today, closed_months), accrual))
 
-class FirstPosting:
-    """`post` for an import's ended jobs, worked out with no query, even before they are stored."""
-
-    def __init__(self, accounts: list[Account], books: Books) -> None:
-        self._booked, self._now = books.owed(accounts), books.now
-        self._job_ids = [account.owner.job_id for account in accounts]
-        self._days = {day for day, _ in self._booked}
-
-    @contextmanager
-    def under_way(self) -> Iterator[None]:
-        """The block runs while PostgreSQL sums up totals and records. A query in it would wait for that."""
-        storage.append(self._booked, self._now)
-        with without_waiting():
-            storage.total_first_entries(self._job_ids, self._days)
-            records.add(self._job_ids)
-            yield
+    if changed := {booking.accrual.attribution.job_id for booking in bookings + were_running}:
+        storage.write(bookings, were_running, now, correction)
+        cost_records.refresh(sorted(changed))
 
 
 def post_due() -> None:

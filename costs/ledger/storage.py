@@ -1,126 +1,117 @@
 """The ledger's reads and writes: a fixed number of statements, however many jobs a batch holds."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Mapping
 from datetime import date, datetime
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from django.db import connection
+from django.db.models import F
 
 from costs.accrual import NOTHING, Amounts
-from costs.ledger.difference import Account, Booked, Line, Owner, Stretch, Terms
+from costs.ledger.difference import Accrual, Attribution, BillableAttempt, JobAccount, Terms
 from costs.models import TOTAL_KEY, Correction, Entry
-from gpuplatform.core.bulk import copy_rows, id_array
+from jobs.models import Attempt, Job
 
-ENTRY = ("day", "usage_day", "running", *Owner._fields, *Terms._fields, *Amounts._fields)
-_STAMPED = (*ENTRY, "posted_at", "correction_id")
-_GIVEN_ENTRIES = "json_populate_recordset(NULL::costs_entry, %s)"
+Fields = TypeVar("Fields", Attribution, Terms, Amounts, BillableAttempt)
+
+_COLUMNS = ["day", "usage_day", "running", *Attribution._fields, *Terms._fields, *Amounts._fields]
+_WRITTEN = [*_COLUMNS, "posted_at", "correction_id"]
+_KEY = ", ".join(TOTAL_KEY)
+_AMOUNTS = ", ".join(Amounts._fields)
+_SUMS = ", ".join(f"sum({name})" for name in Amounts._fields)
+
+# The ORM can neither upsert on a partial index nor add to a stored value, so these two are SQL.
+_SAVE_ENTRIES = f"""
+INSERT INTO costs_entry ({", ".join(_WRITTEN)})
+SELECT {", ".join(_WRITTEN)} FROM json_populate_recordset(NULL::costs_entry, %s)
+ON CONFLICT (attempt_id) WHERE running
+DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _WRITTEN)}
+"""
+_ADD_TO_TOTALS = f"""
+INSERT INTO costs_dailytotal AS total ({_KEY}, {_AMOUNTS})
+SELECT {_KEY}, {_SUMS} FROM json_populate_recordset(NULL::costs_entry, %s)
+GROUP BY {_KEY} HAVING ({_SUMS}) <> (0, 0, 0, 0)
+ON CONFLICT ON CONSTRAINT one_total_per_day
+DO UPDATE SET {", ".join(f"{name} = total.{name} + excluded.{name}" for name in Amounts._fields)}
+RETURNING id, ({_AMOUNTS}) = (0, 0, 0, 0)
+"""
 
 
-def _rows(sql: str, *params: Any) -> list[tuple[Any, ...]]:
-    with connection.cursor() as cursor:
-        cursor.execute(sql, params)
-        return list(cursor.fetchall()) if cursor.description else []
+class Booking(NamedTuple):
+    """An accrual, with the day on which reports count it."""
+
+    day: date
+    accrual: Accrual
+
+    def columns(self) -> dict[str, Any]:
+        return {
+            "day": self.day,
+            "usage_day": self.accrual.usage_day,
+            "running": self.accrual.running,
+            **self.accrual.attribution._asdict(),
+            **self.accrual.terms._asdict(),
+            **self.accrual.amounts._asdict(),
+        }
+
+    def reversal(self) -> "Booking":
+        return Booking(self.day, self.accrual._replace(amounts=NOTHING.minus(self.accrual.amounts)))
+
+
+def _pick(kind: type[Fields], row: Mapping[str, Any]) -> Fields:
+    return kind._make(row[name] for name in kind._fields)
 
 
 def clear_flags(job_ids: list[int]) -> None:
-    """An attempt that is being changed right now is skipped, and keeps its flag."""
-    _rows(
-        """UPDATE jobs_attempt SET needs_posting = false WHERE id IN (
-               SELECT id FROM jobs_attempt WHERE job_id = ANY(%s) AND needs_posting AND ended_at IS NOT NULL
-               FOR NO KEY UPDATE SKIP LOCKED)""",
-        id_array(job_ids),
-    )
+    """An attempt that another transaction is changing is skipped, and keeps its flag."""
+    ended = Attempt.objects.filter(job__in=job_ids, needs_posting=True, ended_at__isnull=False)
+    unlocked = ended.select_for_update(no_key=True, skip_locked=True)
+    Attempt.objects.filter(pk__in=unlocked.values("pk")).update(needs_posting=False)
 
 
-def read(job_ids: list[int]) -> tuple[list[Account], list[Booked]]:
+def read(job_ids: list[int]) -> tuple[list[JobAccount], list[Booking]]:
     """The jobs' accounts, and apart from those their running entries."""
-    ids = id_array(job_ids)
-    jobs = _rows(
-        """SELECT id, team_id, cost_owner_id, user_id, username, site, accelerator, ended_at
-           FROM jobs_job WHERE id = ANY(%s) ORDER BY id""",
-        ids,
-    )
-    accounts = {row[0]: Account(Owner(*row[:5]), *row[5:]) for row in jobs}
-    ids = id_array(accounts)
-    for row in _rows(
-        f"SELECT job_id, {', '.join(Stretch._fields)} FROM jobs_attempt WHERE job_id = ANY(%s)", ids
-    ):
-        accounts[row[0]].attempts.append(Stretch(*row[1:]))
+    accounts = {}
+    jobs = Job.objects.filter(pk__in=job_ids).annotate(job_id=F("pk")).order_by("pk")
+    for job in jobs.values(*Attribution._fields, "site", "accelerator", "ended_at"):
+        attribution = _pick(Attribution, job)
+        accounts[job["job_id"]] = JobAccount(attribution, job["site"], job["accelerator"], job["ended_at"])
+
+    for attempt in Attempt.objects.filter(job__in=accounts).values("job_id", *BillableAttempt._fields):
+        accounts[attempt["job_id"]].attempts.append(_pick(BillableAttempt, attempt))
+
     running = []
-    for row in _rows(f"SELECT {', '.join(ENTRY)} FROM costs_entry WHERE job_id = ANY(%s)", ids):
-        line = Line(Owner(*row[3:8]), Terms(*row[8:15]), row[1], Amounts(*row[15:]), row[2])
-        if line.running:
-            running.append((row[0], line))
+    for entry in Entry.objects.filter(job__in=accounts).values(*_COLUMNS):
+        accrual = Accrual(
+            attribution=_pick(Attribution, entry),
+            terms=_pick(Terms, entry),
+            usage_day=entry["usage_day"],
+            amounts=_pick(Amounts, entry),
+            running=entry["running"],
+        )
+        if accrual.running:
+            running.append(Booking(entry["day"], accrual))
         else:
-            accounts[line.owner.job_id].posted.append(line)
+            accounts[entry["job_id"]].posted.append(accrual)
     return list(accounts.values()), running
 
 
 def write(
-    booked: list[Booked], were_running: list[Booked], now: datetime, correction: Correction | None
+    bookings: list[Booking], were_running: list[Booking], now: datetime, correction: Correction | None
 ) -> None:
-    """Append the final lines, put the running ones in place of the last, and move the totals with them."""
-    still_running = {line.terms.attempt_id for _, line in booked if line.running}
-    if stopped := {line.terms.attempt_id for _, line in were_running} - still_running:
+    """Append the final entries, put the running ones in place of the last, and move the totals with them."""
+    if stopped := _running_attempts(were_running) - _running_attempts(bookings):
         Entry.objects.filter(running=True, attempt__in=stopped).delete()
 
-    if final := [(day, line) for day, line in booked if not line.running]:
-        append(final, now, correction)
-    if running := [(day, line) for day, line in booked if line.running]:
-        names = ", ".join(_STAMPED)
-        _rows(
-            f"""INSERT INTO costs_entry ({names}) SELECT {names} FROM {_GIVEN_ENTRIES}
-                ON CONFLICT (attempt_id) WHERE running
-                DO UPDATE SET {", ".join(f"{column} = excluded.{column}" for column in _STAMPED)}""",
-            _as_json(_STAMPED, _stamped(running, now, correction)),
-        )
-    _move_totals(booked, were_running)
+    stamp = {"posted_at": now, "correction_id": correction.pk if correction else None}
+    added = [booking.columns() | stamp for booking in bookings]
+    replaced = [booking.reversal().columns() for booking in were_running]
+    with connection.cursor() as cursor:
+        cursor.execute(_SAVE_ENTRIES, [json.dumps(added, default=str)])
+        cursor.execute(_ADD_TO_TOTALS, [json.dumps(added + replaced, default=str)])
+        if emptied := [pk for pk, is_zero in cursor.fetchall() if is_zero]:
+            cursor.execute("DELETE FROM costs_dailytotal WHERE id = ANY(%s)", [emptied])
 
 
-def _move_totals(added: list[Booked], removed: list[Booked]) -> None:
-    undone = [(day, line._replace(amounts=NOTHING.minus(line.amounts))) for day, line in removed]
-    if changes := [*added, *undone]:
-        rows = (
-            (day, usage_day, owner.team_id, owner.cost_owner_id, *terms[1:6], *amounts)
-            for day, (owner, terms, usage_day, amounts, _) in changes
-        )
-        given = _as_json((*TOTAL_KEY, *Amounts._fields), rows)
-        _add_to_totals(_GIVEN_ENTRIES, given, {day for day, _ in changes})
-
-
-def append(booked: Iterable[Booked], now: datetime, correction: Correction | None = None) -> None:
-    """Entries alone: the caller moves the totals."""
-    copy_rows(Entry, _STAMPED, _stamped(booked, now, correction))
-
-
-def total_first_entries(job_ids: list[int], days: set[date]) -> None:
-    """For jobs none of whose entries is in the totals yet."""
-    _add_to_totals("costs_entry WHERE job_id = ANY(%s)", id_array(job_ids), days)
-
-
-def _stamped(
-    booked: Iterable[Booked], now: datetime, correction: Correction | None
-) -> Iterator[tuple[Any, ...]]:
-    stamp = (now, correction.pk if correction else None)
-    return (
-        (day, usage_day, running, *owner, *terms, *amounts, *stamp)
-        for day, (owner, terms, usage_day, amounts, running) in booked
-    )
-
-
-def _as_json(columns: Sequence[str], rows: Iterable[tuple[Any, ...]]) -> str:
-    return json.dumps([dict(zip(columns, row, strict=True)) for row in rows], default=str)
-
-
-def _add_to_totals(entries: str, parameter: str, days: set[date]) -> None:
-    key, amounts = ", ".join(TOTAL_KEY), ", ".join(Amounts._fields)
-    sums = ", ".join(f"sum({name})" for name in Amounts._fields)
-    added = ", ".join(f"{name} = total.{name} + excluded.{name}" for name in Amounts._fields)
-    _rows(
-        f"""INSERT INTO costs_dailytotal AS total ({key}, {amounts})
-            SELECT {key}, {sums} FROM {entries} GROUP BY {key} HAVING ({sums}) <> (0, 0, 0, 0)
-            ON CONFLICT ON CONSTRAINT one_total_per_day DO UPDATE SET {added}""",
-        parameter,
-    )
-    _rows(f"DELETE FROM costs_dailytotal WHERE day = ANY(%s) AND ({amounts}) = (0, 0, 0, 0)", sorted(days))
+def _running_attempts(bookings: list[Booking]) -> set[int | None]:
+    return {booking.accrual.terms.attempt_id for booking in bookings if booking.accrual.running}

@@ -10,7 +10,7 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_safe
 
-from costs import periods
+from costs import clock, periods
 from costs.finance import retention
 from costs.imports.importing import PAGE_MEGABYTES, import_jobs, read_file
 from costs.models import CostRecord
@@ -37,7 +37,7 @@ def import_page(request: PageRequest) -> HttpResponse:
     form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
     zone = Organisation.current().zone
     context: dict[str, Any] = {"form": form, "zone": zone, "days": retention_days(timezone.now())}
-    context["yesterday"] = periods.today() - periods.DAY
+    context["yesterday"] = clock.today() - periods.DAY
     if form.is_valid():
         upload, dry_run = form.cleaned_data["upload"], request.POST.get("action") != "import"
         try:
@@ -48,8 +48,8 @@ def import_page(request: PageRequest) -> HttpResponse:
         else:
             context["outcome"] = outcome
             if outcome.added:
-                first = periods.day_of(outcome.added[0].rows[0].start, zone)
-                context["shown"] = f"from={first}&to={periods.today()}"
+                first = periods.day_of(outcome.added[0].start, zone)
+                context["shown"] = f"from={first}&to={clock.today()}"
     return render(request, "costs/import.html", context)
 
 
@@ -81,7 +81,7 @@ def retention_page(request: PageRequest) -> HttpResponse:
         "can_lower": RETENTION_DAYS[organisation.tier] > shortest.days,
         "lost_on_team": retention.ended_before((lowers_at or now + GRACE) - shortest).count(),
         "oldest": oldest,
-        "first_day": CostRecord.objects.aggregate(first=Min("first_day"))["first"] or periods.today(),
+        "first_day": CostRecord.objects.aggregate(first=Min("first_day"))["first"] or clock.today(),
         "next_at": next_at,
         "is_due": next_at and next_at <= now,
         "outlook": [gone_in(wait) for wait in (1, 7, 30)],

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from costs import ledger, periods
+from costs import clock, ledger, periods
 from costs.finance import statements
 from gpuplatform.accounts.changes.first_user import FIRST_TEAM
 from gpuplatform.accounts.models import Team, User
@@ -12,7 +12,7 @@ from gpuplatform.demo.work import DAYS
 
 def keep_books() -> None:
     ledger.post_due()
-    today, finance = periods.today(), User.objects.get(username="fin1")
+    today, finance = clock.today(), User.objects.get(username="fin1")
     last_closed_day = periods.previous_month(today) - periods.DAY
     for month in periods.months(today - timedelta(days=DAYS), last_closed_day):
         statements.close(month, finance)

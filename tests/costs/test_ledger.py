@@ -143,7 +143,7 @@ def test_a_change_made_during_a_posting_is_posted_by_the_next():
 
     def change_slowly():
         with transaction.atomic():
-            Job.objects.select_for_update().get(pk=job.pk)
+            Job.objects.select_for_update(no_key=True).get(pk=job.pk)
             revise(job, ended_at=at("2026-01-01T02:00"))
             changed.set()
             assert posted.wait(60)

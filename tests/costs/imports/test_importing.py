@@ -10,11 +10,12 @@ from django.db import DataError, connection
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from costs import ledger, periods
+from costs import clock, ledger, periods
 from costs.finance import statements
 from costs.imports.importing import import_jobs
+from costs.ledger import cost_records
 from costs.models import CostRecord, DailyTotal, Entry
-from costs.reports import records, totals
+from costs.reports import totals
 from costs.reports.selection import Selection
 from gpuplatform.accounts.changes.tier import change_tier
 from gpuplatform.accounts.models import AuditEvent, CostOwner, Team, User
@@ -178,7 +179,7 @@ def test_an_import_posts_what_the_ledger_would_read_back(monkeypatch):
     def ledger_rows():
         return [list(model.objects.order_by("pk").values()) for model in (Entry, CostRecord, DailyTotal)]
 
-    monkeypatch.setattr("costs.imports.importing.BATCH", 2)
+    monkeypatch.setattr("costs.imports.storage.BATCH", 2)
     add_prices()
     ClusterGpu.objects.update(usd_per_gpu_hour="1.234567")
     imported(
@@ -191,20 +192,20 @@ def test_an_import_posts_what_the_ledger_would_read_back(monkeypatch):
     posted, job_ids = ledger_rows(), list(Job.objects.values_list("id", flat=True))
     assert len(posted[1]) == len(job_ids) == 6
     ledger.post(job_ids)
-    records.refresh(job_ids)
+    cost_records.refresh(job_ids)
     assert ledger_rows() == posted
     assert_totals_match_entries()
 
 
 def test_a_fault_in_a_later_batch_leaves_nothing(monkeypatch):
-    def add(job_ids):
+    def refresh(job_ids):
         batches.append(job_ids)
         with connection.cursor() as cursor:
             cursor.execute("SELECT 1 / %s", [2 - len(batches)])
 
     batches = []
-    monkeypatch.setattr("costs.imports.importing.BATCH", 1)
-    monkeypatch.setattr(records, "add", add)
+    monkeypatch.setattr("costs.imports.storage.BATCH", 1)
+    monkeypatch.setattr(cost_records, "refresh", refresh)
     with pytest.raises(DataError):
         imported(row("1"), row("2"), row("3"))
     assert [*Job.objects.all(), *Entry.objects.all(), *DailyTotal.objects.all()] == []
@@ -218,19 +219,19 @@ def test_jobs_past_retention_are_left_out_until_the_tier_is_raised():
 
 
 def test_usage_in_a_closed_month_is_a_correction_in_the_open_one(org):
-    month = periods.previous_month(periods.today())
+    month = periods.previous_month(clock.today())
     statements.close(month, org.finance)
     dates = {"from": month, "to": periods.month_end(month), "layout": "statement"}
     before = get(org.finance, "export", **dates)
     outcome = imported(row(start=f"{month} 10:00", end=f"{month} 11:00"))
     assert outcome.closed_months == [f"{month:%Y-%m}"]
     assert get(org.finance, "export", **dates) == before
-    assert spend_by("day") == {str(periods.today()): 24}
+    assert spend_by("day") == {str(clock.today()): 24}
 
 
 def test_a_file_from_a_german_spreadsheet_reads_right():
     set_zone("Asia/Tokyo")
-    day = periods.previous_month(periods.today()).replace(day=20)
+    day = periods.previous_month(clock.today()).replace(day=20)
     text = (
         "GPU-Nutzung;;;;;\r\n\r\nJob ID;Name;GPUs;Start;End;USD per hour\r\n"
         f"1;Größe;0,5;{day:%d.%m.%Y} 09:00;{day:%d.%m.%Y} 19:00;1.200,50\r\n;;;;;\r\n"

@@ -44,7 +44,7 @@ def test_import_leaves_out_what_discovery_has(in_skypilot):
     outcome = imported(
         the_same("x"), the_same("its twin"), the_same("other", user="eng2"), row("z", name="old")
     )
-    assert [job.job_id for job in outcome.followed] == ["x"]
+    assert [job.job_id for job in outcome.from_skypilot] == ["x"]
     assert {job.job_id for job in outcome.added} == {"its twin", "other", "z"}
 
 

@@ -11,12 +11,12 @@ from gpuplatform.core.money import dollars
 
 
 @dataclass
-class Outcome:
+class ImportResult:
     dry_run: bool
     retention_days: int
     added: list[PastJob] = field(default_factory=list)
     repeated: list[PastJob] = field(default_factory=list)
-    followed: list[PastJob] = field(default_factory=list)
+    from_skypilot: list[PastJob] = field(default_factory=list)
     expired: list[PastJob] = field(default_factory=list)
     removed: list[PastJob] = field(default_factory=list)
     gpu_hours: Decimal = Decimal(0)
@@ -44,9 +44,9 @@ class Outcome:
         notes = [
             (self.repeated, f"Left out {_size(self.repeated)} imported before."),
             (
-                self.followed,
-                f"Left out {_size(self.followed)} known from SkyPilot: "
-                f"{_some([job.job_id for job in self.followed])}.",
+                self.from_skypilot,
+                f"Left out {_size(self.from_skypilot)} known from SkyPilot: "
+                f"{_listed([job.job_id for job in self.from_skypilot])}.",
             ),
             (
                 self.expired,
@@ -56,18 +56,18 @@ class Outcome:
             (self.looked_up_rows, f"Priced at today's rates: {_count(self.looked_up_rows, 'row')}."),
             (
                 self.unpriced_rows,
-                f"Unpriced: {_count(self.unpriced_rows, 'row')} ({_some(unpriced, 8)}). "
+                f"Unpriced: {_count(self.unpriced_rows, 'row')} ({_listed(unpriced, 8)}). "
                 "Fill in usd_per_hour before importing, or set rates on the Finance page afterwards.",
             ),
             (unattributed, f"Unattributed: {_size(unattributed)}. Assign owners on the Finance page."),
             (
                 self.closed_months,
-                f"Usage in closed months ({_some(self.closed_months)}) counts today, as a correction.",
+                f"Usage in closed months ({_listed(self.closed_months)}) counts today, as a correction.",
             ),
-            (self.new_teams, f"New teams: {_some(self.new_teams)}."),
-            (self.new_cost_owners, f"New cost owners: {_some(self.new_cost_owners)}."),
-            (self.without_account, f"Users with no account, kept by name: {_some(self.without_account)}."),
-            (self.unread_columns, f"Columns that were not read: {_some(self.unread_columns)}."),
+            (self.new_teams, f"New teams: {_listed(self.new_teams)}."),
+            (self.new_cost_owners, f"New cost owners: {_listed(self.new_cost_owners)}."),
+            (self.without_account, f"Users with no account, kept by name: {_listed(self.without_account)}."),
+            (self.unread_columns, f"Columns that were not read: {_listed(self.unread_columns)}."),
         ]
         return [sentence for applies, sentence in notes if applies]
 
@@ -85,6 +85,6 @@ def _size(jobs: Sequence[PastJob]) -> str:
     return f"{_count(len(jobs), 'job')} ({_count(sum(len(job.rows) for job in jobs), 'row')})"
 
 
-def _some(names: Collection[str], shown: int = 20) -> str:
+def _listed(names: Collection[str], shown: int = 20) -> str:
     more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
     return ", ".join(sorted(names)[:shown]) + more

@@ -1,5 +1,5 @@
 import pytest
-from django.db import IntegrityError, connection
+from django.db import IntegrityError, connection, transaction
 
 from costs.imports import importing
 from gpuplatform.accounts.models import User
@@ -12,21 +12,22 @@ pytestmark = pytest.mark.usefixtures("org")
 
 def test_a_user_who_is_deleted_during_an_import_stops_it(monkeypatch):
     User.objects.create(username="leaver")
-    monkeypatch.setattr(importing, "_add_up", lambda *_: User.objects.filter(username="leaver").delete())
+    monkeypatch.setattr(importing, "_summarise", lambda *_: User.objects.filter(username="leaver").delete())
     [(_, _, message)] = problems_of(row(user="leaver"))
-    assert message.startswith("A user of this file has just been deleted")
+    assert "has just been deleted" in message
     assert not Job.objects.exists()
 
 
-def test_references_are_checked_again_after_an_import():
+def test_references_are_checked_after_an_import():
     imported(row())
     with connection.cursor() as cursor:
         cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")
-    with pytest.raises(IntegrityError):
+    with pytest.raises(IntegrityError), transaction.atomic():
         Job.objects.update(team_id=10**9)
 
 
-def test_a_role_that_may_not_turn_the_checks_off_imports_too():
+def test_an_import_needs_no_superuser(monkeypatch):
+    monkeypatch.setattr("costs.imports.storage.BATCH", 1)
     with connection.cursor() as cursor:
         cursor.execute("CREATE ROLE ordinary IN ROLE pg_read_all_data, pg_write_all_data")
         cursor.execute("SET LOCAL ROLE ordinary")
