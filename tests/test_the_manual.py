@@ -5,6 +5,7 @@ import pytest
 from tests.support.needs import ROOT
 
 README = ROOT / "README.md"
+CHANGELOG = ROOT / "CHANGELOG.md"
 PAGES = sorted((ROOT / "docs").glob("*.md"))
 
 
@@ -28,7 +29,7 @@ def resolves(page, link):
     return target.exists() and (not anchor or anchor in anchors(target))
 
 
-@pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [README, CHANGELOG, *PAGES], ids=lambda page: page.name)
 def test_every_relative_link_and_anchor_resolves(page):
     assert [link for link in relative_links(page) if not resolves(page, link)] == []
 
