@@ -18,7 +18,7 @@ from gpuplatform.core.problems import Problem, Refusal
 
 M = TypeVar("M", bound=Model)
 
-MOST_UNKNOWN_KEYS = 50
+MAX_UNKNOWN_KEYS = 50
 NO_TOKEN = "Send the header `Authorization: Bearer TOKEN`. Make a token under API tokens."
 NOT_FOUND = "There is nothing with this id, or you may not see it."
 BAD_CURSOR = Problem("invalid", "This cursor is not one of ours. Follow `next` as it is given.", "cursor")
@@ -82,7 +82,7 @@ class SettingsSerializer(serializers.ModelSerializer[M]):
         absent = [name for name, field in self.fields.items() if not field.read_only and name not in given]
         unknown = [key[:100] for key in given if key not in self.fields]
         problems = []
-        for key in unknown[:MOST_UNKNOWN_KEYS]:
+        for key in unknown[:MAX_UNKNOWN_KEYS]:
             if near := get_close_matches(key.lower(), absent, n=1, cutoff=0.8):
                 fix = f"Did you mean '{near[0]}'?"
             elif len(unknown) == len(given):
@@ -129,8 +129,8 @@ class Pagination(pagination.CursorPagination):
 
 
 def list_schema(results: dict[str, Any]) -> dict[str, Any]:
-    following = {"type": "string", "format": "uri", "nullable": True, "description": "Null on the last page."}
-    properties = {"results": results, "next": following}
+    next_link = {"type": "string", "format": "uri", "nullable": True, "description": "Null on the last page."}
+    properties = {"results": results, "next": next_link}
     return {"type": "object", "required": list(properties), "properties": properties}
 
 
@@ -143,8 +143,10 @@ def problems_in(detail: Any, field: str | None = None) -> Iterator[Problem]:
     """Flatten a serializer's nested errors."""
     if isinstance(detail, dict):
         for key, inner in detail.items():
-            general = key in ("detail", "non_field_errors")
-            yield from problems_in(inner, field if general else f"{field}.{key}" if field else str(key))
+            if key in ("detail", "non_field_errors"):
+                yield from problems_in(inner, field)
+            else:
+                yield from problems_in(inner, f"{field}.{key}" if field else str(key))
     elif isinstance(detail, list):
         for inner in detail:
             yield from problems_in(inner, field)

@@ -45,7 +45,7 @@ class JsonParser(parsers.JSONParser):
     def parse(
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
-        return _json_object(_whole(stream))
+        return _json_object(_read_body(stream))
 
 
 class FormOrJsonParser(parsers.FormParser):
@@ -54,13 +54,13 @@ class FormOrJsonParser(parsers.FormParser):
     def parse(
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
-        body = _whole(stream)
+        body = _read_body(stream)
         if body.lstrip().startswith(b"{"):
             return _json_object(body)
         return super().parse(BytesIO(body), media_type, parser_context)
 
 
-def _whole(stream: IO[bytes]) -> bytes:
+def _read_body(stream: IO[bytes]) -> bytes:
     body = stream.read(settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1)
     if len(body) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
         raise RequestDataTooBig

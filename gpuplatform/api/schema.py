@@ -46,7 +46,7 @@ class OperationSchema(AutoSchema):
         return [status for status in REFUSALS if possible.get(status, True)]
 
 
-def _plain(name: str, summary: str, description: str, replies: dict[str, str]) -> dict[str, Any]:
+def _text_operation(name: str, summary: str, description: str, replies: dict[str, str]) -> dict[str, Any]:
     text = {"text/plain": {"schema": {"type": "string"}}}
     return {
         "operationId": name,
@@ -59,14 +59,14 @@ def _plain(name: str, summary: str, description: str, replies: dict[str, str]) -
 
 def add_plain_routes(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     """Those that machines call. They answer in plain text, and take no user's token."""
-    policy = _plain(
+    policy = _text_operation(
         "sky_policy",
         "Judge a task for SkyPilot",
         "SkyPilot calls this, in its admin-policy protocol, with the token that `sky_policy` writes.",
         {"200": "The changed request.", "400": "Why it is refused.", "401": "The token is wrong."},
     )
     policy["responses"]["200"]["content"] = {"application/json": {"schema": {}}}
-    readings = _plain(
+    readings = _text_operation(
         "reaper_readings",
         "Report a node's GPU use",
         "A job's sampler calls this with the output of `nvidia-smi`, and the token that its job was given.",
@@ -74,10 +74,16 @@ def add_plain_routes(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     )
     ready = {"200": "`ok`", "503": "The database is away, or not migrated."}
     scraped = {"200": "The metrics.", "401": "The token is wrong.", "404": "No token is set."}
-    metrics = _plain("metrics", "Read Prometheus metrics", "Takes `GPUPLATFORM_METRICS_TOKEN`.", scraped)
+    metrics = _text_operation(
+        "metrics", "Read Prometheus metrics", "Takes `GPUPLATFORM_METRICS_TOKEN`.", scraped
+    )
     result["paths"] |= {
-        "/healthz": {"get": _plain("healthz", "See that the app serves", "Needs no token.", {"200": "`ok`"})},
-        "/readyz": {"get": _plain("readyz", "See that it can do its work", "Needs no token.", ready)},
+        "/healthz": {
+            "get": _text_operation("healthz", "See that the app serves", "Needs no token.", {"200": "`ok`"})
+        },
+        "/readyz": {
+            "get": _text_operation("readyz", "See that it can do its work", "Needs no token.", ready)
+        },
         "/metrics": {"get": metrics},
         "/api/v1/sky/policy/": {"post": policy},
         "/api/v1/reaper/readings/": {"post": readings},

@@ -71,6 +71,8 @@ class Hooks:
     file_sections: Sequence[type[Any]] = ()
     # These run in one transaction. One that raises a Refusal stops the start.
     on_startup: Sequence[Callable[[Startup], None]] = ()
+    # Prices are not synced on a schedule while one of these returns True.
+    pause_price_sync: Sequence[Callable[[], bool]] = ()
     # These get a job's id, in the transaction that changes its state or its attempts.
     on_job_change: Sequence[Callable[[int], None]] = ()
     # These get the ids of the jobs whose cost finance corrects, in that transaction.

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from functools import cache
 
+import yaml
 from django.utils import timezone
 
 from gpuplatform.accounts.models import CostOwner, Organisation, User
 from gpuplatform.core.money import plain
-from gpuplatform.demo import work
+from gpuplatform.demo import schedule
 from gpuplatform.demo.utilisation import BEGAN_RUNNING
 from jobs import status_text
 from jobs.catalog.placement import Offer, Placement
@@ -20,11 +21,12 @@ Offers = Callable[[Placement], Offer]
 
 
 def add_jobs() -> None:
-    runs = work.runs(timezone.now().astimezone(Organisation.current().zone))
-    users, owners = User.objects.in_bulk(field_name="username"), CostOwner.objects.in_bulk(field_name="name")
+    runs = schedule.runs(timezone.now().astimezone(Organisation.current().zone))
+    users = User.objects.in_bulk(field_name="username")
+    owners = CostOwner.objects.in_bulk(field_name="name")
     offers = cache(offer_at)
     jobs = Job.objects.bulk_create(
-        _job(run, users[run.user], owners.get(run.habit.cost_owner), offers(run.habit.placement))
+        _job(run, users[run.user], owners.get(run.routine.cost_owner), offers(run.routine.placement))
         for run in runs
     )
     attempts = {job: list(_attempts(job, run, offers)) for job, run in zip(jobs, runs, strict=True)}
@@ -35,27 +37,28 @@ def add_jobs() -> None:
     Log.objects.bulk_create(Log(job=chunk.job, length=len(chunk.text), complete=True) for chunk in output)
 
 
-def _job(run: work.Run, user: User, owner: CostOwner | None, offer: Offer) -> Job:
-    habit = run.habit
-    ended_at = run.stretches[-1].end if run.stretches else None
+def _job(run: schedule.SampleRun, user: User, owner: CostOwner | None, offer: Offer) -> Job:
+    routine = run.routine
+    ended_at = run.attempts[-1].end if run.attempts else None
+    is_cluster = routine.is_dev or not owner
     return Job(
-        name=habit.name if habit.is_dev or not owner else f"{habit.name}-{run.created_at:%m%d-%H%M}",
-        kind=Kind.CLUSTER if habit.is_dev or not owner else Kind.MANAGED,
+        name=routine.name if is_cluster else f"{routine.name}-{run.created_at:%m%d-%H%M}",
+        kind=Kind.CLUSTER if is_cluster else Kind.MANAGED,
         origin=Origin.SAMPLE,
         user=user,
         username=user.username,
         cost_owner=owner,
         team_id=owner.team_id if owner else None,
-        spec_text=_spec(habit, offer) if owner else "",
-        is_dev=habit.is_dev,
+        spec_text=_spec(routine, offer) if owner else "",
+        is_dev=routine.is_dev,
         site=offer.site,
-        accelerator=habit.placement.accelerator,
-        gpus=habit.placement.gpus,
+        accelerator=routine.placement.accelerator,
+        gpus=routine.placement.gpus,
         quoted_usd_per_hour=offer.usd_per_hour,
         state=run.state,
         exit_code={State.SUCCEEDED: 0, State.FAILED: 1}.get(run.state),
         created_at=run.created_at,
-        started_at=run.stretches[0].start if run.stretches else None,
+        started_at=run.attempts[0].start if run.attempts else None,
         ended_at=ended_at,
         stop_reason=run.stop_reason,
         stop_requested_at=ended_at if run.stop_reason else None,
@@ -63,30 +66,32 @@ def _job(run: work.Run, user: User, owner: CostOwner | None, offer: Offer) -> Jo
     )
 
 
-def _spec(habit: work.Habit, offer: Offer) -> str:
-    placement = habit.placement
-    lines = [
-        f"name: {habit.name}",
-        "labels:",
-        f"  {COST_OWNER_LABEL}: {habit.cost_owner}",
-        '  dev: "true"' * habit.is_dev,
-        f"num_nodes: {placement.nodes}" * (placement.nodes > 1),
-        "resources:",
-        f"  cloud: {offer.site}",
-        f"  accelerators: {placement.accelerator}:{plain(placement.gpus_per_node)}",
-        "  use_spot: true" * placement.spot,
-        f"run: python main.py --config configs/{habit.name}.yaml" * (not habit.is_dev),
-    ]
-    return "".join(f"{line}\n" for line in lines if line)
+def _spec(routine: schedule.Routine, offer: Offer) -> str:
+    placement = routine.placement
+    labels = {COST_OWNER_LABEL: routine.cost_owner}
+    resources: dict[str, object] = {
+        "cloud": offer.site,
+        "accelerators": f"{placement.accelerator}:{plain(placement.gpus_per_node)}",
+    }
+    spec: dict[str, object] = {"name": routine.name, "labels": labels, "resources": resources}
+    if placement.nodes > 1:
+        spec["num_nodes"] = placement.nodes
+    if placement.spot:
+        resources["use_spot"] = True
+    if routine.is_dev:
+        labels["dev"] = "true"
+    else:
+        spec["run"] = f"python main.py --config configs/{routine.name}.yaml"
+    return yaml.safe_dump(spec, sort_keys=False)
 
 
-def _attempts(job: Job, run: work.Run, offers: Offers) -> Iterator[Attempt]:
-    for number, stretch in enumerate(run.stretches, 1):
-        placement, offer = stretch.placement, offers(stretch.placement)
+def _attempts(job: Job, run: schedule.SampleRun, offers: Offers) -> Iterator[Attempt]:
+    for number, attempt in enumerate(run.attempts, 1):
+        placement, offer = attempt.placement, offers(attempt.placement)
         yield Attempt(
             job=job,
             number=number,
-            key="" if stretch.end else BEGAN_RUNNING,
+            key="" if attempt.end else BEGAN_RUNNING,
             provider=offer.provider,
             cluster=offer.cluster,
             region=placement.region,
@@ -98,10 +103,10 @@ def _attempts(job: Job, run: work.Run, offers: Offers) -> Iterator[Attempt]:
             gpus=placement.gpus,
             usd_per_hour=offer.usd_per_hour,
             on_demand_usd_per_hour=offer.on_demand_usd_per_hour,
-            started_at=stretch.start,
-            ended_at=stretch.end,
+            started_at=attempt.start,
+            ended_at=attempt.end,
             # As when SkyPilot had forgotten the moment of a preemption before it was asked.
-            estimated=number < len(run.stretches) and run.created_at.minute % 5 == 0,
+            estimated=number < len(run.attempts) and run.created_at.minute % 5 == 0,
         )
 
 

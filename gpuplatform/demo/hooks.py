@@ -1,3 +1,5 @@
+from django.conf import settings
+
 from gpuplatform.accounts.models import Organisation
 from gpuplatform.core.hooks import Banner, Hooks, Startup
 from gpuplatform.demo.install import SIGN_INS, install_sample, withdraw_made_up_sites
@@ -10,10 +12,8 @@ def banner(user: object) -> str | None:
 
 
 def add_sample(startup: Startup) -> None:
-    def progress(doing: str, done: int, total: int | None) -> None:
-        startup.say(f"Generating the sample, step {done + 1} of {total}: {doing} ...")
-
-    if startup.wants_sample and (password := install_sample(progress)):
+    password = install_sample(startup.say) if startup.wants_sample else None
+    if password:
         users = ", ".join(f"{username} ({role})" for username, role in SIGN_INS.items())
         startup.sign_in["sample"] = f"{users}, each with the password {password}"
 
@@ -26,4 +26,13 @@ def withdraw_sample_sites(startup: Startup) -> None:
         )
 
 
-hooks = Hooks(banners=[Banner(banner)], on_startup=[add_sample, withdraw_sample_sites])
+def keeps_made_up_prices() -> bool:
+    """The sample calls nobody until SkyPilot is connected."""
+    return Organisation.current().is_sample and not settings.SKYPILOT_API_SERVER_ENDPOINT
+
+
+hooks = Hooks(
+    pause_price_sync=[keeps_made_up_prices],
+    banners=[Banner(banner)],
+    on_startup=[add_sample, withdraw_sample_sites],
+)

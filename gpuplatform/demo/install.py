@@ -14,9 +14,8 @@ from gpuplatform.accounts.changes.first_user import FIRST_COST_OWNER, FIRST_TEAM
 from gpuplatform.accounts.models import CostOwner, Membership, Organisation, Team, User
 from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.core.problems import Problem, Refusal
-from gpuplatform.core.progress import Progress, silent
-from gpuplatform.demo.books import keep_books
 from gpuplatform.demo.history import add_jobs
+from gpuplatform.demo.ledger import add_costs
 from gpuplatform.demo.prices import MACHINES, add_prices, remove_prices
 from gpuplatform.demo.queues import CLUSTER, add_workloads
 from gpuplatform.demo.utilisation import add_sample_utilisation
@@ -32,13 +31,13 @@ STEPS: list[tuple[str, Callable[[], None]]] = [
     ("prices", add_prices),
     ("jobs", add_jobs),
     ("queues", add_workloads),
-    ("costs and budgets", keep_books),
+    ("costs and budgets", add_costs),
     ("GPU readings", add_sample_utilisation),
 ]
 
 
 @transaction.atomic
-def install_sample(progress: Progress = silent) -> str | None:
+def install_sample(say: Callable[[str], None]) -> str | None:
     """The password of the sample's users, or None if the sample is there already."""
     if Organisation.current().is_sample:
         return None
@@ -56,8 +55,8 @@ def install_sample(progress: Progress = silent) -> str | None:
     for admin in User.objects.filter(username=FIRST_USER):  # so that the example specs run as they are
         Membership.objects.create(user=admin, team=Team.objects.get(name="search"))
     set_providers([LOCAL, CLUSTER, *MACHINES])
-    for done, (name, step) in enumerate(STEPS):
-        progress(name, done, len(STEPS))
+    for number, (name, step) in enumerate(STEPS, start=1):
+        say(f"Generating the sample, step {number} of {len(STEPS)}: {name} ...")
         step()
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE")

@@ -4,4 +4,4 @@ from gpuplatform.demo import utilisation
 
 @loop
 def generate_readings() -> None:
-    utilisation.keep_going()
+    utilisation.add_latest_readings()

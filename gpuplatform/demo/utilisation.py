@@ -39,11 +39,12 @@ def add_sample_utilisation(days: int = 35) -> None:
     sweep()
 
 
-def keep_going() -> None:
+def add_latest_readings() -> None:
     """Before each sweep: no machine reports for a sample job, and none could be stopped."""
     now = timezone.now()
     watches = Watch.objects.filter(job__origin=Origin.SAMPLE).running()
-    if (last := watches.aggregate(last=Max("measured_at"))["last"]) is None:
+    last = watches.aggregate(last=Max("measured_at"))["last"]
+    if last is None:
         return
     since = max(last - timedelta(seconds=30), now - timedelta(days=1))
     _generate(_sample_attempts().filter(ended_at=None), since, now)
@@ -74,27 +75,28 @@ def _generate(attempts: Iterable[Attempt], since: datetime, now: datetime) -> No
     running = running.order_by("started_at", "pk")
     shown = {pk: _SHOWN[turn % len(_SHOWN)] for turn, pk in enumerate(running.values_list("pk", flat=True))}
     for attempt in attempts:
-        kind = shown.get(attempt.pk) or Random(attempt.job_id).choice(
-            _PAST if attempt.ended_at else ["bursty"]
-        )
-        if kind != "silent":
-            store.save(_frames(attempt, kind, since, attempt.ended_at or now))
+        patterns = _PAST if attempt.ended_at else ["bursty"]
+        pattern = shown.get(attempt.pk) or Random(attempt.job_id).choice(patterns)
+        if pattern != "silent":
+            store.save(_frames(attempt, pattern, since, attempt.ended_at or now))
 
 
-def _frames(attempt: Attempt, kind: str, since: datetime, until: datetime) -> Iterator[store.Frame]:
+def _frames(attempt: Attempt, pattern: str, since: datetime, until: datetime) -> Iterator[store.Frame]:
     started, end = int(attempt.started_at.timestamp()), int(until.timestamp())
     level = Random(attempt.job_id).uniform(62, 94)
     noise = Random(attempt.job_id + end)
-    stalls_at = (
-        started + (end - started) * 0.6 if attempt.ended_at else end - 55 * 60 - noise.uniform(0, 1800)
-    )
+    if attempt.ended_at:
+        stalls_at = started + (end - started) * 0.6
+    else:
+        stalls_at = end - 55 * 60 - noise.uniform(0, 1800)
     names = [str(index) for index in range(gpus_held(attempt))]
+    used = names[: max(1, len(names) // 4)] if pattern == "partial" else names
     first = max(started, int(since.timestamp())) // _STEP_SECONDS + 1
     for at in range(first * _STEP_SECONDS, end + 1, _STEP_SECONDS):
-        resting = at - started < _WARM_UP_SECONDS or (kind == "stalls" and at > stalls_at)
-        resting |= kind == "bursty" and (at - started) // 3600 % 3 != 0
-        working = 0 if resting else max(1, len(names) // 4) if kind == "partial" else len(names)
+        resting = at - started < _WARM_UP_SECONDS or (pattern == "stalls" and at > stalls_at)
+        resting |= pattern == "bursty" and (at - started) // 3600 % 3 != 0
+        working = [] if resting else used
         use = {name: noise.uniform(0.5, 3) for name in names}
-        use |= {name: 100 if kind == "hung" else min(100, noise.gauss(level, 4)) for name in names[:working]}
-        power = {name: 17 if kind == "hung" else 12 + percent * 0.8 for name, percent in use.items()}
+        use |= {name: 100 if pattern == "hung" else min(100, noise.gauss(level, 4)) for name in working}
+        power = {name: 17 if pattern == "hung" else 12 + percent * 0.8 for name, percent in use.items()}
         yield store.Frame(attempt.job_id, "", at, use, power)

@@ -15,7 +15,7 @@ from gpuplatform.notifications import outbox
 from gpuplatform.notifications.addresses import new_secret
 from gpuplatform.notifications.models import Channel, Delivery, DeliveryState, Notification
 
-MOST_CHANNELS = 500
+MAX_CHANNELS = 500
 WHO_MAY = "Admins set up webhooks and Slack. A lead may do so for their own team."
 
 
@@ -29,8 +29,8 @@ def require_tier(channel: Channel) -> None:
 
 
 def require_room() -> None:
-    if Channel.objects.count() >= MOST_CHANNELS:
-        raise Refusal(Problem("too_many", f"There are {MOST_CHANNELS} channels already. Delete one first."))
+    if Channel.objects.count() >= MAX_CHANNELS:
+        raise Refusal(Problem("too_many", f"There are {MAX_CHANNELS} channels already. Delete one first."))
 
 
 def find(kind: str, url: str, team_id: int | None) -> Channel | None:

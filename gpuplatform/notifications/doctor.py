@@ -29,7 +29,8 @@ def email() -> Iterator[Finding]:
 def webhooks() -> Iterator[Finding]:
     """Calls none of them."""
     found = list(Channel.objects.filter(kind=ChannelKind.WEBHOOK).select_related("team"))
-    if short := [channel for channel in found if is_short(channel.secret)]:
-        yield from (warning(f"The secret of the {channel} {SHORT_SECRET}") for channel in short)
-    else:
+    short = [channel for channel in found if is_short(channel.secret)]
+    for channel in short:
+        yield warning(f"The secret of the {channel} {SHORT_SECRET}")
+    if not short:
         yield ok("Every secret is long enough.") if found else off("There is none.")

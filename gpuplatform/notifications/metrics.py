@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from django.db.models import Count, Min
+from django.db.models import Min
 from prometheus_client.core import Metric
 
 from gpuplatform.core.metrics import gauge, seconds_since
@@ -8,10 +8,7 @@ from gpuplatform.notifications.models import Delivery, DeliveryState
 
 
 def deliveries() -> Iterator[Metric]:
-    pending = Delivery.objects.filter(state=DeliveryState.PENDING).aggregate(
-        n=Count("id"), since=Min("queued_at")
-    )
-    yield gauge("deliveries_pending", "Emails, webhooks and Slack messages yet to arrive.", pending["n"])
-    yield gauge(
-        "oldest_delivery_age_seconds", "How long the oldest has waited.", seconds_since(pending["since"])
-    )
+    pending = Delivery.objects.filter(state=DeliveryState.PENDING)
+    oldest = pending.aggregate(oldest=Min("queued_at"))["oldest"]
+    yield gauge("deliveries_pending", "Emails, webhooks and Slack messages yet to arrive.", pending.count())
+    yield gauge("oldest_delivery_age_seconds", "How long the oldest has waited.", seconds_since(oldest))

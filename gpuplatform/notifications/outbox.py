@@ -1,4 +1,4 @@
-"""The way in: a message is stored with whatever caused it, and sent once that has committed."""
+"""A message is stored with whatever caused it, and sent once that has committed."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,7 +13,7 @@ from gpuplatform.notifications.models import Channel, ChannelKind, Delivery, Inb
 from gpuplatform.notifications.topics import wanting_email
 
 WEBHOOK_TIERS = "Webhooks are part of the Scale and Enterprise tiers. On Team, none is sent."
-PERSONAL = "job."  # these kinds are for a job's owner, and go to no channel
+PERSONAL_PREFIX = "job."  # these kinds are for a job's owner, and go to no channel
 
 
 def tier_has_webhooks() -> bool:
@@ -35,7 +35,7 @@ def notify(
     data: dict[str, Any] | None = None,
     inbox_only: bool = False,
 ) -> bool:
-    """Queue a message in the caller's transaction. False if this key was told before."""
+    """Queue a message in the caller's transaction. False if this key was used before."""
     content = {
         "kind": kind,
         "title": title[:300],
@@ -70,7 +70,7 @@ def wake_sender() -> None:
 
 
 def _channels(kind: str, team: Team | None) -> list[int]:
-    if kind.startswith(PERSONAL):
+    if kind.startswith(PERSONAL_PREFIX):
         return []
     listening = Q(kind=ChannelKind.SLACK)
     if tier_has_webhooks():

@@ -64,7 +64,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "gpuplatform.web.middleware.cache_apart_from_pages",
+    "gpuplatform.web.middleware.vary_on_htmx",
     "gpuplatform.accounts.middleware.organisation_time_zone",
 ]
 

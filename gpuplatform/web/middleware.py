@@ -8,8 +8,8 @@ from django.utils.cache import patch_vary_headers
 Handler = Callable[[HttpRequest], HttpResponse]
 
 
-def cache_apart_from_pages(get_response: Handler) -> Handler:
-    """Or else Back shows the last fragment that the browser fetched, in place of the page."""
+def vary_on_htmx(get_response: Handler) -> Handler:
+    """Without this header, Back shows the last fragment that the browser fetched, in place of the page."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)

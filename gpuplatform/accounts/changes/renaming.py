@@ -6,14 +6,14 @@ from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import CostOwner, Team, User
 from gpuplatform.core.problems import Problem, Refusal
 
-Named = User | Team | CostOwner
+Renameable = User | Team | CostOwner
 
 
-def name_field(row: Named) -> str:
+def name_field(row: Renameable) -> str:
     return "username" if isinstance(row, User) else "name"
 
 
-def obstacle(row: Named) -> str | None:
+def rename_obstacle(row: Renameable) -> str | None:
     """Why it cannot be renamed now."""
     if isinstance(row, Team):
         if row.jobs.live().exists():
@@ -27,12 +27,13 @@ def obstacle(row: Named) -> str | None:
 
 
 @transaction.atomic
-def rename(row: Named, name: str, by: User) -> None:
+def rename(row: Renameable, name: str, by: User) -> None:
     # The lock waits for a job that is being stored.
     locked = type(row).objects.select_for_update().get(pk=row.pk)
-    if reason := obstacle(locked):
+    if reason := rename_obstacle(locked):
         raise Refusal(Problem("in_use", reason), 409)
-    if name != (was := str(locked)):
+    was = str(locked)
+    if name != was:
         type(row).objects.filter(pk=row.pk).update(**{name_field(row): name})
         noun = str(row._meta.verbose_name).replace(" ", "_")
         audit(by, f"{noun}.rename", name, was=was)

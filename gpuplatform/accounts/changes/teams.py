@@ -9,8 +9,8 @@ from gpuplatform.accounts.models import CostOwner, GroupRule, Membership, Team, 
 
 @transaction.atomic
 def set_member(team: Team, user: User, is_lead: bool, by: User) -> None:
-    place = {"is_lead": is_lead, "from_group": False, "lead_from_group": False}
-    team.memberships.update_or_create(user=user, defaults=place)
+    values = {"is_lead": is_lead, "from_group": False, "lead_from_group": False}
+    team.memberships.update_or_create(user=user, defaults=values)
     audit(by, "team.set_member", team.name, user=user.username, lead=is_lead)
 
 

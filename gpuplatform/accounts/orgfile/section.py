@@ -118,4 +118,6 @@ def stored_name(model: type[Model], name: str) -> str:
 def _shown(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
-    return plain(value) if isinstance(value, Decimal) else "nothing" if value in (None, "") else str(value)
+    if isinstance(value, Decimal):
+        return plain(value)
+    return "nothing" if value in (None, "") else str(value)

@@ -29,8 +29,8 @@ class TeamsSection(Section):
         if not run.once(f"Team {name.lower()}", "name"):
             run.upsert(Team, f"team {name}", {"name": name})  # what refers to it then finds it
             return
-        if twin := Team.objects.filter(name__iexact=name).exclude(name=name).first():
-            run.problem(f"There is already a team '{twin}'. Spell it that way.", "name")
+        if existing := Team.objects.filter(name__iexact=name).exclude(name=name).first():
+            run.problem(f"There is already a team '{existing}'. Spell it that way.", "name")
         team = run.upsert(Team, f"team {name}", {"name": name})
         if "cost_owners" in value:
             _set_cost_owners(team, [stored_name(CostOwner, owner) for owner in value["cost_owners"]], run)
@@ -63,15 +63,15 @@ def _set_people(team: Team, leads: set[User] | None, members: set[User] | None, 
     everyone = leads | (own if members is None else members)
 
     for user in sorted(everyone | own, key=str):
-        place = "a lead" if user in leads else "a member"
+        role = "a lead" if user in leads else "a member"
         if user not in everyone:
             held[user].delete()
             run.changed(f"Removed {user} from team {team}.")
         elif user not in held:
             Membership.objects.create(team=team, user=user, is_lead=user in leads)
-            run.changed(f"Added {user} to team {team}, as {place}.")
+            run.changed(f"Added {user} to team {team}, as {role}.")
         elif user not in own or (user in own_leads) != (user in leads):
             team.memberships.filter(user=user).update(
                 is_lead=user in leads, from_group=False, lead_from_group=False
             )
-            run.changed(f"Made {user} {place} of team {team}.")
+            run.changed(f"Made {user} {role} of team {team}.")

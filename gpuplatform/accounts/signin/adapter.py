@@ -10,8 +10,8 @@ from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import User
 from gpuplatform.web.errors import error_reply
 
-# The page that follows says as much.
-UNSAID = ("account/messages/logged_in.txt", "account/messages/logged_out.txt")
+# The page that follows makes these plain.
+SUPPRESSED_MESSAGES = ("account/messages/logged_in.txt", "account/messages/logged_out.txt")
 
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
@@ -27,7 +27,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def add_message(
         self, request: HttpRequest, level: int, message_template: str | None = None, *args: Any, **kwargs: Any
     ) -> None:
-        if message_template not in UNSAID:
+        if message_template not in SUPPRESSED_MESSAGES:
             super().add_message(request, level, message_template, *args, **kwargs)
 
     def login(self, request: HttpRequest, user: User) -> None:

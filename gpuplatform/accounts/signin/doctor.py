@@ -5,7 +5,7 @@ from django.conf import settings
 
 from gpuplatform.core.findings import Finding, failed, off, ok
 
-NEEDED = {"issuer", "authorization_endpoint", "token_endpoint", "userinfo_endpoint", "jwks_uri"}
+REQUIRED_KEYS = {"issuer", "authorization_endpoint", "token_endpoint", "userinfo_endpoint", "jwks_uri"}
 
 
 def single_sign_on() -> Iterator[Finding]:
@@ -16,7 +16,7 @@ def single_sign_on() -> Iterator[Finding]:
     try:
         reply = requests.get(url, timeout=10)
         reply.raise_for_status()
-        missing = sorted(NEEDED - set(reply.json()))
+        missing = sorted(REQUIRED_KEYS - set(reply.json()))
     except (requests.RequestException, TypeError) as error:
         yield failed(f"{url} gives no discovery document ({type(error).__name__}). Check OIDC_ISSUER.")
         return

@@ -17,15 +17,15 @@ def follow_groups(user: User, groups: Collection[str]) -> None:
 
     held = {membership.team: membership for membership in user.memberships.select_related("team")}
     for team in teams | set(held):
-        place = held.get(team) or Membership(user=user, team=team, from_group=True)
-        own_lead = place.is_lead and not place.lead_from_group
+        membership = held.get(team) or Membership(user=user, team=team, from_group=True)
+        own_lead = membership.is_lead and not membership.lead_from_group
         is_lead = own_lead or team in led
-        if place.from_group and team not in teams:
-            place.delete()
+        if membership.from_group and team not in teams:
+            membership.delete()
             audit(None, "team.remove_member", team.name, user=user.username, through="groups")
-        elif team not in held or place.is_lead != is_lead:
-            place.is_lead = place.lead_from_group = is_lead
-            place.save()
+        elif team not in held or membership.is_lead != is_lead:
+            membership.is_lead = membership.lead_from_group = is_lead
+            membership.save()
             audit(None, "team.set_member", team.name, user=user.username, lead=is_lead, through="groups")
 
 

@@ -20,10 +20,10 @@ RETRY_SECONDS = 10
 
 
 class RedisWithLocalFallback(RedisCache):
-    """While Redis is away each process counts by itself: nobody is locked out, and limits only loosen."""
+    """While Redis is down, each process counts by itself: nobody is locked out, and limits only loosen."""
 
     # By server, and on the class, as Django makes a cache object for each thread.
-    _away_until: dict[str, float] = {}
+    _down_until: dict[str, float] = {}
 
     def __init__(self, server: Any, params: dict[str, Any]) -> None:
         super().__init__(server, params)
@@ -31,12 +31,12 @@ class RedisWithLocalFallback(RedisCache):
         self._memory = LocMemCache(self._name, {"OPTIONS": {"MAX_ENTRIES": 10_000}})
 
     def _try(self, method: str, *args: Any, **kwargs: Any) -> Any:
-        if time.monotonic() >= self._away_until.get(self._name, 0):
+        if time.monotonic() >= self._down_until.get(self._name, 0):
             try:
                 return getattr(super(), method)(*args, **kwargs)
             except RedisError as error:
                 logger.warning("Redis is not answering, so rate limits count per process: %s", error)
-                self._away_until[self._name] = time.monotonic() + RETRY_SECONDS
+                self._down_until[self._name] = time.monotonic() + RETRY_SECONDS
         return getattr(self._memory, method)(*args, **kwargs)
 
     def add(self, *args: Any, **kwargs: Any) -> Any:

@@ -20,7 +20,8 @@ def audit_log(request: PageRequest) -> HttpResponse:
         wanted = form.cleaned_data
         events = events.filter(**{lookup: wanted[name] for name, lookup in FILTERS.items() if wanted[name]})
         for word in wanted["q"].split():
-            events = events.filter(Q(*((f"{name}__icontains", word) for name in SEARCHED), _connector=Q.OR))
+            matches = [(f"{name}__icontains", word) for name in SEARCHED]
+            events = events.filter(Q(*matches, _connector=Q.OR))
     else:
         events = events.none()
     page = Paginator(events, 50).get_page(request.GET.get("page"))

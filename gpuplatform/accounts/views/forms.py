@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 
-from gpuplatform.accounts.changes.renaming import Named, name_field
+from gpuplatform.accounts.changes.renaming import Renameable, name_field
 from gpuplatform.accounts.changes.tier import RETENTION_DAYS
 from gpuplatform.accounts.models import CostOwner, Role, Team, Tier, User
 from gpuplatform.accounts.names import time_zone_named, validate_cost_owner_name, validate_team_name
@@ -45,8 +45,8 @@ class TeamForm(forms.Form):
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
-        if twin := Team.objects.filter(name__iexact=name).first():
-            raise ValidationError(f"There is already a team {twin}.")
+        if existing := Team.objects.filter(name__iexact=name).first():
+            raise ValidationError(f"There is already a team {existing}.")
         return name
 
 
@@ -81,7 +81,7 @@ class CostOwnerForm(forms.Form):
 class RenameForm(forms.Form):
     name = forms.CharField(label="New name")
 
-    def __init__(self, row: Named, data: Any) -> None:
+    def __init__(self, row: Renameable, data: Any) -> None:
         super().__init__(data, initial={"name": str(row)})
         self.row = row
 
@@ -91,8 +91,8 @@ class RenameForm(forms.Form):
         if isinstance(self.row, User):
             name = User.normalize_username(name)
         model._meta.get_field(field).run_validators(name)  # type: ignore[union-attr]
-        if twin := model.objects.filter(**{f"{field}__iexact": name}).exclude(pk=self.row.pk).first():
-            raise ValidationError(f"There is already a {model._meta.verbose_name} {twin}.")
+        if existing := model.objects.filter(**{f"{field}__iexact": name}).exclude(pk=self.row.pk).first():
+            raise ValidationError(f"There is already a {model._meta.verbose_name} {existing}.")
         return name
 
 
@@ -118,8 +118,9 @@ class UserForm(forms.ModelForm):  # type: ignore[type-arg]
         """Single sign-on and `sky launch` recognise nobody by an address that two users share."""
         email: str = self.cleaned_data["email"]
         is_new = email and email.lower() != self.instance.email.lower()
-        if is_new and (twin := User.objects.filter(email__iexact=email).first()):
-            raise ValidationError(f"{twin} has this address. Give each user their own.")
+        existing = User.objects.filter(email__iexact=email).first()
+        if is_new and existing:
+            raise ValidationError(f"{existing} has this address. Give each user their own.")
         return email
 
 

@@ -11,22 +11,22 @@ from gpuplatform.core.problems import Refusal
 
 
 def rename_page(
-    request: PageRequest, row: renaming.Named, advice: str, way_back: Callable[[], str]
+    request: PageRequest, row: renaming.Renameable, advice: str, back_url: Callable[[], str]
 ) -> HttpResponse:
-    """`way_back` is asked for afterwards, since an address may hold the name."""
+    """`back_url` is called after the rename, since an address may hold the name."""
     form = RenameForm(row, request.POST or None)
     if form.is_valid():
         try:
             renaming.rename(row, form.cleaned_data["name"], request.user)
             messages.success(request, f"The name is now {row}.")
-            return redirect(way_back())
+            return redirect(back_url())
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     context = {
         "row": row,
         "form": form,
         "advice": advice,
-        "obstacle": renaming.obstacle(row),
-        "back": way_back(),
+        "obstacle": renaming.rename_obstacle(row),
+        "back": back_url(),
     }
     return render(request, "accounts/rename.html", context)

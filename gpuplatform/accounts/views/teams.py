@@ -32,29 +32,29 @@ def team_list(request: PageRequest) -> HttpResponse:
 
 
 def team_page(request: PageRequest, name: str) -> HttpResponse:
-    return _page(request, _visible(request, name))
+    return _render_team(request, _visible_team(request, name))
 
 
 @require_POST
 def add_member(request: PageRequest, name: str) -> HttpResponse:
-    team, form = _managed(request, name), MemberForm(request.POST)
+    team, form = _managed_team(request, name), MemberForm(request.POST)
     if not form.is_valid():
-        return _page(request, team, member_form=form)
-    return _place(request, team, form.cleaned_data["username"], form.cleaned_data["place"])
+        return _render_team(request, team, member_form=form)
+    return _change_membership(request, team, form.cleaned_data["username"], form.cleaned_data["place"])
 
 
 @require_POST
 def change_member(request: PageRequest, name: str, user_id: int) -> HttpResponse:
-    team = _managed(request, name)
+    team = _managed_team(request, name)
     user = get_object_or_404(team.memberships, user_id=user_id).user
-    return _place(request, team, user, request.POST.get("place"))
+    return _change_membership(request, team, user, request.POST.get("place"))
 
 
 @require_POST
 def add_cost_owner(request: PageRequest, name: str) -> HttpResponse:
-    team, form = _managed(request, name), CostOwnerForm(request.POST)
+    team, form = _managed_team(request, name), CostOwnerForm(request.POST)
     if not form.is_valid():
-        return _page(request, team, owner_form=form)
+        return _render_team(request, team, owner_form=form)
     with transaction.atomic():
         owner, created = CostOwner.objects.get_or_create(**form.cleaned_data, defaults={"team": team})
         if created:
@@ -65,22 +65,23 @@ def add_cost_owner(request: PageRequest, name: str) -> HttpResponse:
 
 @require_POST
 def change_cost_owner(request: PageRequest, name: str, owner_id: int) -> HttpResponse:
-    owner = get_object_or_404(_managed(request, name).cost_owners, pk=owner_id)
-    if (wish := request.POST.get("active")) in ("yes", "no"):
-        teams.set_cost_owner_active(owner, wish == "yes", request.user)
+    owner = get_object_or_404(_managed_team(request, name).cost_owners, pk=owner_id)
+    active = request.POST.get("active")
+    if active in ("yes", "no"):
+        teams.set_cost_owner_active(owner, active == "yes", request.user)
         outcome = "takes new jobs again" if owner.is_active else "takes no new jobs. Its costs stay"
         messages.success(request, f"{owner} {outcome}.")
     return redirect("accounts:team", name)
 
 
 def rename_cost_owner(request: PageRequest, name: str, owner_id: int) -> HttpResponse:
-    owner = get_object_or_404(_managed(request, name).cost_owners, pk=owner_id)
+    owner = get_object_or_404(_managed_team(request, name).cost_owners, pk=owner_id)
     advice = "Specs must then have the new name in `showback_cost_owner_ref`."
     return rename_page(request, owner, advice, lambda: reverse("accounts:team", args=[name]))
 
 
 def rename_team(request: PageRequest, name: str) -> HttpResponse:
-    team = _visible(request, name)
+    team = _visible_team(request, name)
     require(is_admin(request.user), "Only admins rename teams.")
     advice = (
         "Its people, costs, budgets and sign-on groups follow. Its cost owners and closed statements keep "
@@ -91,7 +92,7 @@ def rename_team(request: PageRequest, name: str) -> HttpResponse:
 
 @require_POST
 def delete_team(request: PageRequest, name: str) -> HttpResponse:
-    team = _visible(request, name)
+    team = _visible_team(request, name)
     require(is_admin(request.user), "Only admins delete teams.")
     if teams.delete_unused(team, request.user):
         messages.success(request, f"Deleted the team {name}.")
@@ -102,7 +103,7 @@ def delete_team(request: PageRequest, name: str) -> HttpResponse:
     return redirect("accounts:team", name)
 
 
-def _place(request: PageRequest, team: Team, user: User, place: str | None) -> HttpResponse:
+def _change_membership(request: PageRequest, team: Team, user: User, place: str | None) -> HttpResponse:
     if user == request.user and not is_admin(user):
         messages.error(request, "Only another lead or an admin can change your own place in the team.")
     elif place in ("lead", "member"):
@@ -114,19 +115,19 @@ def _place(request: PageRequest, team: Team, user: User, place: str | None) -> H
     return redirect("accounts:team", team.name)
 
 
-def _visible(request: PageRequest, name: str) -> Team:
+def _visible_team(request: PageRequest, name: str) -> Team:
     if "\0" in name:
         raise Http404
     return get_object_or_404(Team.objects.visible_to(request.user), name=name)
 
 
-def _managed(request: PageRequest, name: str) -> Team:
-    team = _visible(request, name)
+def _managed_team(request: PageRequest, name: str) -> Team:
+    team = _visible_team(request, name)
     require(manages_team(request.user, team.pk), "Only the team's leads and admins change a team.")
     return team
 
 
-def _page(request: PageRequest, team: Team, **forms: Any) -> HttpResponse:
+def _render_team(request: PageRequest, team: Team, **forms: Any) -> HttpResponse:
     context = {
         "team": team,
         "memberships": team.memberships.select_related("user").order_by("-is_lead", "user__username"),

@@ -29,8 +29,6 @@ def revoke(request: PageRequest, key: str) -> HttpResponse:
         raise Http404
     revoke_token(token, request.user)
     messages.success(request, f"Revoked the token {token.name}.")
-    return (
-        redirect("accounts:tokens")
-        if token.user == request.user
-        else redirect("accounts:user", token.user_id)
-    )
+    if token.user == request.user:
+        return redirect("accounts:tokens")
+    return redirect("accounts:user", token.user_id)

@@ -57,8 +57,9 @@ def new_user(request: PageRequest) -> HttpResponse:
 def user_page(request: PageRequest, user_id: int) -> HttpResponse:
     form = UserForm(request.POST or None, instance=_person(request, user_id), editor=request.user)
     if not form.is_valid():
-        return _page(request, user_id, form=form)
-    if changed := {name: form.cleaned_data[name] for name in form.changed_data}:
+        return _render_user(request, user_id, form=form)
+    changed = {name: form.cleaned_data[name] for name in form.changed_data}
+    if changed:
         with transaction.atomic():
             by_admin = {"role_before_group": ""} if "role" in changed else {}
             User.objects.filter(pk=user_id).update(**changed, **by_admin)
@@ -78,7 +79,7 @@ def rename_user(request: PageRequest, user_id: int) -> HttpResponse:
 def join_team(request: PageRequest, user_id: int) -> HttpResponse:
     person, form = _person(request, user_id), JoinForm(request.POST)
     if not form.is_valid():
-        return _page(request, user_id, join_form=form)
+        return _render_user(request, user_id, join_form=form)
     team, place = form.cleaned_data["team"], form.cleaned_data["place"]
     set_member(team, person, place == "lead", request.user)
     messages.success(request, f"{person} is now a {place} of {team}.")
@@ -88,10 +89,11 @@ def join_team(request: PageRequest, user_id: int) -> HttpResponse:
 @require_POST
 def change_active(request: PageRequest, user_id: int) -> HttpResponse:
     person = _person(request, user_id)
+    active = request.POST.get("active")
     if person == request.user:
         messages.error(request, "Only another admin can deactivate you.")
-    elif (wish := request.POST.get("active")) in ("yes", "no"):
-        set_active(person, wish == "yes", request.user)
+    elif active in ("yes", "no"):
+        set_active(person, active == "yes", request.user)
         outcome = "can sign in again" if person.is_active else "is signed out, and their tokens are revoked"
         messages.success(request, f"{person} {outcome}.")
     return redirect("accounts:user", user_id)
@@ -104,7 +106,7 @@ def make_password_link(request: PageRequest, user_id: int) -> HttpResponse:
     if not person.is_active:
         messages.error(request, f"Reactivate {person} first.")
         return redirect("accounts:user", user_id)
-    return _page(request, user_id, link=password_link(person, request.user))
+    return _render_user(request, user_id, link=password_link(person, request.user))
 
 
 def _person(request: PageRequest, user_id: int) -> User:
@@ -112,7 +114,7 @@ def _person(request: PageRequest, user_id: int) -> User:
     return get_object_or_404(User, pk=user_id)
 
 
-def _page(request: PageRequest, user_id: int, **more: Any) -> HttpResponse:
+def _render_user(request: PageRequest, user_id: int, **more: Any) -> HttpResponse:
     person = _person(request, user_id)
     context = {
         "person": person,

@@ -1,4 +1,4 @@
-"""A delivery's life: leased, sent outside any transaction, and only then marked. So: at least once."""
+"""At-least-once delivery: each is leased, sent outside any transaction, and only then marked."""
 
 import logging
 import time
@@ -13,7 +13,7 @@ from django.utils import timezone
 from gpuplatform.core.locks import lock_for_transaction
 from gpuplatform.notifications.delivery.retries import next_try
 from gpuplatform.notifications.delivery.senders import mail, slack, webhook
-from gpuplatform.notifications.delivery.senders.answer import Answer
+from gpuplatform.notifications.delivery.senders.result import SendResult
 from gpuplatform.notifications.models import Delivery, DeliveryState, Try
 from gpuplatform.notifications.outbox import WEBHOOK_TIERS, tier_has_webhooks
 
@@ -24,7 +24,7 @@ LEASE = timedelta(seconds=40)
 
 @transaction.atomic
 def claim(among: Q | None = None) -> list[Delivery]:
-    """Lease the longest due delivery of each lane that is free. A lane is one channel, or all email."""
+    """Lease the longest due delivery of each free destination: a channel, or the mail server."""
     lock_for_transaction("notifications.claim")
     now = timezone.now()
     pending = Delivery.objects.filter(among or Q(), state=DeliveryState.PENDING)
@@ -33,7 +33,7 @@ def claim(among: Q | None = None) -> list[Delivery]:
     _cancel_unwanted()
     busy = set(pending.filter(leased_until__gt=now).values_list("channel", flat=True))
     firsts = pending.filter(due_at__lte=now).order_by("channel", "due_at", "id").distinct("channel")
-    free = [pk for pk, lane in firsts.values_list("pk", "channel") if lane not in busy]
+    free = [pk for pk, channel in firsts.values_list("pk", "channel") if channel not in busy]
     # A sender whose lease ran out may finish just now: then its row is no longer pending.
     pending.filter(pk__in=free).update(leased_until=now + LEASE)
     return list(pending.filter(pk__in=free).select_related("notification", "channel", "user"))
@@ -53,50 +53,50 @@ def _cancel_unwanted() -> None:
         pending.update(state=DeliveryState.CANCELLED, detail=detail, leased_until=None)
 
 
-def send(delivery: Delivery) -> tuple[Answer, Try]:
+def send(delivery: Delivery) -> tuple[SendResult, Try]:
     """Needs no database."""
     at, started = timezone.now(), time.monotonic()
     try:
         if delivery.channel:
-            answer = (webhook if delivery.channel.is_webhook else slack).send(delivery, delivery.channel)
+            sender = webhook if delivery.channel.is_webhook else slack
+            result = sender.send(delivery, delivery.channel)
         else:
             assert delivery.user
-            answer = mail.send(delivery, delivery.user)
-    except Exception as error:  # one message that cannot be sent must not hold its lane for ever
+            result = mail.send(delivery, delivery.user)
+    except Exception as error:  # one message that cannot be sent must not block its destination for ever
         # Only the type: an error's text may quote the address.
         logger.error("Sending %s failed with %s.", delivery, type(error).__name__)
-        answer = Answer(f"Sending failed ({type(error).__name__}).")
+        result = SendResult(f"Sending failed ({type(error).__name__}).")
     took = round((time.monotonic() - started) * 1000)
-    return answer, Try(
-        delivery=delivery, at=at, milliseconds=took, status=answer.status, detail=answer.detail
-    )
+    this_try = Try(delivery=delivery, at=at, milliseconds=took, status=result.status, detail=result.detail)
+    return result, this_try
 
 
 @transaction.atomic
-def record(delivery: Delivery, answer: Answer, line: Try) -> None:
+def record(delivery: Delivery, result: SendResult, this_try: Try) -> None:
     current = Delivery.objects.select_for_update().filter(pk=delivery.pk).first()
     if current is None:  # its channel was deleted meanwhile
         return
-    line.save()
-    if not answer.delivered and current.leased_until != delivery.leased_until:
+    this_try.save()
+    if not result.delivered and current.leased_until != delivery.leased_until:
         return
-    current.detail, current.leased_until = answer.detail, None
-    if answer.delivered:
+    current.detail, current.leased_until = result.detail, None
+    if result.delivered:
         current.state = DeliveryState.DELIVERED
     else:
         current.failures += 1
-        due_at = next_try(current.failures, current.queued_at, timezone.now(), answer.retry_after, random())
-        if answer.hopeless or due_at is None:
+        due_at = next_try(current.failures, current.queued_at, timezone.now(), result.retry_after, random())
+        if result.is_permanent or due_at is None:
             current.state = DeliveryState.FAILED
-            logger.warning("Gave up on %s: %s", delivery, answer.detail)
+            logger.warning("Gave up on %s: %s", delivery, result.detail)
         else:
             current.due_at = due_at
-            if answer.retry_after:
-                _hold_lane(current, min(due_at, timezone.now() + answer.retry_after))
+            if result.retry_after:
+                _postpone_destination(current, min(due_at, timezone.now() + result.retry_after))
     current.save()
 
 
-def _hold_lane(delivery: Delivery, until: datetime) -> None:
+def _postpone_destination(delivery: Delivery, until: datetime) -> None:
     """A receiver that asks for a pause means the messages behind this one too."""
     behind = Delivery.objects.filter(channel=delivery.channel_id, state=DeliveryState.PENDING)
     behind.filter(due_at__lt=until).update(due_at=until)

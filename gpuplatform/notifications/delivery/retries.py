@@ -5,7 +5,7 @@ from email.utils import parsedate_to_datetime
 
 FIRST_PAUSE = timedelta(seconds=10)
 LONGEST_PAUSE = timedelta(hours=1)
-PATIENCE = timedelta(days=1)
+RETRY_WINDOW = timedelta(days=1)
 JITTER = 0.2
 
 
@@ -16,7 +16,7 @@ def next_try(
 
     `chance`, from 0 to 1, shortens the pause, so that messages which failed together do not return together.
     """
-    last_try = queued_at + PATIENCE
+    last_try = queued_at + RETRY_WINDOW
     if now >= last_try:
         return None
     pause: timedelta = min(FIRST_PAUSE * 2 ** min(failures - 1, 20), LONGEST_PAUSE) * (1 - JITTER * chance)
@@ -27,9 +27,9 @@ def read_retry_after(header: str, now: datetime) -> timedelta | None:
     """Seconds or an HTTP date. None if it is neither."""
     text = header.strip()
     if text.isascii() and text.isdecimal():
-        return timedelta(seconds=min(float(text), PATIENCE.total_seconds()))
+        return timedelta(seconds=min(float(text), RETRY_WINDOW.total_seconds()))
     try:
         moment = parsedate_to_datetime(text)
-        return min(max(moment.replace(tzinfo=moment.tzinfo or UTC) - now, timedelta(0)), PATIENCE)
+        return min(max(moment.replace(tzinfo=moment.tzinfo or UTC) - now, timedelta(0)), RETRY_WINDOW)
     except (ValueError, OverflowError):
         return None

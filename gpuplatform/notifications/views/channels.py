@@ -48,7 +48,8 @@ def listing(request: PageRequest) -> HttpResponse:
         "is_admin": is_admin(request.user),
     }
     if is_admin(request.user):
-        context |= _log(request, Delivery.objects.filter(channel=None)) | {"mail_server": settings.EMAIL_HOST}
+        context |= _log(request, Delivery.objects.filter(channel=None))
+        context["mail_server"] = settings.EMAIL_HOST
     return render(request, "notifications/channels.html", context)
 
 

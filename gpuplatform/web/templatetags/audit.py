@@ -25,7 +25,8 @@ def readable(value: Any) -> str:
     if isinstance(value, dict):
         pairs = ((name.replace("_", " "), readable(item)) for name, item in value.items())
         return format_html("({})", format_html_join(", ", "{}: {}", pairs))
-    if STORED_TIME.fullmatch(text := str(value)):
+    text = str(value)
+    if STORED_TIME.fullmatch(text):
         with suppress(ValueError):
             return when(datetime.fromisoformat(text))
     return Truncator(text).chars(300)

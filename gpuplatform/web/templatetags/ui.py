@@ -30,9 +30,8 @@ def duration(length: timedelta | Decimal | int | None) -> str:
     """The two largest units, of a timedelta or of seconds: 3h 05m."""
     if length is None:
         return "–"
-    minutes, seconds = divmod(
-        max(0, int(length.total_seconds() if isinstance(length, timedelta) else length)), 60
-    )
+    total = length.total_seconds() if isinstance(length, timedelta) else length
+    minutes, seconds = divmod(max(0, int(total)), 60)
     whole_hours, minutes = divmod(minutes, 60)
     days, whole_hours = divmod(whole_hours, 24)
     if days:

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.timesince import timesince
 
-from gpuplatform.accounts.models import Organisation
+from gpuplatform.core import hooks
 from gpuplatform.core.problems import Refusal
 from jobs.catalog.models import PriceList
 from jobs.catalog.placement import PRICED_CLOUDS
@@ -59,9 +59,8 @@ def sync_cloud(cloud: str, source: str, *, accept_smaller: bool = False) -> Pric
 
 
 def is_scheduled() -> bool:
-    """The demo keeps its made-up prices, and so calls nobody, until SkyPilot is connected."""
-    is_made_up = Organisation.current().is_sample and not settings.SKYPILOT_API_SERVER_ENDPOINT
-    return bool(settings.PRICE_SOURCE) and not is_made_up
+    is_paused = any(pause() for app in hooks.installed() for pause in app.pause_price_sync)
+    return bool(settings.PRICE_SOURCE) and not is_paused
 
 
 def sync_due() -> None:

@@ -16,7 +16,7 @@ from requests_hardened.ip_filter_adapter import IPFilterAdapter
 from gpuplatform import __version__
 from gpuplatform.notifications.addresses import PRIVATE
 from gpuplatform.notifications.delivery.retries import read_retry_after
-from gpuplatform.notifications.delivery.senders.answer import Answer
+from gpuplatform.notifications.delivery.senders.result import SendResult
 
 DEADLINE_SECONDS: float = 15
 
@@ -59,38 +59,38 @@ class Deadline:
             each.close()
 
 
-def post(url: str, body: str, headers: dict[str, str]) -> Answer:
+def post(url: str, body: str, headers: dict[str, str]) -> SendResult:
     headers = {"Content-Type": "application/json", "User-Agent": f"gpuplatform/{__version__}", **headers}
     request = requests.Request("POST", url, headers, data=body.encode()).prepare()
     # The filter resolves the name once, and connects to the very address that it checked.
     is_https = url.lower().startswith("https:")
     adapter = HTTPAdapter() if settings.WEBHOOK_ALLOW_PRIVATE else IPFilterAdapter(is_https)
-    too_slow = Answer(f"No answer within {DEADLINE_SECONDS:g} seconds.")
+    too_slow = SendResult(f"No answer within {DEADLINE_SECONDS:g} seconds.")
     with closing(adapter), closing(Deadline(adapter)) as deadline:
         try:
             # An adapter, unlike a session, knows no redirect, proxy or .netrc. The body is never read.
             verify = settings.WEBHOOK_CA_BUNDLE or True
             with adapter.send(request, stream=True, timeout=DEADLINE_SECONDS, verify=verify) as response:
-                return too_slow if deadline.passed else _answer(response)
+                return too_slow if deadline.passed else _result_of(response)
         except InvalidIPAddress:
-            return Answer(PRIVATE, hopeless=True)
+            return SendResult(PRIVATE, is_permanent=True)
         except requests.RequestException as error:
             if deadline.passed or isinstance(error, requests.Timeout):
                 return too_slow
             if isinstance(error, requests.exceptions.SSLError):
-                return Answer("TLS failed. Check the receiver's certificate.")
-            return Answer("Could not connect: the name is not known, or the receiver is down or hung up.")
+                return SendResult("TLS failed. Check the receiver's certificate.")
+            return SendResult("Could not connect: the name is not known, or the receiver is down or hung up.")
 
 
-def _answer(response: requests.Response) -> Answer:
+def _result_of(response: requests.Response) -> SendResult:
     status = response.status_code
     detail = f"{status} {responses.get(status, '')}".strip()
     if 300 <= status < 400:
         detail += ". Redirects are not followed: use the final address."
-    return Answer(
+    return SendResult(
         detail,
         status,
         delivered=200 <= status < 300,
-        hopeless=status == 410,
+        is_permanent=status == 410,
         retry_after=read_retry_after(response.headers.get("Retry-After", ""), timezone.now()),
     )

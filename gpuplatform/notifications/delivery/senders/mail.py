@@ -6,11 +6,11 @@ from django.core.mail import EmailMessage
 from django.urls import reverse
 
 from gpuplatform.accounts.models import User
-from gpuplatform.notifications.delivery.senders.answer import Answer
+from gpuplatform.notifications.delivery.senders.result import SendResult
 from gpuplatform.notifications.models import Delivery
 
 
-def send(delivery: Delivery, user: User) -> Answer:
+def send(delivery: Delivery, user: User) -> SendResult:
     message, site = delivery.notification, settings.PUBLIC_URL
     paragraphs = [
         message.body,
@@ -25,10 +25,12 @@ def send(delivery: Delivery, user: User) -> Answer:
         EmailMessage(subject, "\n\n".join(paragraphs), to=[user.email], headers=headers).send()
     except smtplib.SMTPRecipientsRefused as error:
         status = next(iter(error.recipients.values()))[0]
-        return Answer(f"The mail server refused the address ({status}).", status, hopeless=status >= 500)
+        return SendResult(
+            f"The mail server refused the address ({status}).", status, is_permanent=status >= 500
+        )
     except smtplib.SMTPResponseException as error:
         status = max(error.smtp_code, 0)
-        return Answer(f"The mail server answered {status}. Check the EMAIL_ settings.", status)
+        return SendResult(f"The mail server answered {status}. Check the EMAIL_ settings.", status)
     except OSError as error:
-        return Answer(f"The mail server could not be reached ({type(error).__name__}).")
-    return Answer("Accepted by the mail server.", 250, delivered=True)
+        return SendResult(f"The mail server could not be reached ({type(error).__name__}).")
+    return SendResult("Accepted by the mail server.", 250, delivered=True)

@@ -6,7 +6,7 @@ from html import escape
 from django.conf import settings
 
 from gpuplatform.notifications.delivery.senders import http
-from gpuplatform.notifications.delivery.senders.answer import Answer
+from gpuplatform.notifications.delivery.senders.result import SendResult
 from gpuplatform.notifications.models import Channel, Delivery
 
 
@@ -19,7 +19,7 @@ def _link(label: str, path: str) -> str:
     return f"<{_text(settings.PUBLIC_URL + path)}|{_text(' '.join(label.split()))}>"
 
 
-def send(delivery: Delivery, channel: Channel) -> Answer:
+def send(delivery: Delivery, channel: Channel) -> SendResult:
     message = delivery.notification
     lines = [f"*{_link(message.title, message.path)}*", _text(message.body)]
     lines += [f"• {_link(label, path)}" for label, path in message.links]

@@ -6,7 +6,7 @@ from django.utils import timezone
 from standardwebhooks import Webhook
 
 from gpuplatform.notifications.delivery.senders import http
-from gpuplatform.notifications.delivery.senders.answer import Answer
+from gpuplatform.notifications.delivery.senders.result import SendResult
 from gpuplatform.notifications.models import Channel, Delivery, Notification
 
 VERSION = 1
@@ -21,7 +21,7 @@ def payload(notification: Notification) -> dict[str, object]:
     }
 
 
-def send(delivery: Delivery, channel: Channel) -> Answer:
+def send(delivery: Delivery, channel: Channel) -> SendResult:
     body, now = json.dumps(payload(delivery.notification)), timezone.now()
     headers = {
         "webhook-id": delivery.message_id,

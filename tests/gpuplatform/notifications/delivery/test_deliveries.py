@@ -13,8 +13,8 @@ from standardwebhooks import WebhookVerificationError
 from gpuplatform.accounts.changes.tier import change_tier
 from gpuplatform.notifications import tasks
 from gpuplatform.notifications.addresses import new_secret
-from gpuplatform.notifications.delivery import deliveries, lanes
-from gpuplatform.notifications.delivery.retries import PATIENCE, next_try, read_retry_after
+from gpuplatform.notifications.delivery import deliveries, threads
+from gpuplatform.notifications.delivery.retries import RETRY_WINDOW, next_try, read_retry_after
 from gpuplatform.notifications.delivery.senders import http
 from gpuplatform.notifications.models import Channel, Delivery, Notification
 from tests.gpuplatform.notifications.support import make_webhook, tell
@@ -108,7 +108,7 @@ def test_twenty_slow_receivers_hold_no_worker_and_no_connection(transactional_db
         tell()
         tasks.send_due()
         wait_until(lambda: len(slow.requests) == 20 and len(receiver.requests) == 2)
-        assert lanes.start_due() == []
+        assert threads.start_due() == []
         with connection.cursor() as cursor:
             others = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND usename IS NOT NULL"
             wait_until(lambda: cursor.execute(others).rowcount == 1, "the senders to hold no connection")
@@ -133,7 +133,7 @@ def test_retry_after_holds_that_receivers_messages(db, receiver, clock, header):
 
 @given(st.text() | st.integers().map(str) | st.from_regex(r"Tue, \d+ Mar \d+ \d+:\d+ [+-]\d+"))
 def test_any_retry_after_means_a_pause_of_at_most_a_day(header):
-    assert timedelta(0) <= (read_retry_after(header, NOW) or PATIENCE) <= PATIENCE
+    assert timedelta(0) <= (read_retry_after(header, NOW) or RETRY_WINDOW) <= RETRY_WINDOW
 
 
 def test_pauses_double_up_to_an_hour_and_end_after_a_day():

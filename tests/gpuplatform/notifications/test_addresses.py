@@ -94,7 +94,7 @@ def test_a_name_that_resolves_to_a_private_address_is_never_dialled(network, sch
     for address in PRIVATE:
         network.answers.append(address)
         answer = http.post(f"{scheme}://hooks.test/", "{}", {})
-        assert (answer.hopeless, network.dialled) == (True, []), address
+        assert (answer.is_permanent, network.dialled) == (True, []), address
 
 
 def test_the_address_that_was_checked_is_the_one_dialled(network):

@@ -1,4 +1,4 @@
-"""A thread for each receiver with mail to get.
+"""A thread for each destination that has deliveries due.
 
 They are not the worker's threads, and hold no database connection while they wait. So any number of slow
 receivers delay neither launches nor one another.
@@ -15,7 +15,7 @@ from gpuplatform.notifications.models import Delivery
 
 logger = logging.getLogger(__name__)
 
-_database_turn = threading.Semaphore(2)
+_database_slots = threading.Semaphore(2)
 
 
 def start_due() -> list[threading.Thread]:
@@ -26,14 +26,14 @@ def start_due() -> list[threading.Thread]:
 
 
 def _drain(first: Delivery) -> None:
-    following = [first]
-    while following:
-        delivery = following[0]
-        answer, line = deliveries.send(delivery)
-        with _database_turn:
+    claimed = [first]
+    while claimed:
+        delivery = claimed[0]
+        result, this_try = deliveries.send(delivery)
+        with _database_slots:
             try:
-                deliveries.record(delivery, answer, line)
-                following = deliveries.claim(Q(channel=delivery.channel_id))
+                deliveries.record(delivery, result, this_try)
+                claimed = deliveries.claim(Q(channel=delivery.channel_id))
             except Error:
                 logger.warning("The database is away, so %s is sent again when its lease ends.", delivery)
                 return

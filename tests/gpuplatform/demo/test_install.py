@@ -15,7 +15,7 @@ from gpuplatform.accounts.changes.first_user import make_first_user
 from gpuplatform.accounts.models import Organisation, Team, User
 from gpuplatform.core import hooks
 from gpuplatform.core.problems import Refusal
-from gpuplatform.demo import install, work
+from gpuplatform.demo import install, schedule
 from gpuplatform.demo.install import install_sample
 from gpuplatform.operations.management.commands import prepare
 from jobs import lifecycle, submit
@@ -108,7 +108,7 @@ def test_real_data_is_refused_and_left_alone(prepare_demo, add, named):
 
 def test_real_data_gets_no_banner(org, client):
     with pytest.raises(Refusal):
-        install_sample()
+        install_sample(print)
     client.force_login(org.admin)
     assert "Sample data" not in client.get("/jobs/").text
 
@@ -122,7 +122,7 @@ def without_history(monkeypatch):
 def test_a_real_skypilot_server_gets_no_made_up_prices_or_providers(
     prepare_demo, without_history, settings, connected_later
 ):
-    machine = work.cloud("aws", "p5.48xlarge")
+    machine = schedule.cloud("aws", "p5.48xlarge")
     if connected_later:
         prepare_demo()
         assert offer_at(machine).usd_per_hour == 55
@@ -147,8 +147,8 @@ def test_real_prices_that_replaced_the_made_up_ones_stay(prepare_demo, without_h
 
 def test_the_work_is_repeatable_in_the_past_and_quieter_at_weekends():
     now = datetime(2026, 3, 1, 0, 10, tzinfo=UTC)
-    runs = work.runs(now)
-    assert runs == work.runs(now)
+    runs = schedule.runs(now)
+    assert runs == schedule.runs(now)
     assert now - runs[0].created_at > timedelta(days=89)
-    assert all(stretch.start < (stretch.end or now) <= now for run in runs for stretch in run.stretches)
+    assert all(attempt.start < (attempt.end or now) <= now for run in runs for attempt in run.attempts)
     assert sum(run.created_at.weekday() >= 5 for run in runs) < len(runs) / 7

@@ -7,10 +7,10 @@ from costs.finance import statements
 from gpuplatform.accounts.changes.first_user import FIRST_TEAM
 from gpuplatform.accounts.models import Team, User
 from gpuplatform.demo.budgets import add_sample_budgets
-from gpuplatform.demo.work import DAYS
+from gpuplatform.demo.schedule import DAYS
 
 
-def keep_books() -> None:
+def add_costs() -> None:
     ledger.post_due()
     today, finance = clock.today(), User.objects.get(username="fin1")
     last_closed_day = periods.previous_month(today) - periods.DAY
