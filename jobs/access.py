@@ -18,7 +18,7 @@ def may_stop(user: User, job: Job) -> bool:
 
 
 def may_abandon(user: User) -> bool:
-    """It ends a cost on a person's word."""
+    """Admins only: abandoning stops billing without SkyPilot's confirmation."""
     return access.is_admin(user)
 
 

@@ -19,7 +19,7 @@ OLD_PRICES = timedelta(days=7)
 
 def skypilot() -> Iterator[Finding]:
     if settings.SKYPILOT_API_SERVER_ENDPOINT:
-        yield from import_string("jobs.sky_launch.doctor.examine")()
+        yield from import_string("jobs.sky_launch.doctor.check_server")()
     elif local_runner_allowed():
         yield off("Jobs run on the local runner. SKYPILOT_API_SERVER_ENDPOINT connects a server.")
     else:
@@ -42,9 +42,8 @@ def providers() -> Iterator[Finding]:
 def _rate_card(site: Site) -> Finding:
     unpriced = [gpu.name for gpu in site.gpus.values() if gpu.usd_per_hour is None]
     if unpriced or not site.gpus:
-        return warning(
-            f"{site.name} has no rate for {', '.join(unpriced) or 'any GPU'}. Set `usd_per_gpu_hour`."
-        )
+        names = ", ".join(unpriced) or "any GPU"
+        return warning(f"{site.name} has no rate for {names}. Set `usd_per_gpu_hour`.")
     return ok(f"{site.name} has a rate for {', '.join(gpu.name for gpu in site.gpus.values())}.")
 
 
@@ -53,6 +52,6 @@ def _prices(prices: PriceList) -> Finding:
     if prices.loaded_at is None:
         return failed(f"{prices.cloud} has no prices. {fix}")
     age = f"The prices of {prices.cloud} are {timesince(prices.loaded_at)} old."
-    return (
-        warning(f"{age} {fix}") if prices.error or timezone.now() - prices.loaded_at > OLD_PRICES else ok(age)
-    )
+    if prices.error or timezone.now() - prices.loaded_at > OLD_PRICES:
+        return warning(f"{age} {fix}")
+    return ok(age)

@@ -9,11 +9,11 @@ from jobs.states import State
 
 _LIVE, _STUCK = "live", "stuck"
 _STATES = [(_LIVE, "Not ended"), (_STUCK, "Stuck"), *State.choices]
-_SEARCHED = "Words of a job's name, user or cost owner, or its GPU type or id."
+_SEARCH_HELP = "Words of a job's name, user or cost owner, or its GPU type or id."
 
 
 class JobFilter(django_filters.FilterSet):  # type: ignore[misc]
-    q = django_filters.CharFilter(method="search", label="Search", max_length=200, help_text=_SEARCHED)
+    q = django_filters.CharFilter(method="search", label="Search", max_length=200, help_text=_SEARCH_HELP)
     state = django_filters.ChoiceFilter(method="in_state", label="State", choices=_STATES, empty_label="Any")
     kind = django_filters.ChoiceFilter(label="Kind", choices=Kind.choices, empty_label="Any")
     team = django_filters.CharFilter("team__name", label="Team")

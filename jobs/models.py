@@ -29,9 +29,8 @@ class JobQuerySet(models.QuerySet["Job"]):
     def visible_to(self, user: User) -> "JobQuerySet":
         if access.sees_all_costs(user):
             return self
-        return self.filter(
-            Q(team__in=list(user.memberships.values_list("team_id", flat=True))) | Q(user=user)
-        )
+        team_ids = list(user.memberships.values_list("team_id", flat=True))
+        return self.filter(Q(team__in=team_ids) | Q(user=user))
 
     def live(self) -> "JobQuerySet":
         return self.filter(state__in=LIVE)
@@ -78,9 +77,9 @@ class Job(models.Model):
     observed_at = models.DateTimeField(null=True)
     expires_at = models.DateTimeField(null=True)  # a dev environment's lifetime
     stuck = models.CharField(max_length=12, choices=Stuck, blank=True, default="", db_default="")
-    sought_until = models.DateTimeField(null=True)  # an abandoned job's backend is still asked about it
+    sought_until = models.DateTimeField(null=True)  # until when an abandoned job may still be reopened
 
-    # The wish to stop stands apart from the state, so that it survives a launch under way.
+    # A stop request is kept apart from the state, so that it survives a launch under way.
     stop_requested_at = models.DateTimeField(null=True)
     stop_requested_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
     stop_reason = models.CharField(max_length=10, choices=StopReason, blank=True)
@@ -125,9 +124,8 @@ class Job(models.Model):
 
     @property
     def ref(self) -> Ref:
-        return Ref(
-            self.remote_name, self.kind == Kind.CLUSTER, self.request_id, self.remote_id, self.username
-        )
+        is_cluster = self.kind == Kind.CLUSTER
+        return Ref(self.remote_name, is_cluster, self.request_id, self.remote_id, self.username)
 
     @property
     def duration(self) -> timedelta | None:
@@ -135,7 +133,7 @@ class Job(models.Model):
 
 
 class Attempt(models.Model):
-    """One stretch on one placement, with its rate frozen when it was first seen."""
+    """One period on one placement, with its rate frozen when it was first seen."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="attempts", db_index=False)
     number = models.PositiveIntegerField()
@@ -208,7 +206,7 @@ class Log(models.Model):
     """How far a job's output has been copied from its backend."""
 
     job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="log")
-    cursor = models.TextField(blank=True)  # the backend's own bookmark
+    cursor = models.TextField(blank=True)  # where to resume, in the backend's own format
     length = models.BigIntegerField(default=0)  # characters read, with those left out
     complete = models.BooleanField(default=False)
     read_at = models.DateTimeField(null=True)

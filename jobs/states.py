@@ -38,16 +38,16 @@ STUCK_AFTER = timedelta(minutes=30)
 ENDED = (State.SUCCEEDED, State.FAILED, State.CANCELLED)
 LIVE = tuple(state for state in State if state not in ENDED)
 
-_OUT = {State.STOPPING, *ENDED}
+_ENDING = {State.STOPPING, *ENDED}
 
 # Polling skips states, so every forward jump is legal. Only `lifecycle.reopen` undoes an end.
 TRANSITIONS: dict[str, set[State]] = {
-    State.QUEUED: {State.LAUNCHING, *_OUT},
+    State.QUEUED: {State.LAUNCHING, *_ENDING},
     # Back to queued only when the backend is known not to have the job.
-    State.LAUNCHING: {State.QUEUED, State.PROVISIONING, State.RUNNING, State.RECOVERING, *_OUT},
-    State.PROVISIONING: {State.RUNNING, State.RECOVERING, *_OUT},
-    State.RUNNING: {State.RECOVERING, *_OUT},
-    State.RECOVERING: {State.RUNNING, *_OUT},
+    State.LAUNCHING: {State.QUEUED, State.PROVISIONING, State.RUNNING, State.RECOVERING, *_ENDING},
+    State.PROVISIONING: {State.RUNNING, State.RECOVERING, *_ENDING},
+    State.RUNNING: {State.RECOVERING, *_ENDING},
+    State.RECOVERING: {State.RUNNING, *_ENDING},
     State.STOPPING: set(ENDED),
 }
 

@@ -11,7 +11,7 @@ from jobs.states import STUCK_AFTER, State, StopReason, Stuck
 
 STALE_AFTER = timedelta(minutes=2)
 
-_STOPPED: dict[str, str] = {
+_WHY_STOPPED: dict[str, str] = {
     StopReason.IDLE: "Stopped because its GPUs were idle.",
     StopReason.BUDGET: "Stopped because its budget is used up.",
     StopReason.LIFETIME: "Stopped at the end of its lifetime.",
@@ -28,26 +28,26 @@ WHY_STUCK: dict[str, str] = {
 
 def describe(job: Job) -> str:
     if job.stop_requested_at and job.state == State.STOPPING:
-        return f"Stopping{_by(job)}: waiting for its machines to be released."
+        return f"Stopping{_stop_cause(job)}: waiting for its machines to be released."
     if job.stop_requested_at and job.state == State.CANCELLED:
-        return job.stop_detail or _STOPPED.get(job.stop_reason) or f"Stopped by {job.stop_requested_by}."
-    is_waiting = job.state in (State.PROVISIONING, State.RECOVERING) and job.name_on_cloud
-    return (_why_kueue_holds(job) if is_waiting and job.pk else None) or job.detail or _by_state(job)
+        return job.stop_detail or _WHY_STOPPED.get(job.stop_reason, f"Stopped by {job.stop_requested_by}.")
+    return _kueue_reason(job) or job.detail or _default_text(job)
 
 
 def is_stale(job: Job) -> bool:
     """Whether its backend has been silent for so long that the page must say so."""
     if not job.is_live or not job.backend or job.state == State.QUEUED:
         return False
-    heard_at = job.observed_at or job.leased_until
-    return heard_at is not None and timezone.now() - heard_at > STALE_AFTER
+    last_contact = job.observed_at or job.leased_until
+    return last_contact is not None and timezone.now() - last_contact > STALE_AFTER
 
 
 def describe_machines(attempt: Attempt) -> str:
     machines = f"{plain(attempt.gpus)} × {attempt.accelerator}" if attempt.accelerator else "CPUs"
-    details = [attempt.zone or ("" if attempt.cluster else attempt.region), "spot" if attempt.spot else ""]
-    aside = ", ".join(filter(None, details))
-    return f"{machines} on {attempt.cluster or attempt.provider}" + (f" ({aside})" if aside else "")
+    location = attempt.zone if attempt.cluster else attempt.zone or attempt.region
+    details = ", ".join(filter(None, [location, "spot" if attempt.spot else ""]))
+    text = f"{machines} on {attempt.cluster or attempt.provider}"
+    return f"{text} ({details})" if details else text
 
 
 def local_time(moment: datetime) -> str:
@@ -56,20 +56,22 @@ def local_time(moment: datetime) -> str:
     return f"{local:%H:%M %Z} on {local.day} {local:%b}"
 
 
-def _why_kueue_holds(job: Job) -> str | None:
+def _kueue_reason(job: Job) -> str:
     """Why Kueue keeps this job from running, if a recent reading says that it does."""
+    if not (job.pk and job.name_on_cloud and job.state in (State.PROVISIONING, State.RECOVERING)):
+        return ""
     fresh = job.workloads.filter(cluster__kubernetes__read_at__gte=timezone.now() - STALE_AFTER)
     workload = fresh.order_by("created_at").last()
-    return (workload.reason or None) if workload else None
+    return workload.reason if workload else ""
 
 
-def _by(job: Job) -> str:
+def _stop_cause(job: Job) -> str:
     if job.stop_requested_by:
         return f", as {job.stop_requested_by} asked"
     return f" ({job.get_stop_reason_display().lower()})"
 
 
-def _by_state(job: Job) -> str:
+def _default_text(job: Job) -> str:
     on_site = f" on {job.site}" if job.site else ""
     code = "" if job.exit_code is None else f" with exit code {job.exit_code}"
     sentences: dict[str, str] = {

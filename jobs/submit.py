@@ -5,10 +5,11 @@ import secrets
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from django.db import IntegrityError, transaction
+from django.db import transaction
 from django.utils.text import slugify
 
 from gpuplatform.accounts.models import User
+from gpuplatform.core.locks import lock_for_transaction
 from gpuplatform.core.problems import Problem, Refusal
 from jobs import lifecycle
 from jobs.models import Job, Kind, Origin, Upload
@@ -33,11 +34,17 @@ def review(text: str, uploads: Collection[str], submission: Submission) -> Previ
     parsed = parse_spec(text, uploads)
     if parsed.spec is None:
         return Preview(None, list(parsed.problems), None)
-    result = run_pipeline(Plan(parsed.spec), submission)
-    if not result.problems and not result.plan.options:
-        nowhere = Problem("no_placement", "The policies leave this job nowhere to run. Ask an admin.")
-        result = replace(result, problems=(nowhere,))
+    result = apply_policies(parsed.spec, submission)
     return Preview(parsed.spec, list(result.problems), result)
+
+
+def apply_policies(spec: Spec, submission: Submission) -> PipelineRun:
+    """The result has problems, or else a plan with at least one option."""
+    result = run_pipeline(Plan(spec), submission)
+    if result.problems or result.plan.options:
+        return result
+    nowhere = Problem("no_placement", "The policies leave this job nowhere to run. Ask an admin.")
+    return replace(result, problems=(nowhere,))
 
 
 def preview(text: str, user: User, uploads: Collection[str] = ()) -> Preview:
@@ -45,6 +52,7 @@ def preview(text: str, user: User, uploads: Collection[str] = ()) -> Preview:
     return review(text, uploads, Submission(user))
 
 
+@transaction.atomic
 def submit(
     text: str, user: User, uploads: Mapping[str, bytes] | None = None, idempotency_key: str = ""
 ) -> Job:
@@ -53,15 +61,7 @@ def submit(
         message = f"An idempotency key is printable text of at most {MAX_KEY_LENGTH} characters."
         raise Refusal(Problem("invalid", message, "Idempotency-Key"))
     origin_key = f"{user.pk}:{idempotency_key}" if idempotency_key else ""
-    if earlier := _submitted_before(origin_key, text):
-        return earlier
-    try:
-        return _admit(text, user, uploads or {}, origin_key)
-    except IntegrityError:
-        # The other click of a double click got there first.
-        if earlier := _submitted_before(origin_key, text):
-            return earlier
-        raise
+    return _submitted_before(origin_key, text) or _admit(text, user, uploads or {}, origin_key)
 
 
 def submit_again(job: Job, user: User, idempotency_key: str = "") -> Job:
@@ -70,14 +70,17 @@ def submit_again(job: Job, user: User, idempotency_key: str = "") -> Job:
 
 
 def _submitted_before(origin_key: str, text: str) -> Job | None:
-    job = Job.objects.filter(origin=Origin.SUBMITTED, origin_key=origin_key).first() if origin_key else None
+    if not origin_key:
+        return None
+    # The second click of a double click waits here until the first has committed.
+    lock_for_transaction(f"submit {origin_key}")
+    job = Job.objects.filter(origin=Origin.SUBMITTED, origin_key=origin_key).first()
     if job and job.spec_text != text:
         message = f"This idempotency key made job {job.pk}, from another spec. Use a new key."
         raise Refusal(Problem("idempotency_key_reused", message, "Idempotency-Key"), status=409)
     return job
 
 
-@transaction.atomic
 def _admit(text: str, user: User, uploads: Mapping[str, bytes], origin_key: str) -> Job:
     reviewed = review(text, uploads, Submission(user, Stage.ADMISSION))
     if reviewed.problems or reviewed.result is None:

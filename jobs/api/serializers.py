@@ -14,7 +14,7 @@ from jobs.status_text import describe
 
 
 @extend_schema_field({"type": "string", "format": "decimal"})
-class Dollars(serializers.CharField):
+class DollarsField(serializers.CharField):
     def to_representation(self, value: Any) -> str:
         return decimal_string(Decimal(value))
 
@@ -50,8 +50,8 @@ class OfferSerializer(serializers.Serializer[Any]):
     accelerator = serializers.CharField(source="placement.accelerator", allow_blank=True)
     gpus = Count(source="placement.gpus")
     spot = serializers.BooleanField(source="placement.spot")
-    usd_per_hour = Dollars(allow_null=True, help_text="For all nodes. Null is unpriced.")
-    on_demand_usd_per_hour = Dollars(allow_null=True)
+    usd_per_hour = DollarsField(allow_null=True, help_text="For all nodes. Null is unpriced.")
+    on_demand_usd_per_hour = DollarsField(allow_null=True)
 
 
 class PreviewSerializer(serializers.Serializer[Any]):
@@ -64,14 +64,14 @@ class PreviewSerializer(serializers.Serializer[Any]):
 
 class AttemptSerializer(serializers.ModelSerializer[Attempt]):
     gpus = Count()
-    usd_per_hour = Dollars(allow_null=True, help_text="For all nodes. Null is unpriced.")
+    usd_per_hour = DollarsField(allow_null=True, help_text="For all nodes. Null is unpriced.")
 
     class Meta:
         model = Attempt
         fields = [
-            *("number", "provider", "cluster", "region", "zone", "instance_type", "nodes", "accelerator"),
-            *("gpus", "spot", "usd_per_hour", "started_at", "ended_at", "estimated"),
-        ]
+            "number", "provider", "cluster", "region", "zone", "instance_type", "nodes", "accelerator",
+            "gpus", "spot", "usd_per_hour", "started_at", "ended_at", "estimated",
+        ]  # fmt: skip
 
 
 class JobSerializer(serializers.ModelSerializer[Job]):
@@ -89,11 +89,11 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     class Meta:
         model = Job
         fields = [
-            *("id", "name", "kind", "origin", "state", "reason", "stop_reason", "stuck", "exit_code"),
-            *("team", "cost_owner", "user", "priority", "is_dev", "accelerator", "gpus"),
-            *("created_at", "started_at", "ended_at", "observed_at", "expires_at"),
-            *("attempts", "decisions", "warnings"),
-        ]
+            "id", "name", "kind", "origin", "state", "reason", "stop_reason", "stuck", "exit_code",
+            "team", "cost_owner", "user", "priority", "is_dev", "accelerator", "gpus",
+            "created_at", "started_at", "ended_at", "observed_at", "expires_at",
+            "attempts", "decisions", "warnings",
+        ]  # fmt: skip
 
     def get_reason(self, job: Job) -> str:
         return describe(job)
@@ -101,7 +101,8 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     @extend_schema_field(serializers.ChoiceField(StopReason.choices, allow_null=True))
     def get_stop_reason(self, job: Job) -> str | None:
         # A job that finished by itself before the stop reached it was not stopped.
-        return job.stop_reason or None if job.state in (State.STOPPING, State.CANCELLED) else None
+        was_stopped = job.stop_reason and job.state in (State.STOPPING, State.CANCELLED)
+        return job.stop_reason if was_stopped else None
 
     @extend_schema_field(serializers.ChoiceField(Stuck.choices, allow_null=True))
     def get_stuck(self, job: Job) -> str | None:

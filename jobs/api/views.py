@@ -83,10 +83,9 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
         if hidden := secret_values(plan.spec):
             task["secrets"] = {name: mask(value, hidden) for name, value in task.get("secrets", {}).items()}
         best, *others = (option.offer for option in plan.options)
-        reply = {"placement": best, "alternatives": others, "task": task}
-        return Response(
-            PreviewSerializer({**reply, "decisions": result.outcomes, "warnings": result.warnings}).data
-        )
+        placements = {"placement": best, "alternatives": others}
+        reply = {**placements, "task": task, "decisions": result.outcomes, "warnings": result.warnings}
+        return Response(PreviewSerializer(reply).data)
 
     @extend_schema(
         summary="Read a job's log",
@@ -99,9 +98,7 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
         require(access.may_read_log(caller(request), job), access.LOG_REFUSAL)
         store.watch(job)
         headers = {"Log-Complete": "true" if store.is_complete(job) else "false"}
-        return StreamingHttpResponse(
-            store.whole(job), content_type="text/plain; charset=utf-8", headers=headers
-        )
+        return StreamingHttpResponse(store.whole(job), content_type=store.CONTENT_TYPE, headers=headers)
 
     @extend_schema(summary="Stop a job", request=None)
     @action(detail=True, methods=["post"])
@@ -133,6 +130,7 @@ def _spec_and_uploads(request: Request) -> tuple[str, dict[str, bytes]]:
         # Before the body is read. Half of it may be the form's own framing.
         check_size(int(length) // 2, count=0)
     files = {path: file.read() for path, file in request.FILES.items()}
-    form = SpecSerializer(data={"spec": decode(files.pop("spec"))} if "spec" in files else request.data)
+    data = {"spec": decode(files.pop("spec"))} if "spec" in files else request.data
+    form = SpecSerializer(data=data)
     form.is_valid(raise_exception=True)
     return form.validated_data["spec"], check_uploads(files.items())

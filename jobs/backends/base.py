@@ -133,7 +133,7 @@ class Backend(ABC):
     def discard(self, ref: Ref) -> None:  # noqa: B027
         """The job has ended and its log is copied, so whatever was kept for it may go."""
 
-    def survey(self, since: datetime) -> list[Ref]:
+    def list_since(self, since: datetime) -> list[Ref]:
         """Everything that is live or ended after `since`, whoever launched it.
 
         A managed job is named NAME@ID here. Clusters that had one name come oldest first.
@@ -141,5 +141,5 @@ class Backend(ABC):
         return []
 
     def describe(self, refs: Sequence[Ref]) -> dict[str, Description]:
-        """By name, for refs of a survey."""
+        """By name, for refs from `list_since`."""
         return {}

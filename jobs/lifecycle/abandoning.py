@@ -1,4 +1,4 @@
-"""An admin's way out for a stuck job, and the way back if the job turns out to be alive."""
+"""An admin abandons a stuck job. It is reopened if its backend turns out to have it after all."""
 
 from datetime import datetime, timedelta
 
@@ -12,7 +12,7 @@ from gpuplatform.accounts.models import User
 from gpuplatform.core.problems import Problem, Refusal
 from jobs.backends.base import Observation
 from jobs.lifecycle.observing import apply_observation
-from jobs.lifecycle.transition import locked, move
+from jobs.lifecycle.transition import change_state, locked
 from jobs.models import Job, JobEvent, Log
 from jobs.states import State, Stuck
 
@@ -21,21 +21,21 @@ REOPENABLE_FOR = timedelta(days=30)
 
 @transaction.atomic
 def abandon(job: Job, by: User, reason: str) -> None:
-    """End a stuck job here, billed until the last news of it, and refresh `job`. Its backend is not told."""
+    """End a stuck job here, billed until it was last seen, and refresh `job`. Its backend is not told."""
     current, now = locked(job.pk), timezone.now()
     if not current.stuck:
         raise Refusal(Problem("not_stuck", "Only a job that is stuck can be abandoned."), 409)
     is_listed = current.stuck == Stuck.STOPPING
     if is_listed and not current.stop_requested_at:
         raise Refusal(Problem("stop_first", "Stop the job first: that may release its machines."), 409)
-    last_news = current.observed_at or now
+    last_seen = current.observed_at or now
     current.attempts.filter(ended_at=None).update(
-        ended_at=Greatest("started_at", Value(last_news)), estimated=True, needs_posting=True
+        ended_at=Greatest("started_at", Value(last_seen)), estimated=True, needs_posting=True
     )
-    # One that its backend still lists would come straight back. One that was never found is discovered.
+    # A job that is still listed would be reopened at once. One that was never found is left to discovery.
     current.sought_until = now + REOPENABLE_FOR if current.remote_id and not is_listed else None
     audit(by, "job.abandon", str(current), reason=reason, stuck=current.stuck, last_news=current.observed_at)
-    move(current, State.FAILED, f"Abandoned by {by}, as it was stuck: {reason}")
+    change_state(current, State.FAILED, f"Abandoned by {by}, as it was stuck: {reason}")
     job.refresh_from_db()
 
 

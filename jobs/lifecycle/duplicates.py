@@ -10,12 +10,16 @@ from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import Max, QuerySet
+from django.utils import timezone
 
 from jobs.backends import SKYPILOT
+from jobs.backends.base import Observation
 from jobs.models import Job, Origin, RemovedJob
+from jobs.states import ENDED
 
 # A file may count a job from its submission or its `run`, and we count from when it held machines.
 TOLERANCE = timedelta(minutes=10)
+_IDENTITY_FIELDS = ("origin", "origin_key", "remote_id", "remote_name", "name", "username", "started_at")
 
 
 class JobIdentity(NamedTuple):
@@ -25,6 +29,7 @@ class JobIdentity(NamedTuple):
     started_at: datetime
 
     def is_same_job(self, other: "JobIdentity") -> bool:
+        # An unknown user matches any other.
         users = {self.username.casefold(), other.username.casefold()} - {""}
         alike = bool(self.ids & other.ids) or (self.name == other.name and len(users) <= 1)
         return alike and abs(self.started_at - other.started_at) <= TOLERANCE
@@ -33,21 +38,22 @@ class JobIdentity(NamedTuple):
 def identities(jobs: QuerySet[Job], first: datetime, last: datetime) -> list[JobIdentity]:
     """Of these jobs, those that could be one that started between the two times."""
     near = jobs.filter(started_at__range=(first - TOLERANCE, last + TOLERANCE))
-    rows = near.exclude(ended_at__lt=first - TOLERANCE).values_list(
-        "origin", "origin_key", "remote_id", "remote_name", "name", "username", "started_at"
-    )
-    return [
-        JobIdentity(
-            frozenset([key] if origin == Origin.IMPORTED else [remote_id, remote_name]), name, user, at
-        )
-        for origin, key, remote_id, remote_name, name, user, at in rows
-        if at
-    ]
+    near = near.exclude(ended_at__lt=first - TOLERANCE)
+    return [_identity(job, job.started_at) for job in near.only(*_IDENTITY_FIELDS) if job.started_at]
 
 
-def was_imported(job: Job, started_at: datetime, ended_at: datetime) -> bool:
-    """For an ended job that discovery has just found."""
-    found = JobIdentity(frozenset([job.remote_id, job.remote_name]), job.name, job.username, started_at)
+def _identity(job: Job, started_at: datetime) -> JobIdentity:
+    ids = [job.origin_key] if job.origin == Origin.IMPORTED else [job.remote_id, job.remote_name]
+    return JobIdentity(frozenset(ids), job.name, job.username, started_at)
+
+
+def was_imported(job: Job, observation: Observation) -> bool:
+    """For a job that discovery has just found. A file holds only jobs that have ended."""
+    if observation.state not in ENDED or not observation.attempts:
+        return False
+    started_at = min(attempt.started_at for attempt in observation.attempts)
+    ended_at = observation.ended_at or timezone.now()
+    found = _identity(job, started_at)
     imported = Job.objects.filter(
         origin=Origin.IMPORTED, ended_at__range=(started_at - TOLERANCE, ended_at + TOLERANCE)
     )
@@ -59,12 +65,13 @@ def digest(job_id: str) -> UUID:
 
 
 def remember_removed(jobs: QuerySet[Job]) -> None:
-    rows = jobs.values_list("origin", "origin_key", "backend", "remote_id", "ended_at")
-    RemovedJob.objects.bulk_create(
-        RemovedJob(digest=digest(key if imported else remote_id), imported=imported, ended_at=ended_at)
-        for origin, key, backend, remote_id, ended_at in rows
-        if ended_at and ((imported := origin == Origin.IMPORTED) or backend == SKYPILOT)
-    )
+    removed = []
+    for job in jobs.only("origin", "origin_key", "backend", "remote_id", "ended_at"):
+        imported = job.origin == Origin.IMPORTED
+        if job.ended_at and (imported or job.backend == SKYPILOT):
+            job_id = job.origin_key if imported else job.remote_id
+            removed.append(RemovedJob(digest=digest(job_id), imported=imported, ended_at=job.ended_at))
+    RemovedJob.objects.bulk_create(removed)
 
 
 def removed_among(ends: Iterable[tuple[str, datetime]]) -> set[str]:
@@ -72,14 +79,15 @@ def removed_among(ends: Iterable[tuple[str, datetime]]) -> set[str]:
     if not RemovedJob.objects.exists():
         return set()
     asked = {digest(job_id): (job_id, ended_at) for job_id, ended_at in ends}
-    return {
-        asked[removed.digest][0]
-        for removed in RemovedJob.objects.filter(digest__in=asked)
-        if removed.imported or abs(removed.ended_at - asked[removed.digest][1]) <= TOLERANCE
-    }
+    found = set()
+    for removed in RemovedJob.objects.filter(digest__in=asked):
+        job_id, ended_at = asked[removed.digest]
+        if removed.imported or abs(removed.ended_at - ended_at) <= TOLERANCE:
+            found.add(job_id)
+    return found
 
 
-def after_the_removed(cutoff: datetime) -> datetime:
-    """How far back discovery may look."""
+def earliest_discoverable(cutoff: datetime) -> datetime:
+    """Discovery looks no further back than the last job that retention removed."""
     last = RemovedJob.objects.aggregate(last=Max("ended_at"))["last"]
     return max(cutoff, last + timedelta(seconds=1)) if last else cutoff

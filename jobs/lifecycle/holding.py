@@ -1,4 +1,4 @@
-"""A queued job that a policy refuses for now. It stays queued, and is judged again later or on release."""
+"""A queued job that a policy refuses for now. It stays queued, and is checked again later or on release."""
 
 from datetime import timedelta
 
@@ -8,14 +8,14 @@ from django.utils import timezone
 from jobs.models import Job
 from jobs.states import State
 
-JUDGED_AGAIN_AFTER = timedelta(minutes=15)
+RECHECK_AFTER = timedelta(minutes=15)
 
 
 def hold(job: Job, policy: str, reason: str) -> None:
     Job.objects.filter(pk=job.pk, state=State.QUEUED).update(
         held_by=policy,
         detail=f"Held by the {policy} policy. {reason}",
-        leased_until=timezone.now() + JUDGED_AGAIN_AFTER,
+        leased_until=timezone.now() + RECHECK_AFTER,
     )
 
 

@@ -12,7 +12,7 @@ from django.utils import timezone
 from gpuplatform.core.tasks import enqueue_on_commit
 from jobs.backends import backend_name
 from jobs.backends.base import Lookup, Presence
-from jobs.lifecycle.transition import locked, move, storable
+from jobs.lifecycle.transition import change_state, clean_detail, locked
 from jobs.models import Job, JobEvent, Log
 from jobs.policy.pipeline import PipelineRun
 from jobs.states import State
@@ -23,7 +23,7 @@ UNCONFIRMED = "Launch unconfirmed: it is not known yet whether the job arrived, 
 
 def enqueue(job: Job, result: PipelineRun) -> None:
     """Save a new job."""
-    _keep(job, result)
+    _copy_result(job, result)
     job.save()
     JobEvent.objects.create(job=job, state=State.QUEUED, message=f"Submitted by {job.username}.")
     enqueue_on_commit("jobs.tasks.launch_job", job.pk)
@@ -40,9 +40,9 @@ def begin_launch(job_id: int, result: PipelineRun, lease: datetime) -> Job | Non
     job = locked(job_id)
     if job.state != State.QUEUED:
         return None
-    _keep(job, result)
+    _copy_result(job, result)
     job.leased_until, job.request_id, job.observed_at = lease, "", None
-    move(job, State.LAUNCHING)
+    change_state(job, State.LAUNCHING)
     return job
 
 
@@ -59,40 +59,40 @@ def explain_unconfirmed(job: Job) -> None:
 @transaction.atomic
 def requeue(job: Job, detail: str) -> None:
     """The backend certainly does not have the job."""
-    current = _still_unfound(job)
+    current = _lock_if_unconfirmed(job)
     if current is None:
         return
     if current.stop_requested_at:
-        move(current, State.CANCELLED)
+        change_state(current, State.CANCELLED)
     elif current.state == State.LAUNCHING:
         current.leased_until = timezone.now() + RETRY_AFTER
-        move(current, State.QUEUED, detail)
+        change_state(current, State.QUEUED, detail)
 
 
 @transaction.atomic
 def refuse_launch(job: Job, detail: str) -> None:
-    if current := _still_unfound(job):
-        move(current, State.CANCELLED if current.stop_requested_at else State.FAILED, detail)
+    if current := _lock_if_unconfirmed(job):
+        change_state(current, State.CANCELLED if current.stop_requested_at else State.FAILED, detail)
 
 
 @transaction.atomic
 def apply_lookup(job: Job, lookup: Lookup, asked_at: datetime) -> None:
-    current = _still_unfound(job)
+    current = _lock_if_unconfirmed(job)
     if current is None:
         return
     # Until the lease ends, the worker that claimed the job may still be sending it.
-    abandoned = current.leased_until is not None and current.leased_until < asked_at
+    lease_expired = current.leased_until is not None and current.leased_until < asked_at
     if lookup.presence is Presence.FOUND:
         _adopt(current, lookup.remote_id)
     elif lookup.presence is Presence.REFUSED:
         refuse_launch(current, lookup.detail)
-    elif lookup.presence is Presence.ABSENT and abandoned:
+    elif lookup.presence is Presence.ABSENT and lease_expired:
         requeue(current, "The launch never arrived, and will be sent again.")
     elif lookup.presence is Presence.PENDING:
         current.observed_at = asked_at
-        current.detail = storable(lookup.detail)
+        current.detail = clean_detail(lookup.detail)
         current.save(update_fields=["observed_at", "detail"])
-    elif abandoned:
+    elif lease_expired:
         explain_unconfirmed(current)
 
 
@@ -102,16 +102,17 @@ def _adopt(job: Job, remote_id: str) -> None:
     job.save()
     Log.objects.get_or_create(job=job)
     if job.state == State.LAUNCHING:
-        move(job, State.PROVISIONING)
+        change_state(job, State.PROVISIONING)
 
 
-def _still_unfound(job: Job) -> Job | None:
+def _lock_if_unconfirmed(job: Job) -> Job | None:
+    """The locked row, unless its launch was confirmed, ended or claimed anew since `job` was read."""
     current = locked(job.pk)
     same_launch = current.leased_until == job.leased_until
     return current if same_launch and current.is_live and not current.remote_id else None
 
 
-def _keep(job: Job, result: PipelineRun) -> None:
+def _copy_result(job: Job, result: PipelineRun) -> None:
     offer = result.plan.options[0].offer
     job.decisions = [outcome.as_stored() for outcome in result.outcomes]
     job.warnings = list(result.warnings)

@@ -8,20 +8,21 @@ from django.db import transaction
 from jobs.backends.base import Observation, ObservedAttempt
 from jobs.catalog.placement import Placement
 from jobs.catalog.rates import offer_at
-from jobs.lifecycle.transition import announce_change, locked, move, note, storable
-from jobs.models import Attempt, Job, Log
-from jobs.states import ENDED, may_follow
+from jobs.lifecycle.transition import change_state, clean_detail, locked, note, run_change_hooks
+from jobs.models import Attempt, Job, JobEvent, Log
+from jobs.states import ENDED, State, may_follow
 from jobs.status_text import describe_machines
 
 
-def is_news(job: Job, observation: Observation) -> bool:
+def has_changes(job: Job, observation: Observation) -> bool:
     """Whether applying it would change anything. Reads only the job and its prefetched attempts."""
     known = {attempt.key: attempt for attempt in job.attempts.all()}
     return (
         may_follow(job.state, observation.state)
-        or (job.state == observation.state and job.detail != storable(observation.detail))
+        or (job.state == observation.state and job.detail != clean_detail(observation.detail))
         or observation.name_on_cloud not in ("", job.name_on_cloud)
-        or any(seen.key not in known or _changes(known[seen.key], seen) for seen in observation.attempts)
+        or any(seen.key not in known for seen in observation.attempts)
+        or any(_changed_fields(known[seen.key], seen) for seen in observation.attempts)
     )
 
 
@@ -29,9 +30,18 @@ def is_news(job: Job, observation: Observation) -> bool:
 def confirm_unchanged(job_ids: list[int], polled_at: datetime) -> None:
     # A row that someone holds is skipped: waiting for many rows at once invites a deadlock.
     free = Job.objects.filter(pk__in=job_ids).select_for_update(skip_locked=True, no_key=True)
-    Job.objects.filter(pk__in=free.values("pk")).exclude(observed_at__gt=polled_at).update(
-        observed_at=polled_at
-    )
+    behind = Job.objects.filter(pk__in=free.values("pk")).exclude(observed_at__gt=polled_at)
+    behind.update(observed_at=polled_at)
+
+
+@transaction.atomic
+def record_discovered(job: Job, observation: Observation, polled_at: datetime) -> None:
+    """Save a job that its backend already has. One that has ended is never seen as live."""
+    job.state = State.PROVISIONING
+    job.save()
+    message = f"Started with sky by {job.username or 'an unknown user'}."
+    JobEvent.objects.create(job=job, at=job.created_at, state=job.state, message=message)
+    apply_observation(job.pk, observation, polled_at)
 
 
 @transaction.atomic
@@ -48,23 +58,20 @@ def apply_observation(job_id: int, observation: Observation, polled_at: datetime
     if attempts:
         job.started_at = min(attempt.started_at for attempt in attempts)
         latest = attempts[-1]
-        job.site, job.accelerator, job.gpus = (
-            latest.cluster or latest.provider,
-            latest.accelerator,
-            latest.gpus,
-        )
+        job.site = latest.cluster or latest.provider
+        job.accelerator, job.gpus = latest.accelerator, latest.gpus
     if ended_at:
         ended_at = max([ended_at, *(attempt.ended_at for attempt in attempts if attempt.ended_at)])
     else:
         Log.objects.get_or_create(job=job)
 
     if may_follow(job.state, observation.state):
-        move(job, observation.state, observation.detail, at=ended_at)
+        change_state(job, observation.state, observation.detail, at=ended_at)
         return
     if job.state == observation.state:
-        job.detail = storable(observation.detail)
+        job.detail = clean_detail(observation.detail)
     job.save()
-    announce_change(job)
+    run_change_hooks(job)
 
 
 def _record_attempts(
@@ -75,34 +82,33 @@ def _record_attempts(
         attempt = attempts.get(seen.key)
         if attempt is None:
             attempt = attempts[seen.key] = Attempt(job=job, number=len(attempts) + 1, key=seen.key)
-            _write(attempt, {**_changes(attempt, seen), **_rate(seen.placement)})
+            _save(attempt, _changed_fields(attempt, seen) | _rate_fields(seen.placement))
             note(job, f"Attempt {attempt.number} got {describe_machines(attempt)}.")
-        elif changes := _changes(attempt, seen):
+        elif changes := _changed_fields(attempt, seen):
             # The rate stays frozen, unless it was the rate of other machines.
-            moved = changes.keys() & _machines(seen.placement).keys()
-            _write(attempt, {**changes, **(_rate(seen.placement) if moved else {})})
+            if changes.keys() & _placement_fields(seen.placement).keys():
+                changes |= _rate_fields(seen.placement)
+            _save(attempt, changes)
 
     # A job holds one placement at a time, and none after its end.
     ordered = sorted(attempts.values(), key=lambda attempt: attempt.started_at)
     limits = [*(attempt.started_at for attempt in ordered[1:]), ended_at]
     for attempt, limit in zip(ordered, limits, strict=False):
         if attempt.ended_at is None and limit is not None:
-            _write(attempt, {"ended_at": max(limit, attempt.started_at), "estimated": True})
+            _save(attempt, {"ended_at": max(limit, attempt.started_at), "estimated": True})
     return ordered
 
 
-def _changes(attempt: Attempt, seen: ObservedAttempt) -> dict[str, Any]:
-    wanted = {**_machines(seen.placement), "started_at": seen.started_at}
+def _changed_fields(attempt: Attempt, seen: ObservedAttempt) -> dict[str, Any]:
+    wanted = {**_placement_fields(seen.placement), "started_at": seen.started_at}
     if seen.estimated and attempt.pk:
         # A backend forgets: how long the job waited, or which machines it got. What it said before stands.
         wanted["started_at"] = max(seen.started_at, attempt.started_at)
         if attempt.instance_type and not seen.placement.instance_type:
             wanted = {"started_at": wanted["started_at"]}
     if seen.ended_at or attempt.ended_at is None:
-        wanted |= {
-            "ended_at": seen.ended_at and max(seen.ended_at, wanted["started_at"]),
-            "estimated": seen.estimated,
-        }
+        wanted["ended_at"] = max(seen.ended_at, wanted["started_at"]) if seen.ended_at else None
+        wanted["estimated"] = seen.estimated
     elif attempt.ended_at < seen.started_at:
         del wanted["started_at"]
     return {name: value for name, value in wanted.items() if not _same(getattr(attempt, name), value)}
@@ -114,7 +120,7 @@ def _same(stored: object, reported: object) -> bool:
     return stored == reported
 
 
-def _machines(placement: Placement) -> dict[str, Any]:
+def _placement_fields(placement: Placement) -> dict[str, Any]:
     return {
         "region": placement.region,
         "zone": placement.zone,
@@ -126,7 +132,7 @@ def _machines(placement: Placement) -> dict[str, Any]:
     }
 
 
-def _rate(placement: Placement) -> dict[str, Any]:
+def _rate_fields(placement: Placement) -> dict[str, Any]:
     offer = offer_at(placement)
     return {
         "provider": offer.provider,
@@ -137,7 +143,7 @@ def _rate(placement: Placement) -> dict[str, Any]:
     }
 
 
-def _write(attempt: Attempt, fields: dict[str, Any]) -> None:
+def _save(attempt: Attempt, fields: dict[str, Any]) -> None:
     fields = {**fields, "needs_posting": True}
     for name, value in fields.items():
         setattr(attempt, name, value)

@@ -4,7 +4,7 @@ from django.utils import timezone
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import User
 from gpuplatform.core.tasks import enqueue_on_commit
-from jobs.lifecycle.transition import locked, move, note
+from jobs.lifecycle.transition import change_state, locked, note
 from jobs.models import Job, Origin
 from jobs.states import State, StopReason
 from jobs.status_text import describe
@@ -12,7 +12,7 @@ from jobs.status_text import describe
 
 @transaction.atomic
 def request_stop(job: Job, reason: StopReason, by: User | None = None, detail: str = "") -> bool:
-    """Record the wish to stop, and refresh `job`. False if it has ended or is being stopped.
+    """Record a request to stop, and refresh `job`. False if it has ended or is being stopped.
 
     `detail` is a whole sentence; the job's page shows it as the reason.
     """
@@ -27,12 +27,12 @@ def request_stop(job: Job, reason: StopReason, by: User | None = None, detail: s
         if is_sample:
             current.attempts.filter(ended_at=None).update(ended_at=timezone.now(), needs_posting=True)
         if is_sample or current.state == State.QUEUED:
-            move(current, State.CANCELLED)
+            change_state(current, State.CANCELLED)
         elif is_ending:
             current.save()
             note(current, describe(current))
         else:
-            move(current, State.STOPPING)
+            change_state(current, State.STOPPING)
         audit(by, "job.stop", str(current), reason=reason, detail=detail)
         if not is_sample:
             enqueue_on_commit("jobs.tasks.send_stops", current.backend)

@@ -17,34 +17,35 @@ from jobs.models import Job, JobEvent
 from jobs.states import LIVE, STUCK_AFTER, State, Stuck
 from jobs.status_text import WHY_STUCK
 
-NAMED_IN_A_MESSAGE = 10
+MAX_NAMES_IN_MESSAGE = 10
 ADVICE = "Nothing was ended, and whatever was billed still is. An admin can abandon a job that is gone."
 
 
 def mark_stuck(jobs: QuerySet[Job], answered: bool) -> None:
-    """For one backend's jobs, just after a poll, so that our own time off is not taken for its silence."""
+    """For one backend's jobs, just after a poll, so that our own downtime is not taken for its silence."""
     now = timezone.now()
     long_ago = now - STUCK_AFTER
     began_stopping = JobEvent.objects.filter(job=OuterRef("pk"), state=State.STOPPING, at__lt=long_ago)
-    timed = jobs.filter(state__in=LIVE).annotate(
-        heard_at=Coalesce("observed_at", "leased_until", "created_at"), stops_for_long=Exists(began_stopping)
+    live = jobs.filter(state__in=LIVE).annotate(
+        last_contact=Coalesce("observed_at", "leased_until", "created_at"),
+        stop_is_overdue=Exists(began_stopping),
     )
-    suspects = timed.filter(~Q(stuck="") | Q(heard_at__lt=long_ago) | Q(state=State.STOPPING))
+    suspects = live.filter(~Q(stuck="") | Q(last_contact__lt=long_ago) | Q(state=State.STOPPING))
     changes: dict[str, list[Job]] = defaultdict(list)
     for job in suspects.order_by("pk"):
-        stuck = _diagnosis(job, job.heard_at < long_ago, job.stops_for_long, answered)
+        stuck = _why_stuck(job, job.last_contact < long_ago, job.stop_is_overdue, answered)
         if stuck != job.stuck:
             changes[stuck].append(job)
     for stuck, changed in changes.items():
         _mark(changed, stuck, now)
 
 
-def _diagnosis(job: Job, has_no_news: bool, stops_for_long: bool, answered: bool) -> str:
-    if has_no_news and not answered:
+def _why_stuck(job: Job, is_silent: bool, stop_is_overdue: bool, answered: bool) -> str:
+    if is_silent and not answered:
         return job.stuck or Stuck.UNANSWERED  # an outage adds nothing to what was known
-    if has_no_news:
+    if is_silent:
         return Stuck.FORGOTTEN if job.remote_id else Stuck.UNCONFIRMED
-    return Stuck.STOPPING if stops_for_long else ""
+    return Stuck.STOPPING if stop_is_overdue else ""
 
 
 @transaction.atomic
@@ -56,20 +57,21 @@ def _mark(jobs: Sequence[Job], stuck: str, now: datetime) -> None:
     if not jobs or not stuck:
         return
     admins = list(User.objects.filter(role=Role.ADMIN))
-    _tell("admins", admins, jobs, message, now)
+    _notify("admins", admins, jobs, message, now)
     if stuck != Stuck.UNANSWERED:  # an outage is the admins' business
         for user in User.objects.filter(pk__in={job.user_id for job in jobs}).exclude(role=Role.ADMIN):
-            _tell(str(user.pk), [user], [job for job in jobs if job.user_id == user.pk], message, now)
+            _notify(str(user.pk), [user], [job for job in jobs if job.user_id == user.pk], message, now)
 
 
-def _tell(audience: str, users: Iterable[User], jobs: Sequence[Job], why: str, now: datetime) -> None:
+def _notify(audience: str, users: Iterable[User], jobs: Sequence[Job], why: str, now: datetime) -> None:
     """One message for all the jobs, as a lost database takes every live job with it."""
     if len(jobs) == 1:
         title, listing, path = f"{jobs[0].name} is stuck", "", jobs[0].get_absolute_url()
     else:
         title, path = f"{len(jobs):,} jobs are stuck", f"{reverse('jobs:list')}?state=stuck"
-        names = ", ".join(job.name for job in jobs[:NAMED_IN_A_MESSAGE])
-        listing = f"For each of {names}{' and others' if len(jobs) > NAMED_IN_A_MESSAGE else ''}: "
+        names = ", ".join(job.name for job in jobs[:MAX_NAMES_IN_MESSAGE])
+        others = " and others" if len(jobs) > MAX_NAMES_IN_MESSAGE else ""
+        listing = f"For each of {names}{others}: "
     key = f"job-stuck:{audience}:{jobs[0].pk}:{now.isoformat()}"
     body = f"{listing}{why} {ADVICE}"
     job_id = jobs[0].pk if len(jobs) == 1 else None

@@ -16,27 +16,27 @@ def locked(job_id: int) -> Job:
     return Job.objects.select_for_update(no_key=True).get(pk=job_id)
 
 
-def storable(text: str) -> str:
-    """A backend's words may be of any length, and PostgreSQL's text holds no NUL."""
+def clean_detail(text: str) -> str:
+    """A backend's message may be of any length, and PostgreSQL cannot store a NUL in text."""
     return text.replace("\0", "")[:2000]
 
 
-def move(job: Job, state: State, detail: str = "", at: datetime | None = None) -> None:
+def change_state(job: Job, state: State, detail: str = "", at: datetime | None = None) -> None:
     """Save a locked job in a state that may follow its own."""
     if not may_follow(job.state, state):
         raise ValueError(f"{job} cannot go from {job.state} to {state}.")
     at = at or timezone.now()
-    job.state, job.detail, job.held_by = state, storable(detail), ""
+    job.state, job.detail, job.held_by = state, clean_detail(detail), ""
     if not job.is_live:
         job.ended_at, job.stuck = at, ""
     job.save()
     JobEvent.objects.create(job=job, at=at, state=state, message=describe(job))
     if not job.is_live:
-        _tell_submitter(job, at)
-    announce_change(job)
+        _notify_submitter(job, at)
+    run_change_hooks(job)
 
 
-def announce_change(job: Job) -> None:
+def run_change_hooks(job: Job) -> None:
     for app in hooks.installed():
         for on_change in app.on_job_change:
             on_change(job.pk)
@@ -44,17 +44,18 @@ def announce_change(job: Job) -> None:
 
 def note(job: Job, message: str) -> None:
     """Add a line to the timeline."""
-    JobEvent.objects.create(job=job, message=storable(message))
+    JobEvent.objects.create(job=job, message=clean_detail(message))
 
 
-def _tell_submitter(job: Job, ended_at: datetime) -> None:
+def _notify_submitter(job: Job, ended_at: datetime) -> None:
     if job.user is None or job.origin != Origin.SUBMITTED or job.stop_requested_by_id == job.user_id:
         return
+    ending = "was stopped" if job.state == State.CANCELLED else job.state
     notify(
         key=f"job-ended:{job.pk}:{ended_at.isoformat()}",  # an abandoned job can end a second time
         kind="job.failed" if job.state == State.FAILED else "job.ended",
         to=[job.user],
-        title=f"{job.name} {'was stopped' if job.state == State.CANCELLED else job.state}",
+        title=f"{job.name} {ending}",
         body=describe(job),
         path=job.get_absolute_url(),
         job_id=job.pk,

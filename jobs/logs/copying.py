@@ -29,7 +29,7 @@ CHECK_EVERY_SECONDS = 3
 TURN_SECONDS = 30  # after which a follower makes way, if logs are waiting for a reader
 
 
-def _waiting(now: datetime) -> QuerySet[Log]:
+def _unleased(now: datetime) -> QuerySet[Log]:
     return Log.objects.filter(Q(leased_until=None) | Q(leased_until__lt=now), complete=False)
 
 
@@ -37,7 +37,7 @@ def _watched(now: datetime) -> Q:
     return Q(watched_at__gt=now - store.WATCHED_FOR)
 
 
-def _wanted(now: datetime) -> Q:
+def _urgent(now: datetime) -> Q:
     return _watched(now) | Q(job__state__in=ENDED)
 
 
@@ -47,37 +47,37 @@ def _free_readers(now: datetime) -> int:
 
 
 def due() -> list[int]:
-    """The jobs whose logs to read now: watched and ended ones first, then those that have had their rest."""
+    """The jobs whose logs to read now: watched and ended ones first, then the longest unread."""
     now = timezone.now()
     free = _free_readers(now)
     watched_first = Case(When(_watched(now), then=0), default=1)
-    wanted = _waiting(now).filter(_wanted(now)).order_by(watched_first, F("read_at").asc(nulls_first=True))
-    job_ids = list(wanted.values_list("job_id", flat=True)[:free])
+    urgent = _unleased(now).filter(_urgent(now)).order_by(watched_first, F("read_at").asc(nulls_first=True))
+    job_ids = list(urgent.values_list("job_id", flat=True)[:free])
     # Half of the readers stay free for people who open a page.
     spare = free - len(job_ids) - settings.LOG_READERS // 2
-    return job_ids + _rested(now, spare) if spare > 0 else job_ids
+    return job_ids + _unwatched_due(now, spare) if spare > 0 else job_ids
 
 
-def _rested(now: datetime, most: int) -> list[int]:
+def _unwatched_due(now: datetime, limit: int) -> list[int]:
     """Of running jobs that nobody watches, those whose logs have gone unread for longest."""
-    unwatched = _waiting(now).filter(~_watched(now), job__state=State.RUNNING)
+    unwatched = _unleased(now).filter(~_watched(now), job__state=State.RUNNING)
     logs = unwatched.annotate(since=Coalesce("read_at", "job__started_at", "job__created_at"))
-    rested = Q(pk__in=[])
+    overdue = Q(pk__in=[])
     for name in unwatched.values_list("job__backend", flat=True).distinct():
-        rested |= Q(job__backend=name, since__lte=now - get_backend(name).log_interval)
-    return list(logs.filter(rested).order_by("since").values_list("job_id", flat=True)[:most])
+        overdue |= Q(job__backend=name, since__lte=now - get_backend(name).log_interval)
+    return list(logs.filter(overdue).order_by("since").values_list("job_id", flat=True)[:limit])
 
 
 def copy(job_id: int) -> None:
     now = timezone.now()
-    if not _free_readers(now) or not _waiting(now).filter(job_id=job_id).update(leased_until=now + LEASE):
+    if not _free_readers(now) or not _unleased(now).filter(job_id=job_id).update(leased_until=now + LEASE):
         return
     log = Log.objects.select_related("job").get(job_id=job_id)
     job, backend = log.job, get_backend(log.job.backend)
     # Only a read that began after the end is sure to have seen everything.
     complete = not job.is_live
     follow = _is_followed(job_id, now)
-    rest = PAUSE if job.is_live else timedelta(0)
+    pause = PAUSE if job.is_live else timedelta(0)
     writer = _Writer(log)
     try:
         with closing(backend.logs(job.ref, log.cursor, follow=follow)) as batches:
@@ -92,11 +92,11 @@ def copy(job_id: int) -> None:
     except BackendError as error:
         logger.warning("The log of %s could not be read: %s", job, error)
         complete = job.ended_at is not None and now - job.ended_at > GIVE_UP_AFTER
-        rest = PAUSE * 5
-    except _Overtaken:
+        pause = PAUSE * 5
+    except _LeaseLost:
         return
-    # The lease also keeps it from being read again at once; a resting log counts as a busy reader.
-    writer.own_row().update(complete=complete, read_at=timezone.now(), leased_until=timezone.now() + rest)
+    # The lease also keeps it from being read again at once; a paused log counts as a busy reader.
+    writer.own_row().update(complete=complete, read_at=timezone.now(), leased_until=timezone.now() + pause)
     if complete:
         backend.discard(job.ref)
 
@@ -109,10 +109,11 @@ def _keeps_following(job_id: int, seconds: float) -> bool:
     now = timezone.now()
     if not _is_followed(job_id, now):
         return False
-    return seconds < TURN_SECONDS or _free_readers(now) > 0 or not _waiting(now).filter(_wanted(now)).exists()
+    waiting = _unleased(now).filter(_urgent(now))
+    return seconds < TURN_SECONDS or _free_readers(now) > 0 or not waiting.exists()
 
 
-class _Overtaken(Exception):
+class _LeaseLost(Exception):
     """Our lease ran out, and another reader has moved the log on."""
 
 
@@ -133,21 +134,23 @@ class _Writer:
     def add(self, batch: LogBatch) -> None:
         text = self.mask(batch.text).replace("\0", "")
         for chunk in store.split(self.log.job_id, self.length, text):
-            (self.head if chunk.start < store.HEAD else self.tail).append(chunk)
+            part = self.head if chunk.start < store.HEAD else self.tail
+            part.append(chunk)
         self.cursor, self.length = batch.cursor, self.length + len(text)
         while self.tail and not store.is_kept(self.tail[0], self.length):
             self.tail.popleft()
         flooding = self.length - self.log.length > store.CHUNK * 16
-        pause = LEASE.seconds / 6 if flooding or self.cursor == self.log.cursor else SAVE_EVERY_SECONDS
-        if time.monotonic() - self.saved_at > pause or (not batch.text and self.cursor != self.log.cursor):
+        has_unsaved = self.cursor != self.log.cursor
+        # A flooding or silent log is saved only often enough to renew the lease.
+        interval = SAVE_EVERY_SECONDS if has_unsaved and not flooding else LEASE.seconds / 6
+        if time.monotonic() - self.saved_at > interval or (has_unsaved and not batch.text):
             self.save()
 
     @transaction.atomic
     def save(self) -> None:
-        if not self.own_row().update(
-            cursor=self.cursor, length=self.length, leased_until=timezone.now() + LEASE
-        ):
-            raise _Overtaken
+        lease = timezone.now() + LEASE
+        if not self.own_row().update(cursor=self.cursor, length=self.length, leased_until=lease):
+            raise _LeaseLost
         LogChunk.objects.bulk_create([*self.head, *self.tail], batch_size=20)
         store.prune(self.log.job_id, self.length)
         self.log.cursor, self.log.length = self.cursor, self.length

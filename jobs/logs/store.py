@@ -1,6 +1,6 @@
 """The stored log: its beginning and its end are kept, and the middle of a very long one is left out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -17,6 +17,7 @@ CHUNK = 64_000
 PAGE = 200_000
 
 WATCHED_FOR = timedelta(seconds=45)
+CONTENT_TYPE = "text/plain; charset=utf-8"
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ def watch(job: Job) -> None:
         return
     now = timezone.now()
     Log.objects.get_or_create(job=job)
-    lapsing = Q(watched_at=None) | Q(watched_at__lt=now - WATCHED_FOR / 3)
-    if Log.objects.filter(lapsing, job=job, complete=False).update(watched_at=now):
+    expiring = Q(watched_at=None) | Q(watched_at__lt=now - WATCHED_FOR / 3)
+    if Log.objects.filter(expiring, job=job, complete=False).update(watched_at=now):
         enqueue_on_commit("jobs.tasks.sweep")
 
 
@@ -66,14 +67,14 @@ def excerpt(job: Job, after: int) -> Excerpt:
     if log is None:
         return Excerpt("", 0, is_complete(job))
     chunks = job.log_chunks.filter(start__gte=max(after, log.length - PAGE), start__lt=log.length)
-    return Excerpt("".join(_render(job, iter(chunks.order_by("start")), after)), log.length, log.complete)
+    return Excerpt("".join(_render(job, chunks.order_by("start"), after)), log.length, log.complete)
 
 
 def whole(job: Job) -> Iterator[str]:
     return _render(job, job.log_chunks.order_by("start").iterator(chunk_size=20), 0)
 
 
-def _render(job: Job, chunks: Iterator[LogChunk], at: int) -> Iterator[str]:
+def _render(job: Job, chunks: Iterable[LogChunk], at: int) -> Iterator[str]:
     prefix = f"({job.name}) "
     for chunk in chunks:
         if chunk.start > at:

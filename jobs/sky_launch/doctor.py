@@ -8,14 +8,14 @@ from django.conf import settings
 
 from gpuplatform.core.findings import Finding, failed, ok, warning
 from jobs.backends.base import BackendError
-from jobs.backends.skypilot.server import Rejected, Server, sentence
+from jobs.backends.skypilot.server import Rejected, Server, one_line
 from jobs.sky_launch.protocol import PROBE_ANSWER, PROBE_NAME
 
 SECONDS = 60
 INSTALL = "Run `gpuplatform sky_policy FOLDER`, and do as it says."
 
 
-def examine() -> Iterator[Finding]:
+def check_server() -> Iterator[Finding]:
     server = Server(settings.SKYPILOT_API_SERVER_ENDPOINT, settings.SKYPILOT_SERVICE_ACCOUNT_TOKEN)
     try:
         health = server.get("/api/health", SECONDS)
@@ -38,7 +38,7 @@ def _admin_policy(server: Server) -> Finding:
         if rejection.status != 400:
             raise
         try:
-            message = sentence(json.loads(rejection.body)["detail"]["message"], limit=400)
+            message = one_line(json.loads(rejection.body)["detail"]["message"], limit=400)
         except (ValueError, LookupError, TypeError):
             raise rejection from None
         if PROBE_ANSWER in message:

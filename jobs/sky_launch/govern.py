@@ -16,82 +16,81 @@ from jobs.catalog.models import Cluster
 from jobs.kueue.layout import PRIORITY_LABEL, context_of
 from jobs.lifecycle import backlog
 from jobs.policy.base import Plan, Stage, Submission, Verdict
-from jobs.policy.pipeline import run_pipeline
-from jobs.sky_launch.passes import is_already_admitted, record_first_seal
-from jobs.sky_launch.protocol import PROBE_ANSWER, PROBE_NAME, Answer, Call, Config, Task
+from jobs.sky_launch.admitted import is_already_admitted, record_first_seal
+from jobs.sky_launch.protocol import PROBE_ANSWER, PROBE_NAME, Config, PolicyCall, PolicyReply, Task
 from jobs.sky_launch.read import not_allowed, read_request, read_spec
-from jobs.sky_launch.rebuild import as_asked, rebuild
+from jobs.sky_launch.rebuild import rebuild, with_requested_resources
 from jobs.sky_launch.resources import accelerator_of, alternatives
 from jobs.sky_launch.seal import sealed
 from jobs.sky_launch.server_config import reset, without_queues
 from jobs.sky_launch.users import submitter
 from jobs.spec.labels import encode_label
 from jobs.spec.model import COST_OWNER_LABEL
+from jobs.submit import apply_policies
 
 # Only the server gives these names to a request.
 CONTROLLER_LAUNCHES = ("jobs.launch_controller", "serve.launch_controller")
 SERVICES = ("serve.up", "serve.update", "jobs.pool_apply")
 
 
-def govern(call: Call) -> Answer:
+def govern(call: PolicyCall) -> PolicyReply:
     """Raises a Refusal whose text is for the engineer's terminal."""
     # A client has no user to judge, and the server asks again. `sky exec` gets no new machines.
     if call.at_client or call.kind == "exec":
-        return Answer(call.task, call.config)
+        return PolicyReply(call.task, call.config)
     if call.kind == "validate" and call.task.get("name") == PROBE_NAME:
         raise Refusal(Problem("probe", PROBE_ANSWER))
-    with _understood():
+    with _refuse_malformed_task():
         if call.kind == "validate":
-            return Answer(_fit_for_validation(call.task), call.config)
+            return PolicyReply(_with_legal_labels(call.task), call.config)
         contexts = [context_of(cluster) for cluster in Cluster.objects.filter(kueue=True)]
         config = reset(call.config, call.server_config, contexts)
         if call.kind in CONTROLLER_LAUNCHES:
             _check_controller(call)
-            return Answer(call.task, without_queues(config))
+            return PolicyReply(call.task, without_queues(config))
         if is_already_admitted(call):
-            return Answer(call.task, config)
-    return _judge(call, submitter(call.username), config)
+            return PolicyReply(call.task, config)
+    return _admit(call, submitter(call.username), config)
 
 
 @transaction.atomic  # a refusal takes back what the policies have audited
-def _judge(call: Call, user: User, config: Config) -> Answer:
+def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
     owners = [owner.name for owner in cost_owners_of(user)]
-    with _understood():
+    with _refuse_malformed_task():
         spec = read_spec(call.task, owners)
         if call.existing:
             machines = replace(read_request(call.existing["resources"]), extras=spec.requests[0].extras)
-            spec = replace(
-                spec, requests=(machines,), num_nodes=max(spec.num_nodes, call.existing["num_nodes"])
-            )
+            nodes = max(spec.num_nodes, call.existing["num_nodes"])
+            spec = replace(spec, requests=(machines,), num_nodes=nodes)
     stage = Stage.PREVIEW if call.kind == "optimize" or call.dryrun else Stage.ADMISSION
     remote_name = call.cluster_name if call.kind == "launch" else ""
-    result = run_pipeline(Plan(spec), Submission(user, stage, from_sky=True, remote_name=remote_name))
+    result = apply_policies(spec, Submission(user, stage, from_sky=True, remote_name=remote_name))
     if result.problems:
-        needs_spelling = result.plan.cost_owner is None and not call.has_plugin
-        raise Refusal([*result.problems, *(_spellings(owners) if needs_spelling else ())])
-    if not result.plan.options:
-        raise Refusal(Problem("no_placement", "The policies leave this job nowhere to run. Ask an admin."))
-    with _understood():
+        needs_hints = result.plan.cost_owner is None and not call.has_plugin
+        hints = _label_hints(owners) if needs_hints else []
+        raise Refusal([*result.problems, *hints])
+    with _refuse_malformed_task():
         task = rebuild(call.task, spec, result.plan)
         if call.existing:
-            task = as_asked(task, call.task)
+            task = with_requested_resources(task, call.task)
     if call.kind == "jobs.launch":
         _check_launch_slots(result.plan)
         record_first_seal()
     if call.kind == "jobs.launch" or call.kind in SERVICES:
         task = sealed(task, username=call.username, is_service=call.kind in SERVICES)
     changes = (outcome.message for outcome in result.outcomes if outcome.verdict is Verdict.CHANGED)
-    return Answer(task, config, (*changes, *result.warnings))
+    return PolicyReply(task, config, (*changes, *result.warnings))
 
 
-def _spellings(owners: list[str]) -> Iterator[Problem]:
+def _label_hints(owners: list[str]) -> Iterator[Problem]:
     for owner in owners:
-        if (label := encode_label(owner)) != owner:
+        label = encode_label(owner)
+        if label != owner:
             yield Problem("label_spelling", f"If SkyPilot rejects {owner} as a label, write {label}.")
 
 
 @contextmanager
-def _understood() -> Iterator[None]:
+def _refuse_malformed_task() -> Iterator[None]:
     """SkyPilot has checked the task's shape, so only another caller ends up here."""
     try:
         yield
@@ -99,7 +98,7 @@ def _understood() -> Iterator[None]:
         raise Refusal(Problem("malformed", "This is not a task as SkyPilot 0.14 writes it.")) from None
 
 
-def _fit_for_validation(given: Task) -> Task:
+def _with_legal_labels(given: Task) -> Task:
     """SkyPilot drops this answer, and `sky exec` and recoveries ask for it too, so it refuses nothing.
 
     It only keeps SkyPilot from rejecting a cost owner such as search/ranking as a label.
@@ -107,13 +106,14 @@ def _fit_for_validation(given: Task) -> Task:
     task = deepcopy(given)
     resources = task.get("resources") or {}
     for each in (resources, *resources.get("any_of", []), *resources.get("ordered", [])):
-        if COST_OWNER_LABEL in (labels := each.get("labels") or {}):
+        labels = each.get("labels") or {}
+        if COST_OWNER_LABEL in labels:
             labels[COST_OWNER_LABEL] = encode_label(str(labels[COST_OWNER_LABEL]))
     return task
 
 
 def _check_launch_slots(plan: Plan) -> None:
-    """A job that waits in Kueue holds a launch slot, and this way in has no backlog to wait in."""
+    """A job that waits in Kueue holds a launch slot, and `sky` has no backlog to wait in."""
     if PRIORITY_LABEL in plan.options[0].labels and not backlog.has_slot_for(plan.priority):
         message = (
             "Too many managed jobs wait for machines already, and urgent ones must keep a way in. Try again "
@@ -122,7 +122,7 @@ def _check_launch_slots(plan: Plan) -> None:
         raise Refusal(Problem("backlog_full", message))
 
 
-def _check_controller(call: Call) -> None:
+def _check_controller(call: PolicyCall) -> None:
     """A client's config chooses the controller's machine, which no policy sees."""
     section = call.kind.partition(".")[0]
     client, server = (

@@ -8,34 +8,34 @@ from gpuplatform.core.problems import Problem, Refusal
 from jobs.policy.merge import merge_config
 from jobs.sky_launch.protocol import Config, Task
 from jobs.sky_launch.resources import OVERRIDES, alternatives
-from jobs.sky_launch.seal import CONTROLLERS_ANNOTATIONS
+from jobs.sky_launch.seal import CONTROLLER_ANNOTATIONS
 
 
-def _any(*keys: str) -> dict[str, Any]:
+def _allow(*keys: str) -> dict[str, Any]:
     return dict.fromkeys(keys, True)
 
 
 # True allows all below it. A set holds the values allowed. A list's items each follow the list's rule.
-_AMOUNTS = _any("cpu", "memory", "ephemeral-storage", "hugepages-*", "rdma/*", "vpc.amazonaws.com/efa")
+_AMOUNTS = _allow("cpu", "memory", "ephemeral-storage", "hugepages-*", "rdma/*", "vpc.amazonaws.com/efa")
 _POD = {
-    "metadata": {"annotations": _any(*CONTROLLERS_ANNOTATIONS, "prometheus.io/*", "*gke*.io/*", "gke-*")},
+    "metadata": {"annotations": _allow(*CONTROLLER_ANNOTATIONS, "prometheus.io/*", "*gke*.io/*", "gke-*")},
     "spec": {
-        **_any("imagePullSecrets", "nodeSelector", "runtimeClassName", "tolerations"),
-        "volumes": _any("name", "configMap", "emptyDir", "nfs", "persistentVolumeClaim", "secret"),
+        **_allow("imagePullSecrets", "nodeSelector", "runtimeClassName", "tolerations"),
+        "volumes": _allow("name", "configMap", "emptyDir", "nfs", "persistentVolumeClaim", "secret"),
         "containers": {
-            **_any("name", "env", "envFrom", "imagePullPolicy", "volumeMounts"),
+            **_allow("name", "env", "envFrom", "imagePullPolicy", "volumeMounts"),
             "resources": {"requests": _AMOUNTS, "limits": _AMOUNTS},
             "securityContext": {"capabilities": {"add": {"IPC_LOCK"}}},
         },
     },
 }
-_SBATCH = _any(
+_SBATCH = _allow(
     "account", "comment", "constraint", "exclude", "mail[-_]*", "nodelist", "qos", "signal", "time*"
 )
 ALLOWED = {
-    **_any("active_workspace", "azure", "docker", "gcp", "nvidia_gpus", "vast"),
-    "kubernetes": {**_any("provision_timeout", "set_pod_resource_limits"), "pod_config": _POD},
-    "slurm": {**_any("cpu_partition", "quota"), "sbatch_options": _SBATCH},
+    **_allow("active_workspace", "azure", "docker", "gcp", "nvidia_gpus", "vast"),
+    "kubernetes": {**_allow("provision_timeout", "set_pod_resource_limits"), "pod_config": _POD},
+    "slurm": {**_allow("cpu_partition", "quota"), "sbatch_options": _SBATCH},
     "ssh": {"provision_timeout": True, "pod_config": _POD},
 }
 
@@ -55,23 +55,21 @@ def combined_config(task: Task, ours: Mapping[str, Any]) -> Config:
 
 
 def _forbidden(given: Any, rule: Any, ours: Any, path: str) -> Iterator[str]:
-    if rule is True or (given == ours and ours is not None):
+    """The paths in `given` that `rule` does not allow and that do not repeat `ours`."""
+    if rule is True or (given == ours and ours is not None) or (rule and given in ({}, [])):
         return
     if isinstance(given, Mapping) and given:
         rules = rule if isinstance(rule, Mapping) else {}
         for key, value in given.items():
-            inner = next((rules[pattern] for pattern in rules if fnmatchcase(str(key), pattern)), None)
-            yield from _forbidden(
-                value, inner, ours.get(key) if isinstance(ours, Mapping) else None, f"{path}.{key}"
-            )
+            inner_rule = next((rules[pattern] for pattern in rules if fnmatchcase(str(key), pattern)), None)
+            our_value = ours.get(key) if isinstance(ours, Mapping) else None
+            yield from _forbidden(value, inner_rule, our_value, f"{path}.{key}")
     elif isinstance(given, list) and given:
-        own = ours if isinstance(ours, list) else []
+        our_items = ours if isinstance(ours, list) else []
         for index, item in enumerate(given):
             # Only the job's own container is merged with ours; any other item must repeat one whole.
-            twin = own[0] if own and index == 0 and path.endswith(".containers") else None
-            if item not in own:
-                yield from _forbidden(item, rule, twin, path)
-    elif not (isinstance(rule, set) and isinstance(given, str) and given in rule) and not (
-        rule and given in ({}, [])
-    ):
+            is_merged = our_items and index == 0 and path.endswith(".containers")
+            if item not in our_items:
+                yield from _forbidden(item, rule, our_items[0] if is_merged else None, path)
+    elif not (isinstance(rule, set) and isinstance(given, str) and given in rule):
         yield path

@@ -18,7 +18,7 @@ PROBE_NAME, PROBE_ANSWER = "gpuplatform-doctor-probe", "The probe has reached gp
 
 
 @dataclass(frozen=True)
-class Call:
+class PolicyCall:
     kind: str  # SkyPilot's request name, such as launch or jobs.launch
     username: str
     task: Task = field(repr=False)  # holds secrets in clear
@@ -32,18 +32,18 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Answer:
+class PolicyReply:
     task: Task = field(repr=False)
     config: Config = field(repr=False)
     notes: tuple[str, ...] = ()  # what the policies did; only our own class shows them
 
 
-def decode(body: bytes) -> Call:
+def decode(body: bytes) -> PolicyCall:
     try:
         call = json.loads(json.loads(body))
         options = call.get("request_options") or {}
         server_config = call.get("server_config")
-        return Call(
+        return PolicyCall(
             kind=_text(call["request_name"]),
             username=_text(_mapping(call["user"]).get("name") or ""),
             task=_mapping(call["task"]),
@@ -60,7 +60,7 @@ def decode(body: bytes) -> Call:
         raise Refusal(Problem("malformed", "This is not an admin-policy request of SkyPilot 0.14.")) from None
 
 
-def encode(answer: Answer) -> str:
+def encode(answer: PolicyReply) -> str:
     task, config = (yaml.safe_dump(part, sort_keys=False) for part in (answer.task, answer.config))
     return json.dumps(json.dumps({"task": task, "skypilot_config": config, "notes": answer.notes}))
 

@@ -15,20 +15,20 @@ from jobs.spec.model import COST_OWNER_LABEL, RESERVED_LABEL, Amount, Mount, Pri
 
 MAX_NUMBER = 1_000_000
 # Keys that no policy decides on, and that go back as they came.
-CARRIED = ("service", "volumes", "inputs", "outputs", "file_mounts_mapping", "_user_specified_yaml")
+PASSED_THROUGH = ("service", "volumes", "inputs", "outputs", "file_mounts_mapping", "_user_specified_yaml")
 EXTRAS = (
-    *("accelerator_args", "autostop", "disk_size", "disk_tier", "image_id", "job_recovery", "local_disk"),
-    *("network_tier", "ports", "volumes", "_docker_login_config", "_docker_username_for_runpod"),
-    *("_is_image_managed", "_no_missing_accel_warnings", "_requires_fuse"),
-)
+    "accelerator_args", "autostop", "disk_size", "disk_tier", "image_id", "job_recovery", "local_disk",
+    "network_tier", "ports", "volumes", "_docker_login_config", "_docker_username_for_runpod",
+    "_is_image_managed", "_no_missing_accel_warnings", "_requires_fuse",
+)  # fmt: skip
 _TASK_KEYS = (
-    *("name", "resources", "num_nodes", "workdir", "file_mounts", "envs", "secrets", "managed_secrets"),
-    *("setup", "run", "config", "volume_mounts", "api_server_access", "_metadata", *CARRIED),
-)
+    "name", "resources", "num_nodes", "workdir", "file_mounts", "envs", "secrets", "managed_secrets",
+    "setup", "run", "config", "volume_mounts", "api_server_access", "_metadata", *PASSED_THROUGH,
+)  # fmt: skip
 _RESOURCE_KEYS = (
-    *("infra", "cloud", "region", "zone", "instance_type", "accelerators", "gpus", "cpus", "memory"),
-    *("use_spot", "max_hourly_cost", "labels", "priority", "priority_class", OVERRIDES, *EXTRAS),
-)
+    "infra", "cloud", "region", "zone", "instance_type", "accelerators", "gpus", "cpus", "memory",
+    "use_spot", "max_hourly_cost", "labels", "priority", "priority_class", OVERRIDES, *EXTRAS,
+)  # fmt: skip
 _WHY_NOT = {"event_callback": "it runs on the jobs controller, outside every policy"}
 
 
@@ -42,7 +42,8 @@ def read_spec(task: Task, cost_owners: Collection[str]) -> Spec:
     if reserved := next(filter(RESERVED_LABEL.match, labels), None):
         raise not_allowed(f"resources.labels.{reserved}", "the platform sets it")
     # Our own answer holds the owner encoded; people write it plainly.
-    if (owner := decode_label(labels.get(COST_OWNER_LABEL, ""), cost_owners)) in cost_owners:
+    owner = decode_label(labels.get(COST_OWNER_LABEL, ""), cost_owners)
+    if owner in cost_owners:
         labels[COST_OWNER_LABEL] = owner
     secrets, workdir = task.get("secrets"), task.get("workdir")
     return Spec(
@@ -134,7 +135,8 @@ def _mount(written: Any) -> Mount:
         return Mount(written)
     options = dict(written)
     # A list of local paths stays among the options.
-    return Mount(options.pop("source") if isinstance(options.get("source"), str) else "", options)
+    source = options.pop("source") if isinstance(options.get("source"), str) else ""
+    return Mount(source, options)
 
 
 def _script(written: Any) -> str:

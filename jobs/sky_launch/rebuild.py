@@ -8,7 +8,7 @@ from jobs.policy.base import Plan
 from jobs.policy.task import build_task, preludes_in
 from jobs.sky_launch.overrides import combined_config
 from jobs.sky_launch.protocol import Task
-from jobs.sky_launch.read import CARRIED
+from jobs.sky_launch.read import PASSED_THROUGH
 from jobs.sky_launch.resources import OVERRIDES, alternatives
 from jobs.spec.labels import encode_label
 from jobs.spec.model import COST_OWNER_LABEL, Spec
@@ -17,10 +17,12 @@ from jobs.spec.model import COST_OWNER_LABEL, Spec
 def rebuild(given: Task, spec: Spec, plan: Plan) -> Task:
     """`volume_mounts` is left out: SkyPilot works it out again from `volumes`."""
     task = build_task(_with_earlier_preludes(plan), plan.spec.name, None)
-    task |= {key: given[key] for key in CARRIED if given.get(key)}
+    task |= {key: given[key] for key in PASSED_THROUGH if given.get(key)}
     if isinstance(given.get("workdir"), dict):  # a git repository
         task["workdir"] = given["workdir"]
-    if metadata := {k: v for k, v in given.get("_metadata", {}).items() if not k.startswith("gpuplatform")}:
+    written = given.get("_metadata", {})
+    metadata = {key: value for key, value in written.items() if not key.startswith("gpuplatform")}
+    if metadata:
         task["_metadata"] = metadata
     config = combined_config(given, task.pop("config", {}))
     if hooks := (given.get("config") or {}).get("hooks"):
@@ -33,16 +35,14 @@ def rebuild(given: Task, spec: Spec, plan: Plan) -> Task:
     return task
 
 
-def as_asked(task: Task, given: Task) -> Task:
+def with_requested_resources(task: Task, given: Task) -> Task:
     """On an existing cluster SkyPilot checks that the task fits, so the request stays as written."""
     ours = task["resources"].get("ordered", [task["resources"]])[0]
     settled = {key: ours[key] for key in ("labels", "priority", "autostop") if key in ours}
-    choices = [
-        {"infra": ours["infra"]}
-        | {key: value for key, value in resources.items() if key not in (OVERRIDES, "priority_class")}
-        | settled
-        for resources in alternatives(given)
-    ]
+    choices = []
+    for choice in alternatives(given):
+        requested = {key: value for key, value in choice.items() if key not in (OVERRIDES, "priority_class")}
+        choices.append({"infra": ours["infra"], **requested, **settled})
     resources = choices[0] if len(choices) == 1 else {"ordered": choices}
     return {**task, "resources": resources, "num_nodes": given.get("num_nodes") or 1}
 

@@ -18,7 +18,8 @@ def alternatives(task: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Each acceptable set of resources, whole, with the task's `config` as its overrides."""
     resources = task.get("resources") or {}
     shared = {key: value for key, value in resources.items() if key not in GROUPS}
-    if config := {key: value for key, value in (task.get("config") or {}).items() if key != "hooks"}:
+    config = {key: value for key, value in (task.get("config") or {}).items() if key != "hooks"}
+    if config:
         shared[OVERRIDES] = config
     return [
         {**shared, **entry, "labels": {**(shared.get("labels") or {}), **(entry.get("labels") or {})}}

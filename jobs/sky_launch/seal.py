@@ -17,7 +17,7 @@ from jobs.sky_launch.protocol import Task
 from jobs.sky_launch.resources import OVERRIDES, OWN_CLOUDS, accelerator_of, alternatives, infra_of
 
 KEY = "gpuplatform_seal"
-CONTROLLERS_ANNOTATIONS = ("skypilot-managed-job-id", "skypilot-managed-job-name")
+CONTROLLER_ANNOTATIONS = ("skypilot-managed-job-id", "skypilot-managed-job-name")
 
 
 @dataclass(frozen=True)
@@ -54,28 +54,30 @@ def _digests(task: Mapping[str, Any]) -> set[str]:
 def _digest(resources: Mapping[str, Any], nodes: int) -> str:
     """What policies decide, less what a recovery fills in: region, zone, a cluster's instance type."""
     infra = infra_of(resources)
-    cloud, region = infra.cloud, infra.region
+    is_own_cluster = infra.cloud in OWN_CLOUDS
     gpu = accelerator_of(resources)
+    # An instance type can bring GPUs that nothing else names.
+    instance_type = None if is_own_cluster else resources.get("instance_type")
+    # Running jobs carry digests of this list, so its items and their order must not change.
     facts = [
         nodes,
-        cloud,
-        region if cloud in OWN_CLOUDS else None,
-        # An instance type can bring GPUs that nothing else names.
-        str(gpu).upper() if gpu else None if cloud in OWN_CLOUDS else resources.get("instance_type"),
+        infra.cloud,
+        infra.region if is_own_cluster else None,
+        str(gpu).upper() if gpu else instance_type,
         bool(resources.get("use_spot")),
         resources.get("priority"),
         resources["labels"],
-        _without_controllers_part(resources.get(OVERRIDES) or {}),
+        _without_controller_annotations(resources.get(OVERRIDES) or {}),
     ]
     return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[:24]
 
 
-def _without_controllers_part(config: Any) -> Any:
+def _without_controller_annotations(config: Any) -> Any:
     if not isinstance(config, Mapping):
         return config
     kept = {
-        str(key): _without_controllers_part(value)
+        str(key): _without_controller_annotations(value)
         for key, value in config.items()
-        if key not in CONTROLLERS_ANNOTATIONS
+        if key not in CONTROLLER_ANNOTATIONS
     }
     return {key: value for key, value in kept.items() if value != {}}

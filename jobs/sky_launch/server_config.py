@@ -7,7 +7,10 @@ from typing import Any
 from jobs.sky_launch.protocol import Config
 
 GOVERNED_SECTIONS = ("kubernetes", "ssh", "slurm")
-CLIENTS_OWN = ("allowed_contexts", "allowed_node_pools", "allowed_clusters", "provision_timeout")
+CLIENT_KEYS = ("allowed_contexts", "allowed_node_pools", "allowed_clusters", "provision_timeout")
+# Keys that SkyPilot takes from no client, or that decide nothing about a Pod.
+HARMLESS_KUBERNETES_KEYS = ("pricing", "autoscaler", "ports", "networking")
+HARMLESS_SLURM_KEYS = ("pricing", "cluster_configs", "submit_as_user", "username_map")
 
 
 def reset(config: Config, server_config: Config | None, kueue_contexts: Collection[str]) -> Config:
@@ -16,12 +19,13 @@ def reset(config: Config, server_config: Config | None, kueue_contexts: Collecti
     for name in GOVERNED_SECTIONS:
         given = config.get(name) or {}
         section = deepcopy((server_config or {}).get(name) or {})
-        kept = CLIENTS_OWN if server_config is not None else (*CLIENTS_OWN, *_servers_alone(name))
+        harmless = HARMLESS_SLURM_KEYS if name == "slurm" else HARMLESS_KUBERNETES_KEYS
+        kept = CLIENT_KEYS if server_config is not None else (*CLIENT_KEYS, *harmless)
         section |= {key: deepcopy(given[key]) for key in kept if key in given}
         if section:
             result[name] = section
     for scope in (result, *(result.get("workspaces") or {}).values()):
-        _let_the_task_win((scope or {}).get("kubernetes") or {}, kueue_contexts)
+        _drop_keys_that_override_tasks((scope or {}).get("kubernetes") or {}, kueue_contexts)
     return result
 
 
@@ -38,16 +42,10 @@ def _drop_queue(section: dict[str, Any]) -> None:
     section.get("kueue", {}).pop("local_queue_name", None)
 
 
-def _servers_alone(section: str) -> tuple[str, ...]:
-    """Keys that SkyPilot takes from no client, or that decide nothing about a Pod."""
-    if section == "slurm":
-        return ("pricing", "cluster_configs", "submit_as_user", "username_map")
-    return ("pricing", "autoscaler", "ports", "networking")
-
-
-def _let_the_task_win(kubernetes: dict[str, Any], kueue_contexts: Collection[str]) -> None:
+def _drop_keys_that_override_tasks(kubernetes: dict[str, Any], kueue_contexts: Collection[str]) -> None:
     """A context's keys beat a task's, and `quota.queue` beats its synonym `kueue.local_queue_name`."""
-    if kueue_contexts and (queue := kubernetes.get("quota", {}).pop("queue", None)) is not None:
+    queue = kubernetes.get("quota", {}).pop("queue", None) if kueue_contexts else None
+    if queue is not None:
         kubernetes.setdefault("kueue", {})["local_queue_name"] = queue
     for context, section in kubernetes.get("context_configs", {}).items():
         if context in kueue_contexts:

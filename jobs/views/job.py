@@ -28,7 +28,7 @@ from jobs.views.forms import AbandonForm
 TIMELINE_LENGTH = 50
 
 
-def _status(request: PageRequest, job: Job) -> dict[str, Any]:
+def _status_context(request: PageRequest, job: Job) -> dict[str, Any]:
     return {
         "job": job,
         "sentence": status_text.describe(job),
@@ -47,7 +47,7 @@ def _status(request: PageRequest, job: Job) -> dict[str, Any]:
 @require_safe
 def detail(request: PageRequest, job_id: int) -> HttpResponse:
     job = visible_job(request, job_id)
-    context = _status(request, job)
+    context = _status_context(request, job)
     panels = hooks.panel_routes(panel for app in hooks.installed() for panel in app.job_panels)
     context["panels"] = [reverse(name, args=[job.pk]) for name in panels]
     if job.backend and access.may_read_log(request.user, job):
@@ -62,10 +62,10 @@ def detail(request: PageRequest, job_id: int) -> HttpResponse:
 @require_safe
 def status(request: PageRequest, job_id: int) -> HttpResponse:
     job = visible_job(request, job_id)
-    response = render(request, "jobs/status.html", _status(request, job))
-    return (
-        response if request.GET.get("state") == job.state else trigger_client_event(response, "job-changed")
-    )
+    response = render(request, "jobs/status.html", _status_context(request, job))
+    if request.GET.get("state") != job.state:
+        trigger_client_event(response, "job-changed")
+    return response
 
 
 @require_safe
@@ -84,11 +84,8 @@ def download_log(request: PageRequest, job_id: int) -> StreamingHttpResponse:
     job = visible_job(request, job_id)
     require(access.may_read_log(request.user, job), access.LOG_REFUSAL)
     disposition = content_disposition_header(True, f"{slugify(job.name)}-{job.pk}.log")
-    return StreamingHttpResponse(
-        store.whole(job),
-        content_type="text/plain; charset=utf-8",
-        headers={"Content-Disposition": disposition},
-    )
+    headers = {"Content-Disposition": disposition}
+    return StreamingHttpResponse(store.whole(job), content_type=store.CONTENT_TYPE, headers=headers)
 
 
 @require_POST

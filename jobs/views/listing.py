@@ -1,6 +1,5 @@
 from datetime import datetime, time
 
-from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -24,14 +23,14 @@ def job_list(request: PageRequest) -> HttpResponse:
     filters = JobFilter(request.GET, visible)
     jobs = filters.qs.order_by("-created_at", "-id")
     dates = UntilForm(request.GET)
-    if dates.is_valid() and (day := dates.cleaned_data["until"]):
+    day = dates.cleaned_data["until"] if dates.is_valid() else None
+    if day:
         jobs = jobs.filter(created_at__lte=datetime.combine(day, time.max, timezone.get_current_timezone()))
     before = request.GET.get("before", "")
     last_shown = visible.filter(pk=before).only("created_at").first() if is_id(before) else None
     if last_shown:
-        jobs = jobs.filter(created_at__lte=last_shown.created_at).exclude(
-            Q(created_at=last_shown.created_at, id__gte=last_shown.pk)
-        )
+        jobs = jobs.filter(created_at__lte=last_shown.created_at)
+        jobs = jobs.exclude(created_at=last_shown.created_at, id__gte=last_shown.pk)
     jobs = jobs.defer("spec_text", "decisions").prefetch_related("cost_owner", "cost_record")
     page = list(jobs[: PAGE_SIZE + 1])
     context = {

@@ -37,18 +37,18 @@ def discover() -> None:
     if not settings.SKYPILOT_API_SERVER_ENDPOINT:
         return
     now = timezone.now()
-    since = cutoff = duplicates.after_the_removed(now - timedelta(days=retention_days(now)))
+    since = cutoff = duplicates.earliest_discoverable(now - timedelta(days=retention_days(now)))
     server = sha256(settings.SKYPILOT_API_SERVER_ENDPOINT.encode()).hexdigest()[:16]
     if cursor := DiscoveryCursor.objects.filter(server=server).first():
         since = max(cutoff, cursor.caught_up_at - OVERLAP)
     try:
-        if _adopt_all(get_backend(SKYPILOT).survey(since), cutoff):
+        if _record_all(get_backend(SKYPILOT).list_since(since), cutoff):
             DiscoveryCursor.objects.update_or_create(server=server, defaults={"caught_up_at": now})
     except BackendError as error:
         logger.warning("SkyPilot did not answer: %s", error)
 
 
-def _adopt_all(refs: Sequence[Ref], cutoff: datetime) -> bool:
+def _record_all(refs: Sequence[Ref], cutoff: datetime) -> bool:
     """False if some are left for the next round."""
     backend = get_backend(SKYPILOT)
     deadline = time.monotonic() + ROUND_SECONDS
@@ -67,9 +67,9 @@ def _adopt_all(refs: Sequence[Ref], cutoff: datetime) -> bool:
             if ref.is_cluster and observation.state == State.STOPPING:
                 complete = False  # it has ended, and when is not known yet
             elif _is_worth_listing(ref, observation, cutoff):
-                job = _job(ref, description)
+                job = _new_job(ref, description)
                 try:
-                    if not _was_imported(job, observation):
+                    if not duplicates.was_imported(job, observation):
                         lifecycle.record_discovered(job, observation, polled_at)
                 except (DataError, IntegrityError):
                     logger.exception("%s could not be recorded.", ref.name)
@@ -85,36 +85,36 @@ def _launched_as(ref: Ref) -> str:
 
 
 def _unknown(refs: Sequence[Ref]) -> list[Ref]:
-    """Asked after the survey: a job of ours is in the database before it is launched."""
+    """Asked after the listing: a job of ours is in the database before it is launched."""
     keys = Job.objects.filter(origin=Origin.DISCOVERED, origin_key__in=[_origin_key(ref) for ref in refs])
     known = set(keys.values_list("origin_key", flat=True))
     refs = [ref for ref in refs if _origin_key(ref) not in known]
-    namesakes = _namesakes(refs)
+    same_name = _jobs_of_same_name(refs)
     # Anyone can copy a name, so it counts alone only while our job's id is unknown.
-    managed = namesakes.filter(~Q(remote_id="") | Q(state__in=LIVE), kind=Kind.MANAGED)
-    ours = set(managed.values_list("remote_name", "remote_id"))
-    clusters = namesakes.filter(kind=Kind.CLUSTER)
+    managed = same_name.filter(~Q(remote_id="") | Q(state__in=LIVE), kind=Kind.MANAGED)
+    our_jobs = set(managed.values_list("remote_name", "remote_id"))
+    clusters = same_name.filter(kind=Kind.CLUSTER)
     followed = clusters.live() | clusters.reopenable()
-    taken = set(followed.filter(origin=Origin.SUBMITTED).values_list("remote_name", flat=True))
+    our_clusters = set(followed.filter(origin=Origin.SUBMITTED).values_list("remote_name", flat=True))
     billed = set(Attempt.objects.filter(job__in=clusters).values_list("key", flat=True))
-    return [
-        ref
-        for ref in refs
-        if (
-            ref.name not in taken and ref.remote_id not in billed
-            if ref.is_cluster
-            else ours.isdisjoint([(_launched_as(ref), ref.remote_id), (_launched_as(ref), "")])
-        )
-    ]
+
+    def is_ours(ref: Ref) -> bool:
+        if ref.is_cluster:
+            return ref.name in our_clusters or ref.remote_id in billed
+        return (_launched_as(ref), ref.remote_id) in our_jobs or (_launched_as(ref), "") in our_jobs
+
+    return [ref for ref in refs if not is_ours(ref)]
 
 
-def _namesakes(refs: Sequence[Ref]) -> JobQuerySet:
+def _jobs_of_same_name(refs: Sequence[Ref]) -> JobQuerySet:
     return Job.objects.filter(backend=SKYPILOT, remote_name__in={_launched_as(ref) for ref in refs})
 
 
 def _without_live_predecessor(refs: Sequence[Ref]) -> list[Ref]:
     """A cluster waits until the live job of its name has ended, since a backend answers by name."""
-    taken = set(_namesakes(refs).live().filter(kind=Kind.CLUSTER).values_list("remote_name", flat=True))
+    taken = set(
+        _jobs_of_same_name(refs).live().filter(kind=Kind.CLUSTER).values_list("remote_name", flat=True)
+    )
     return [ref for ref in refs if not ref.is_cluster or ref.name not in taken]
 
 
@@ -134,19 +134,12 @@ def _is_worth_listing(ref: Ref, observation: Observation, cutoff: datetime) -> b
     if observation.state not in ENDED:
         return True
     # A launch that fails over leaves clusters without machines, and an interrupted one of ours a job.
-    if not observation.attempts and (ref.is_cluster or _namesakes([ref]).exists()):
+    if not observation.attempts and (ref.is_cluster or _jobs_of_same_name([ref]).exists()):
         return False
     return observation.ended_at is None or observation.ended_at >= cutoff
 
 
-def _was_imported(job: Job, observation: Observation) -> bool:
-    if observation.state not in ENDED or not observation.attempts:
-        return False
-    started_at = min(attempt.started_at for attempt in observation.attempts)
-    return duplicates.was_imported(job, started_at, observation.ended_at or timezone.now())
-
-
-def _job(ref: Ref, description: Description) -> Job:
+def _new_job(ref: Ref, description: Description) -> Job:
     owner = _cost_owner(description.labels.get(COST_OWNER_LABEL, ""))
     placement = description.placement
     is_dev = description.labels.get(DEV_LABEL, "").lower() == "true"
@@ -160,7 +153,7 @@ def _job(ref: Ref, description: Description) -> Job:
         cost_owner=owner,
         team=owner.team if owner else None,
         priority=class_of(description.priority).value,
-        # Past the cap the label buys no exemption from the reaper.
+        # Over the GPU limit, the label buys no exemption from the reaper.
         is_dev=is_dev and placement.gpus <= DevRule.current().max_gpus,
         site=offer_at(placement).site if placement.region else "",
         accelerator=placement.accelerator,

@@ -31,7 +31,7 @@ def launch(job_id: int) -> None:
     job = Job.objects.select_related("user").filter(pk=job_id, state=State.QUEUED).first()
     if job is None or job_id not in backlog.current_plan().ready:
         return
-    result = _decide_again(job)
+    result = _rerun_policies(job)
     if result is None:
         return
     name = backend_name(result.plan.options[0].offer.placement)
@@ -45,7 +45,7 @@ def launch(job_id: int) -> None:
         _send(claimed, result.plan, send_by)
 
 
-def _decide_again(job: Job) -> PipelineRun | None:
+def _rerun_policies(job: Job) -> PipelineRun | None:
     """Prices, budgets and memberships may have changed while it was queued."""
     if job.user is None or not job.user.is_active:
         lifecycle.refuse_launch(job, "Not launched, because its submitter's account was deactivated.")

@@ -30,8 +30,8 @@ def at_backends() -> QuerySet[Job]:
 
 def stops_due() -> QuerySet[Job]:
     unsent = Q(stop_sent_at=None) | Q(stop_sent_at__lt=timezone.now() - STOP_AGAIN_AFTER)
-    wished = at_backends().filter(unsent, state=State.STOPPING, stop_requested_at__isnull=False)
-    return wished.exclude(remote_id="", request_id="")
+    requested = at_backends().filter(unsent, state=State.STOPPING, stop_requested_at__isnull=False)
+    return requested.exclude(remote_id="", request_id="")
 
 
 def poll(backend_name: str) -> None:
@@ -39,9 +39,9 @@ def poll(backend_name: str) -> None:
     backend = get_backend(backend_name)
     jobs = at_backends().filter(backend=backend_name)
     answered = True
-    for step, subjects in ((_find, jobs.filter(remote_id="")), (_observe, jobs.exclude(remote_id=""))):
+    for step, batch in ((_find, jobs.filter(remote_id="")), (_observe, jobs.exclude(remote_id=""))):
         try:
-            step(backend, subjects)
+            step(backend, batch)
         except BackendError as error:
             logger.warning("%s did not answer: %s", backend.label, error)
             answered = False
@@ -64,29 +64,31 @@ def send_stops(backend_name: str) -> None:
             return
 
 
-def _find(backend: Backend, unfound: QuerySet[Job]) -> None:
+def _find(backend: Backend, unconfirmed: QuerySet[Job]) -> None:
     asked_at = timezone.now()
-    jobs = {job.remote_name: job for job in unfound}
+    jobs = {job.remote_name: job for job in unconfirmed}
     if not jobs:
         return
     for name, lookup in backend.find([job.ref for job in jobs.values()]).items():
-        with _alone(job := jobs[name]):
+        job = jobs[name]
+        with _log_and_skip_errors(job):
             if lookup.presence is Presence.REFUSED:
                 lookup = replace(lookup, detail=masker(job)(lookup.detail))
             lifecycle.apply_lookup(job, lookup, asked_at)
 
 
-def _observe(backend: Backend, found: QuerySet[Job]) -> None:
+def _observe(backend: Backend, confirmed: QuerySet[Job]) -> None:
     polled_at = timezone.now()
     # An abandoned cluster gives way to a live one of its name.
-    live_last = sorted(found.prefetch_related("attempts"), key=lambda job: job.is_live)
+    live_last = sorted(confirmed.prefetch_related("attempts"), key=lambda job: job.is_live)
     jobs = {job.remote_name: job for job in live_last}
     if not jobs:
         return
     unchanged = []
     for name, observation in backend.observe([job.ref for job in jobs.values()]).items():
-        with _alone(job := jobs[name]):
-            if job.is_live and not lifecycle.is_news(job, observation):
+        job = jobs[name]
+        with _log_and_skip_errors(job):
+            if job.is_live and not lifecycle.has_changes(job, observation):
                 unchanged.append(job.pk)
                 continue
             if observation.detail:
@@ -97,11 +99,11 @@ def _observe(backend: Backend, found: QuerySet[Job]) -> None:
 
 
 @contextmanager
-def _alone(job: Job) -> Iterator[None]:
-    """One job's fault must not hide the news of all the others."""
+def _log_and_skip_errors(job: Job) -> Iterator[None]:
+    """One job's fault must not keep the others from being updated."""
     try:
         yield
     except (InterfaceError, OperationalError):
         raise
     except Exception:
-        logger.exception("The news of %s could not be applied.", job)
+        logger.exception("The observation of %s could not be applied.", job)

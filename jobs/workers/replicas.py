@@ -51,7 +51,7 @@ def start_copy(
     target = read_address(address, account)
     assert target is not None
     source_site, source = _source_for(dataset, site, target, account)
-    pinned = source_site if not source.is_bucket else site
+    pinned = site if source.is_bucket else source_site
     spec = copy_spec(dataset.name, source, target, envs, install=not local_runner_allowed())
     spec["labels"] = {COST_OWNER_LABEL: cost_owner}
     if pinned in provider_names() or not (source.is_bucket and target.is_bucket):
@@ -87,35 +87,31 @@ def copy_spec(
     return spec
 
 
+@transaction.atomic
 def register_finished_copies() -> None:
     """The job succeeds only if its check does."""
-    for copy_id in Copy.objects.filter(job__state=State.SUCCEEDED).values_list("id", flat=True):
-        with transaction.atomic():
-            if copy := Copy.objects.select_for_update().filter(pk=copy_id).first():
-                made = {"address": copy.address, "verified_at": timezone.now()}
-                Replica.objects.update_or_create(dataset=copy.dataset, site=copy.site, defaults=made)
-                audit(
-                    None,
-                    "replica.add",
-                    f"{copy.dataset} at {copy.site}",
-                    address=copy.address,
-                    job=copy.job_id,
-                )
-                copy.delete()
+    for copy in Copy.objects.filter(job__state=State.SUCCEEDED).select_for_update(of=["self"]):
+        verified = {"address": copy.address, "verified_at": timezone.now()}
+        Replica.objects.update_or_create(dataset=copy.dataset, site=copy.site, defaults=verified)
+        audit(None, "replica.add", f"{copy.dataset} at {copy.site}", address=copy.address, job=copy.job_id)
+        copy.delete()
 
 
 def _source_for(dataset: Dataset, site: str, target: Address, account: str) -> tuple[str, Address]:
     """One job must reach both ends, so at most one of them is a cluster's own storage."""
-    replicas = [
-        (r.site, found) for r in dataset.replicas.all() if (found := read_address(r.address, account))
-    ]
-    for _, address in replicas:
-        if address.is_bucket and (address.path_to(target) is not None or target.path_to(address) is not None):
-            raise _refusal(f"{target} overlaps the replica at {address}. Choose another place.")
-    reachable = [pair for pair in replicas if pair[1].is_bucket or target.is_bucket]
+    reachable = {}
+    for replica in dataset.replicas.all():
+        source = read_address(replica.address, account)
+        if source is None:
+            continue
+        if source.is_bucket and (source.path_to(target) is not None or target.path_to(source) is not None):
+            raise _refusal(f"{target} overlaps the replica at {source}. Choose another place.")
+        if source.is_bucket or target.is_bucket:
+            reachable[replica.site] = source
     if not reachable:
         raise _refusal(f"{dataset} has no replica that a job at {site} can read. Add one in a bucket first.")
-    return min(reachable, key=lambda pair: not pair[1].is_bucket)
+    best_site = min(reachable, key=lambda name: not reachable[name].is_bucket)
+    return best_site, reachable[best_site]
 
 
 def _remote_settings(role: str, address: Address, envs: Mapping[str, str]) -> list[str]:

@@ -63,7 +63,7 @@ class LocalBackend(Backend):
         if timezone.now() > launch.send_by:
             raise NotSent("Preparing took too long.")
         # Secrets go through a pipe, never to the disk.
-        order = {
+        config = {
             "environment": environment,
             "hold": launch.ref.is_cluster,
             "placement": asdict(launch.placement),
@@ -71,7 +71,7 @@ class LocalBackend(Backend):
         try:
             subprocess.run(
                 [sys.executable, "-I", supervisor.__file__, str(folder)],
-                input=json.dumps(order, default=str).encode(),
+                input=json.dumps(config, default=str).encode(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
@@ -84,12 +84,11 @@ class LocalBackend(Backend):
 
     def find(self, refs: Sequence[Ref]) -> dict[str, Lookup]:
         # A supervisor that starts late runs nothing if another has run, so "absent" is always safe.
-        return {
-            ref.name: Lookup(Presence.FOUND, ref.name)
-            if supervisor.read_status(_folder(ref))
-            else Lookup(Presence.ABSENT)
-            for ref in refs
-        }
+        lookups = {ref.name: Lookup(Presence.ABSENT) for ref in refs}
+        for ref in refs:
+            if supervisor.read_status(_folder(ref)):
+                lookups[ref.name] = Lookup(Presence.FOUND, ref.name)
+        return lookups
 
     def observe(self, refs: Sequence[Ref]) -> dict[str, Observation]:
         return {ref.name: _observe(_folder(ref)) for ref in refs}

@@ -26,7 +26,9 @@ def read(folder: Path, position: int, follow: bool) -> Generator[LogBatch, None,
             if full or not ended:
                 # An unfinished line waits for its rest, or half a secret would slip past the mask.
                 end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
-                data = data[: end or ((data.rfind(b" ") + 1 or BATCH_BYTES) if full else 0)]
+                if full and not end:  # A line longer than a batch is broken at a space.
+                    end = data.rfind(b" ") + 1 or BATCH_BYTES
+                data = data[:end]
             position += len(data)
             yield LogBatch(plain_lines(data), str(position))
             if not data:

@@ -57,16 +57,16 @@ def end_orphans(folder: Path, status: dict[str, Any]) -> None:
 
 
 class Supervisor:
-    def __init__(self, folder: Path, order: dict[str, Any]) -> None:
-        self.folder, self.order = folder, order
+    def __init__(self, folder: Path, config: dict[str, Any]) -> None:
+        self.folder, self.config = folder, config
         self.status: dict[str, Any] = {}
         self.groups: list[int] = []
         self.terminated = False
         up_pid = os.environ.get("GPUPLATFORM_UP_PID")
         self.platform = psutil.Process(int(up_pid)) if up_pid else None
 
-    def report(self, **news: Any) -> None:
-        self.status |= news
+    def report(self, **fields: Any) -> None:
+        self.status |= fields
         draft = self.folder / f"{STATUS}.new"
         draft.write_text(json.dumps(self.status))
         draft.replace(self.folder / STATUS)
@@ -79,7 +79,7 @@ class Supervisor:
         try:
             ending = self.step("setup") or self.step("run")
             # A dev environment stays, whatever became of its run command.
-            if self.order["hold"] and ending in (None, "run"):
+            if self.config["hold"] and ending in (None, "run"):
                 self.status.pop("exit_code", None)
                 ending = self.wait(None)
         finally:
@@ -92,7 +92,7 @@ class Supervisor:
             shell = subprocess.Popen(
                 ["/bin/bash", str(self.folder / f"{name}.sh")],
                 cwd=self.folder / WORKDIR,
-                env=self.order["environment"],
+                env=self.config["environment"],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -119,12 +119,12 @@ class Supervisor:
         return None
 
     def platform_is_gone(self) -> bool:
-        return self.platform is not None and not _runs(self.platform)
+        return self.platform is not None and not _is_running(self.platform)
 
     def end_everything(self) -> None:
         self.signal_all(signal.SIGTERM)
         deadline = time.monotonic() + GRACE_SECONDS
-        while any(map(_runs, psutil.Process().children(recursive=True))):
+        while any(map(_is_running, psutil.Process().children(recursive=True))):
             if time.monotonic() > deadline:
                 self.signal_all(signal.SIGKILL)
             time.sleep(0.05)
@@ -139,7 +139,7 @@ class Supervisor:
                     os.killpg(group, number)
 
 
-def _runs(process: psutil.Process) -> bool:
+def _is_running(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
@@ -157,7 +157,7 @@ def main(folder: Path) -> None:
             time.sleep(0.02)
             continue
         if read_status(folder) is None:
-            supervisor.report(started_at=time.time(), placement=supervisor.order["placement"])
+            supervisor.report(started_at=time.time(), placement=supervisor.config["placement"])
             if os.fork() == 0:
                 supervisor.run()
         return

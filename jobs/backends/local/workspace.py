@@ -46,16 +46,14 @@ def _mount(folder: Path, path: str, mount: str | Mapping[str, Any]) -> str | Non
     source = mount if isinstance(mount, str) else mount.get("source")
     if not isinstance(source, str) or "://" in source:
         return f"the local runner mounts no bucket, so {path} is missing."
-    home = (folder / WORKDIR).parent
-    base = folder / "root" if path.startswith("/") else home if path.startswith("~") else folder / WORKDIR
+    bases = {"/": folder / "root", "~": (folder / WORKDIR).parent}
+    base = bases.get(path[:1], folder / WORKDIR)
     # Normalised as an absolute path, it cannot climb out of its base.
     target = base / posixpath.normpath("/" + path.lstrip("~/")).lstrip("/")
     _copy(Path(source), target)
-    return (
-        f"the local runner cannot write to {path}; its files are in {target}."
-        if path.startswith("/")
-        else None
-    )
+    if path.startswith("/"):
+        return f"the local runner cannot write to {path}; its files are in {target}."
+    return None
 
 
 def _copy(source: Path, target: Path) -> None:

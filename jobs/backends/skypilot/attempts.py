@@ -4,29 +4,32 @@ A cluster's usage interval opens before it asks for machines, so it includes the
 queue, and exists even for a launch that got none. The cluster's events say when the wait ended.
 """
 
+import math
 import threading
 import time
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from operator import itemgetter
 
 from jobs.backends.base import ObservedAttempt
 from jobs.backends.skypilot.machines import placement_of
 from jobs.backends.skypilot.server import Record, Server
 
-ASKING = ("Provisioning on ", "Retrying provisioning", "Provision failed")
-HOLDING = (
+REQUEST_EVENTS = ("Provisioning on ", "Retrying provisioning", "Provision failed")
+ALLOCATION_EVENTS = (
     "Launching (nodes allocated",
     "Instances launched on ",
     "Cluster successfully provisioned",
     "All nodes up",
 )
-FOUND_STOPPED = "All nodes stopped"
-STOPPED = ("Cluster was stopped by user", FOUND_STOPPED)
+FOUND_STOPPED_EVENT = "All nodes stopped"
+STOP_EVENTS = ("Cluster was stopped by user", FOUND_STOPPED_EVENT)
 SECONDS_TO_ASK = 300
 SECONDS_TO_STOP = 900
-REMEMBERED = 50_000
+CACHE_SIZE = 50_000
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class UsageInterval:
         return f"{self.row['cluster_hash']}:{self.index}"
 
     @property
-    def asked_at(self) -> float:
+    def requested_at(self) -> float:
         return float(self.row["usage_intervals"][self.index][0])
 
     @property
@@ -59,108 +62,106 @@ class UsageInterval:
 
 
 @dataclass(frozen=True)
-class Held:
+class Allocation:
+    """The part of a usage interval in which machines were held."""
+
     start: float
     end: float | None
     estimated: bool = False
-    end_is_lost: bool = False  # it had stopped before the oldest event that SkyPilot still has
+    end_is_unknown: bool = False  # it had stopped before the oldest event that SkyPilot still has
 
 
-def stretches_of(rows: Iterable[Record]) -> list[UsageInterval]:
+def intervals_of(rows: Iterable[Record]) -> list[UsageInterval]:
     return [UsageInterval(row, index) for row in rows for index in range(len(row["usage_intervals"] or ()))]
 
 
-def held_during(stretch: UsageInterval, events: Sequence[Record]) -> Held | None:
+def allocation_during(interval: UsageInterval, events: Sequence[Record]) -> Allocation | None:
     """None if it has had no machines."""
-    closed_at = stretch.closed_at
-    during = [
-        (event["transitioned_at"], event["reason"])
-        for event in events
-        if stretch.asked_at <= event["transitioned_at"] <= (closed_at or float("inf"))
-    ]
-    holding = [at for at, reason in during if reason.startswith(HOLDING)]
+    start, end = interval.requested_at, interval.closed_at
+    during = [event for event in events if start <= event["transitioned_at"] <= (end or math.inf)]
+
+    def times_of(reasons: str | tuple[str, ...]) -> list[float]:
+        return [event["transitioned_at"] for event in during if event["reason"].startswith(reasons)]
+
+    allocated = times_of(ALLOCATION_EVENTS)
     # SkyPilot deletes old events, and with them the length of the wait. A later request for machines is a
     # second `sky launch` on the running cluster, and says nothing about its start.
-    if any(reason.startswith(ASKING) and at <= stretch.asked_at + SECONDS_TO_ASK for at, reason in during):
-        if not holding:
+    if any(at <= start + SECONDS_TO_ASK for at in times_of(REQUEST_EVENTS)):
+        if not allocated:
             return None
-        held = Held(min(holding), closed_at)
-    elif holding or stretch.row["node_names"] or stretch.row["status"] in ("UP", "STOPPED"):
-        end_is_lost = bool(during) and min(during)[1].startswith(FOUND_STOPPED)
-        held = Held(stretch.asked_at, closed_at, estimated=True, end_is_lost=end_is_lost)
+        allocation = Allocation(min(allocated), end)
+    elif allocated or interval.row["node_names"] or interval.row["status"] in ("UP", "STOPPED"):
+        oldest = min(during, key=itemgetter("transitioned_at", "reason"), default=None)
+        end_is_unknown = oldest is not None and oldest["reason"].startswith(FOUND_STOPPED_EVENT)
+        allocation = Allocation(start, end, estimated=True, end_is_unknown=end_is_unknown)
     else:
         return None
-    # Each look at a stopped cluster, and taking it down, moves the end of its last interval to that moment.
-    stops = [at for at, reason in during if reason.startswith(STOPPED) and at >= max(holding, default=0)]
-    if stops and closed_at and closed_at - min(stops) > SECONDS_TO_STOP:
-        return replace(held, end=min(stops), estimated=True)
-    return held
+    # Refreshing or removing a stopped cluster moves the end of its last interval to that moment.
+    stops = [at for at in times_of(STOP_EVENTS) if at >= max(allocated, default=0)]
+    if stops and end and end - min(stops) > SECONDS_TO_STOP:
+        return replace(allocation, end=min(stops), estimated=True)
+    return allocation
 
 
-class Attempts:
-    """Events are listed one cluster at a time, so each stretch is asked about once and then remembered."""
+class AttemptCache:
+    """Events are listed one cluster at a time, so each interval is asked about once and then remembered."""
 
     def __init__(self, server: Server) -> None:
         self._server = server
         self._lock = threading.Lock()
-        self._known: OrderedDict[tuple[str, float | None], Held | None] = OrderedDict()
+        self._allocations: OrderedDict[tuple[str, float | None], Allocation | None] = OrderedDict()
 
-    def of(self, stretches: Iterable[UsageInterval], seconds: float) -> dict[str, ObservedAttempt | None]:
+    def of(self, intervals: Iterable[UsageInterval], seconds: float) -> dict[str, ObservedAttempt | None]:
         """By key, None where no machines were held. Those that `seconds` did not suffice for are left out."""
         deadline = time.monotonic() + seconds
         attempts: dict[str, ObservedAttempt | None] = {}
         # After a restart, what has just changed goes before what has been running for long.
-        for stretch in sorted(stretches, key=lambda stretch: -(stretch.closed_at or stretch.asked_at)):
-            try:
-                held = self._recall(stretch)
-            except KeyError:
-                if time.monotonic() > deadline:
-                    continue
-                held = self._ask(stretch)
-            attempts[stretch.key] = _attempt(stretch, held) if held else None
+        for interval in sorted(intervals, key=lambda each: each.closed_at or each.requested_at, reverse=True):
+            with suppress(TimeoutError):
+                allocation = self._allocation(interval, deadline)
+                attempts[interval.key] = _attempt(interval, allocation) if allocation else None
         return attempts
 
-    def has_lost_its_end(self, stretch: UsageInterval) -> bool:
-        """Its interval then includes an unknown time, perhaps months, in which it was stopped."""
-        if stretch.is_open:
-            return False
-        try:
-            held = self._recall(stretch)
-        except KeyError:
-            held = self._ask(stretch)
-        return held is not None and held.end_is_lost
+    def has_unknown_end(self, interval: UsageInterval) -> bool:
+        """The interval then includes an unknown time, perhaps months, in which the cluster was stopped."""
+        allocation = None if interval.is_open else self._allocation(interval)
+        return allocation is not None and allocation.end_is_unknown
 
-    def _recall(self, stretch: UsageInterval) -> Held | None:
-        if stretch.is_last and (stretch.row["last_event"] or "").startswith(ASKING):
+    def _allocation(self, interval: UsageInterval, deadline: float = math.inf) -> Allocation | None:
+        if interval.is_last and (interval.row["last_event"] or "").startswith(REQUEST_EVENTS):
             return None
-        with self._lock:
-            self._known.move_to_end((stretch.key, stretch.closed_at))
-            return self._known[stretch.key, stretch.closed_at]
+        with self._lock, suppress(KeyError):
+            self._allocations.move_to_end((interval.key, interval.closed_at))
+            return self._allocations[interval.key, interval.closed_at]
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        return self._fetch(interval)
 
-    def _ask(self, stretch: UsageInterval) -> Held | None:
+    def _fetch(self, interval: UsageInterval) -> Allocation | None:
         events = self._server.call(
             "/cluster_events",
-            cluster_hash=stretch.row["cluster_hash"],
+            cluster_hash=interval.row["cluster_hash"],
             event_type="STATUS_CHANGE,LAUNCH_PROGRESS",
             include_timestamps=True,
         )
-        held = held_during(stretch, events)
+        allocation = allocation_during(interval, events)
         with self._lock:
             # What was known while it ran outlives the events that told it.
-            running = self._known.get((stretch.key, None))
-            if held and running and not running.estimated and held.start < running.start:
-                held = Held(running.start, held.end)
-            if held or not stretch.is_open:
-                self._known[stretch.key, stretch.closed_at] = held
-            if len(self._known) > REMEMBERED:
-                self._known.popitem(last=False)
-        return held
+            running = self._allocations.get((interval.key, None))
+            if allocation and running and not running.estimated and allocation.start < running.start:
+                allocation = Allocation(running.start, allocation.end)
+            if allocation or not interval.is_open:
+                self._allocations[interval.key, interval.closed_at] = allocation
+            if len(self._allocations) > CACHE_SIZE:
+                self._allocations.popitem(last=False)
+        return allocation
 
 
-def _attempt(stretch: UsageInterval, held: Held) -> ObservedAttempt:
-    end = moment(held.end) if held.end else None
-    return ObservedAttempt(stretch.key, placement_of(stretch.row), moment(held.start), end, held.estimated)
+def _attempt(interval: UsageInterval, allocation: Allocation) -> ObservedAttempt:
+    end = from_timestamp(allocation.end) if allocation.end else None
+    start = from_timestamp(allocation.start)
+    return ObservedAttempt(interval.key, placement_of(interval.row), start, end, allocation.estimated)
 
 
-def moment(timestamp: float) -> datetime:
+def from_timestamp(timestamp: float) -> datetime:
     return datetime.fromtimestamp(timestamp, UTC)

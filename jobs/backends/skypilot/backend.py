@@ -3,14 +3,15 @@ from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import chain
 
 from django.conf import settings
 
 from jobs.backends.base import Backend, BackendError, Description, Launch, LogBatch, Lookup, Observation, Ref
-from jobs.backends.skypilot import launching, listings, survey
-from jobs.backends.skypilot.attempts import Attempts, UsageInterval, stretches_of
+from jobs.backends.skypilot import discovery, launching, listings
+from jobs.backends.skypilot.attempts import AttemptCache, UsageInterval, intervals_of
 from jobs.backends.skypilot.logs import CLUSTER_LOG_END, Cursor, cluster_log, managed_log
-from jobs.backends.skypilot.observations import is_left_by_controller, observe_cluster, observe_managed
+from jobs.backends.skypilot.observations import controller_is_done, observe_cluster, observe_managed
 from jobs.backends.skypilot.server import Record, RequestFailed, Server, in_workspace_of
 from jobs.states import State
 
@@ -19,7 +20,7 @@ SECONDS_TO_REFUSE_A_STOP = 20
 
 
 class SkyPilotBackend(Backend):
-    """A ref's `remote_id` is a managed job's id, our own cluster's name, or a discovered stretch's key."""
+    """A ref's `remote_id` is a managed job's id, our own cluster's name, or a discovered interval's key."""
 
     label = "SkyPilot"
     launch_timeout = timedelta(minutes=2)
@@ -28,7 +29,7 @@ class SkyPilotBackend(Backend):
 
     def __init__(self) -> None:
         self.server = Server(settings.SKYPILOT_API_SERVER_ENDPOINT, settings.SKYPILOT_SERVICE_ACCOUNT_TOKEN)
-        self.attempts = Attempts(self.server)
+        self.attempts = AttemptCache(self.server)
 
     def launch(self, launch: Launch) -> str:
         return launching.send(self.server, launch)
@@ -42,36 +43,35 @@ class SkyPilotBackend(Backend):
         under_way = listings.launches_under_way(self.server) if clusters else []
         launches = {request.name for request in under_way if request.is_cluster}
         jobs = self._tasks([ref for ref in refs if not ref.is_cluster])
-        stretches = self._stretches(jobs, clusters)
+        intervals = self._intervals(jobs, clusters)
         present = listings.present_clusters(self.server, [ref.name for ref in clusters])
-        known = self.attempts.of([s for found in stretches.values() for s in found], SECONDS_FOR_EVENTS)
+        known = self.attempts.of(chain.from_iterable(intervals.values()), SECONDS_FOR_EVENTS)
 
-        observations = {name: observe_managed(tasks, stretches[name], known) for name, tasks in jobs.items()}
+        observations = {name: observe_managed(tasks, intervals[name], known) for name, tasks in jobs.items()}
         for ref in clusters:
-            if found := stretches[ref.name]:
-                # Only our own launch fails over; another stretch of a discovered cluster is another job.
+            if found := intervals[ref.name]:
+                # Only our own launch fails over; another interval of a discovered cluster is another job.
                 is_launching = ref.name in launches and (
                     ref.request_id in {request.id for request in under_way}
                     or (found[-1].is_open and found[-1].row["status"] != "UP")
-                    or (_is_ours(ref) and not known.get(found[-1].key))
+                    or (_launched_by_us(ref) and not known.get(found[-1].key))
                 )
                 observation = observe_cluster(found, known, present, is_launching)
-                observations[ref.name] = self._explained(ref, observation)
+                observations[ref.name] = self._with_launch_failure(ref, observation)
         return observations
 
     def stop(self, ref: Ref) -> None:
         if ref.is_cluster:
             self._stop_cluster(ref)
         elif tasks := self._tasks([ref]).get(ref.name):
-            if not is_left_by_controller(tasks):
-                self.server.submit(
-                    "/jobs/cancel", {"job_ids": [int(ref.remote_id)]} | in_workspace_of(tasks[0])
-                )
+            if not controller_is_done(tasks):
+                body = {"job_ids": [int(ref.remote_id)]} | in_workspace_of(tasks[0])
+                self.server.submit("/jobs/cancel", body)
                 return
             # A controller that failed can leave machines behind.
-            for stretch in self._stretches({ref.name: tasks}, [])[ref.name]:
-                if stretch.is_open:
-                    self.server.submit("/down", _addressed(stretch))
+            for interval in self._intervals({ref.name: tasks}, [])[ref.name]:
+                if interval.is_open:
+                    self.server.submit("/down", _cluster_body(interval))
 
     def logs(self, ref: Ref, cursor: str, *, follow: bool) -> Generator[LogBatch, None, None]:
         if not ref.remote_id:
@@ -79,49 +79,46 @@ class SkyPilotBackend(Backend):
         if not ref.is_cluster:
             yield from managed_log(self.server, ref, Cursor.parse(cursor), follow)
         elif cursor != str(CLUSTER_LOG_END):
-            stretch = self._open_stretch(ref)
-            if stretch and stretch.row["status"] == "UP":
-                yield from cluster_log(self.server, _addressed(stretch), Cursor.parse(cursor), follow)
+            interval = self._open_interval(ref)
+            if interval and interval.row["status"] == "UP":
+                yield from cluster_log(self.server, _cluster_body(interval), Cursor.parse(cursor), follow)
 
-    def survey(self, since: datetime) -> list[Ref]:
-        return survey.everything_since(self.server, since)
+    def list_since(self, since: datetime) -> list[Ref]:
+        return discovery.list_since(self.server, since)
 
     def describe(self, refs: Sequence[Ref]) -> dict[str, Description]:
-        return survey.describe(self.server, self.attempts, refs)
+        return discovery.describe(self.server, self.attempts, refs)
 
     def _tasks(self, refs: Sequence[Ref]) -> dict[str, list[Record]]:
         by_id = {int(ref.remote_id): ref for ref in refs if ref.remote_id}
         jobs = listings.managed_jobs(self.server, listings.JOB_FIELDS, wake=True, job_ids=list(by_id))
-        return {
-            ref.name: tasks
-            for job_id, ref in by_id.items()
-            if (tasks := jobs.get(job_id)) and listings.is_job_of(ref, tasks[0])
-        }
+        listed = {ref: jobs[job_id] for job_id, ref in by_id.items() if job_id in jobs}
+        return {ref.name: tasks for ref, tasks in listed.items() if listings.is_job_of(ref, tasks[0])}
 
-    def _stretches(
+    def _intervals(
         self, jobs: dict[str, list[Record]], clusters: Sequence[Ref]
     ) -> dict[str, list[UsageInterval]]:
         """By the name of the ref."""
         names = {
             listings.cluster_name_of(task): (name, task) for name, tasks in jobs.items() for task in tasks
         }
-        ours = {ref.name for ref in clusters if _is_ours(ref)}
-        keys = {ref.remote_id: ref.name for ref in clusters if not _is_ours(ref)}
+        ours = {ref.name for ref in clusters if _launched_by_us(ref)}
+        keys = {ref.remote_id: ref.name for ref in clusters if not _launched_by_us(ref)}
         rows = listings.cluster_history(self.server, [*names, *ours], {key.split(":")[0] for key in keys})
         found = defaultdict(list)
-        for stretch in stretches_of(rows):
-            name = stretch.row["name"]
-            if stretch.key in keys:
-                found[keys[stretch.key]].append(stretch)
+        for interval in intervals_of(rows):
+            name = interval.row["name"]
+            if interval.key in keys:
+                found[keys[interval.key]].append(interval)
             elif name in names:
                 job_name, task = names[name]
-                if not listings.is_after(stretch.row, task):
-                    found[job_name].append(stretch)
-            elif name in ours and stretch.index == 0:
-                found[name].append(stretch)
+                if not listings.launched_after_task(interval.row, task):
+                    found[job_name].append(interval)
+            elif name in ours and interval.index == 0:
+                found[name].append(interval)
         return found
 
-    def _explained(self, ref: Ref, observation: Observation) -> Observation:
+    def _with_launch_failure(self, ref: Ref, observation: Observation) -> Observation:
         """Why a cluster's launch failed is known only to its request."""
         if observation.state in (State.FAILED, State.CANCELLED) and ref.request_id:
             try:
@@ -134,25 +131,25 @@ class SkyPilotBackend(Backend):
                 pass  # the server has forgotten the request
         return observation
 
-    def _open_stretch(self, ref: Ref) -> UsageInterval | None:
+    def _open_interval(self, ref: Ref) -> UsageInterval | None:
         """People reuse clusters' names, so the name alone may mean somebody's next cluster."""
-        return next((stretch for stretch in self._stretches({}, [ref])[ref.name] if stretch.is_open), None)
+        intervals = self._intervals({}, [ref])[ref.name]
+        return next((interval for interval in intervals if interval.is_open), None)
 
     def _stop_cluster(self, ref: Ref) -> None:
-        if _is_ours(ref):
+        if _launched_by_us(ref):
             # Between two tries of a failover there is no cluster to take down, only a request.
             under_way = listings.launches_under_way(self.server)
-            if ids := [
-                request.id for request in under_way if request.is_cluster and request.name == ref.name
-            ]:
+            ids = [request.id for request in under_way if request.is_cluster and request.name == ref.name]
+            if ids:
                 self.server.result(self.server.cancel(ids))
-        stretch = self._open_stretch(ref)
-        if stretch and (_is_ours(ref) or not self._stop_keeping_disks(stretch)):
-            self.server.submit("/down", _addressed(stretch))
+        interval = self._open_interval(ref)
+        if interval and (_launched_by_us(ref) or not self._stop_keeping_disks(interval)):
+            self.server.submit("/down", _cluster_body(interval))
 
-    def _stop_keeping_disks(self, stretch: UsageInterval) -> bool:
+    def _stop_keeping_disks(self, interval: UsageInterval) -> bool:
         """False where SkyPilot cannot do that, as on Kubernetes."""
-        request_id = self.server.submit("/stop", _addressed(stretch))
+        request_id = self.server.submit("/stop", _cluster_body(interval))
         # A refusal comes at once; a stop takes minutes, and is confirmed by an observation.
         with suppress(BackendError):
             try:
@@ -162,9 +159,9 @@ class SkyPilotBackend(Backend):
         return True
 
 
-def _addressed(stretch: UsageInterval) -> Record:
-    return {"cluster_name": stretch.row["name"]} | in_workspace_of(stretch.row)
+def _cluster_body(interval: UsageInterval) -> Record:
+    return {"cluster_name": interval.row["name"]} | in_workspace_of(interval.row)
 
 
-def _is_ours(cluster: Ref) -> bool:
+def _launched_by_us(cluster: Ref) -> bool:
     return cluster.remote_id in ("", cluster.name)

@@ -13,6 +13,7 @@ from jobs.backends.base import BackendError, NotSent
 
 CONNECT_SECONDS = 10
 CHUNK_BYTES = 64 * 1024
+TOO_LATE = "The time for the call to SkyPilot ran out before it was sent."
 
 
 class Exchange:
@@ -26,7 +27,7 @@ class Exchange:
         if address.scheme not in ("http", "https") or not address.hostname:
             raise NotSent("SKYPILOT_API_SERVER_ENDPOINT is not an http:// or https:// address.")
         if seconds <= 0:
-            raise NotSent("The time for the call to SkyPilot ran out before it was sent.")
+            raise NotSent(TOO_LATE)
         try:
             self._connection = kind(address.hostname, address.port, timeout=min(seconds, CONNECT_SECONDS))
             self._connection.connect()
@@ -48,7 +49,7 @@ class Exchange:
 
     def send(self, method: str, headers: Mapping[str, str], body: bytes | None) -> http.client.HTTPResponse:
         if self._is_late():
-            raise NotSent("The time for the call to SkyPilot ran out before it was sent.")
+            raise NotSent(TOO_LATE)
         with self._failures():
             self._connection.request(method, self._target, body, dict(headers))
             return self._connection.getresponse()
@@ -57,33 +58,33 @@ class Exchange:
         with self._failures():
             return response.read()
 
-    def chunks(self, response: http.client.HTTPResponse, patience: float) -> Generator[bytes, None, None]:
-        """The body as it arrives, and an empty chunk after each `patience` seconds of silence."""
+    def chunks(self, response: http.client.HTTPResponse, timeout: float) -> Generator[bytes, None, None]:
+        """The body as it arrives, and an empty chunk after each `timeout` seconds of silence."""
         arrived: Queue[bytes | BackendError] = Queue(maxsize=16)
         closed = threading.Event()
         self._socket.settimeout(None)
 
-        def hand_over(item: bytes | BackendError) -> None:
+        def put(item: bytes | BackendError) -> None:
             while not closed.is_set():
                 with suppress(Full):
-                    return arrived.put(item, timeout=patience)
-            return None
+                    arrived.put(item, timeout=timeout)
+                    return
 
         def receive() -> None:
             try:
                 with self._failures():
                     while not closed.is_set() and (chunk := response.read1(CHUNK_BYTES)):
-                        hand_over(chunk)
-                hand_over(b"")
+                        put(chunk)
+                put(b"")
             except BackendError as error:
-                hand_over(error)
+                put(error)
 
         receiver = threading.Thread(target=receive, daemon=True)
         receiver.start()
         try:
             while True:
                 try:
-                    item = arrived.get(timeout=patience)
+                    item = arrived.get(timeout=timeout)
                 except Empty:
                     yield b""
                     continue

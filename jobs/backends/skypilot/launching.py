@@ -1,5 +1,6 @@
 """Sends a launch once, and finds out what became of it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import yaml
@@ -44,9 +45,8 @@ def send(server: Server, launch: Launch) -> str:
 def find(server: Server, refs: Sequence[Ref]) -> dict[str, Lookup]:
     # Requests before jobs: one that finishes between the two lists then shows in the second.
     under_way = {request.name for request in listings.launches_under_way(server)}
-    clusters = {
-        row["name"] for row in listings.cluster_history(server, [r.name for r in refs if r.is_cluster])
-    }
+    history = listings.cluster_history(server, [ref.name for ref in refs if ref.is_cluster])
+    clusters = {row["name"] for row in history}
     jobs = _jobs_named(server, {ref.name for ref in refs if not ref.is_cluster} - under_way)
     lookups = {}
     for ref in refs:
@@ -55,7 +55,7 @@ def find(server: Server, refs: Sequence[Ref]) -> dict[str, Lookup]:
         elif ref.name in under_way:
             lookups[ref.name] = Lookup(Presence.PENDING)
         else:
-            lookups[ref.name] = _settle(server, ref, jobs.get(ref.name, []))
+            lookups[ref.name] = _resolve_finished_request(server, ref, jobs.get(ref.name, []))
     return lookups
 
 
@@ -65,18 +65,18 @@ def _jobs_named(server: Server, names: set[str]) -> dict[str, list[Record]]:
     if len(names) == 1:
         listed = listings.managed_jobs(server, FIELDS, wake=True, name_match=next(iter(names)))
     else:
-        listed = listings.managed_jobs(
-            server, FIELDS, wake=True, limit=NEWEST_JOBS, sort_by="job_id", sort_order="desc"
-        )
+        newest = {"limit": NEWEST_JOBS, "sort_by": "job_id", "sort_order": "desc"}
+        listed = listings.managed_jobs(server, FIELDS, wake=True, **newest)
         if len(listed) >= NEWEST_JOBS and names - {tasks[0]["job_name"] for tasks in listed.values()}:
             listed = listings.managed_jobs(server, FIELDS, wake=True)
-    named: dict[str, list[Record]] = {name: [] for name in names}
-    for _, (job, *_) in sorted(listed.items()):
-        named.get(job["job_name"], []).append(job)
-    return named
+    by_name = defaultdict(list)
+    for job_id in sorted(listed):
+        first_task = listed[job_id][0]
+        by_name[first_task["job_name"]].append(first_task)
+    return {name: by_name[name] for name in names}
 
 
-def _settle(server: Server, ref: Ref, jobs: list[Record]) -> Lookup:
+def _resolve_finished_request(server: Server, ref: Ref, jobs: list[Record]) -> Lookup:
     """Decide on a launch whose request is over, or unknown to the server."""
     # A request first records its job as INACTIVE, and then hands it to the controller.
     for job in jobs:
@@ -95,7 +95,8 @@ def _settle(server: Server, ref: Ref, jobs: list[Record]) -> Lookup:
         # The server forgets its requests when it restarts.
         if not (isinstance(error, Rejected) and error.status == 404):
             return Lookup(Presence.UNCLEAR, detail=str(error))
-    if stillborn := [job["job_id"] for job in jobs if job["status"] != "CANCELLED"]:
-        server.submit("/jobs/cancel", {"job_ids": stillborn})
+    never_started = [job["job_id"] for job in jobs if job["status"] != "CANCELLED"]
+    if never_started:
+        server.submit("/jobs/cancel", {"job_ids": never_started})
         return Lookup(Presence.UNCLEAR, detail="SkyPilot was interrupted while it took the job.")
     return refusal or Lookup(Presence.ABSENT)

@@ -71,11 +71,10 @@ def managed_jobs(server: Server, fields: list[str], *, wake: bool, **filters: An
 
 def cluster_name_of(task: Record) -> str:
     """Every attempt of a managed job's task is a new cluster of this name."""
-    name: str = generate_managed_job_cluster_name(task["task_name"], task["job_id"])
-    return name
+    return str(generate_managed_job_cluster_name(task["task_name"], task["job_id"]))
 
 
-def is_after(row: Record, task: Record) -> bool:
+def launched_after_task(row: Record, task: Record) -> bool:
     """Once a task has ended, a cluster that gets the name of its clusters is somebody's own."""
     return bool(task.get("end_at") and (row["launched_at"] or 0) > task["end_at"])
 

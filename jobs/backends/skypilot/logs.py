@@ -9,14 +9,14 @@ from functools import partial
 from jobs.backends.base import BackendError, LogBatch, Ref
 from jobs.backends.skypilot import listings
 from jobs.backends.skypilot.observations import has_ended
-from jobs.backends.skypilot.output import Output
+from jobs.backends.skypilot.output import LogParser
 from jobs.backends.skypilot.server import CALL_SECONDS, Record, Server
 
 FIELDS = ["job_id", "task_id", "job_name", "status", "recovery_count"]
 BATCH_CHARACTERS = 512 * 1024
 BATCH_SECONDS = 0.5
-SECONDS_BETWEEN_LOOKS = 2
-LOOKS_BETWEEN_LISTS = 15
+SECONDS_BETWEEN_POLLS = 2
+POLLS_BETWEEN_LISTS = 15
 STARTED_AGAIN = "--- SkyPilot started the job again ---\n"
 
 
@@ -55,23 +55,21 @@ def managed_log(server: Server, ref: Ref, cursor: Cursor, follow: bool) -> Gener
                 cursor = Cursor(task["task_id"], recoveries)
                 yield LogBatch(STARTED_AGAIN if recoveries else "", str(cursor))
             stream = server.stream("/jobs/logs", job_id=job_id, task=cursor.task, follow=follow)
-            cursor, _ = yield from _read(
-                stream, cursor, follow, partial(_not_recovered, server, job_id, events)
-            )
+            same_attempt = partial(_not_recovered, server, job_id, events)
+            cursor, _ = yield from _read(stream, cursor, follow, same_attempt)
             if not has_finished:
                 break
         if has_finished or not follow:
             return
-        for _ in range(LOOKS_BETWEEN_LISTS):
+        for _ in range(POLLS_BETWEEN_LISTS):
             yield LogBatch("", str(cursor))
-            time.sleep(SECONDS_BETWEEN_LOOKS)
+            time.sleep(SECONDS_BETWEEN_POLLS)
             if _events(server, job_id) != events:
                 break
 
 
 def _events(server: Server, job_id: int) -> list[Record]:
-    events: list[Record] = server.call("/jobs/events", job_id=job_id, limit=20)
-    return events
+    return list(server.call("/jobs/events", job_id=job_id, limit=20))
 
 
 def _not_recovered(server: Server, job_id: int, earlier: list[Record]) -> bool:
@@ -92,28 +90,28 @@ def _read(
     stream: Generator[bytes, None, None], cursor: Cursor, follow: bool, same_attempt: Callable[[], bool]
 ) -> Generator[LogBatch, None, tuple[Cursor, bool]]:
     """Returns how far it got, and whether the run has finished."""
-    output = Output(skip=cursor.lines)
+    parser = LogParser(skip=cursor.lines)
     text, confirmed = "", False
     yielded_at = progressed_at = time.monotonic()
     with closing(stream):
         for chunk in stream:
-            lines = output.lines
-            text += output.feed(chunk)
-            if output.started and not confirmed:
+            lines = parser.lines
+            text += parser.feed(chunk)
+            if parser.started and not confirmed:
                 # A recovery since the job was listed would put another attempt's lines under this cursor.
                 if not same_attempt():
                     return cursor, False
                 confirmed = True
-            cursor = replace(cursor, lines=max(cursor.lines, output.lines))
+            cursor = replace(cursor, lines=max(cursor.lines, parser.lines))
             now = time.monotonic()
-            if output.lines > lines:
+            if parser.lines > lines:
                 progressed_at = now
             if len(text) >= BATCH_CHARACTERS or now - yielded_at >= BATCH_SECONDS:
                 yield LogBatch(text, str(cursor))
                 text, yielded_at = "", now
-            if output.superseded:
+            if parser.superseded:
                 break
             if not follow and now - progressed_at > CALL_SECONDS:
                 raise BackendError("SkyPilot did not send the log in time.")
     yield LogBatch(text, str(cursor))
-    return cursor, output.finished
+    return cursor, parser.finished

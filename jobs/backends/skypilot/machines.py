@@ -59,18 +59,15 @@ def placement_of(row: Record) -> Placement:
 
 def listed_placement_of(task: Record) -> Placement:
     """From the job list, which only describes it: `2x[spot](gpus=H100:8, cpus=192, p5.48xlarge, ...)`."""
-
-    def known(key: str) -> str:
-        return "" if task.get(key) in (None, "-") else str(task[key])
-
-    text = known("cluster_resources_full") or known("resources")
+    known = {key: str(value) for key, value in task.items() if value not in (None, "-")}
+    text = known.get("cluster_resources_full") or known.get("resources", "")
     nodes = re.match(r"(\d+)x", text)
     gpus = re.search(rf"(?:gpus=|\[)(?!CPU:)([\w.-]+):({NUMBER})", text)
     instance_type = re.search(r"[( ]([\w.-]+), (?:image_id|disk)=", text)
     return Placement(
-        cloud=_cloud(known("cloud")),
-        region=known("region"),
-        zone=known("zone"),
+        cloud=_cloud(known.get("cloud", "")),
+        region=known.get("region", ""),
+        zone=known.get("zone", ""),
         instance_type=instance_type[1] if instance_type else "",
         nodes=int(nodes[1]) if nodes else 1,
         accelerator=gpus[1] if gpus else "",

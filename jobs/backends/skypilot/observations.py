@@ -6,12 +6,12 @@ from dataclasses import replace
 from datetime import datetime
 
 from jobs.backends.base import Observation, ObservedAttempt
-from jobs.backends.skypilot.attempts import UsageInterval, moment
+from jobs.backends.skypilot.attempts import UsageInterval, from_timestamp
 from jobs.backends.skypilot.machines import listed_placement_of
-from jobs.backends.skypilot.server import Record, sentence
+from jobs.backends.skypilot.server import Record, one_line
 from jobs.states import ENDED, State
 
-Known = Mapping[str, ObservedAttempt | None]
+AttemptsByKey = Mapping[str, ObservedAttempt | None]
 
 SETTING_UP = "It has its machines, and SkyPilot is preparing them."
 FAILURES = {
@@ -27,14 +27,14 @@ def has_ended(task: Record) -> bool:
     return task["status"] in ("SUCCEEDED", "CANCELLED") or task["status"].startswith("FAILED")
 
 
-def is_left_by_controller(tasks: Sequence[Record]) -> bool:
+def controller_is_done(tasks: Sequence[Record]) -> bool:
     """The last status comes first; the machines are released only by the time the controller is done."""
     return all(map(has_ended, tasks)) and tasks[0]["schedule_state"] in ("DONE", "INACTIVE", None)
 
 
-def observe_managed(tasks: Sequence[Record], stretches: Sequence[UsageInterval], known: Known) -> Observation:
+def observe_managed(tasks: list[Record], intervals: list[UsageInterval], known: AttemptsByKey) -> Observation:
     current = next((task for task in tasks if not has_ended(task)), None)
-    attempts = _managed_attempts(tasks, stretches, known)
+    attempts = _managed_attempts(tasks, intervals, known)
     name_on_cloud = (current or tasks[-1]).get("cluster_name_on_cloud") or ""
     if current:
         state, detail = _live_state(current)
@@ -42,22 +42,22 @@ def observe_managed(tasks: Sequence[Record], stretches: Sequence[UsageInterval],
             detail = SETTING_UP
         return Observation(state, detail, None, attempts, name_on_cloud)
     ending = replace(_ending(tasks), attempts=attempts, name_on_cloud=name_on_cloud)
-    if is_left_by_controller(tasks) and all(not s.is_open and s.key in known for s in stretches):
-        return replace(ending, ended_at=_last_moment(attempts, [task.get("end_at") for task in tasks]))
+    attempts_are_final = all(not interval.is_open and interval.key in known for interval in intervals)
+    if controller_is_done(tasks) and attempts_are_final:
+        return replace(ending, ended_at=_latest_end(attempts, [task.get("end_at") for task in tasks]))
     return replace(ending, state=State.STOPPING, detail="SkyPilot is releasing the machines.")
 
 
 def _live_state(task: Record) -> tuple[State, str]:
-    status, details = task["status"], sentence(task.get("details") or "").rstrip(".")
-    said = f" SkyPilot says: {details}." if details else ""
+    status, reason = task["status"], _quoted(task.get("details"))
     if status in ("RUNNING", "WINDING_DOWN"):
         return State.RUNNING, ""
     if status == "CANCELLING":
         return State.STOPPING, "SkyPilot is stopping the job and releasing its machines."
     # A job that has run can fall back to PENDING while it waits for new machines.
     if status == "RECOVERING" or task.get("start_at"):
-        return State.RECOVERING, f"The job was interrupted, and SkyPilot is starting it again.{said}"
-    return State.PROVISIONING, f"Waiting for machines.{said}"
+        return State.RECOVERING, f"The job was interrupted, and SkyPilot is starting it again.{reason}"
+    return State.PROVISIONING, f"Waiting for machines.{reason}"
 
 
 def _ending(tasks: Sequence[Record]) -> Observation:
@@ -69,7 +69,7 @@ def _ending(tasks: Sequence[Record]) -> Observation:
             return Observation(State.CANCELLED, "The job was cancelled in SkyPilot.")
         return Observation(State.SUCCEEDED, exit_code=0)
     what = FAILURES.get(failed["status"], "The job failed")
-    reason = sentence(failed.get("failure_reason") or "")
+    reason = one_line(failed.get("failure_reason") or "")
     if failed["status"] not in ("FAILED", "FAILED_SETUP"):
         return Observation(State.FAILED, f"{what}: {reason}" if reason else f"{what}.")
     listed = re.search(r"exit codes? \[?([-\d, ]+)", reason)
@@ -80,18 +80,19 @@ def _ending(tasks: Sequence[Record]) -> Observation:
 
 
 def _managed_attempts(
-    tasks: Sequence[Record], stretches: Sequence[UsageInterval], known: Known
+    tasks: Sequence[Record], intervals: Sequence[UsageInterval], known: AttemptsByKey
 ) -> tuple[ObservedAttempt, ...]:
-    if not stretches:
+    if not intervals:
         # A job in a pool has no machines of its own; the pool's workers are billed as clusters.
         return tuple(_listed_attempt(task) for task in tasks if task.get("start_at") and not task.get("pool"))
     recovering = any(task["status"] == "RECOVERING" for task in tasks)
-    latest = {stretch.row["name"]: stretch for stretch in stretches}
+    latest = {interval.row["name"]: interval for interval in intervals}
     attempts = []
-    for stretch in stretches:
-        if attempt := known.get(stretch.key):
+    for interval in intervals:
+        if attempt := known.get(interval.key):
             # SkyPilot records when it noticed that machines were gone, not when they went.
-            interrupted = not stretch.is_open and (recovering or latest[stretch.row["name"]] is not stretch)
+            was_replaced = latest[interval.row["name"]] is not interval
+            interrupted = not interval.is_open and (recovering or was_replaced)
             attempts.append(replace(attempt, estimated=True) if interrupted else attempt)
     return tuple(attempts)
 
@@ -102,31 +103,30 @@ def _listed_attempt(task: Record) -> ObservedAttempt:
     return ObservedAttempt(
         f"job-{task['job_id']}-{task['task_id']}",
         listed_placement_of(task),
-        moment(task["start_at"]),
-        moment(max(end, task["start_at"])) if end else None,
+        from_timestamp(task["start_at"]),
+        from_timestamp(max(end, task["start_at"])) if end else None,
         estimated=True,
     )
 
 
 def observe_cluster(
-    stretches: Sequence[UsageInterval], known: Known, present: Mapping[str, Record], launching: bool
+    intervals: Sequence[UsageInterval], known: AttemptsByKey, present: Mapping[str, Record], launching: bool
 ) -> Observation:
-    """A launch that fails over leaves several stretches; the last one counts."""
-    last = stretches[-1]
-    attempts = tuple(attempt for stretch in stretches if (attempt := known.get(stretch.key)))
+    """A launch that fails over leaves several intervals; the last one counts."""
+    last = intervals[-1]
+    attempts = tuple(filter(None, (known.get(interval.key) for interval in intervals)))
     name_on_cloud = present.get(last.row["cluster_hash"], {}).get("cluster_name_on_cloud") or ""
-    event = sentence(last.row["last_event"] or "").rstrip(".")
-    said = f" SkyPilot says: {event}." if event else ""
+    reason = _quoted(last.row["last_event"])
     if last.is_open and last.row["status"] in ("UP", "AUTOSTOPPING") and not launching:
         state, detail = State.RUNNING, ""
     elif launching:
         state = State.PROVISIONING
-        detail = SETTING_UP if _holds_machines(attempts) else f"Waiting for machines.{said}"
+        detail = SETTING_UP if _holds_machines(attempts) else f"Waiting for machines.{reason}"
     elif last.is_open:
         was_up = present.get(last.row["cluster_hash"], {}).get("cluster_ever_up")
         state = State.RECOVERING if was_up else State.PROVISIONING
-        detail = f"The cluster is not healthy, and is billed until it is stopped.{said}"
-    elif any(stretch.key not in known for stretch in stretches):
+        detail = f"The cluster is not healthy, and is billed until it is stopped.{reason}"
+    elif any(interval.key not in known for interval in intervals):
         state, detail = State.STOPPING, "SkyPilot is releasing the machines."
     elif not attempts:
         state, detail = State.FAILED, "The cluster never got its machines."
@@ -134,14 +134,22 @@ def observe_cluster(
         state, detail = State.CANCELLED, "The cluster was taken down."
     else:
         state, detail = State.CANCELLED, "The cluster was stopped. Started again, it is billed as a new job."
-    ended_at = _last_moment(attempts, [last.closed_at] if not attempts else []) if state in ENDED else None
+    ended_at = None
+    if state in ENDED:
+        ended_at = _latest_end(attempts, [] if attempts else [last.closed_at])
     return Observation(state, detail, None, attempts, name_on_cloud, ended_at)
+
+
+def _quoted(message: str | None) -> str:
+    text = one_line(message or "").rstrip(".")
+    return f" SkyPilot says: {text}." if text else ""
 
 
 def _holds_machines(attempts: Sequence[ObservedAttempt]) -> bool:
     return any(attempt.ended_at is None for attempt in attempts)
 
 
-def _last_moment(attempts: Sequence[ObservedAttempt], timestamps: Sequence[float | None]) -> datetime | None:
+def _latest_end(attempts: Sequence[ObservedAttempt], timestamps: Sequence[float | None]) -> datetime | None:
     ends = [attempt.ended_at for attempt in attempts if attempt.ended_at]
-    return max([*ends, *(moment(timestamp) for timestamp in timestamps if timestamp)], default=None)
+    ends += [from_timestamp(timestamp) for timestamp in timestamps if timestamp]
+    return max(ends, default=None)

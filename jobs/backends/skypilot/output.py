@@ -20,7 +20,7 @@ GLUED = re.compile(
 )
 
 
-class Output:
+class LogParser:
     """Reads one attempt's log from its start.
 
     Only lines with SkyPilot's prefix are counted: the rest differs from one reading to the next.
@@ -51,9 +51,9 @@ class Output:
         if not prefixed:
             if LOG_FILE_START_STREAMING_AT in line:
                 self.superseded, self.started = self.started, True
-            elif self.lines and not before.startswith("srun: ") and (text := _plain(before)):
+            elif self.lines and not before.startswith("srun: ") and _plain(before):
                 # Ray prefixes only the first state of a progress bar. The last one counts, if output follows.
-                self._redrawn = f"{text}\n"
+                self._redrawn = f"{_plain(before)}\n"
             return ""
         text, self._redrawn = self._redrawn, ""
         for origin, words in zip(prefixed[::2], prefixed[1::2], strict=True):

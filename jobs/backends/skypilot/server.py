@@ -24,6 +24,7 @@ STREAM_SECONDS = 3600.0
 QUIET_SECONDS = 1.0
 SECONDS_TO_CANCEL = 10.0
 LONGEST_PAUSE_SECONDS = 600.0
+NOT_SKYPILOT = "What answered at SKYPILOT_API_SERVER_ENDPOINT is not SkyPilot."
 
 
 class Rejected(BackendError):
@@ -34,7 +35,7 @@ class Rejected(BackendError):
         if status in (401, 403) or 300 <= status < 400:
             reason = "It wants a service account's token in SKYPILOT_SERVICE_ACCOUNT_TOKEN."
         elif status == 400:
-            reason = sentence(body.decode(errors="replace"))
+            reason = one_line(body.decode(errors="replace"))
         else:  # other replies may quote the request, with its secrets
             reason = ""
         super().__init__(f"SkyPilot answered with HTTP {status}. {reason}".strip())
@@ -45,11 +46,11 @@ class RequestFailed(BackendError):
 
     def __init__(self, kind: str, message: str) -> None:
         self.kind = kind
-        super().__init__(sentence(message) or kind)
+        super().__init__(one_line(message) or kind)
 
 
-def sentence(text: str, limit: int = 1000) -> str:
-    """SkyPilot writes for a terminal."""
+def one_line(text: str, limit: int = 1000) -> str:
+    """SkyPilot's message without its terminal codes and line breaks."""
     return " ".join(plain_lines(text.encode(errors="replace")).replace("\0", "").split())[:limit]
 
 
@@ -85,9 +86,9 @@ class Server:
         return _parsed(self._exchange("GET", path, query, None, seconds)[1])
 
     def submit(self, path: str, body: Record, username: str = "", seconds: float = CALL_SECONDS) -> str:
-        request_id, _ = self._exchange("POST", path, {}, _envelope(body, username), seconds)
+        request_id, _ = self._exchange("POST", path, {}, _request_body(body, username), seconds)
         if not request_id:
-            raise BackendError("What answered at SKYPILOT_API_SERVER_ENDPOINT is not SkyPilot.")
+            raise BackendError(NOT_SKYPILOT)
         return request_id
 
     def result(self, request_id: str, seconds: float = CALL_SECONDS) -> Any:
@@ -105,7 +106,7 @@ class Server:
         return _parsed(request["return_value"])
 
     def call(self, path: str, seconds: float = CALL_SECONDS, **body: Any) -> Any:
-        """For a question, which is cancelled if its answer does not come."""
+        """Run a read-only request, and cancel it if its result does not come in time."""
         self._wait_for_cancels(seconds)
         request_id = self.submit(path, body, seconds=seconds)
         try:
@@ -123,12 +124,8 @@ class Server:
     def upload(self, archive: bytes, username: str, seconds: float) -> str:
         """Store a zip file for a launch, and return its id."""
         blob_id = hashlib.sha256(archive).hexdigest()
-        query = {
-            "user_hash": user_id(username or OWN_USER),
-            "upload_id": blob_id,
-            "chunk_index": 0,
-            "total_chunks": 1,
-        }
+        user_hash = user_id(username or OWN_USER)
+        query = {"user_hash": user_hash, "upload_id": blob_id, "chunk_index": 0, "total_chunks": 1}
         _, reply = self._exchange("POST", "/upload_v2", query, archive, seconds)
         if _parsed(reply).get("status") != "completed":
             raise BackendError("SkyPilot did not store the job's files.")
@@ -136,13 +133,13 @@ class Server:
 
     def stream(self, path: str, **body: Any) -> Generator[bytes, None, None]:
         with Exchange(self._url + path, STREAM_SECONDS, first_reply=CALL_SECONDS) as exchange:
-            response = exchange.send("POST", self._headers, _envelope(body, ""))
+            response = exchange.send("POST", self._headers, _request_body(body, ""))
             if response.status != 200:
                 raise Rejected(response.status, exchange.read(response))
             yield from exchange.chunks(response, QUIET_SECONDS)
 
     def _wait_for_cancels(self, seconds: float) -> None:
-        """A cancel queues behind its request. Until it has run, more questions only lengthen that queue."""
+        """A cancel queues behind its request. Until it has run, more requests only lengthen that queue."""
         for request_id, until in self._cancelling.copy().items():
             try:
                 if time.monotonic() < until:
@@ -168,7 +165,7 @@ def _may_still_run(error: BackendError) -> bool:
     return error.status >= 502 if isinstance(error, Rejected) else not isinstance(error, RequestFailed)
 
 
-def _envelope(body: Record, username: str) -> bytes:
+def _request_body(body: Record, username: str) -> bytes:
     """Every key that is left out here, the server fills from its own environment."""
     username = username or OWN_USER
     sender = {
@@ -186,4 +183,4 @@ def _parsed(content: bytes | str) -> Any:
     try:
         return json.loads(content)
     except ValueError:
-        raise BackendError("What answered at SKYPILOT_API_SERVER_ENDPOINT is not SkyPilot.") from None
+        raise BackendError(NOT_SKYPILOT) from None

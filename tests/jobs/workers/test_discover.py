@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from gpuplatform.accounts.changes.tier import change_tier
 from jobs import lifecycle
-from jobs.backends.skypilot.attempts import Attempts
+from jobs.backends.skypilot.attempts import AttemptCache
 from jobs.catalog.models import Cluster
 from jobs.dev import lifetime
 from jobs.models import Attempt, Job
@@ -164,7 +164,7 @@ def test_a_wait_stays_unbilled_after_skypilot_has_deleted_its_events(scripted):
     rounds()
     scripted.events[row["cluster_hash"]].clear()
     row |= {"usage_intervals": [[NOW - 5 * HOUR, NOW]], "status": "STOPPED"}
-    scripted.backend.attempts = Attempts(scripted.backend.server)  # as after a restart
+    scripted.backend.attempts = AttemptCache(scripted.backend.server)  # as after a restart
     rounds()
     assert hours(Job.objects.get()) == [2]
 

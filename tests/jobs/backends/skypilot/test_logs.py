@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jobs.backends.base import Ref
-from jobs.backends.skypilot.output import LONGEST_LINE, Output
+from jobs.backends.skypilot.output import LONGEST_LINE, LogParser
 
 JOB = Ref("train", remote_id="1")
 START = (
@@ -36,9 +36,9 @@ EXPECTED = "installed ✓\nbold\n\n0%\n100%\n(worker1) from afar\nno newline\n"
 
 @given(st.integers(0, len(STREAM)), st.integers(1, 50))
 def test_a_reading_cut_anywhere_continues_without_loss_or_repeat(cut, size):
-    first = Output(skip=0)
+    first = LogParser(skip=0)
     text = first.feed(STREAM[:cut])
-    second = Output(skip=first.lines)
+    second = LogParser(skip=first.lines)
     text += "".join(second.feed(STREAM[at : at + size]) for at in range(0, len(STREAM), size))
     assert text == EXPECTED
 
@@ -54,11 +54,11 @@ def test_a_reading_cut_anywhere_continues_without_loss_or_repeat(cut, size):
 def test_a_jobs_own_srun_errors_are_kept(line):
     from_skypilots_srun = "srun: error: node4: task 1: Killed\n"
     stream = START + said(line) + from_skypilots_srun + said("next\n")
-    assert Output(skip=0).feed(stream.encode()) == f"{line}next\n"
+    assert LogParser(skip=0).feed(stream.encode()) == f"{line}next\n"
 
 
 def test_an_endless_line_is_cut_and_says_so():
-    output = Output(skip=0)
+    output = LogParser(skip=0)
     text = "".join(output.feed(chunk.encode()) for chunk in [START, said(""), *["x" * 65536] * 50, "\n"])
     assert len(text) < LONGEST_LINE + 100
     assert text.endswith("was left out]\n")

@@ -11,7 +11,7 @@ from sky.utils.common import JOB_CONTROLLER_PREFIX, SKY_SERVE_CONTROLLER_PREFIX
 from gpuplatform.core.bulk import batches
 from jobs.backends.base import Description, Ref
 from jobs.backends.skypilot import listings
-from jobs.backends.skypilot.attempts import Attempts, moment, stretches_of
+from jobs.backends.skypilot.attempts import AttemptCache, from_timestamp, intervals_of
 from jobs.backends.skypilot.machines import listed_placement_of, placement_of, resources_of
 from jobs.backends.skypilot.observations import has_ended
 from jobs.backends.skypilot.server import Record, Server
@@ -21,41 +21,39 @@ CONTROLLERS = (JOB_CONTROLLER_PREFIX, SKY_SERVE_CONTROLLER_PREFIX)
 ROWS_PER_CALL = 2000
 
 
-def everything_since(server: Server, since: datetime) -> list[Ref]:
+def list_since(server: Server, since: datetime) -> list[Ref]:
     """Oldest first among the jobs, and among the clusters."""
     days = (timezone.now() - since).days + 1
     # Clusters before jobs: each cluster that belongs to a job then has its job in the second list.
     summaries = server.call("/cost_report", days=days, dashboard_summary_response=True)
     jobs = listings.managed_jobs(server, FIELDS, wake=False, submitted_after=since.timestamp())
-    suffixes = {int(match[1]) for row in summaries if (match := re.search(r"-(\d{1,9})$", row["name"]))}
-    older = sorted(suffixes - jobs.keys())
+    # A job's clusters end in its id, which finds jobs that were submitted earlier and ran since.
+    endings = (re.search(r"-(\d{1,9})$", row["name"]) for row in summaries)
+    older = sorted({int(ending[1]) for ending in endings if ending} - jobs.keys())
     for some_ids in batches(older, ROWS_PER_CALL):
         jobs |= listings.managed_jobs(server, FIELDS, wake=False, job_ids=some_ids)
 
-    refs = [
-        Ref(
-            listings.unique_name_of(tasks[0]), remote_id=str(job_id), username=tasks[0].get("user_name") or ""
-        )
-        for job_id, tasks in sorted(jobs.items())
-        if any(not has_ended(task) or (task.get("end_at") or 0) >= since.timestamp() for task in tasks)
-    ]
+    refs = []
+    for job_id, tasks in sorted(jobs.items()):
+        if any(not has_ended(task) or (task.get("end_at") or 0) >= since.timestamp() for task in tasks):
+            username = tasks[0].get("user_name") or ""
+            refs.append(Ref(listings.unique_name_of(tasks[0]), remote_id=str(job_id), username=username))
     of_jobs = {listings.cluster_name_of(task): task for tasks in jobs.values() for task in tasks}
     hashes = [
         row["cluster_hash"]
         for row in reversed(summaries)
         if not row["name"].startswith(CONTROLLERS)
-        and (row["name"] not in of_jobs or listings.is_after(row, of_jobs[row["name"]]))
+        and (row["name"] not in of_jobs or listings.launched_after_task(row, of_jobs[row["name"]]))
     ]
     for some_hashes in batches(hashes, ROWS_PER_CALL):
-        refs += [
-            Ref(stretch.row["name"], True, remote_id=stretch.key, username=stretch.row["user_name"] or "")
-            for stretch in stretches_of(listings.cluster_history(server, hashes=some_hashes))
-            if stretch.closed_at is None or stretch.closed_at >= since.timestamp()
-        ]
+        for interval in intervals_of(listings.cluster_history(server, hashes=some_hashes)):
+            if interval.closed_at is None or interval.closed_at >= since.timestamp():
+                name, username = interval.row["name"], interval.row["user_name"] or ""
+                refs.append(Ref(name, is_cluster=True, remote_id=interval.key, username=username))
     return refs
 
 
-def describe(server: Server, attempts: Attempts, refs: Sequence[Ref]) -> dict[str, Description]:
+def describe(server: Server, attempts: AttemptCache, refs: Sequence[Ref]) -> dict[str, Description]:
     by_id = {int(ref.remote_id): ref for ref in refs if not ref.is_cluster}
     by_key = {ref.remote_id: ref for ref in refs if ref.is_cluster}
     fields = [*FIELDS, "submitted_at", "priority", "resources", "user_yaml"]
@@ -67,21 +65,23 @@ def describe(server: Server, attempts: Attempts, refs: Sequence[Ref]) -> dict[st
     for job_id, (task, *_) in jobs.items():
         # The history has a job only once it has asked for machines.
         name = listings.cluster_name_of(task)
-        row = next((r for r in reversed(rows) if r["name"] == name and not listings.is_after(r, task)), None)
+        own = [row for row in rows if row["name"] == name and not listings.launched_after_task(row, task)]
+        row = own[-1] if own else None
         labels = resources_of(row).get("labels") if row else None
         descriptions[by_id[job_id].name] = Description(
             task["job_name"],
-            moment(task["submitted_at"]) if task.get("submitted_at") else timezone.now(),
+            from_timestamp(task["submitted_at"]) if task.get("submitted_at") else timezone.now(),
             labels or _labels_as_written(task.get("user_yaml") or ""),
             placement_of(row) if row else listed_placement_of(task),
             task.get("priority") or 0,
         )
-    for stretch in stretches_of(rows):
-        if (ref := by_key.get(stretch.key)) and not attempts.has_lost_its_end(stretch):
-            labels = resources_of(stretch.row).get("labels") or {}
-            priority = stretch.row["priority"] or 0
+    for interval in intervals_of(rows):
+        ref = by_key.get(interval.key)
+        if ref and not attempts.has_unknown_end(interval):
+            labels = resources_of(interval.row).get("labels") or {}
+            priority = interval.row["priority"] or 0
             descriptions[ref.name] = Description(
-                ref.name, moment(stretch.asked_at), labels, placement_of(stretch.row), priority
+                ref.name, from_timestamp(interval.requested_at), labels, placement_of(interval.row), priority
             )
     return descriptions
 
@@ -97,6 +97,7 @@ def _labels_as_written(text: str) -> Record:
             continue
         choices = resources.get("any_of") or resources.get("ordered") or []
         for choice in [resources, *choices]:
-            if isinstance(choice, dict) and isinstance(labels := choice.get("labels"), dict):
+            labels = choice.get("labels") if isinstance(choice, dict) else None
+            if isinstance(labels, dict):
                 return {key: value for key, value in labels.items() if isinstance(value, str)}
     return {}
