@@ -49,7 +49,7 @@ class Fix:
     change: Change
 
     @property
-    def change_as_json(self) -> str:
+    def as_json(self) -> str:
         return json.dumps(asdict(self.change))
 
 

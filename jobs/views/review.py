@@ -86,11 +86,8 @@ def page_state(
         problems = sorted(problems + _cost_owner_problems(root, user), key=lambda problem: problem.line or 0)
     owners = [owner.name for owner in cost_owners_of(user)] if problems else []
     context = {
-        "problems": [
-            (problem, [(fix.label, fix.change_as_json) for fix in form.fixes_for(problem, root, owners)])
-            for problem in problems
-        ],
-        "result": policies,
+        "problems": [(problem, form.fixes_for(problem, root, owners)) for problem in problems],
+        "policies": policies,
         **(_offers(policies.plan) if policies and policies.plan.options else {}),
     }
     return {

@@ -110,9 +110,8 @@ def _list_items(value: YamlValue, item_field: Any) -> list[YamlValue]:
     if not isinstance(node, Scalar) or node.style or "," not in node.text:
         return numbered_items(value)
     if isinstance(item_field, Name):  # which may hold a comma
-        value.report(
-            "invalid", f"{value.field} could be one name or several. Quote one, or put several in [ ]."
-        )
+        message = f"{value.field} could be one name or several. Put one in quotes, or several in [ ]."
+        value.report("invalid", message)
         return numbered_items(value)
     texts = re.split(r",\s+", node.text)
     return [value.child(index, replace(node, text=text), value.line) for index, text in enumerate(texts)]

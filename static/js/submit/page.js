@@ -147,8 +147,8 @@ form.addEventListener("keydown", (event) => {
 
 byId("review").addEventListener("click", ({ target }) => {
   if (target.dataset.line) editor.goTo(Number(target.dataset.line));
-  const { fix, fixLine, change: wanted } = target.dataset;
-  if (fix) editor.setText(textFixes[fix](editor.text(), Number(fixLine)));
+  const { fix, at, change: wanted } = target.dataset;
+  if (fix) editor.setText(textFixes[fix](editor.text(), Number(at)));
   if (wanted) change(JSON.parse(wanted));
   if (fix || wanted) byId("review").focus({ preventScroll: true });
 });

@@ -62,6 +62,22 @@ def test_a_pasted_file_shows_its_errors_on_their_lines_and_is_fixed_by_clicks(fo
     expect(form.locator(".ace_error")).to_have_count(0)
 
 
+def test_a_fence_tabs_and_special_spaces_are_fixed_by_a_click_each(form):
+    clean = fake_backend.spec_text("cat >Makefile <<END\nall:\n\tcc x.c\nEND", resources="\n  cpus: 2")
+    clean += "envs:\n  NOTE: '10\xa0000'\n"
+    pasted = clean.replace("\n  cpus: 2", "\n\tcpus: 2").replace("  NOTE: ", "\xa0\xa0NOTE:\xa0")
+    type_spec(form, f"```yaml\n{pasted}```\n")
+    form.get_by_role("button", name="Remove the fence").click()
+    expect(form.locator("#problems")).to_contain_text(re.compile("Line 4.*a tab", re.DOTALL))
+    form.get_by_role("button", name="Use plain spaces").click()
+    assert spec_text(form) == clean
+    expect(form.locator("#summary")).to_contain_text("Ready")
+
+    form.click("#editor .ace_content")
+    form.keyboard.press("Control+Z")
+    assert "\tcpus" in spec_text(form)
+
+
 def test_the_editor_completes_keys_and_this_organisations_values(form):
     type_spec(form, "labels:\n  ")
     for typed, offered in [("show", "showback_cost_owner_ref"), ("se", "search/ranking")]:
