@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -11,9 +12,9 @@ pytest_plugins = [
     "tests.support.fake_backend",
     "tests.support.no_skips",
     "tests.support.organisation",
+    "tests.support.scheduling",
     "tests.support.scripted_skypilot",
     "tests.support.receivers",
-    "tests.support.skypilot",
     "tests.support.stack",
 ]
 
@@ -23,3 +24,8 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # All that was imported lives until the end, so the garbage collector need not walk it again and again.
+    gc.freeze()

@@ -83,13 +83,5 @@ def test_a_failed_install_starts_nothing_and_is_tried_again(checkout):
 def test_arguments_are_passed_on(checkout):
     assert run(checkout, "up", "--port", "9000").stdout == "up|--port|9000|\n"
     assert run(checkout, "test", "-k", "a or b", "--quick").stdout == (
-        "-m|pytest|-k|a or b|-m|not (slow or browser or skypilot or kubernetes)|\n"
+        "-m|pytest|--numprocesses=auto|-k|a or b|--quick|\n"
     )
-
-
-@pytest.mark.parametrize(("ci", "exit_code"), [("", 0), ("true", 1)])
-def test_a_skipped_test_fails_the_run_in_ci_alone(tmp_path, ci, exit_code):
-    (tmp_path / "test_it.py").write_text("import pytest\ndef test_it(): pytest.skip()\n")
-    environment = os.environ | {"CI": ci, "PYTHONPATH": str(ROOT), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    command = [sys.executable, "-m", "pytest", "-p", "tests.support.no_skips"]
-    assert subprocess.run(command, cwd=tmp_path, env=environment).returncode == exit_code

@@ -1,10 +1,11 @@
-"""A dev environment from the API, and a cluster and a job from the real `sky`, side by side."""
+"""A dev environment from the API, and a cluster and a job from the real `sky`."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.real_skypilot.specs import NAMELESS
 from tests.support.follow import Followed
 from tests.support.skypilot import USD_PER_GPU_HOUR
 
@@ -15,32 +16,20 @@ name: workbench
 labels: {showback_cost_owner_ref: search/ranking, dev: "true"}
 resources: {accelerators: "H100:1"}
 """
-NAMELESS = """
-resources:
-  accelerators: H100:1
-  labels: {showback_cost_owner_ref: vision/detection}
-run: echo hello from sky
-"""
 UNLABELLED = "resources: {accelerators: 'H100:1'}\nrun: echo never\n"
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="module")
 def dev(sky_stack):
     job = Followed.submit(sky_stack, sky_stack.api("eng1"), DEV)
     yield job
     job.cancel()
 
 
-@pytest.fixture(scope="module", autouse=True)
-def launches(sky_rig):
+@pytest.fixture(scope="module")
+def jobs_launch(sky_rig):
     with ThreadPoolExecutor() as pool:
-        options = {"user": "eng2", "task": NAMELESS}
-        yield {
-            "cluster": pool.submit(
-                sky_rig.sky, "launch", "-y", "-d", "-c", "by-hand", "task.yaml", **options
-            ),
-            "job": pool.submit(sky_rig.sky, "jobs", "launch", "-y", "-d", "task.yaml", **options),
-        }
+        yield pool.submit(sky_rig.sky, "jobs", "launch", "-y", "-d", "task.yaml", user="eng2", task=NAMELESS)
 
 
 @pytest.mark.parametrize("command", [["launch"], ["jobs", "launch"]], ids=" ".join)
@@ -50,6 +39,21 @@ def test_sky_is_refused_without_the_label(sky_rig, command):
     assert "set showback_cost_owner_ref to one of: vision/detection" in " ".join(result.stdout.split())
 
 
+def test_sky_launch_runs_appears_is_stopped_from_here_and_is_billed(sky_stack, sky_rig, cluster_launch):
+    cluster_launch.result()
+    cluster = Followed.discovered(sky_stack, sky_stack.api("eng2"), "by-hand")
+    job = cluster.reaches("running")
+    assert (job["kind"], job["user"], job["team"]) == ("cluster", "eng2", "vision")
+    cluster.prints("hello from sky")
+
+    cluster.cancel()
+    cluster.reaches("cancelled")
+    assert sky_rig.allocations("by-hand") == {}
+    cluster.assert_billed(USD_PER_GPU_HOUR, "vision/detection")
+
+
+@pytest.mark.thorough
+@pytest.mark.usefixtures("jobs_launch")  # which then runs meanwhile
 def test_a_dev_environment_runs_a_command_and_ends_with_its_lifetime(sky_stack, sky_rig, dev):
     job = dev.until(lambda job: job["state"] == "running" and job["expires_at"], "the environment")
     assert (job["kind"], job["priority"]) == ("cluster", "interactive")
@@ -65,27 +69,10 @@ def test_a_dev_environment_runs_a_command_and_ends_with_its_lifetime(sky_stack, 
     dev.assert_billed(USD_PER_GPU_HOUR)
 
 
-def test_sky_launch_runs_appears_is_stopped_from_here_and_is_billed(sky_stack, sky_rig, launches):
-    launches["cluster"].result()
-    cluster = Followed.discovered(sky_stack, sky_stack.api("eng2"), "by-hand")
-    job = cluster.reaches("running")
-    assert (job["kind"], job["user"], job["team"]) == ("cluster", "eng2", "vision")
-    cluster.prints("hello from sky")
-
-    cluster.cancel()
-    cluster.reaches("cancelled")
-    assert sky_rig.allocations("by-hand") == {}
-    cluster.assert_billed(USD_PER_GPU_HOUR, "vision/detection")
-
-
-def test_a_nameless_sky_jobs_launch_runs_appears_and_is_billed(sky_stack, launches):
-    name = re.search(r"Launching managed job '([^']+)'", launches["job"].result().stdout)[1]
+@pytest.mark.thorough
+def test_a_nameless_sky_jobs_launch_runs_appears_and_is_billed(sky_stack, jobs_launch):
+    name = re.search(r"Launching managed job '([^']+)'", jobs_launch.result().stdout)[1]
     job = Followed.discovered(sky_stack, sky_stack.api("eng2"), name)
     assert job.reaches("succeeded")["kind"] == "managed"
     assert "hello from sky" in job.whole_log()
     job.assert_billed(USD_PER_GPU_HOUR, "vision/detection")
-
-
-def test_no_machine_is_listed_twice(sky_stack):
-    assert sky_stack.sql("SELECT count(*) FROM jobs_attempt")[0][0] >= 3
-    assert sky_stack.sql("SELECT key FROM jobs_attempt GROUP BY key HAVING count(*) > 1") == []

@@ -1,4 +1,4 @@
-"""The real sampler on real SkyPilot, with a stand-in nvidia-smi: four GPUs side by side, two of them idle."""
+"""The real sampler on real SkyPilot, with a stand-in nvidia-smi."""
 
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -6,70 +6,47 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
+from tests.real_skypilot.specs import speech_spec
 from tests.support.browser import sign_in
 from tests.support.follow import Followed, patiently
-from tests.support.gpus import NVIDIA_SMI
 from tests.support.organisation import PASSWORD
 from tests.support.skypilot import USD_PER_GPU_HOUR
 
 pytestmark = pytest.mark.skypilot
 
-# A team of its own, so that the short rule meets no other test's jobs.
-TEAM = """
-users: [{username: eng6}]
-teams:
-  - name: speech
-    cost_owners: [speech/tts]
-    members: [eng6]
-    reaper: {window_minutes: 0.5, grace_minutes: 0.25, startup_minutes: 0}
-"""
-
-
-def spec(name, use, run="sleep 3600", labels=""):
-    return f"""
-name: {name}
-resources:
-  accelerators: H100:1
-  labels: {{showback_cost_owner_ref: speech/tts{labels}}}
-envs: {{GPU_USE: "{use}"}}
-run: {run}
-"""
-
 
 @pytest.fixture(scope="module")
-def jobs(sky_stack, sky_rig):
-    sky_stack.apply(TEAM)
-    stand_in = sky_rig.add_program("nvidia-smi", NVIDIA_SMI)
-    api = sky_stack.api("eng6")
+def jobs(sky_stack, sky_rig, speech_api):
+    """A cluster left behind, a busy job and an idle dev environment."""
     with ThreadPoolExecutor() as pool:
-        task = spec("left-behind", 0, run="echo finished")
+        task = speech_spec("left-behind", 0, run="echo finished")
         launch = pool.submit(
             sky_rig.sky, "launch", "-y", "-c", "left-behind", "task.yaml", user="eng6", task=task
         )
+        notebook = speech_spec("notebook", 0, "echo ready", ", dev: 'true'")
         yield SimpleNamespace(
-            api=api,
+            api=speech_api,
             launch=launch,
-            idle=Followed.submit(sky_stack, api, spec("dozing", 2)),
-            busy=Followed.submit(sky_stack, api, spec("training", 91)),
-            dev=Followed.submit(sky_stack, api, spec("notebook", 0, "echo ready", ", dev: 'true'")),
+            busy=Followed.submit(sky_stack, speech_api, speech_spec("training", 91)),
+            dev=Followed.submit(sky_stack, speech_api, notebook),
         )
-    left = [Followed(sky_stack, api, job["id"]) for job in api.get("/api/v1/jobs/").json()["results"]]
+    listed = speech_api.get("/api/v1/jobs/").json()["results"]
+    left = [Followed(sky_stack, speech_api, job["id"]) for job in listed]
     for job in left:
         job.cancel()
     for job in left:
         job.until(lambda job: job["ended_at"], "its GPU to be free for the next test")
-    stand_in.unlink()
 
 
 @pytest.mark.browser
-def test_an_idle_job_is_warned_and_stopped_and_its_page_shows_why(sky_stack, sky_rig, jobs, page):
-    assert jobs.idle.reaches("cancelled")["stop_reason"] == "idle"
+def test_an_idle_job_is_warned_and_stopped_and_its_page_shows_why(sky_stack, sky_rig, idle_job, page):
+    assert idle_job.reaches("cancelled")["stop_reason"] == "idle"
     assert sky_rig.allocations("dozing") == {}
-    jobs.idle.assert_billed(USD_PER_GPU_HOUR, "speech/tts")
+    idle_job.assert_billed(USD_PER_GPU_HOUR, "speech/tts")
 
     sky_stack.set_password("eng6", PASSWORD)
     sign_in(page, sky_stack.url, "eng6", PASSWORD)
-    page.goto(f"{sky_stack.url}/jobs/{jobs.idle.id}/")
+    page.goto(f"{sky_stack.url}/jobs/{idle_job.id}/")
     expect(page.locator("#job-sentence")).to_contain_text("Stopped as idle")
     expect(page.locator("main")).to_contain_text("Warned as idle")
     # One row: the other seven GPUs of the node are not this job's.
@@ -77,6 +54,7 @@ def test_an_idle_job_is_warned_and_stopped_and_its_page_shows_why(sky_stack, sky
     expect(page.locator("#utilisation .evidence tbody tr")).to_have_count(1)
 
 
+@pytest.mark.thorough
 def test_a_cluster_from_sky_launch_that_sits_idle_after_its_run_is_stopped(sky_stack, sky_rig, jobs):
     assert "finished" in jobs.launch.result().stdout
     cluster = Followed.discovered(sky_stack, jobs.api, "left-behind")
@@ -85,6 +63,7 @@ def test_a_cluster_from_sky_launch_that_sits_idle_after_its_run_is_stopped(sky_s
     cluster.assert_billed(USD_PER_GPU_HOUR, "speech/tts")
 
 
+@pytest.mark.thorough
 def test_a_busy_job_and_an_idle_dev_environment_beside_them_survive(jobs):
     def judged(job, condition):
         def watch():
@@ -99,6 +78,7 @@ def test_a_busy_job_and_an_idle_dev_environment_beside_them_survive(jobs):
     assert jobs.busy.get()["state"] == jobs.dev.get()["state"] == "running"
 
 
+@pytest.mark.thorough
 def test_on_slurm_the_sampler_is_one_step_that_outlives_the_run(sky_rig, jobs):
     (allocation,) = sky_rig.allocations("notebook")
     steps = sky_rig.inside("squeue", "--steps", "--noheader", "--format=%j", f"--jobs={allocation}").split()

@@ -13,7 +13,7 @@ from tests.support.fake_backend import spec_text
 from tests.support.follow import Followed, patiently
 from tests.support.skypilot import USD_PER_GPU_HOUR
 
-pytestmark = pytest.mark.skypilot
+pytestmark = [pytest.mark.skypilot, pytest.mark.thorough]
 
 RUN = """\
 echo >> {shared}/runs
@@ -24,23 +24,20 @@ echo "the end"
 SETUP = "setup_once: true\nsetup: echo 'set up' | tee -a {shared}/setups\n"
 
 
-@pytest.fixture(scope="module")
-def api(sky_stack):
-    return sky_stack.api("eng1")
-
-
 @pytest.fixture(scope="module", autouse=True)
-def long_job(sky_stack, api):
+def long_job(sky_stack, search_api):
     shared = sky_stack.rig.shared
     spec = spec_text(RUN.format(shared=shared), name="long", more=SETUP.format(shared=shared))
-    yield Followed.submit(sky_stack, api, spec)
+    yield Followed.submit(sky_stack, search_api, spec)
     (shared / "may-end").touch()
 
 
 @pytest.fixture(scope="module")
-def story(sky_stack, sky_rig, api, long_job):
+def story(sky_stack, sky_rig, search_api, long_job):
     long_job.reaches("running")
-    too_big = Followed.submit(sky_stack, api, spec_text(name="too-big", resources="{accelerators: 'H100:8'}"))
+    too_big = Followed.submit(
+        sky_stack, search_api, spec_text(name="too-big", resources="{accelerators: 'H100:8'}")
+    )
     long_job.prints("run number 1")
     patiently(lambda: "PENDING" in sky_rig.allocations("too-big").values(), "a place in Slurm's queue")
     waiting = too_big.until(lambda job: "pending" in job["reason"], "the reason for the wait")

@@ -1,5 +1,6 @@
 """Chromium. A page that logs an error fails its test."""
 
+import asyncio
 import os
 
 import pytest
@@ -10,16 +11,27 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 PATIENCE_MS = 60_000
 
 
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture(scope="session")
+def chromium():
+    """One for each worker, and the event loop that drives it."""
     from playwright.sync_api import expect, sync_playwright  # Most runs need no browser.
 
-    # Playwright keeps an event loop running in this thread, which Django takes for async code.
-    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
+    executable = os.environ.get("CHROMIUM") or program("chromium")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=QUIET), asyncio.get_running_loop()
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    # Playwright leaves its loop marked as running in this thread, which Django takes for async code.
+    # Files that use no browser must not see it, or Django's check for that mistake would be off there too.
+    browser, loop = chromium
+    with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-        expect.set_options(timeout=PATIENCE_MS)
-        executable = os.environ.get("CHROMIUM") or program("chromium")
-        yield playwright.chromium.launch(executable_path=executable, args=QUIET)
+        asyncio._set_running_loop(loop)
+        yield browser
+        asyncio._set_running_loop(None)
 
 
 @pytest.fixture

@@ -1,7 +1,4 @@
-"""A real SkyPilot server on a real Slurm (tests/rigs/skypilot), and a real platform in front of it.
-
-All tests share one of each, and its 8 GPUs. Use names of your own, and leave nothing running.
-"""
+"""A real SkyPilot server on a real Slurm (tests/rigs/skypilot)."""
 
 import os
 import shutil
@@ -10,13 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-import pytest
 import requests
 import yaml
-from django.utils.module_loading import import_string
 
-from tests.support.needs import ROOT, program, unavailable
-from tests.support.stack import Stack, free_port, wait_until
+from tests.support.needs import ROOT
+from tests.support.stack import free_port, wait_until
 
 SCRIPTS = ROOT / "tests" / "rigs" / "skypilot"
 PATIENCE_SECONDS = 900
@@ -118,35 +113,3 @@ class Rig:
 def _run(command, **options):
     output = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     return subprocess.run(command, text=True, timeout=PATIENCE_SECONDS, **output, **options)
-
-
-@pytest.fixture(scope="session")
-def sky_stack():
-    """With ORGANISATION applied. Jobs and the SkyPilot server reach it at its own `url`."""
-    if os.geteuid() != 0:
-        unavailable("needs root, for the namespaces of the SkyPilot rig")
-    for name in ("sbatch", "munge", "ssh-keygen", "rsync", "socat", "nc", "ip", "curl", "unshare"):
-        program(name)
-    rig = Rig()
-    try:
-        with Stack(env={"SKYPILOT_API_SERVER_ENDPOINT": rig.endpoint}, port=rig.policy_port) as stack:
-            stack.rig = rig
-            stack.apply(ORGANISATION.format(rate=USD_PER_GPU_HOUR, shared=rig.shared))
-            stack.manage("sky_policy", rig.server_modules, "--url", stack.url)
-            rig.configure(admin_policy="gpuplatform_policy.Policy")
-            rig.start()
-            yield stack
-    finally:
-        rig.close()
-
-
-@pytest.fixture(scope="session")
-def sky_rig(sky_stack):
-    return sky_stack.rig
-
-
-@pytest.fixture
-def sky_backend(sky_rig, settings):
-    """The real backend in this process, beside the stack's own workers."""
-    settings.SKYPILOT_API_SERVER_ENDPOINT = sky_rig.endpoint
-    return import_string(settings.JOB_BACKENDS["skypilot"])()
