@@ -22,7 +22,7 @@ from reaper import waste
 from reaper.models import Watch
 from reaper.readings import dcgm, store
 from reaper.replay.trial import try_rules
-from reaper.team_rules import Rules
+from reaper.team_rules import TeamRules
 from tests.support.gpus import START, T0, at, sweep_at
 from tests.support.organisation import make_organisation
 from tests.support.prometheus import dcgm_labels, load_history, prometheus
@@ -106,7 +106,7 @@ def time_a_week(count: int) -> None:
             print(f"A week of {count:,} jobs: {cursor.fetchone()[0] / 1e6:,.0f} MB")
         Attempt.objects.update(started_at=at(-60 * (WEEK_HOURS - 2)))
         began = time.perf_counter()
-        stops = len(try_rules(Rules.saved()).stops)
+        stops = len(try_rules(TeamRules.saved()).stops)
         print(f"Trying a rule on it: {time.perf_counter() - began:.1f} s, {stops} stops")
 
 

@@ -5,15 +5,15 @@ from django.conf import settings
 
 from gpuplatform.core.findings import Finding, failed, off, ok, warning
 from reaper.models import PrometheusServer
-from reaper.prometheus.address import Address
+from reaper.prometheus.address import Endpoint
 from reaper.readings.dcgm import UTILISATION
-from reaper.readings.prometheus import Unreadable, samples_of_each
+from reaper.readings.prometheus import PrometheusError, samples_of_each
 
 SECONDS = 300
 
 
 def prometheus() -> Iterator[Finding]:
-    addresses = {"PROMETHEUS_URL": Address(settings.PROMETHEUS_URL)} if settings.PROMETHEUS_URL else {}
+    addresses = {"PROMETHEUS_URL": Endpoint(settings.PROMETHEUS_URL)} if settings.PROMETHEUS_URL else {}
     for server in PrometheusServer.objects.select_related("cluster"):
         if server.address:
             addresses[f"The {server}"] = server.address
@@ -23,7 +23,7 @@ def prometheus() -> Iterator[Finding]:
     for name, address in addresses.items():
         try:
             series = dict(samples_of_each(address, [UTILISATION], now - SECONDS, now))[UTILISATION]
-        except Unreadable as error:
+        except PrometheusError as error:
             yield failed(f"{name} {error}. Check its address, and that it runs.")
             continue
         if series:

@@ -11,29 +11,48 @@ from gpuplatform.encryption import EncryptedTextField
 from jobs.catalog.models import Cluster
 from jobs.models import Job
 from jobs.states import State
-from reaper.prometheus.address import Address, validate_labels, validate_url
+from reaper.prometheus.address import Endpoint, validate_labels, validate_url
 from reaper.rules.decision import Condition
 from reaper.rules.rule import LIMITS, Mode, Rule
+
+MODES = {mode.value: mode.title() for mode in Mode}
+CONDITIONS = {
+    Condition.IDLE.value: "Idle",
+    Condition.PARTIAL.value: "Partly used",
+    Condition.HUNG.value: "Probably hung",
+    Condition.UNKNOWN.value: "Unmonitored",
+    Condition.STARTING.value: "Starting",
+    Condition.BUSY.value: "Busy",
+}
+
+
+class Exemption(models.TextChoices):
+    """Why a job would not be stopped, though idle."""
+
+    DEV = "dev", "Dev environment"
+    SNOOZED = "snoozed", "Snoozed"
+    RULE_OFF = "rule_off", "The rule is off"
+    RULE_WARNS = "rule_warns", "The rule only warns"
+    EMERGENCY = "emergency", "Emergency: only warned"
+    BRAKE = "brake", "Held by the brake"
+    STALE = "stale", "Held: its state is out of date"
 
 
 def _between(least: float, most: float) -> list[Any]:
     return [MinValueValidator(least), MaxValueValidator(most)]
 
 
+_IN_RANGE = {name: _between(*limits) for name, limits in LIMITS.items()}
+
+
 class ReaperSettings(models.Model):
     """The one row that holds the organisation's rule, and the limits on the reaper."""
 
-    mode = models.CharField(max_length=4, choices=Mode, default=Rule.mode)
-    threshold = models.FloatField(default=Rule.threshold, validators=_between(*LIMITS["threshold"]))
-    window_minutes = models.FloatField(
-        default=Rule.window_minutes, validators=_between(*LIMITS["window_minutes"])
-    )
-    grace_minutes = models.FloatField(
-        default=Rule.grace_minutes, validators=_between(*LIMITS["grace_minutes"])
-    )
-    startup_minutes = models.FloatField(
-        default=Rule.startup_minutes, validators=_between(*LIMITS["startup_minutes"])
-    )
+    mode = models.CharField(max_length=4, choices=MODES, default=Rule.mode)
+    threshold = models.FloatField(default=Rule.threshold, validators=_IN_RANGE["threshold"])
+    window_minutes = models.FloatField(default=Rule.window_minutes, validators=_IN_RANGE["window_minutes"])
+    grace_minutes = models.FloatField(default=Rule.grace_minutes, validators=_IN_RANGE["grace_minutes"])
+    startup_minutes = models.FloatField(default=Rule.startup_minutes, validators=_IN_RANGE["startup_minutes"])
     max_stops_per_sweep = models.PositiveIntegerField(default=5, validators=_between(1, 10_000))
     brake_jobs = models.PositiveIntegerField(
         default=5,
@@ -58,13 +77,11 @@ class TeamRule(models.Model):
     """Where a team's rule differs. What is empty follows the organisation's."""
 
     team = models.OneToOneField(Team, models.CASCADE, related_name="reaper_rule")
-    mode = models.CharField(max_length=4, choices=Mode, blank=True)
-    threshold = models.FloatField(null=True, blank=True, validators=_between(*LIMITS["threshold"]))
-    window_minutes = models.FloatField(null=True, blank=True, validators=_between(*LIMITS["window_minutes"]))
-    grace_minutes = models.FloatField(null=True, blank=True, validators=_between(*LIMITS["grace_minutes"]))
-    startup_minutes = models.FloatField(
-        null=True, blank=True, validators=_between(*LIMITS["startup_minutes"])
-    )
+    mode = models.CharField(max_length=4, choices=MODES, blank=True)
+    threshold = models.FloatField(null=True, blank=True, validators=_IN_RANGE["threshold"])
+    window_minutes = models.FloatField(null=True, blank=True, validators=_IN_RANGE["window_minutes"])
+    grace_minutes = models.FloatField(null=True, blank=True, validators=_IN_RANGE["grace_minutes"])
+    startup_minutes = models.FloatField(null=True, blank=True, validators=_IN_RANGE["startup_minutes"])
 
     def __str__(self) -> str:
         return f"idle rule of {self.team}"
@@ -86,9 +103,9 @@ class PrometheusServer(models.Model):
         return f"Prometheus of {self.cluster}"
 
     @property
-    def address(self) -> Address | None:
+    def address(self) -> Endpoint | None:
         url = self.url or settings.PROMETHEUS_URL
-        return Address(url, tuple(sorted(self.labels.items()))) if url else None
+        return Endpoint(url, tuple(sorted(self.labels.items()))) if url else None
 
 
 class ReadingBlock(models.Model):
@@ -122,9 +139,6 @@ class SamplerClaim(models.Model):
 
 
 class WatchQuerySet(models.QuerySet["Watch"]):
-    def visible_to(self, user: User) -> "WatchQuerySet":
-        return self.filter(job__in=Job.objects.visible_to(user))
-
     def running(self) -> "WatchQuerySet":
         return self.filter(job__state=State.RUNNING, job__stop_requested_at=None, measured_at__isnull=False)
 
@@ -134,13 +148,13 @@ class WatchQuerySet(models.QuerySet["Watch"]):
 
 
 class Watch(models.Model):
-    """What the last sweep found of a live job, and what stands against it."""
+    """What the last sweep found of a live job, with its warning and its snooze."""
 
     job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="watch")
     measured_at = models.DateTimeField(null=True)
-    condition = models.CharField(max_length=10, choices=Condition, default=Condition.STARTING)
+    condition = models.CharField(max_length=10, choices=CONDITIONS, default=Condition.STARTING.value)
     reason = models.TextField(blank=True)
-    spared = models.TextField(blank=True)  # why it would not be stopped, though idle
+    exemption = models.CharField(max_length=40, choices=Exemption, blank=True)
     mean = models.FloatField(null=True)
     usd_per_hour = models.DecimalField(max_digits=16, decimal_places=6, null=True)
     wasted_usd_per_hour = models.DecimalField(max_digits=16, decimal_places=6, null=True)
@@ -169,11 +183,6 @@ class Watch(models.Model):
         return None if self.stop_at is None else max(0, int((self.stop_at - timezone.now()).total_seconds()))
 
 
-class IdleStopQuerySet(models.QuerySet["IdleStop"]):
-    def visible_to(self, user: User) -> "IdleStopQuerySet":
-        return self.filter(job__in=Job.objects.visible_to(user))
-
-
 class IdleStop(models.Model):
     job = models.OneToOneField(Job, models.CASCADE, related_name="idle_stop")
     at = models.DateTimeField(default=timezone.now)
@@ -181,8 +190,6 @@ class IdleStop(models.Model):
     warned_at = models.DateTimeField(null=True)
     usd_per_hour = models.DecimalField(max_digits=16, decimal_places=6, null=True)  # the spend that it ended
     evidence = models.JSONField()
-
-    objects = IdleStopQuerySet.as_manager()
 
     def __str__(self) -> str:
         return f"stop of job {self.job_id}"

@@ -9,9 +9,9 @@ from gpuplatform.accounts.models import Team
 from gpuplatform.accounts.orgfile.fields import Choice
 from gpuplatform.accounts.orgfile.section import Run, Section
 from jobs.catalog.models import Cluster
-from reaper.models import PrometheusServer, ReaperSettings, TeamRule
+from reaper.models import MODES, PrometheusServer, ReaperSettings, TeamRule
 from reaper.prometheus.address import validate_labels, validate_url
-from reaper.rules.rule import LIMITS, RULE_FIELDS, Mode
+from reaper.rules.rule import LIMITS, RULE_FIELDS
 
 
 class RuleNumber(serializers.CharField):
@@ -35,7 +35,7 @@ class ModeChoice(Choice):
 
 
 class RuleItem(serializers.Serializer[Any]):
-    mode = ModeChoice(Mode.values, required=False)
+    mode = ModeChoice(list(MODES), required=False)
     threshold = RuleNumber(required=False)
     window_minutes = RuleNumber(required=False)
     grace_minutes = RuleNumber(required=False)
@@ -79,6 +79,5 @@ class PrometheusSection(Section):
 
     def apply(self, value: dict[str, Any], run: Run) -> None:
         if cluster := Cluster.objects.filter(name=run.parent["name"]).first():
-            run.upsert(
-                PrometheusServer, f"the Prometheus of cluster {cluster}", {"cluster": cluster}, **value
-            )
+            label = f"the Prometheus of cluster {cluster}"
+            run.upsert(PrometheusServer, label, {"cluster": cluster}, **value)

@@ -1,11 +1,11 @@
 from gpuplatform.core.loops import loop
 from reaper import waste
-from reaper.sweep import sweeper as reaper
+from reaper.sweep import sweeper
 
 
 @loop
 def sweep() -> None:
-    reaper.sweep()
+    sweeper.sweep()
 
 
 @loop

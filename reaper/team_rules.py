@@ -9,19 +9,19 @@ from reaper.rules.rule import RULE_FIELDS, Rule
 
 
 @dataclass(frozen=True)
-class Rules:
+class TeamRules:
     default: Rule
     overrides: Mapping[int, Mapping[str, Any]]  # by team
 
     @classmethod
-    def saved(cls) -> "Rules":
-        overrides = {row.team_id: given_in(vars(row)) for row in TeamRule.objects.all()}
-        return cls(Rule(**given_in(vars(ReaperSettings.current()))), overrides)
+    def saved(cls) -> "TeamRules":
+        overrides = {row.team_id: rule_values(vars(row)) for row in TeamRule.objects.all()}
+        return cls(Rule(**rule_values(vars(ReaperSettings.current()))), overrides)
 
     def of(self, team_id: int | None) -> Rule:
         differences = self.overrides.get(team_id) if team_id else None
         return replace(self.default, **differences) if differences else self.default
 
 
-def given_in(values: Mapping[str, Any]) -> dict[str, Any]:
+def rule_values(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: values[name] for name in RULE_FIELDS if values.get(name) not in (None, "")}

@@ -20,17 +20,17 @@ from gpuplatform.core.money import to_micro
 from jobs.models import Attempt, Job
 from reaper.models import DailyUse, ReadingBlock
 from reaper.readings import store
-from reaper.readings.subjects import gpus_held
+from reaper.readings.running import gpus_held
 from reaper.rules.rule import MAX_GAP_SECONDS
 from reaper.rules.series import Gpus, Series
-from reaper.team_rules import Rules
+from reaper.team_rules import TeamRules
 
 GROUPS = {"team": "job__team__name", "user": "job__username", "job": "job_id"}
 _JOBS_AT_ONCE = 50
 
 
 @dataclass
-class Use:
+class Usage:
     measured_gpu_seconds: float = 0
     used_gpu_seconds: float = 0
     idle_gpu_seconds: float = 0
@@ -54,22 +54,23 @@ class Use:
         return _hours(self.unpriced_idle_gpu_seconds)
 
 
-_SUMS = [field.name for field in fields(Use)]
+_SUMS = [field.name for field in fields(Usage)]
 
 
 def _hours(seconds: float) -> Decimal:
     return to_micro(Decimal(seconds) / 3600)
 
 
-def use_between(gpus: Gpus, attempts: Iterable[Attempt], start: float, end: float, threshold: float) -> Use:
+def use_between(gpus: Gpus, attempts: Iterable[Attempt], start: float, end: float, threshold: float) -> Usage:
     """A GPU is idle for each reading under the threshold, and then costs its share of the attempt's rate."""
-    use = Use()
+    use = Usage()
     for attempt in attempts:
         since = max(start, attempt.started_at.timestamp())
         until = min(end, attempt.ended_at.timestamp()) if attempt.ended_at else end
         if until <= since or not attempt.gpus:
             continue
-        sums = [found for gpu in gpus.values() if any(found := _seconds(gpu.use, since, until, threshold))]
+        each_gpu = (_seconds(gpu.use, since, until, threshold) for gpu in gpus.values())
+        sums = [seconds for seconds in each_gpu if any(seconds)]
         if not sums:
             continue
         # A part of a GPU, or a machine with more than the job pays for, never wastes more than it costs.
@@ -108,7 +109,7 @@ def tally() -> None:
 def _tally(job_ids: list[int]) -> None:
     fresh = ReadingBlock.objects.filter(job__in=job_ids, needs_tally=True).select_for_update(skip_locked=True)
     blocks = list(fresh.values_list("pk", "job_id", "hour"))
-    zone, rules = Organisation.current().zone, Rules.saved()
+    zone, rules = Organisation.current().zone, TeamRules.saved()
     days = defaultdict(set)
     for _, job_id, hour in blocks:
         # An hour's first reading averages the end of the hour before.
@@ -141,16 +142,16 @@ def selected(selection: Selection) -> QuerySet[DailyUse]:
     return DailyUse.objects.filter(selection.between(), job__in=selection.entries().values("job"))
 
 
-def total(days: QuerySet[DailyUse]) -> Use:
+def total(days: QuerySet[DailyUse]) -> Usage:
     return _use(days.aggregate(*map(Sum, _SUMS)))
 
 
-def grouped(days: QuerySet[DailyUse], by: str, limit: int) -> list[tuple[Any, Use]]:
+def grouped(days: QuerySet[DailyUse], by: str, limit: int) -> list[tuple[Any, Usage]]:
     """Most idle dollars first."""
     rows = days.values(GROUPS[by]).annotate(*map(Sum, _SUMS))
     ranked = rows.order_by("-idle_usd__sum", "-idle_gpu_seconds__sum", GROUPS[by])[:limit]
     return [(row[GROUPS[by]], _use(row)) for row in ranked]
 
 
-def _use(sums: dict[str, Any]) -> Use:
-    return Use(**{name: value for name in _SUMS if (value := sums[f"{name}__sum"]) is not None})
+def _use(sums: dict[str, Any]) -> Usage:
+    return Usage(**{name: sums[f"{name}__sum"] for name in _SUMS if sums[f"{name}__sum"] is not None})

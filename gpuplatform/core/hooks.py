@@ -73,6 +73,8 @@ class Hooks:
     on_startup: Sequence[Callable[[Startup], None]] = ()
     # Prices are not synced on a schedule while one of these returns True.
     pause_price_sync: Sequence[Callable[[], bool]] = ()
+    # Each names clusters whose queues and GPU readings the app writes itself. Nobody contacts those.
+    simulated_clusters: Sequence[Callable[[], Iterable[str]]] = ()
     # These get a job's id, in the transaction that changes its state or its attempts.
     on_job_change: Sequence[Callable[[int], None]] = ()
     # These get the ids of the jobs whose cost finance corrects, in that transaction.

@@ -3,6 +3,7 @@ from django.conf import settings
 from gpuplatform.accounts.models import Organisation
 from gpuplatform.core.hooks import Banner, Hooks, Startup
 from gpuplatform.demo.install import SIGN_INS, install_sample, withdraw_made_up_sites
+from gpuplatform.demo.queues import sample_clusters
 
 
 def banner(user: object) -> str | None:
@@ -33,6 +34,7 @@ def keeps_made_up_prices() -> bool:
 
 hooks = Hooks(
     pause_price_sync=[keeps_made_up_prices],
+    simulated_clusters=[sample_clusters],
     banners=[Banner(banner)],
     on_startup=[add_sample, withdraw_sample_sites],
 )

@@ -17,13 +17,12 @@ from gpuplatform.core.problems import Problem, Refusal
 from gpuplatform.demo.history import add_jobs
 from gpuplatform.demo.ledger import add_costs
 from gpuplatform.demo.prices import MACHINES, add_prices, remove_prices
-from gpuplatform.demo.queues import CLUSTER, add_workloads
+from gpuplatform.demo.queues import CLUSTER, add_workloads, sample_clusters
 from gpuplatform.demo.utilisation import add_sample_utilisation
 from gpuplatform.notifications.models import Channel
 from jobs.catalog.models import Cloud, Cluster, Dataset, Machine, Provider
 from jobs.catalog.placement import LOCAL
-from jobs.catalog.sites import set_providers
-from jobs.kueue.models import SAMPLE_KUBECONFIG, KubernetesAccess
+from jobs.catalog.sites import provider_names, set_providers
 from jobs.models import Job
 
 SIGN_INS = {"eng1": "engineer", "lead1": "team lead", "fin1": "finance"}
@@ -67,8 +66,7 @@ def withdraw_made_up_sites() -> list[str]:
     """A real SkyPilot server must neither rent machines nor have its jobs priced at made-up prices."""
     if not (settings.SKYPILOT_API_SERVER_ENDPOINT and Organisation.current().is_sample):
         return []
-    made_up = KubernetesAccess.objects.filter(cluster__name__in=Provider.objects.values("name"))
-    sites = [access.cluster.name for access in made_up if access.kubeconfig == SAMPLE_KUBECONFIG]
+    sites = [name for name in sample_clusters() if name in provider_names()]
     sites += remove_prices()
     Provider.objects.filter(name__in=sites).delete()
     return sites

@@ -4,12 +4,23 @@ from django.utils import timezone
 
 from jobs.catalog.models import Cluster
 from jobs.kueue.layout import PRIORITY_VALUES, cohorts_of
-from jobs.kueue.models import SAMPLE_KUBECONFIG, KubernetesAccess, Standing
+from jobs.kueue.models import KubernetesAccess, Standing, Workload
 from jobs.models import Job
 from jobs.spec.model import Priority
 from jobs.states import State
 
 CLUSTER = "onprem"
+SAMPLE_KUBECONFIG = "(sample)"  # The cluster exists nowhere.
+
+
+def sample_clusters() -> list[str]:
+    accesses = KubernetesAccess.objects.filter(kubeconfig=SAMPLE_KUBECONFIG)
+    return list(accesses.values_list("cluster__name", flat=True))
+
+
+def refresh_workloads() -> None:
+    Workload.objects.filter(cluster__name__in=sample_clusters(), job__ended_at__isnull=False).delete()
+    KubernetesAccess.objects.filter(kubeconfig=SAMPLE_KUBECONFIG).update(read_at=timezone.now())
 
 
 def add_workloads() -> None:

@@ -12,7 +12,7 @@ from jobs.states import StopReason
 from reaper import waste
 from reaper.models import IdleStop, Watch
 from reaper.readings import store
-from reaper.readings.subjects import gpus_held
+from reaper.readings.running import gpus_held
 from reaper.rules.decision import assess
 from reaper.rules.evidence import evidence_of
 from reaper.rules.rule import Rule
@@ -55,13 +55,13 @@ def _add_idle_stop(attempt: Attempt, at: datetime) -> None:
     store.save(_frames(attempt, "stalls", attempt.started_at, at))
     rule, end = Rule(), at.timestamp()
     gpus = store.load_one(attempt.job_id, end - rule.window, end)
-    finding = assess(gpus, gpus_held(attempt), attempt.started_at.timestamp(), end, rule)
+    assessment = assess(gpus, gpus_held(attempt), attempt.started_at.timestamp(), end, rule)
     IdleStop.objects.create(
         job_id=attempt.job_id,
         at=at,
         warned_at=at - timedelta(minutes=rule.grace_minutes),
         usd_per_hour=attempt.usd_per_hour,
-        evidence=evidence_of(finding, gpus, rule, end),
+        evidence=evidence_of(assessment, gpus, rule, end),
     )
 
 

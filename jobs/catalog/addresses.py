@@ -10,6 +10,7 @@ DIRECTORY = "file"
 AZURE = "az"
 BUCKET_SCHEMES = ("s3", "gs", AZURE, "r2", "nebius")
 
+_OWN_STORAGE_EXAMPLES = {VOLUME: "a volume (volume://CLAIM)", DIRECTORY: "a shared directory (/shared/data)"}
 _AZURE_URL = re.compile(r"https://([a-z0-9]+)\.blob\.core\.windows\.net/(.*)", re.DOTALL)
 _ROOT = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 # SkyPilot puts addresses into shell commands, and expands $VAR in them.
@@ -66,11 +67,7 @@ def read_address(text: str, azure_account: str = "") -> Address | None:
 def checked_address(text: str, cloud: str, *, allow_bucket: bool = True) -> Address:
     """An address that an admin gives for a site on this cloud. Raises ValueError with the fix."""
     own = {KUBERNETES: VOLUME, SLURM: DIRECTORY}.get(cloud)
-    forms = {
-        VOLUME: ["a volume (volume://CLAIM)"],
-        DIRECTORY: ["a shared directory (/shared/data)"],
-        None: [],
-    }[own]
+    forms = [_OWN_STORAGE_EXAMPLES[own]] if own else []
     if allow_bucket:
         forms.append("a bucket (s3://, gs://, az://, r2:// or nebius://)")
     address = read_address(text)

@@ -9,41 +9,39 @@ from jobs.catalog.sites import Site, site_clouds
 
 
 @dataclass(frozen=True)
-class Holding:
+class Replicas:
     """Where a dataset is, or one part of it."""
 
     dataset: str
-    replicas: Mapping[str, Address]  # by site
+    by_site: Mapping[str, Address]
 
     def at(self, site: Site) -> Address | None:
         """A cluster also reads a bucket of the cloud that hosts it."""
-        hosted = self.replicas.get(site.provider)
-        return self.replicas.get(site.name) or (hosted if hosted and hosted.is_bucket else None)
+        hosted = self.by_site.get(site.provider)
+        return self.by_site.get(site.name) or (hosted if hosted and hosted.is_bucket else None)
 
     def any_bucket(self) -> Address | None:
-        return next((address for address in self.replicas.values() if address.is_bucket), None)
+        return next((address for address in self.by_site.values() if address.is_bucket), None)
 
 
-def load_holdings(azure_account: str) -> list[Holding]:
+def load_replicas(azure_account: str) -> list[Replicas]:
     datasets: dict[str, dict[str, Address]] = {}
     for name, site, text in Replica.objects.values_list("dataset__name", "site", "address"):
         if address := read_address(text, azure_account):
             datasets.setdefault(name, {})[site] = address
-    return [Holding(name, replicas) for name, replicas in datasets.items()]
+    return [Replicas(name, by_site) for name, by_site in datasets.items()]
 
 
-def holding_of(address: Address, holdings: list[Holding]) -> Holding | None:
+def replicas_of(address: Address, known: list[Replicas]) -> Replicas | None:
     """The same part of every replica. Where one dataset lies inside another, the inner one counts."""
-    found = [
-        (below, holding)
-        for holding in holdings
-        for replica in holding.replicas.values()
-        if (below := replica.path_to(address)) is not None
-    ]
+    found = []
+    for replicas in known:
+        paths = [root.path_to(address) for root in replicas.by_site.values()]
+        found += [(below, replicas) for below in paths if below is not None]
     if not found:
         return None
-    below, holding = min(found, key=lambda pair: len(pair[0]))
-    return Holding(holding.dataset, {site: root.joined(below) for site, root in holding.replicas.items()})
+    below, replicas = min(found, key=lambda pair: len(pair[0]))
+    return Replicas(replicas.dataset, {site: root.joined(below) for site, root in replicas.by_site.items()})
 
 
 def replica_address(dataset: Dataset, site: str, text: str) -> str:

@@ -5,8 +5,8 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 from django.db.models.functions import Upper
 
-from jobs.catalog import checks
-from jobs.catalog.placement import CLOUDS, LOCAL
+from jobs.catalog import validation
+from jobs.catalog.placement import CLOUDS, LOCAL, Offer, Placement
 from jobs.spec.infra import Infra
 
 NAME = RegexValidator(
@@ -55,17 +55,17 @@ class SiteSettings(models.Model):
         return self.name
 
     def clean(self) -> None:
-        faults = {
-            "routes": checks.routes_fault(self.routes),
-            "uv_cache": checks.cache_fault(self.uv_cache, self.cloud),
-            "huggingface_cache": checks.cache_fault(self.huggingface_cache, self.cloud),
-            "inject": checks.inject_fault(self.inject),
-            **self.own_faults(),
+        errors = {
+            "routes": validation.names_error(self.routes, "[H200, B200]"),
+            "uv_cache": validation.cache_error(self.uv_cache, self.cloud),
+            "huggingface_cache": validation.cache_error(self.huggingface_cache, self.cloud),
+            "inject": validation.inject_error(self.inject),
+            **self.own_errors(),
         }
-        if errors := {field: fault for field, fault in faults.items() if fault}:
-            raise ValidationError(errors)
+        if any(errors.values()):
+            raise ValidationError({field: error for field, error in errors.items() if error})
 
-    def own_faults(self) -> dict[str, str | None]:
+    def own_errors(self) -> dict[str, str | None]:
         return {}
 
 
@@ -83,14 +83,13 @@ class Cloud(SiteSettings):
         default=dict, blank=True, help_text="AWS only: your account's zones, as us-east-1a: use1-az1."
     )
 
-    def own_faults(self) -> dict[str, str | None]:
+    def own_errors(self) -> dict[str, str | None]:
+        has_stray_account = self.storage_account and self.name != "azure"
         return {
             "name": None if self.name in CLOUDS else f"Name one of SkyPilot's clouds: {', '.join(CLOUDS)}.",
-            "regions": checks.names_fault(self.regions, "[us-east-1, us-west-2]"),
-            "storage_account": "Only azure has one."
-            if self.storage_account and self.name != "azure"
-            else None,
-            "zone_ids": checks.zone_ids_fault(self.zone_ids),
+            "regions": validation.names_error(self.regions, "[us-east-1, us-west-2]"),
+            "storage_account": "Only azure has one." if has_stray_account else None,
+            "zone_ids": validation.zone_ids_error(self.zone_ids),
         }
 
 
@@ -113,13 +112,13 @@ class Cluster(SiteSettings):
         self.infra = str(Infra.parse(self.infra))
         super().clean()
 
-    def own_faults(self) -> dict[str, str | None]:
-        twin = Cluster.objects.filter(infra=self.infra).exclude(pk=self.pk).first() if self.infra else None
+    def own_errors(self) -> dict[str, str | None]:
+        infra_error = validation.infra_error(self.name, self.infra)
+        if twin := Cluster.objects.filter(infra=self.infra).exclude(pk=self.pk).exclude(infra="").first():
+            infra_error = f"{twin} is on {self.infra} already."
         return {
-            "name": checks.cluster_name_fault(self.name),
-            "infra": f"{twin} is on {self.infra} already."
-            if twin
-            else checks.infra_fault(self.name, self.infra),
+            "name": validation.cluster_name_error(self.name),
+            "infra": infra_error,
             "kueue": "Kueue needs a k8s/ cluster." if self.kueue and self.cloud != "k8s" else None,
         }
 
@@ -191,6 +190,27 @@ class Machine(models.Model):
 
     def __str__(self) -> str:
         return f"{self.instance_type or self.accelerator} in {self.cloud} {self.zone or self.region}"
+
+    def price(self, spot: bool) -> Decimal | None:
+        return self.spot_usd_per_hour if spot else self.usd_per_hour
+
+    def placement(self, zone: str, nodes: int, spot: bool) -> Placement:
+        return Placement(
+            self.cloud, self.region, zone, self.instance_type, nodes, self.accelerator, self.gpus, spot
+        )
+
+    def offer(self, placement: Placement) -> Offer:
+        """The list price of as many of this machine as the placement has nodes."""
+        price, on_demand, nodes = self.price(placement.spot), self.usd_per_hour, placement.nodes
+        return Offer(
+            placement,
+            self.cloud,
+            "",
+            price and price * nodes,
+            on_demand and on_demand * nodes,
+            self.cpus,
+            self.memory_gb,
+        )
 
 
 class Dataset(models.Model):

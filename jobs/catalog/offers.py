@@ -46,11 +46,10 @@ def find_offers(request: Request, nodes: int, sites: Sequence[Site], *, lenient:
             offers += _cluster_offer(request, nodes, site, lenient and request.cloud is not None)
         elif not site.prices_loaded_at:
             offers += _unlisted_offer(request, nodes, site)
-    if (cap := request.max_hourly_cost) is not None:
-        return [
-            offer for offer in offers if offer.usd_per_hour is not None and offer.usd_per_hour <= cap * nodes
-        ]
-    return offers
+    if request.max_hourly_cost is None:
+        return offers
+    cap = request.max_hourly_cost * nodes
+    return [offer for offer in offers if offer.usd_per_hour is not None and offer.usd_per_hour <= cap]
 
 
 def by_price(offer: Offer) -> tuple[bool, Decimal, bool, bool, int, str]:
@@ -174,26 +173,9 @@ def _catalog_offers(request: Request, nodes: int, sites: Sequence[Site]) -> Iter
     machines = matching_machines(request, sites)
     for spot in {Spot.NEVER: [False], Spot.ALLOWED: [False, True], Spot.ONLY: [True]}[request.spot]:
         column = "spot_usd_per_hour" if spot else "usd_per_hour"
-        cap = request.max_hourly_cost
-        affordable = {f"{column}__isnull": False} | ({} if cap is None else {f"dearest_{column}__lte": cap})
-        best = (
-            machines.filter(**affordable)
-            .order_by("cloud", "region", column, "instance_type")
-            .distinct("cloud", "region")
-            .values_list(
-                "cloud",
-                "region",
-                "instance_type",
-                "accelerator",
-                "gpus",
-                column,
-                "usd_per_hour",
-                "cpus",
-                "memory_gb",
-            )
-        )
-        for cloud, region, instance_type, accelerator, gpus, price, on_demand, cpus, memory_gb in best:
-            placement = Placement(
-                cloud, region, request.zone or "", instance_type, nodes, accelerator, gpus, spot
-            )
-            yield Offer(placement, cloud, "", price * nodes, on_demand and on_demand * nodes, cpus, memory_gb)
+        affordable = machines.filter(**{f"{column}__isnull": False})
+        if request.max_hourly_cost is not None:
+            affordable = affordable.filter(**{f"dearest_{column}__lte": request.max_hourly_cost})
+        cheapest = affordable.order_by("cloud", "region", column, "instance_type").distinct("cloud", "region")
+        for machine in cheapest:
+            yield machine.offer(machine.placement(request.zone or "", nodes, spot))

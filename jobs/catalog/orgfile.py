@@ -11,11 +11,11 @@ from gpuplatform.accounts.orgfile.checking import Unquoted
 from gpuplatform.accounts.orgfile.fields import Dollars
 from gpuplatform.accounts.orgfile.section import Run, Section
 from gpuplatform.formats.spelling import as_keyword, nearest
-from jobs.catalog.checks import routes_fault
 from jobs.catalog.datasets import replica_address
 from jobs.catalog.models import NAME, Cloud, Cluster, ClusterGpu, Dataset, Replica, SiteSettings
 from jobs.catalog.placement import PRICED_CLOUDS
 from jobs.catalog.sites import set_providers, site_clouds
+from jobs.catalog.validation import SHORT_NAME
 
 CACHE_COLUMNS = {"uv": "uv_cache", "huggingface": "huggingface_cache"}
 
@@ -79,17 +79,16 @@ def _save_site(model: type[SiteSettings], item: Mapping[str, Any], run: Run) -> 
     label = f"{model._meta.verbose_name} {name}"
     if not run.once(label.capitalize(), "name"):
         return None
-    values = {key: value for key, value in item.items() if key not in ("name", "caches")} | item.get(
-        "caches", {}
-    )
+    values = {key: value for key, value in item.items() if key not in ("name", "caches")}
+    values |= item.get("caches", {})
     site = model._default_manager.filter(name=name).first() or model(name=name)
     for column, value in values.items():
         setattr(site, column, value)
     try:
         site.full_clean()
     except ValidationError as error:
-        faults = error.message_dict.items()
-        by_key = {"caches" if column in CACHE_COLUMNS.values() else column: text for column, text in faults}
+        errors = error.message_dict.items()
+        by_key = {"caches" if column in CACHE_COLUMNS.values() else column: text for column, text in errors}
         for key, messages in by_key.items():
             run.problem(" ".join(messages), key)
         run.rejected.add(name)
@@ -131,7 +130,7 @@ def _set_by_gpu(cluster: Cluster, key: str, given: Mapping[str, Any], run: Run) 
     column = "count" if key == "gpus" else key
     rows = {row.accelerator.upper(): row for row in cluster.gpu_types.all()}
     for name, value in given.items():
-        if routes_fault([name]):
+        if not SHORT_NAME.fullmatch(name):
             run.problem("Name one GPU type here, such as H100.", key, name)
         elif run.once(f"{name.upper()} in {key} of {cluster}", key, name):
             spelling = rows.pop(name.upper()).accelerator if name.upper() in rows else name

@@ -85,11 +85,10 @@ class Offer:
     def __str__(self) -> str:
         placed = self.placement
         gpus = f"{placed.accelerator}:{plain(placed.gpus_per_node)}" if placed.accelerator else "no GPU"
-        parts = [
-            placed.instance_type,
-            gpus,
-            f"{placed.nodes} nodes" * (placed.nodes > 1),
-            "spot" * placed.spot,
-        ]
+        parts = [placed.instance_type, gpus]
+        if placed.nodes > 1:
+            parts.append(f"{placed.nodes} nodes")
+        if placed.spot:
+            parts.append("spot")
         price = "unpriced" if self.usd_per_hour is None else f"at {dollars(self.usd_per_hour)} an hour"
         return f"{self.where} ({', '.join(filter(None, parts))}), {price}"

@@ -44,19 +44,14 @@ def _machines_at(placement: Placement) -> list[Machine]:
     if in_zone or region:
         return in_zone or machines
     # With no region, only a price that holds everywhere is known.
-    prices = {machine.spot_usd_per_hour if placement.spot else machine.usd_per_hour for machine in machines}
+    prices = {machine.price(placement.spot) for machine in machines}
     return machines if len(prices) == 1 else []
 
 
 def _at_list_price(placement: Placement) -> Offer:
-    priced = [
-        (price, machine)
-        for machine in _machines_at(placement)
-        if (price := machine.spot_usd_per_hour if placement.spot else machine.usd_per_hour) is not None
-    ]
+    priced = [machine for machine in _machines_at(placement) if machine.price(placement.spot) is not None]
     if not priced:
         return Offer(placement, placement.cloud)
-    price, machine = min(priced, key=lambda pair: pair[0])  # SkyPilot tries the cheapest zone first
-    on_demand = machine.usd_per_hour and machine.usd_per_hour * placement.nodes
-    placement = replace(placement, accelerator=machine.accelerator, gpus_per_node=machine.gpus)
-    return Offer(placement, placement.cloud, "", price * placement.nodes, on_demand)
+    # SkyPilot tries the cheapest zone first.
+    machine = min(priced, key=lambda machine: machine.price(placement.spot) or 0)
+    return machine.offer(replace(placement, accelerator=machine.accelerator, gpus_per_node=machine.gpus))

@@ -6,13 +6,14 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
+from gpuplatform.core import hooks
 from jobs.catalog.models import Cloud, Cluster, PriceList, Provider, SiteSettings
 from jobs.catalog.placement import CLOUDS, KUBERNETES, LOCAL, SLURM, Offer, Placement
 from jobs.spec.infra import Infra
 
 
 @dataclass(frozen=True)
-class Gpu:
+class GpuType:
     name: str
     usd_per_hour: Decimal | None = None
     count: int | None = None
@@ -30,7 +31,7 @@ class Site:
     # Of a cluster.
     region: str = ""
     zone: str = ""
-    gpus: Mapping[str, Gpu] = field(default_factory=dict)  # by name in upper case
+    gpus: Mapping[str, GpuType] = field(default_factory=dict)  # by name in upper case
     # Of a cloud.
     regions: tuple[str, ...] = ()
     zone_ids: Mapping[str, str] = field(default_factory=dict)
@@ -58,17 +59,11 @@ def _shared_settings(row: SiteSettings) -> Site:
 
 def cluster_site(cluster: Cluster) -> Site:
     infra = Infra.parse(cluster.infra)
-    gpus = {name.upper(): Gpu(name) for name in cluster.routes}
+    gpus = {name.upper(): GpuType(name) for name in cluster.routes}
     for row in cluster.gpu_types.all():
-        gpus[row.accelerator.upper()] = Gpu(row.accelerator, row.usd_per_gpu_hour, row.count)
-    provider = cluster.provider or cluster.name
-    return replace(
-        _shared_settings(cluster),
-        provider=provider,
-        region=infra.region or "",
-        zone=infra.zone or "",
-        gpus=dict(sorted(gpus.items())),
-    )
+        gpus[row.accelerator.upper()] = GpuType(row.accelerator, row.usd_per_gpu_hour, row.count)
+    site = replace(_shared_settings(cluster), provider=cluster.provider or cluster.name)
+    return replace(site, region=infra.region or "", zone=infra.zone or "", gpus=dict(sorted(gpus.items())))
 
 
 def cloud_site(cloud: Cloud, prices_loaded_at: datetime | None) -> Site:
@@ -111,6 +106,10 @@ def site_clouds() -> dict[str, str]:
     """Every name that a site can have, with its cloud as in a placement."""
     clusters = {cluster.name: cluster.cloud for cluster in Cluster.objects.all()}
     return clusters | {name: name for name in (LOCAL, *CLOUDS)}
+
+
+def simulated_clusters() -> set[str]:
+    return {name for app in hooks.installed() for names in app.simulated_clusters for name in names()}
 
 
 def azure_account() -> str:

@@ -72,9 +72,8 @@ def extend(job_id: int, by: User) -> Job:
     job = locked(job_id)
     require(may_extend(by, job), "Only its owner or an admin can extend a dev environment.")
     if not is_extensible(job):
-        raise Refusal(
-            Problem("not_extensible", "Only a dev environment that is running can be extended."), 409
-        )
+        message = "Only a dev environment that is running can be extended."
+        raise Refusal(Problem("not_extensible", message), 409)
     job.expires_at = timezone.now() + DevRule.current().lifetime
     job.save(update_fields=["expires_at"])
     lifecycle.note(job, f"Extended by {by} until {local_time(job.expires_at)}.")

@@ -4,9 +4,6 @@ from decimal import Decimal
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-MOST_GPUS = Decimal(1024)
-SHORTEST_HOURS, LONGEST_HOURS = Decimal("0.01"), Decimal(30 * 24)
-
 
 class DevRule(models.Model):
     """The one row that limits dev environments, which the reaper leaves alone."""
@@ -16,14 +13,14 @@ class DevRule(models.Model):
         max_digits=6,
         decimal_places=2,
         default=Decimal(1),
-        validators=[MinValueValidator(0), MaxValueValidator(MOST_GPUS)],
+        validators=[MinValueValidator(0), MaxValueValidator(Decimal(1024))],
         help_text="Of one environment, on all its nodes.",
     )
     lifetime_hours = models.DecimalField(
         max_digits=5,
         decimal_places=2,
         default=Decimal(12),
-        validators=[MinValueValidator(SHORTEST_HOURS), MaxValueValidator(LONGEST_HOURS)],
+        validators=[MinValueValidator(Decimal("0.01")), MaxValueValidator(Decimal(30 * 24))],
         help_text="From when it gets its machines, or from its latest extension.",
     )
 

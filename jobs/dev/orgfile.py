@@ -1,19 +1,17 @@
 """The `dev` key of the organisation file."""
 
-from decimal import Decimal
 from typing import Any
 
 from rest_framework import serializers
 
 from gpuplatform.accounts.orgfile.section import Run, Section
-from jobs.dev.models import LONGEST_HOURS, MOST_GPUS, SHORTEST_HOURS, DevRule
+from jobs.dev.models import DevRule
 
 
-class DevItem(serializers.Serializer[Any]):
-    max_gpus = serializers.DecimalField(6, 2, min_value=Decimal(0), max_value=MOST_GPUS, required=False)
-    lifetime_hours = serializers.DecimalField(
-        5, 2, min_value=SHORTEST_HOURS, max_value=LONGEST_HOURS, required=False
-    )
+class DevItem(serializers.ModelSerializer[DevRule]):
+    class Meta:
+        model = DevRule
+        fields = ["max_gpus", "lifetime_hours"]
 
 
 class DevSection(Section):

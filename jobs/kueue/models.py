@@ -7,12 +7,13 @@ from jobs.catalog.models import Cluster
 from jobs.models import Job
 
 DEFAULT_NAMESPACE = "default"
-SAMPLE_KUBECONFIG = "(sample)"  # of the demo's cluster, which exists nowhere
 MAX_GPUS = 1_000_000
-NAMESPACE_PATTERN = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
+NAMESPACE = RegexValidator(
+    r"\A[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\Z", "Use lower-case letters, digits and hyphens."
+)
 
 
-def unknown_gpu_fault(cluster: Cluster, accelerator: str) -> str | None:
+def unknown_gpu_error(cluster: Cluster, accelerator: str) -> str | None:
     """Kueue's schemas would accept a quota of a type that no node has."""
     known = [*cluster.gpu_types.order_by("id").values_list("accelerator", flat=True), *cluster.routes]
     if accelerator.upper() in (name.upper() for name in known):
@@ -47,9 +48,7 @@ class KubernetesAccess(models.Model):
     namespace = models.CharField(
         max_length=63,
         default=DEFAULT_NAMESPACE,
-        validators=[
-            RegexValidator(rf"\A{NAMESPACE_PATTERN}\Z", "Use lower-case letters, digits and hyphens.")
-        ],
+        validators=[NAMESPACE],
         help_text="Where SkyPilot makes its Pods.",
     )
     kubeconfig = models.CharField(

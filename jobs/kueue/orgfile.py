@@ -10,7 +10,7 @@ from gpuplatform.accounts.orgfile.section import Run, Section
 from gpuplatform.formats.yamlschema import Path
 from jobs.catalog.models import NAME, Cluster, ClusterGpu
 from jobs.kueue.layout import cohorts_of
-from jobs.kueue.models import MAX_GPUS, KubernetesAccess, Quota, unknown_gpu_fault
+from jobs.kueue.models import MAX_GPUS, KubernetesAccess, Quota, unknown_gpu_error
 
 
 class QuotaSection(Section):
@@ -27,14 +27,11 @@ class QuotaSection(Section):
 
     def apply(self, value: dict[str, dict[str, int]], run: Run) -> None:
         team = Team.objects.get(name=run.parent["name"])
-        kept = [
-            quota.pk
-            for cluster_name, quotas in value.items()
-            if (cluster := run.find(Cluster, cluster_name, cluster_name))
-            for accelerator, gpus in quotas.items()
-            if (quota := self._set(team, cluster, accelerator, gpus, run))
-        ]
-        for dropped in team.quotas.exclude(pk__in=kept):
+        kept = []
+        for cluster_name, quotas in value.items():
+            if cluster := run.find(Cluster, cluster_name, cluster_name):
+                kept += [self._set(team, cluster, name, gpus, run) for name, gpus in quotas.items()]
+        for dropped in team.quotas.exclude(pk__in=[quota.pk for quota in kept if quota]):
             run.changed(f"Removed the quota of {dropped}.")
             dropped.delete()
 
@@ -43,34 +40,32 @@ class QuotaSection(Section):
         if not cluster.gpu_types.exists() and not cluster.routes:
             self.untyped.add(cluster.pk)
         gpu = cluster.gpu_types.filter(accelerator__iexact=accelerator).first()
-        if (
-            not gpu
-            and cluster.pk in self.untyped
-            and re.match(NAME.regex, accelerator)
-            and len(accelerator) <= 60
-        ):
-            gpu = run.upsert(
-                ClusterGpu, f"{accelerator} on {cluster}", {"cluster": cluster, "accelerator": accelerator}
-            )
-        if fault := unknown_gpu_fault(cluster, accelerator):
-            run.problem(fault, *at, code="unknown_name")
+        is_valid_name = re.match(NAME.regex, accelerator) and len(accelerator) <= 60
+        if not gpu and cluster.pk in self.untyped and is_valid_name:
+            gpu_type = {"cluster": cluster, "accelerator": accelerator}
+            gpu = run.upsert(ClusterGpu, f"{accelerator} on {cluster}", gpu_type)
+        if error := unknown_gpu_error(cluster, accelerator):
+            run.problem(error, *at, code="unknown_name")
             return None
         label = f"the {accelerator.upper()} quota of team {team} on {cluster}"
         if not run.once(label.replace("the", "The", 1), *at):
             return None
         self.written_at[cluster.pk, accelerator.upper()] = (*run.path, *at)
         held = team.quotas.filter(cluster=cluster, accelerator__iexact=accelerator).first()
-        spelling = held.accelerator if held else gpu.accelerator if gpu else accelerator
-        return run.upsert(
-            Quota, label, {"team": team, "cluster": cluster, "accelerator": spelling}, gpus=gpus
-        )
+        known = held or gpu
+        lookup = {
+            "team": team,
+            "cluster": cluster,
+            "accelerator": known.accelerator if known else accelerator,
+        }
+        return run.upsert(Quota, label, lookup, gpus=gpus)
 
     def finish(self, run: Run) -> None:
         for cluster in Cluster.objects.all():
             for cohort in cohorts_of(cluster):
-                if fault := cohort.overbooking:
+                if error := cohort.overbooking:
                     at = self.written_at.get((cluster.pk, cohort.accelerator.upper()), ("clusters",))
-                    run.problem(f"On {cluster}: {fault}", *at, code="overbooked")
+                    run.problem(f"On {cluster}: {error}", *at, code="overbooked")
 
 
 class AccessItem(serializers.ModelSerializer[KubernetesAccess]):

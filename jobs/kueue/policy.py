@@ -3,7 +3,6 @@ from dataclasses import replace
 from jobs.catalog.models import Cluster
 from jobs.kueue.layout import JOB_SERVICE_ACCOUNT, PRIORITY_LABEL, Cohort, cohort_for
 from jobs.policy.base import Option, Outcome, Plan, Policy, Submission, changed
-from jobs.policy.merge import merge_config
 from jobs.spec.model import Priority
 
 
@@ -19,7 +18,7 @@ class KueuePolicy(Policy):
             return None
         team = plan.cost_owner.team.name
         options: list[Option] = []
-        said: list[str] = []
+        messages: list[str] = []
         warnings: list[str] = []
         for option in plan.options:
             if cluster := clusters.get(option.offer.cluster):
@@ -27,22 +26,18 @@ class KueuePolicy(Policy):
                 cohort = cohort_for(cluster, accelerator) or Cohort(accelerator)
                 is_emergency = plan.priority is Priority.EMERGENCY
                 queue = cohort.emergency_queue if is_emergency else cohort.team_queue(team)
-                said.append(f"On {cluster} it joins queue {queue}.")
+                messages.append(f"On {cluster} it joins queue {queue}.")
                 warnings += _warnings(option, cohort, None if is_emergency else team)
                 option = _queued(option, queue, plan.priority)
             options.append(option)
-        message = " ".join(dict.fromkeys(said))
+        message = " ".join(dict.fromkeys(messages))
         return changed(replace(plan, options=tuple(options)), message, *dict.fromkeys(warnings))
 
 
 def _queued(option: Option, queue: str, priority: Priority) -> Option:
     # A bare queue label would make no pod group, and `resources.priority_class` only writes an annotation.
     settings = {"kueue": {"local_queue_name": queue}, "remote_identity": JOB_SERVICE_ACCOUNT}
-    return replace(
-        option,
-        labels={**option.labels, PRIORITY_LABEL: priority.value},
-        config=merge_config(option.config, {"kubernetes": settings}),
-    )
+    return option.adding(labels={PRIORITY_LABEL: priority.value}, config={"kubernetes": settings})
 
 
 def _warnings(option: Option, cohort: Cohort, team: str | None) -> list[str]:

@@ -1,9 +1,10 @@
 from django.urls import path
 
-from jobs.kueue import views
+from jobs.kueue.views.queues import queues
+from jobs.kueue.views.quotas import quotas
 
 app_name = "kueue"
 urlpatterns = [
-    path("", views.queues, name="queues"),
-    path("<int:cluster_id>/quotas/<str:accelerator>/", views.quotas, name="quotas"),
+    path("", queues, name="queues"),
+    path("<int:cluster_id>/quotas/<str:accelerator>/", quotas, name="quotas"),
 ]

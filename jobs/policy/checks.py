@@ -12,13 +12,13 @@ HINT = "GPUPLATFORM_POLICIES lists classes by dotted path, such as acme.TicketPo
 
 def check_company_policies(**kwargs: Any) -> list[CheckMessage]:
     """A mistake in the setting stops the start, and not the first job."""
-    faults = {path: _fault(path) for path in settings.COMPANY_POLICIES}
+    errors = {path: _error(path) for path in settings.COMPANY_POLICIES}
     return [
-        Error(f"The policy {path} {fault}.", HINT, id="jobs.E001") for path, fault in faults.items() if fault
+        Error(f"The policy {path} {error}.", HINT, id="jobs.E001") for path, error in errors.items() if error
     ]
 
 
-def _fault(path: str) -> str | None:
+def _error(path: str) -> str | None:
     try:
         policy = import_string(path)()
     except (ImportError, TypeError) as error:

@@ -22,13 +22,8 @@ def merge_config(base: Mapping[str, Any], added: Mapping[str, Any]) -> dict[str,
 
 
 def _merge_lists(key: str, old: list[Any], added: list[Any]) -> list[Any]:
-    if (
-        key == "containers"
-        and old
-        and added
-        and isinstance(old[0], Mapping)
-        and isinstance(added[0], Mapping)
-    ):
+    both_have_a_first = all(items and isinstance(items[0], Mapping) for items in (old, added))
+    if key == "containers" and both_have_a_first:
         # The first is the job's own container, whether or not it is named.
         return [merge_config(old[0], added[0]), *_merge_lists("", old[1:], added[1:])]
 

@@ -35,21 +35,26 @@ class _OfJob(serializers.Serializer[Any]):
     evidence = EvidenceSerializer()
 
 
-_OF_JOB = ["job_id", "name", "team", "user", "usd_per_hour", "evidence"]
+_OF_JOB = ["job_id", "name", "team", "user", "usd_per_hour", "evidence", "warned_at"]
+_MEASUREMENT = [
+    "measured_at",
+    "condition",
+    "reason",
+    "mean_utilization",
+    "wasted_gpus",
+    "wasted_usd_per_hour",
+]
 
 
 class WatchSerializer(_OfJob, serializers.ModelSerializer[Watch]):
     mean_utilization = serializers.FloatField(source="mean", allow_null=True)
+    spared = serializers.CharField(source="get_exemption_display", help_text="Why it would not be stopped.")
     wasted_gpus = Count()
     wasted_usd_per_hour = Exact(allow_null=True)
 
     class Meta:
         model = Watch
-        fields = [
-            *_OF_JOB,
-            *("condition", "reason", "spared", "mean_utilization", "wasted_gpus", "wasted_usd_per_hour"),
-            *("measured_at", "warned_at", "stop_at", "snoozed_until", "snooze_reason"),
-        ]
+        fields = [*_OF_JOB, *_MEASUREMENT, "spared", "stop_at", "snoozed_until", "snooze_reason"]
 
 
 class IdleStopSerializer(_OfJob, serializers.ModelSerializer[IdleStop]):
@@ -57,7 +62,7 @@ class IdleStopSerializer(_OfJob, serializers.ModelSerializer[IdleStop]):
 
     class Meta:
         model = IdleStop
-        fields = [*_OF_JOB, "at", "by", "warned_at"]
+        fields = [*_OF_JOB, "at", "by"]
 
 
 class SnoozeSerializer(serializers.Serializer[Any]):

@@ -13,6 +13,7 @@ from costs.reports.forms import Choice, SelectionForm
 from costs.reports.selection import UNATTRIBUTED
 from gpuplatform.api.base import OneOf, Pagination, caller, list_schema
 from jobs.api.serializers import JobSerializer
+from jobs.models import Job
 from reaper import waste
 from reaper.api.serializers import (
     IdleStopSerializer,
@@ -21,7 +22,7 @@ from reaper.api.serializers import (
     WasteSerializer,
     WatchSerializer,
 )
-from reaper.models import IdleStop, Watch
+from reaper.models import CONDITIONS, IdleStop, Watch
 from reaper.rules.decision import Condition
 from reaper.sweep import actions
 
@@ -45,7 +46,7 @@ class Ranked(pagination.PageNumberPagination):
 
 class IdleFilter(serializers.Serializer[Any]):
     condition = OneOf(
-        [*Condition.values, "any"], default=Condition.IDLE.value, help_text="What the last sweep found."
+        [*CONDITIONS, "any"], default=Condition.IDLE.value, help_text="What the last sweep found."
     )
     team = serializers.CharField(required=False, help_text="A team's name.")
 
@@ -62,11 +63,14 @@ class IdleViewSet(viewsets.ReadOnlyModelViewSet[Watch]):
     lookup_value_regex = r"[0-9]{1,18}"
 
     def get_queryset(self) -> QuerySet[Watch]:
-        watches = Watch.objects.visible_to(caller(self.request)).running().ranked()
+        watches = (
+            Watch.objects.running().filter(job__in=Job.objects.visible_to(caller(self.request))).ranked()
+        )
         if self.action == "list":
             wanted = IdleFilter(data=self.request.query_params)
             wanted.is_valid(raise_exception=True)
-            if (condition := wanted.validated_data["condition"]) != "any":
+            condition = wanted.validated_data["condition"]
+            if condition != "any":
                 watches = watches.filter(condition=condition)
             if team := wanted.validated_data.get("team"):
                 watches = watches.filter(job__team__name=team)
@@ -100,7 +104,7 @@ class StopViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[IdleStop]):
     serializer_class = IdleStopSerializer
 
     def get_queryset(self) -> QuerySet[IdleStop]:
-        stops = IdleStop.objects.visible_to(caller(self.request))
+        stops = IdleStop.objects.filter(job__in=Job.objects.visible_to(caller(self.request)))
         return stops.select_related("job__team", "by").defer("job__spec_text")
 
 

@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 
 
 @dataclass(frozen=True)
-class Address:
+class Endpoint:
     url: str = field(repr=False)  # may hold a password
     labels: tuple[tuple[str, str], ...] = ()
 

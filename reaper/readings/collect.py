@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from django.db import transaction
 
 from reaper.models import PrometheusServer, Watch
-from reaper.prometheus.address import Address
+from reaper.prometheus.address import Endpoint
 from reaper.readings import dcgm, prometheus, store
-from reaper.readings.subjects import Subject
+from reaper.readings.running import RunningJob
 
 LAG_SECONDS = 20  # a scrape is stored some time after it is dated
 SLICE_SECONDS = 300  # bounds the size of one answer
@@ -26,47 +26,47 @@ class Collected:
     outages: dict[str, str] = field(default_factory=dict)  # by site
 
 
-def collect(subjects: Sequence[Subject], now: float) -> Collected:
+def collect(running_jobs: Sequence[RunningJob], now: float) -> Collected:
     collected = Collected()
     servers = {row.cluster.name: row for row in PrometheusServer.objects.select_related("cluster")}
-    by_address: dict[Address, list[Subject]] = defaultdict(list)
-    for subject in subjects:
-        if not subject.on_kubernetes:
+    by_endpoint: dict[Endpoint, list[RunningJob]] = defaultdict(list)
+    for running in running_jobs:
+        if not running.on_kubernetes:
             continue
-        server = servers.get(subject.site) or PrometheusServer()
+        server = servers.get(running.site) or PrometheusServer()
         if address := server.address:
-            by_address[address].append(subject)
+            by_endpoint[address].append(running)
         else:
-            collected.unreadable[subject.job.pk] = f"No Prometheus is set for {subject.site}."
+            collected.unreadable[running.job.pk] = f"No Prometheus is set for {running.site}."
 
-    for address, served in by_address.items():
-        names = Counter(subject.job.name_on_cloud for subject in served)
+    for address, served in by_endpoint.items():
+        names = Counter(running.job.name_on_cloud for running in served)
         distinct = []
-        for subject in served:
-            if not subject.job.name_on_cloud:
-                collected.unreadable[subject.job.pk] = "The name of its Pods is not known."
-            elif names[subject.job.name_on_cloud] > 1:
-                collected.unreadable[subject.job.pk] = "Another job's Pods have the same name in Prometheus."
+        for running in served:
+            if not running.job.name_on_cloud:
+                collected.unreadable[running.job.pk] = "The name of its Pods is not known."
+            elif names[running.job.name_on_cloud] > 1:
+                collected.unreadable[running.job.pk] = "Another job's Pods have the same name in Prometheus."
             else:
-                distinct.append(subject)
+                distinct.append(running)
         try:
             _copy(address, distinct, int(now) - LAG_SECONDS)
-        except prometheus.Unreadable as error:
-            for subject in served:
-                reason = f"The Prometheus of {subject.site} {error}."
-                collected.unreadable[subject.job.pk] = collected.outages[subject.site] = reason
+        except prometheus.PrometheusError as error:
+            for running in served:
+                reason = f"The Prometheus of {running.site} {error}."
+                collected.unreadable[running.job.pk] = collected.outages[running.site] = reason
     return collected
 
 
-def _copy(address: Address, subjects: Sequence[Subject], until: int) -> None:
+def _copy(address: Endpoint, running_jobs: Sequence[RunningJob], until: int) -> None:
     wanted = {
-        subject.job.name_on_cloud: dcgm.Wanted(
-            subject.job.pk,
-            _unread_since(subject, until),
-            subject.rule.resolution,
-            subject.attempt.accelerator,
+        running.job.name_on_cloud: dcgm.PodOwner(
+            running.job.pk,
+            _unread_since(running, until),
+            running.rule.resolution,
+            running.attempt.accelerator,
         )
-        for subject in subjects
+        for running in running_jobs
     }
     first = int(min((job.after for job in wanted.values()), default=until))
     for start in range(first, until, SLICE_SECONDS)[:MAX_SLICES]:
@@ -79,9 +79,9 @@ def _copy(address: Address, subjects: Sequence[Subject], until: int) -> None:
             Watch.objects.filter(pk__in=behind).update(read_until=datetime.fromtimestamp(end, UTC))
 
 
-def _unread_since(subject: Subject, until: int) -> float:
+def _unread_since(running: RunningJob, until: int) -> float:
     return max(
-        subject.attempt.started_at.timestamp(),
-        subject.watch.read_until.timestamp() if subject.watch.read_until else 0,
-        until - subject.rule.window - CATCH_UP_SECONDS,
+        running.attempt.started_at.timestamp(),
+        running.watch.read_until.timestamp() if running.watch.read_until else 0,
+        until - running.rule.window - CATCH_UP_SECONDS,
     )

@@ -27,7 +27,7 @@ _WATTS = [
 
 
 @dataclass(frozen=True)
-class Wanted:
+class PodOwner:
     job_id: int
     after: float  # earlier samples are stored already, or belong to an earlier Pod of this name
     resolution: int
@@ -46,7 +46,7 @@ class _Bucket:
 class _Node:
     """One Pod's samples between two times, in buckets that each become a frame."""
 
-    def __init__(self, job: Wanted, name: str, start: int, end: int) -> None:
+    def __init__(self, job: PodOwner, name: str, start: int, end: int) -> None:
         self.job, self.name, self.start = job, name, start
         self.after = max(start, job.after)
         self.width = (end - start) / max(1, round((end - start) / job.resolution))
@@ -78,10 +78,10 @@ class _Node:
 
 
 def frames_from(
-    answers: Iterable[tuple[str, list[RawSeries]]], wanted: Mapping[str, Wanted], start: int, end: int
+    answers: Iterable[tuple[str, list[RawSeries]]], wanted: Mapping[str, PodOwner], start: int, end: int
 ) -> Iterator[Frame]:
     """`wanted` is by the name that a job's Pods begin with."""
-    nodes: dict[tuple[str, str], _Node | None] = {}
+    nodes: dict[tuple[str, str], _Node] = {}
     for metric, answer in answers:
         for series in answer:
             labels = series["metric"]
@@ -93,12 +93,11 @@ def frames_from(
             if key not in nodes:
                 parts = _POD.fullmatch(pod)
                 job = wanted.get(parts[1]) if parts else None
-                nodes[key] = (
-                    _Node(job, f"{parts[2]} {host}".strip()[:120], start, end) if parts and job else None
-                )
-            if node := nodes[key]:
+                if parts and job:
+                    nodes[key] = _Node(job, f"{parts[2]} {host}".strip()[:120], start, end)
+            if node := nodes.get(key):
                 node.add(metric, series)
-    for node in filter(None, nodes.values()):
+    for node in nodes.values():
         yield from node.frames()
 
 

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 import requests
 
-from reaper.prometheus.address import Address
+from reaper.prometheus.address import Endpoint
 
 TIMEOUT = (5, 30)
 
@@ -17,12 +17,12 @@ class RawSeries(TypedDict):
     values: list[tuple[float, str]]
 
 
-class Unreadable(Exception):
+class PrometheusError(Exception):
     """Ends the sentence "Prometheus ...". It never holds the address, which may hold a password."""
 
 
 def samples_of_each(
-    address: Address, metrics: Sequence[str], start: int, end: int
+    address: Endpoint, metrics: Sequence[str], start: int, end: int
 ) -> Iterator[tuple[str, list[RawSeries]]]:
     """The server works on the next metric while the caller reads this one."""
     with ThreadPoolExecutor(max_workers=1) as pool:
@@ -30,15 +30,15 @@ def samples_of_each(
         yield from zip(metrics, map(_series_in, responses), strict=True)
 
 
-def _ask(address: Address, metric: str, start: int, end: int) -> requests.Response:
+def _ask(address: Endpoint, metric: str, start: int, end: int) -> requests.Response:
     matchers = ",".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in address.labels)
     query = {"query": f"{metric}{{{matchers}}}[{end - start}s]", "time": str(end)}
     try:
         response = requests.get(f"{address.url.rstrip('/')}/api/v1/query", query, timeout=TIMEOUT)
     except requests.RequestException:
-        raise Unreadable("does not answer") from None
+        raise PrometheusError("does not answer") from None
     if response.status_code != 200:
-        raise Unreadable(f"answers with status {response.status_code}")
+        raise PrometheusError(f"answers with status {response.status_code}")
     return response
 
 
@@ -47,7 +47,7 @@ def _series_in(response: requests.Response) -> list[RawSeries]:
         reply = json.loads(response.content)
         # A partial failure is a 200 too, and what it leaves out may be the busy part.
         if reply.get("warnings"):
-            raise Unreadable("warns that its answer may be partial")
+            raise PrometheusError("warns that its answer may be partial")
         return [RawSeries(metric=one["metric"], values=one["values"]) for one in reply["data"]["result"]]
     except (ValueError, LookupError, TypeError, AttributeError):
-        raise Unreadable("answers with something that is not a query result") from None
+        raise PrometheusError("answers with something that is not a query result") from None

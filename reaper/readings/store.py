@@ -79,7 +79,9 @@ def _unpack(blocks: Mapping[tuple[str, str], list[tuple[int, bytes]]]) -> Gpus:
         names = joined.split(",")
         width = 2 + 2 * len(names)
         table = np.frombuffer(b"".join(frames for _, frames in hours), np.uint8).reshape(-1, width).T
-        starts = np.repeat([float(hour * HOUR) for hour, _ in hours], [len(f) // width for _, f in hours])
+        starts = np.repeat(
+            [float(hour * HOUR) for hour, _ in hours], [len(data) // width for _, data in hours]
+        )
         times = starts + table[0] + table[1] * 256.0
         percents = np.ascontiguousarray(table[2:]) / _STEPS
         for name, use, power in zip(names, percents, percents[len(names) :], strict=False):

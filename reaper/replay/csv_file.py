@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from gpuplatform.core.progress import Progress, silent
+from gpuplatform.core.progress import progress_bar
 from gpuplatform.formats.csvfiles import Cell, Column, Table
 from reaper.replay.simulation import Replay, replay
 from reaper.rules.decision import Condition, assess
@@ -15,7 +15,6 @@ from reaper.rules.series import Gpu, Series
 _NO_READING = ("", "nan", "n/a", "[n/a]", "#n/a", "na", "null", "none", "[not supported]", "inf", "+inf")
 # DCGM marks a missing value with a number from here up.
 _FIRST_SENTINEL = 0x7FFFFFF0
-_LINES_PER_REPORT = 10_000
 COLUMNS = [
     Column("job", required=True, aliases=("job_id",)),
     Column("gpu", required=True),
@@ -33,28 +32,27 @@ class _Job:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ReplayedJob:
     job: str
     verdict: str
     replay: Replay
 
 
 class Recording:
-    def __init__(self, data: bytes, progress: Progress = silent) -> None:
+    def __init__(self, data: bytes) -> None:
         self.jobs: dict[str, _Job] = {}
         self.highest = 0.0
         self.has_fractions = False
         table = Table(data, COLUMNS)
-        lines = table.line_count
-        for line, (name, gpu, moment, number) in table:
-            if line % _LINES_PER_REPORT == 0:
-                progress("Reading lines", line, lines)
+        rows = progress_bar(table, desc="Reading lines", total=table.line_count)
+        for line, (name, gpu, moment, number) in rows:
             at = moment.timestamp()
             job = self.jobs.get(name) or self.jobs.setdefault(name, _Job(at, at))
             job.first, job.last = min(job.first, at), max(job.last, at)
             readings = job.readings[gpu]
-            if number is None or (use := float(number)) >= _FIRST_SENTINEL:
+            if number is None or number >= _FIRST_SENTINEL:
                 continue
+            use = float(number)
             if not 0 <= use <= 100:
                 table.reject(line, "utilization", f"utilization {number} is not a percentage from 0 to 100.")
             readings.extend((at, use))
@@ -66,9 +64,8 @@ class Recording:
         """Read as percent, a scale of 0 to 1 would make every job idle."""
         return self.has_fractions and self.highest <= 1
 
-    def outcomes(self, rule: Rule, scale: float = 1, progress: Progress = silent) -> Iterator[Outcome]:
-        for done, (name, job) in enumerate(self.jobs.items()):
-            progress("Replaying jobs", done, len(self.jobs))
+    def replay_jobs(self, rule: Rule, scale: float = 1) -> Iterator[ReplayedJob]:
+        for name, job in progress_bar(self.jobs.items(), desc="Replaying jobs"):
             gpus = {
                 gpu: Gpu(Series.of(readings[::2], [use * scale for use in readings[1::2]]))
                 for gpu, readings in job.readings.items()
@@ -82,10 +79,10 @@ class Recording:
                 verdict = "unknown"
             else:
                 verdict = "keep"
-            yield Outcome(name, verdict, result)
+            yield ReplayedJob(name, verdict, result)
 
     @staticmethod
     def _ends_unknown(gpus: dict[str, Gpu], job: _Job, rule: Rule) -> bool:
-        finding = assess(gpus, len(gpus), job.first, job.last, rule)
-        has_gap = any(gpu.longest_gap > rule.max_gap for gpu in finding.gpus)
-        return finding.condition == Condition.UNKNOWN or has_gap or not finding.gpus
+        assessment = assess(gpus, len(gpus), job.first, job.last, rule)
+        has_gap = any(gpu.longest_gap > rule.max_gap for gpu in assessment.gpus)
+        return assessment.condition == Condition.UNKNOWN or has_gap or not assessment.gpus

@@ -12,13 +12,13 @@ from django.utils import timezone
 
 from gpuplatform.core.bulk import batches
 from jobs.models import Attempt
+from reaper.exemptions import rule_for
 from reaper.readings import store
-from reaper.readings.subjects import gpus_held
+from reaper.readings.running import gpus_held
 from reaper.replay.simulation import replay
 from reaper.rules.decision import busy_again_after
-from reaper.rules.exemptions import rule_for
 from reaper.rules.series import Gpus
-from reaper.team_rules import Rules
+from reaper.team_rules import TeamRules
 
 SPAN = timedelta(days=7)
 MAX_SECONDS = 20  # it runs in a web request, which a proxy would cut off
@@ -45,7 +45,7 @@ class Trial:
         return sum(stop.busy_again for stop in self.stops)
 
 
-def try_rules(rules: Rules, team_id: int | None = None) -> Trial:
+def try_rules(rules: TeamRules, team_id: int | None = None) -> Trial:
     """Snoozes, the cap and the brake are left out: they depend on what people and other jobs would do."""
     now, deadline = timezone.now(), time.monotonic() + MAX_SECONDS
     attempts = Attempt.objects.filter(Q(ended_at=None) | Q(ended_at__gt=now - SPAN), gpus__gt=0)
@@ -55,10 +55,9 @@ def try_rules(rules: Rules, team_id: int | None = None) -> Trial:
 
     trial = Trial(untried_jobs=len(job_ids))
     longest = max(rule.window for rule in [rules.default, *map(rules.of, rules.overrides)])
+    start = (now - SPAN).timestamp() - longest
     with suppress(TimeoutError):
-        for own, gpus in _with_readings(
-            attempts, job_ids, (now - SPAN).timestamp() - longest, now.timestamp()
-        ):
+        for own, gpus in _with_readings(attempts, job_ids, start, now.timestamp()):
             if time.monotonic() > deadline:
                 break
             if gpus:
@@ -81,7 +80,7 @@ def _with_readings(
 
 
 def _try_job(
-    trial: Trial, attempts: list[Attempt], gpus: Gpus, rules: Rules, now: datetime, deadline: float
+    trial: Trial, attempts: list[Attempt], gpus: Gpus, rules: TeamRules, now: datetime, deadline: float
 ) -> None:
     was_warned, since = False, (now - SPAN).timestamp()
     for attempt in attempts:

@@ -1,12 +1,9 @@
-"""The reaper's verdict. Pure: the sweep, the trial of a rule and `replay_idle` all decide here."""
+"""Whether a job is idle, and what follows. The sweep, a trial and `replay_idle` all decide here."""
 
 import math
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 
-from django.db import models
-
-from gpuplatform.web.templatetags.ui import duration
 from reaper.rules.rule import Mode, Rule, minutes
 from reaper.rules.series import Floats, Gpu, Gpus
 
@@ -16,11 +13,11 @@ HUNG_USE, HUNG_POWER = 95, 30
 WORKING_POWER = 60
 
 
-class Condition(models.TextChoices):
+class Condition(StrEnum):
     IDLE = "idle"
-    PARTIAL = "partial", "Partly used"
-    HUNG = "hung", "Probably hung"
-    UNKNOWN = "unknown", "Unmonitored"
+    PARTIAL = "partial"
+    HUNG = "hung"
+    UNKNOWN = "unknown"
     STARTING = "starting"
     BUSY = "busy"
 
@@ -37,45 +34,49 @@ class GpuSummary:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Assessment:
     condition: Condition
     reason: str
     gpus: tuple[GpuSummary, ...] = ()
     wasted_share: float = 0  # of the job's GPUs
-    stirring: bool = False  # idle on average, but at work this minute
+    active_now: bool = False  # idle on average, but at work this minute
+    no_readings: bool = False
 
     @property
     def mean(self) -> float | None:
         return sum(gpu.mean for gpu in self.gpus) / len(self.gpus) if self.gpus else None
 
 
-NO_METRICS = "No GPU metrics have arrived."
+NO_READINGS = Assessment(Condition.UNKNOWN, "No GPU metrics have arrived.", no_readings=True)
 
 
-def assess(gpus: Gpus, held: int, started: float, now: float, rule: Rule) -> Finding:
+def assess(gpus: Gpus, held: int, started: float, now: float, rule: Rule) -> Assessment:
     """What the readings say of an attempt that has held `held` GPUs since `started`."""
     start = max(started, now - rule.window)
-    seen = tuple(found for name, gpu in gpus.items() if (found := _summarise(name, gpu, start, now, rule)))
+    summaries = [_summarise(name, gpu, start, now, rule) for name, gpu in gpus.items()]
+    seen = tuple(filter(None, summaries))
     if not seen and now - started > rule.max_gap:
-        return Finding(Condition.UNKNOWN, NO_METRICS)
+        return NO_READINGS
     if now - rule.window < started + rule.startup:
         reason = f"It is judged once it has run for {minutes(rule.startup_minutes + rule.window_minutes)}."
-        return Finding(Condition.STARTING, reason, seen)
-    if doubt := _doubt(seen, held, rule):
-        return Finding(Condition.UNKNOWN, doubt, seen)
+        return Assessment(Condition.STARTING, reason, seen)
+    if not seen:
+        return NO_READINGS
+    if reason := _unreliable_reason(seen, held, rule):
+        return Assessment(Condition.UNKNOWN, reason, seen)
 
     idle = [gpu for gpu in seen if max(gpu.mean, gpu.recent) < rule.threshold]
     if len(idle) == len(seen):
-        stirring = any(gpu.latest >= rule.threshold for gpu in seen)
+        active_now = any(gpu.latest >= rule.threshold for gpu in seen)
         subject = "Its GPU" if len(seen) == 1 else f"Each of its {len(seen)} GPUs"
-        return Finding(Condition.IDLE, f"{subject} averaged {rule}.", seen, 1, stirring)
+        return Assessment(Condition.IDLE, f"{subject} averaged {rule}.", seen, 1, active_now)
     if powers := _hung_powers([gpu for gpu in seen if gpu not in idle]):
         reason = f"Full utilisation at {max(powers):.0f}% of the power limit, as when a collective waits."
-        return Finding(Condition.HUNG, reason, seen, 1)
+        return Assessment(Condition.HUNG, reason, seen, 1)
     if idle:
         reason = f"{len(idle)} of its {len(seen)} GPUs averaged {rule}."
-        return Finding(Condition.PARTIAL, reason, seen, len(idle) / len(seen))
-    return Finding(Condition.BUSY, "Its GPUs are at work.", seen)
+        return Assessment(Condition.PARTIAL, reason, seen, len(idle) / len(seen))
+    return Assessment(Condition.BUSY, "Its GPUs are at work.", seen)
 
 
 def _summarise(name: str, gpu: Gpu, start: float, now: float, rule: Rule) -> GpuSummary | None:
@@ -96,15 +97,12 @@ def _longest_gap(times: Floats, start: float, end: float) -> float:
     return float(max(times[0] - start, end - times[-1], (times[1:] - times[:-1]).max(initial=0)))
 
 
-def _doubt(seen: tuple[GpuSummary, ...], held: int, rule: Rule) -> str:
-    """Why the readings cannot be trusted, if so."""
-    if not seen:
-        return NO_METRICS
+def _unreliable_reason(seen: tuple[GpuSummary, ...], held: int, rule: Rule) -> str:
     if len(seen) < held:
         return f"Only {len(seen)} of its {held} GPUs report."
     for gpu in seen:
         if gpu.longest_gap > rule.max_gap or gpu.readings < 2:
-            return f"{gpu.name} has no reading for {duration(int(gpu.longest_gap))} of the window."
+            return f"{gpu.name} has no reading for {minutes(round(gpu.longest_gap / 60, 1))} of the window."
         if gpu.mean < 1 and (gpu.power or 0) >= WORKING_POWER:
             return f"{gpu.name} reads no use while it draws {gpu.power:.0f}% of its power limit."
     return ""
@@ -126,7 +124,8 @@ def busy_again_after(gpus: Gpus, moment: float, ended: float, rule: Rule) -> boo
 def stayed_idle(gpus: Gpus, started: float, since: float, now: float, rule: Rule) -> bool:
     """Whether the readings from `since` on have no gap, and show no return to work."""
     start = max(started, since - rule.max_gap)
-    readings = [times for gpu in gpus.values() if len(times := gpu.use.times_in(start, now))]
+    each_gpu = (gpu.use.times_in(start, now) for gpu in gpus.values())
+    readings = [times for times in each_gpu if len(times)]
     has_gap = any(_longest_gap(times, start, now) > rule.max_gap for times in readings)
     return bool(readings) and not has_gap and not busy_again_after(gpus, since, now, rule)
 
@@ -144,11 +143,11 @@ class Step(Enum):
     STOP = auto()
 
 
-def next_step(finding: Finding, warned: Warned | None, now: float, rule: Rule) -> Step:
+def next_step(assessment: Assessment, warned: Warned | None, now: float, rule: Rule) -> Step:
     """`rule` is the job's own: an exempt job comes with mode `off`, and one that is spared with `warn`."""
-    if rule.mode == Mode.OFF or finding.condition != Condition.IDLE:
+    if rule.mode == Mode.OFF or assessment.condition != Condition.IDLE:
         return Step.CLEAR if warned else Step.NONE
-    if finding.stirring:
+    if assessment.active_now:
         return Step.NONE
     # Nobody is stopped on a warning that said otherwise.
     if warned is None or (warned.stop_at is not None) != (rule.mode == Mode.STOP):

@@ -1,4 +1,4 @@
-"""What a finding rests on, as pages show it and the audit log keeps it."""
+"""What an assessment rests on, as pages show it and the audit log keeps it."""
 
 import math
 from dataclasses import asdict
@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from reaper.rules.decision import Finding
+from reaper.rules.decision import Assessment
 from reaper.rules.rule import Rule
 from reaper.rules.series import Gpus
 
 SPARK_POINTS = 30
 
 
-def evidence_of(finding: Finding, gpus: Gpus, rule: Rule, now: float) -> dict[str, Any]:
+def evidence_of(assessment: Assessment, gpus: Gpus, rule: Rule, now: float) -> dict[str, Any]:
     return {
-        "condition": finding.condition.value,
-        "reason": finding.reason,
+        "condition": assessment.condition.value,
+        "reason": assessment.reason,
         "rule": asdict(rule),
         "window_start": _iso(now - rule.window),
         "window_end": _iso(now),
@@ -29,7 +29,7 @@ def evidence_of(finding: Finding, gpus: Gpus, rule: Rule, now: float) -> dict[st
                 "longest_gap_seconds": round(gpu.longest_gap),
                 "power": None if gpu.power is None else round(gpu.power),
             }
-            for gpu in finding.gpus
+            for gpu in assessment.gpus
         ],
         "sparkline": _sparkline(gpus, rule, now),
     }

@@ -1,8 +1,7 @@
 """When a job counts as idle, and what then happens to it."""
 
 from dataclasses import dataclass, fields
-
-from django.db import models
+from enum import StrEnum
 
 MAX_GAP_SECONDS = 300
 
@@ -15,7 +14,7 @@ LIMITS = {
 }
 
 
-class Mode(models.TextChoices):
+class Mode(StrEnum):
     OFF = "off"
     WARN = "warn"
     STOP = "stop"

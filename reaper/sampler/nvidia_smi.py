@@ -30,14 +30,17 @@ def parse(output: str, visible: str = "") -> Report:
         index, uuid = cells[:2]
         if int(index) >= MAX_GPUS or (ours and index not in ours and uuid not in ours):
             continue
-        percent, watts, limit = (
-            float(found[1]) if (found := _NUMBER.fullmatch(c)) else None for c in cells[2:]
-        )
+        percent, watts, limit = map(_number, cells[2:])
         if percent is not None and percent <= 100:
             use[index].append(percent)
         if watts is not None and limit:
             power[index].append(100 * watts / limit)
     return Report(_means(use), _means(power))
+
+
+def _number(cell: str) -> float | None:
+    found = _NUMBER.fullmatch(cell)
+    return float(found[1]) if found else None
 
 
 def _means(readings: dict[str, list[float]]) -> dict[str, float]:

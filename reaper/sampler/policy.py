@@ -25,14 +25,7 @@ class SamplerPolicy(Policy):
         # Before setup and before run, as `sky exec` has no setup. And on every option, as fallbacks share
         # one task.
         start = {"sampler": script(settings.PUBLIC_URL + reverse("api-reaper-readings"))}
-        options = tuple(
-            replace(
-                option,
-                before_setup={**option.before_setup, **start},
-                before_run={**option.before_run, **start},
-            )
-            for option in plan.options
-        )
+        options = tuple(option.adding(before_setup=start, before_run=start) for option in plan.options)
         spec = plan.spec
         if token := _token(plan, submission):
             spec = replace(spec, secrets={**spec.secrets, VARIABLE: token})

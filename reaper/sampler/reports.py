@@ -15,7 +15,7 @@ from reaper.models import Watch
 from reaper.readings import store
 from reaper.sampler import nvidia_smi
 from reaper.sampler.tokens import Token, job_of
-from reaper.team_rules import Rules
+from reaper.team_rules import TeamRules
 
 MAX_BYTES = 256 * 1024
 _UNTIL_DISCOVERED = 15
@@ -30,18 +30,18 @@ def receive(request: HttpRequest) -> HttpResponse:
         return _reply("stop", 401)
     if len(request.body) > MAX_BYTES:
         return _reply(f"A report holds at most {MAX_BYTES} bytes.", 413)
-    said = request.POST
-    cluster, cloud = _cluster_and_cloud(said.get("cluster", ""))
+    form = request.POST
+    cluster, cloud = _cluster_and_cloud(form.get("cluster", ""))
     if cloud == "Kubernetes":
         # It came along for a fallback elsewhere. Prometheus has these GPUs, and they must not count twice.
         return _reply("stop")
-    job = job_of(token, cluster, _word(said.get("managed_job", "")))
+    job = job_of(token, cluster, _word(form.get("managed_job", "")))
     if job is None:
         return _reply(_UNTIL_DISCOVERED, 202)
     if not job.is_live:
         return _reply("stop", 410)
-    _record(job, _word(said.get("node", "")), said.get("readings", ""), said.get("visible", ""))
-    return _reply(Rules.saved().of(job.team_id).resolution)
+    _record(job, _word(form.get("node", "")), form.get("readings", ""), form.get("visible", ""))
+    return _reply(TeamRules.saved().of(job.team_id).resolution)
 
 
 def _record(job: Job, node: str, output: str, visible: str) -> None:

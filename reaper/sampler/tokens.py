@@ -48,12 +48,10 @@ def job_of(token: Token, cluster: str, managed_job: str) -> Job | None:
     if claimed := own.filter(pk__in=SamplerClaim.objects.filter(nonce=token.nonce).values("job")).first():
         return claimed
     job = _claimable(token, cluster, managed_job, own.live()).order_by("-id").first()
-    if (
-        job
-        and SamplerClaim.objects.get_or_create(nonce=token.nonce, defaults={"job": job})[0].job_id == job.pk
-    ):
-        return job
-    return None
+    if job is None:
+        return None
+    claim, _ = SamplerClaim.objects.get_or_create(nonce=token.nonce, defaults={"job": job})
+    return job if claim.job_id == job.pk else None
 
 
 def _claimable(token: Token, cluster: str, managed_job: str, own: JobQuerySet) -> JobQuerySet:

@@ -14,11 +14,11 @@ from gpuplatform.notifications.outbox import notify
 from jobs import access, lifecycle, status_text
 from jobs.models import Attempt, Job
 from jobs.states import State, StopReason
-from reaper.models import IdleStop, ReaperSettings, Watch
+from reaper.exemptions import rule_for
+from reaper.models import Exemption, IdleStop, ReaperSettings, Watch
 from reaper.rules.decision import Condition, warning_at
-from reaper.rules.exemptions import rule_for
 from reaper.rules.rule import Mode, Rule
-from reaper.team_rules import Rules
+from reaper.team_rules import TeamRules
 
 SNOOZE_REFUSAL = "Only a job's submitter, its team's leads and admins can snooze it."
 WASTEFUL = (Condition.IDLE, Condition.PARTIAL, Condition.HUNG)
@@ -45,7 +45,7 @@ def warn(job: Job, rule: Rule) -> None:
     )
     lifecycle.note(job, f"Warned as idle. {watch.reason} {outlook}")
     audit(None, "reaper.warn", str(job), stop_at=watch.stop_at, evidence=watch.evidence)
-    _tell(job, "reaper.warning", f"{job.name} is idle", f"{watch.reason} {_cost(watch, 'costs')} {outlook}")
+    _notify(job, "reaper.warning", f"{job.name} is idle", f"{watch.reason} {_cost(watch, 'costs')} {outlook}")
 
 
 @transaction.atomic
@@ -59,7 +59,7 @@ def reap(attempt: Attempt, warned_at: datetime | None) -> bool:
     """Stop a job on the warning that the sweep saw. A sweep is slow, so what it saw may have changed."""
     job = attempt.job
     watch = _locked(job)
-    rule, _ = rule_for(job, Rules.saved().of(job.team_id), watch.snoozed_until, timezone.now())
+    rule, _ = rule_for(job, TeamRules.saved().of(job.team_id), watch.snoozed_until, timezone.now())
     is_due = rule.mode == Mode.STOP and watch.warned_at == warned_at
     return is_due and job.attempts.filter(pk=attempt.pk, ended_at=None).exists() and _stop(job, watch, None)
 
@@ -74,22 +74,15 @@ def stop_now(job: Job, by: User) -> bool:
 
 
 def _stop(job: Job, watch: Watch, by: User | None) -> bool:
-    detail = f"Stopped {f'by {by.username} ' if by else ''}as idle. {watch.reason}"
+    stopped = f"Stopped by {by.username}" if by else "Stopped"
+    detail = f"{stopped} as idle. {watch.reason}"
     if not lifecycle.request_stop(job, StopReason.IDLE, by=by, detail=detail):
         return False
-    IdleStop.objects.create(
-        job=job, by=by, warned_at=watch.warned_at, usd_per_hour=watch.usd_per_hour, evidence=watch.evidence
-    )
-    audit(
-        by,
-        "reaper.stop",
-        str(job),
-        warned_at=watch.warned_at,
-        usd_per_hour=watch.usd_per_hour,
-        evidence=watch.evidence,
-    )
+    grounds = {"warned_at": watch.warned_at, "usd_per_hour": watch.usd_per_hour, "evidence": watch.evidence}
+    IdleStop.objects.create(job=job, by=by, **grounds)
+    audit(by, "reaper.stop", str(job), **grounds)
     if by is None or by.pk != job.user_id:
-        _tell(job, "reaper.stop", f"{job.name} was stopped as idle", f"{detail} {_cost(watch, 'cost')}")
+        _notify(job, "reaper.stop", f"{job.name} was stopped as idle", f"{detail} {_cost(watch, 'cost')}")
     return True
 
 
@@ -105,8 +98,8 @@ def snooze(job: Job, by: User, hours: float, reason: str) -> Watch:
         raise Refusal(Problem("too_late", f"{job.name} has ended or is being stopped."), status=409)
     watch.snoozed_until, watch.snooze_reason = timezone.now() + timedelta(hours=hours), reason
     watch.warned_at = watch.stop_at = None
-    watch.spared = "Snoozed"
-    watch.save(update_fields=["snoozed_until", "snooze_reason", "warned_at", "stop_at", "spared"])
+    watch.exemption = Exemption.SNOOZED
+    watch.save(update_fields=["snoozed_until", "snooze_reason", "warned_at", "stop_at", "exemption"])
     lifecycle.note(
         job, f"{by.username} snoozed the reaper until {status_text.local_time(watch.snoozed_until)}: {reason}"
     )
@@ -119,13 +112,13 @@ def end_snooze(job: Job, by: User) -> None:
     require(access.may_stop(by, job), SNOOZE_REFUSAL)
     watch = _locked(job)
     if watch.is_snoozed:
-        watch.snoozed_until, watch.snooze_reason, watch.spared = None, "", ""
-        watch.save(update_fields=["snoozed_until", "snooze_reason", "spared"])
+        watch.snoozed_until, watch.snooze_reason, watch.exemption = None, "", ""
+        watch.save(update_fields=["snoozed_until", "snooze_reason", "exemption"])
         lifecycle.note(job, f"{by.username} ended the snooze.")
         audit(by, "reaper.unsnooze", str(job))
 
 
-def _tell(job: Job, kind: str, title: str, body: str) -> None:
+def _notify(job: Job, kind: str, title: str, body: str) -> None:
     """The submitter; where there is none to tell, the team's leads or else the admins."""
     active = User.objects.filter(is_active=True)
     to = (

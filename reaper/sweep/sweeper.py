@@ -11,61 +11,60 @@ from django.utils import timezone
 from gpuplatform.core.money import to_micro
 from jobs import status_text
 from jobs.states import ENDED
-from reaper.models import IdleStop, ReaperSettings, Watch
+from reaper.exemptions import rule_for
+from reaper.models import Exemption, IdleStop, ReaperSettings, Watch
 from reaper.readings import store
 from reaper.readings.collect import collect
-from reaper.readings.subjects import Subject, gpus_held, running_subjects
+from reaper.readings.running import RunningJob, gpus_held, running_gpu_jobs
 from reaper.rules.brake import braked_sites
-from reaper.rules.decision import NO_METRICS, Condition, Finding, Step, Warned, assess, next_step, stayed_idle
+from reaper.rules.decision import Assessment, Condition, Step, Warned, assess, next_step, stayed_idle
 from reaper.rules.evidence import evidence_of
-from reaper.rules.exemptions import rule_for
 from reaper.rules.rule import Mode, Rule
 from reaper.rules.series import Gpus
 from reaper.sweep import actions
 from reaper.sweep.alarms import set_alarms
 
-_MEASUREMENTS = [
-    *("measured_at", "condition", "reason", "spared", "mean", "evidence"),
-    *("usd_per_hour", "wasted_usd_per_hour", "wasted_gpus"),
-]
+# The rest of a watch belongs to others, such as a snooze that comes while the sweep runs.
+_MEASURED_FIELDS = ["measured_at", "condition", "reason", "exemption", "mean", "evidence"]
+_MONEY_FIELDS = ["usd_per_hour", "wasted_usd_per_hour", "wasted_gpus"]
 
 
 @dataclass(frozen=True)
-class Case:
-    subject: Subject
-    finding: Finding
+class Measurement:
+    running: RunningJob
+    assessment: Assessment
     rule: Rule  # after the job's exemptions
-    blind: bool  # a source failed this round, which neither confirms nor lifts a warning
+    source_failed: bool  # which neither confirms nor lifts a warning
 
 
 def sweep() -> None:
     Watch.objects.filter(job__state__in=ENDED).delete()
-    subjects = running_subjects()
-    collected = collect(subjects, timezone.now().timestamp())
+    running_jobs = running_gpu_jobs()
+    collected = collect(running_jobs, timezone.now().timestamp())
     now = timezone.now()
-    cases = [
-        _measure(subject, gpus, collected.unreadable.get(subject.job.pk), now)
-        for subject, gpus in _with_readings(subjects, now.timestamp())
+    measurements = [
+        _measure(running, gpus, collected.unreadable.get(running.job.pk), now)
+        for running, gpus in _with_readings(running_jobs, now.timestamp())
     ]
     limits = ReaperSettings.current()
     # Dev environments read zero all day, and so say nothing about the metrics.
-    telling = [(case.subject.site, case.finding) for case in cases if not case.subject.job.is_dev]
-    braked = braked_sites(telling, limits.brake_jobs)
-    for case in cases:
-        if case.subject.site in braked and case.rule.mode != Mode.OFF:
-            case.subject.watch.spared = "Held by the brake"
+    by_site = [(each.running.site, each.assessment) for each in measurements if not each.running.job.is_dev]
+    braked = braked_sites(by_site, limits.brake_jobs)
+    for each in measurements:
+        if each.running.site in braked and each.rule.mode != Mode.OFF:
+            each.running.watch.exemption = Exemption.BRAKE
     Watch.objects.bulk_create(
-        [case.subject.watch for case in cases],
+        [each.running.watch for each in measurements],
         batch_size=500,
         update_conflicts=True,
         unique_fields=["job"],
-        update_fields=_MEASUREMENTS,
+        update_fields=_MEASURED_FIELDS + _MONEY_FIELDS,
     )
 
-    due = [case for case in cases if _act_short_of_stopping(case, case.subject.site in braked, now)]
+    due = [each for each in measurements if _warn_or_clear(each, each.running.site in braked, now)]
     held_back = _stop_costliest(due, limits.max_stops_per_sweep, now)
 
-    in_force = {case.subject.site for case in cases if case.rule.mode != Mode.OFF}
+    in_force = {each.running.site for each in measurements if each.rule.mode != Mode.OFF}
     alarms = {f"brake:{site}": message for site, message in braked.items() if site in in_force}
     for site, reason in collected.outages.items():
         alarms[f"prometheus:{site}"] = f"{reason} No job there is warned or stopped until that ends."
@@ -78,80 +77,84 @@ def sweep() -> None:
     set_alarms(alarms, now)
 
 
-def _with_readings(subjects: Sequence[Subject], now: float) -> Iterator[tuple[Subject, Gpus]]:
-    by_window: dict[float, dict[int, Subject]] = defaultdict(dict)
-    for subject in subjects:
-        by_window[subject.rule.window][subject.job.pk] = subject
+def _with_readings(running_jobs: Sequence[RunningJob], now: float) -> Iterator[tuple[RunningJob, Gpus]]:
+    by_window: dict[float, dict[int, RunningJob]] = defaultdict(dict)
+    for running in running_jobs:
+        by_window[running.rule.window][running.job.pk] = running
     for window, group in by_window.items():
         for job_id, gpus in store.load(list(group), now - window, now):
             yield group[job_id], gpus
 
 
-def _measure(subject: Subject, gpus: Gpus, unreadable: str | None, now: datetime) -> Case:
-    """Fills in the subject's watch, without saving it."""
-    job, attempt, watch = subject.job, subject.attempt, subject.watch
-    finding = (
-        Finding(Condition.UNKNOWN, unreadable)
-        if unreadable
-        else assess(gpus, gpus_held(attempt), attempt.started_at.timestamp(), now.timestamp(), subject.rule)
-    )
-    rule, watch.spared = rule_for(job, subject.rule, watch.snoozed_until, now)
+def _measure(running: RunningJob, gpus: Gpus, unreadable: str | None, now: datetime) -> Measurement:
+    """Fills in the running's watch, without saving it."""
+    job, attempt, watch = running.job, running.attempt, running.watch
+    if unreadable:
+        assessment = Assessment(Condition.UNKNOWN, unreadable)
+    else:
+        started = attempt.started_at.timestamp()
+        assessment = assess(gpus, gpus_held(attempt), started, now.timestamp(), running.rule)
+    rule, watch.exemption = rule_for(job, running.rule, watch.snoozed_until, now)
     # It may have been recovered unseen, and be starting up again.
     out_of_date = status_text.is_stale(job)
-    if out_of_date and not watch.spared:
-        watch.spared = "Held: its state is out of date"
-    watch.measured_at, watch.condition, watch.mean = now, finding.condition, finding.mean
-    watch.reason = finding.reason
-    if finding.reason == NO_METRICS:
-        missing = (
-            "Prometheus has no recent series for its Pods." if subject.on_kubernetes else watch.sampler_note
-        )
-        watch.reason = missing or NO_METRICS
-    share, rate = Decimal(finding.wasted_share), attempt.usd_per_hour
+    if out_of_date and not watch.exemption:
+        watch.exemption = Exemption.STALE
+    watch.measured_at, watch.condition, watch.mean = now, assessment.condition, assessment.mean
+    watch.reason = assessment.reason
+    if assessment.no_readings and running.on_kubernetes:
+        watch.reason = "Prometheus has no recent series for its Pods."
+    elif assessment.no_readings and watch.sampler_note:
+        watch.reason = watch.sampler_note
+    share, rate = Decimal(assessment.wasted_share), attempt.usd_per_hour
     watch.usd_per_hour, watch.wasted_gpus = rate, round(attempt.gpus * share, 4)
     watch.wasted_usd_per_hour = None if rate is None else to_micro(rate * share)
-    unremarkable = finding.condition in (Condition.BUSY, Condition.STARTING)
-    watch.evidence = {} if unremarkable else evidence_of(finding, gpus, subject.rule, now.timestamp())
-    return Case(subject, finding, rule, blind=bool(unreadable) or out_of_date)
+    unremarkable = assessment.condition in (Condition.BUSY, Condition.STARTING)
+    watch.evidence = {} if unremarkable else evidence_of(assessment, gpus, running.rule, now.timestamp())
+    return Measurement(running, assessment, rule, source_failed=bool(unreadable) or out_of_date)
 
 
-def _act_short_of_stopping(case: Case, braked: bool, now: datetime) -> bool:
+def _warn_or_clear(measured: Measurement, braked: bool, now: datetime) -> bool:
     """Whether the job is due to stop."""
-    job, watch = case.subject.job, case.subject.watch
+    job, watch = measured.running.job, measured.running.watch
     warned = None
-    if watch.warned_at and watch.warned_at >= case.subject.attempt.started_at:
+    if watch.warned_at and watch.warned_at >= measured.running.attempt.started_at:
         warned = Warned(watch.warned_at.timestamp(), watch.stop_at.timestamp() if watch.stop_at else None)
     elif watch.warned_at:
         actions.clear_warning(job, "A new attempt has started.")
-    step = Step.NONE if case.blind else next_step(case.finding, warned, now.timestamp(), case.rule)
+    step = (
+        Step.NONE
+        if measured.source_failed
+        else next_step(measured.assessment, warned, now.timestamp(), measured.rule)
+    )
     if step is Step.CLEAR:
-        actions.clear_warning(job, f"{watch.spared}." if case.rule.mode == Mode.OFF else watch.reason)
+        actions.clear_warning(
+            job, f"{watch.get_exemption_display()}." if measured.rule.mode == Mode.OFF else watch.reason
+        )
     elif step is Step.WARN and not braked:
-        actions.warn(job, case.rule)
+        actions.warn(job, measured.rule)
     return step is Step.STOP and not braked
 
 
-def _stop_costliest(due: list[Case], cap: int, measured_at: datetime) -> int:
+def _stop_costliest(due: list[Measurement], cap: int, measured_at: datetime) -> int:
     """Return how many the cap holds back. It counts by the clock, as each scheduler starts sweeps."""
     if not due:
         return 0
     this_minute = timezone.now().replace(second=0, microsecond=0)
     stopped = IdleStop.objects.filter(by=None, at__gte=this_minute).count()
-    waiting = sorted(
-        (case.subject for case in due), key=lambda one: (one.attempt.usd_per_hour or 0, one.attempt.gpus)
-    )
+    waiting = [each.running for each in due]
+    waiting.sort(key=lambda running: (running.attempt.usd_per_hour or 0, running.attempt.gpus))
     while waiting and stopped < cap:
-        subject = waiting.pop()
-        if _warning_still_holds(subject, measured_at.timestamp()):
-            stopped += actions.reap(subject.attempt, subject.watch.warned_at)
+        running = waiting.pop()
+        if _warning_still_holds(running, measured_at.timestamp()):
+            stopped += actions.reap(running.attempt, running.watch.warned_at)
         else:
-            actions.clear_warning(subject.job, "Since then it has been at work, or had no readings.")
+            actions.clear_warning(running.job, "Since then it has been at work, or had no readings.")
     return len(waiting)
 
 
-def _warning_still_holds(subject: Subject, now: float) -> bool:
+def _warning_still_holds(running: RunningJob, now: float) -> bool:
     """During an outage, no sweep was there to lift it."""
-    assert subject.watch.warned_at
-    rule, warned_at = subject.rule, subject.watch.warned_at.timestamp()
-    gpus = store.load_one(subject.job.pk, warned_at - max(rule.recent, rule.max_gap), now)
-    return stayed_idle(gpus, subject.attempt.started_at.timestamp(), warned_at, now, rule)
+    assert running.watch.warned_at
+    rule, warned_at = running.rule, running.watch.warned_at.timestamp()
+    gpus = store.load_one(running.job.pk, warned_at - max(rule.recent, rule.max_gap), now)
+    return stayed_idle(gpus, running.attempt.started_at.timestamp(), warned_at, now, rule)

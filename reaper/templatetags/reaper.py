@@ -19,9 +19,9 @@ def sparkline(evidence: dict[str, Any]) -> dict[str, Any]:
     def height(percent: float) -> float:
         return round(HEIGHT - 2 - percent / 100 * (HEIGHT - 4), 1)
 
-    stretches = [list(run) for known, run in groupby(enumerate(means), lambda p: p[1] is not None) if known]
-    path = "".join(
-        "M" + "L".join(f"{(index + 0.5) * step:.1f},{height(mean)}" for index, mean in run) + "h0.1"
-        for run in stretches
-    )
+    path = ""
+    for is_known, points in groupby(enumerate(means), lambda point: point[1] is not None):
+        if is_known:
+            coordinates = [f"{(index + 0.5) * step:.1f},{height(mean)}" for index, mean in points]
+            path += f"M{'L'.join(coordinates)}h0.1"
     return {"path": path, "threshold": height(evidence["rule"]["threshold"]) if path else None}

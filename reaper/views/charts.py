@@ -35,7 +35,9 @@ def timeline(
     span = start.timestamp(), max(end.timestamp(), start.timestamp() + SHORTEST_SECONDS)
     traces += [_line(name, gpus, *span) for name in _drawn(gpus)]
 
-    floor = 0.0 if not priced else 0.3 if gpus else 0.8
+    floor = 0.0  # The dollars lie below this height.
+    if priced:
+        floor = 0.3 if gpus else 0.8
     layout: dict[str, Any] = {
         "xaxis": {
             "type": "date",
@@ -62,23 +64,14 @@ def timeline(
         "barmode": "overlay",
         "bargap": 0,
         "uniformtext": {"minsize": 11, "mode": "hide"},
-        "shapes": [_rule_at(_local(at.timestamp()), label) for label, at in marks.items()],
+        "shapes": [_vertical_line(_local(at.timestamp()), label) for label, at in marks.items()],
     }
     if gpus:
         ticks = sorted({threshold, *(tick for tick in (0, 50, 100) if abs(tick - threshold) > TICK_ROOM)})
         layout["yaxis"] |= {"range": [-3, 103], "tickvals": ticks, "ticktext": [f"{t:g}%" for t in ticks]}
         line = {"color": "var(--line-strong)", "width": 1, "dash": "dash"}
-        layout["shapes"].append(
-            {
-                "type": "line",
-                "xref": "paper",
-                "x0": 0,
-                "x1": 1,
-                "y0": threshold,
-                "y1": threshold,
-                "line": line,
-            }
-        )
+        across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1}
+        layout["shapes"].append({**across, "y0": threshold, "y1": threshold, "line": line})
     return go.Figure(traces, layout)
 
 
@@ -169,7 +162,7 @@ def _points(use: Series, start: float, end: float) -> tuple[list[float], list[fl
     return times, values
 
 
-def _rule_at(moment: str, label: str) -> dict[str, Any]:
+def _vertical_line(moment: str, label: str) -> dict[str, Any]:
     return {
         "type": "line",
         "x0": moment,

@@ -17,14 +17,15 @@ from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team
 from gpuplatform.core.problems import Refusal
 from jobs.access import may_stop, visible_job
-from reaper.models import Alarm, IdleStop, Watch
+from jobs.models import Job
+from reaper.models import CONDITIONS, Alarm, IdleStop, Watch
 from reaper.rules.decision import Condition
 from reaper.sweep import actions
-from reaper.team_rules import Rules
+from reaper.team_rules import TeamRules
 from reaper.views.forms import SnoozeForm
 
 ROWS = 50
-_APART = {
+_ADVICE = {
     Condition.HUNG: "They read as fully used but draw idle power. Look at the log.",
     Condition.PARTIAL: "Some of their GPUs work and others do not. Ask for fewer next time.",
     Condition.UNKNOWN: "Their metrics are missing or have gaps, so nobody knows whether they work.",
@@ -35,13 +36,18 @@ def _team_filter(request: PageRequest) -> tuple[Q, dict[str, Any]]:
     teams = list(Team.objects.visible_to(request.user))
     name = request.GET.get("team", "").replace("\0", "")
     team = next((team for team in teams if team.name == name), None)
-    return Q(job__team__name=name) if name else Q(), {"teams": teams, "team": team, "team_name": name}
+    jobs = Job.objects.visible_to(request.user)
+    return Q(job__in=jobs.filter(team__name=name) if name else jobs), {
+        "teams": teams,
+        "team": team,
+        "team_name": name,
+    }
 
 
 @require_safe
 def idle(request: PageRequest) -> HttpResponse:
-    of_team, context = _team_filter(request)
-    watches = Watch.objects.visible_to(request.user).running().filter(of_team)
+    shown_jobs, context = _team_filter(request)
+    watches = Watch.objects.running().filter(shown_jobs)
     sums = watches.values("condition").annotate(
         jobs=Count("pk"),
         gpus=Sum("wasted_gpus"),
@@ -56,12 +62,13 @@ def idle(request: PageRequest) -> HttpResponse:
         return {"jobs": 0, **totals.get(condition, {})} | {
             "watches": shown,
             "condition": condition,
-            "advice": _APART.get(condition),
+            "label": CONDITIONS[condition],
+            "advice": _ADVICE.get(condition),
         }
 
     context |= {
         "idle": section(Condition.IDLE),
-        "apart": [section(condition) for condition in _APART],
+        "apart": [section(condition) for condition in _ADVICE],
         "fine": sum(totals[name]["jobs"] for name in (Condition.BUSY, Condition.STARTING) if name in totals),
         "measured_at": watches.aggregate(at=Max("measured_at"))["at"],
         **_rule([context["team"]] if context["team"] else context["teams"]),
@@ -72,7 +79,7 @@ def idle(request: PageRequest) -> HttpResponse:
 
 def _rule(teams: list[Team]) -> dict[str, Any]:
     """The rule of the one team shown; of several, the organisation's and the teams that differ from it."""
-    rules = Rules.saved()
+    rules = TeamRules.saved()
     if len(teams) == 1:
         return {"rule": rules.of(teams[0].pk)}
     return {"rule": rules.default, "differing": [one for one in teams if rules.of(one.pk) != rules.default]}
@@ -85,17 +92,20 @@ def _rows(request: PageRequest, watches: Any, condition: Condition) -> list[tupl
         rows = rows.order_by("-usd_per_hour", "job")
     rows = rows.select_related("job__team").defer("job__spec_text")
     shown = list(rows if request.GET.get("all") == condition else rows[:ROWS])
-    verdicts: dict[tuple[int | None, bool], bool] = {}
-    for job in (watch.job for watch in shown):
-        if (key := (job.team_id, job.user_id == request.user.pk)) not in verdicts:
-            verdicts[key] = may_stop(request.user, job)
-    return [(watch, verdicts[watch.job.team_id, watch.job.user_id == request.user.pk]) for watch in shown]
+    allowed: dict[tuple[int | None, bool], bool] = {}  # The answer depends only on the team and the owner.
+    result = []
+    for watch in shown:
+        key = (watch.job.team_id, watch.job.user_id == request.user.pk)
+        if key not in allowed:
+            allowed[key] = may_stop(request.user, watch.job)
+        result.append((watch, allowed[key]))
+    return result
 
 
 @require_safe
 def history(request: PageRequest) -> HttpResponse:
-    of_team, context = _team_filter(request)
-    stops = IdleStop.objects.visible_to(request.user).filter(of_team).order_by("-id")
+    shown_jobs, context = _team_filter(request)
+    stops = IdleStop.objects.filter(shown_jobs).order_by("-id")
     rows = stops.select_related("job__team", "by").defer("job__spec_text")
     context["page"] = Paginator(rows, ROWS).get_page(request.GET.get("page"))
     return render(request, "reaper/history.html", context)
@@ -112,16 +122,11 @@ def snooze(request: PageRequest, job_id: int) -> HttpResponse:
         except Refusal as refusal:
             form.add_error(refusal.problems[0].field, str(refusal))
         else:
-            messages.success(
-                request, f"{job.name} is snoozed. If it is idle after that, it gets a new warning."
-            )
+            done = f"{job.name} is snoozed. If it is idle after that, it gets a new warning."
+            messages.success(request, done)
             return redirect(_back(request))
-    context = {
-        "job": job,
-        "form": form,
-        "watch": Watch.objects.filter(job=job).first(),
-        "back": _back(request),
-    }
+    watch = Watch.objects.filter(job=job).first()
+    context = {"job": job, "form": form, "watch": watch, "back": _back(request)}
     return render(request, "reaper/snooze.html", context, status=400 if form.errors else 200)
 
 
@@ -145,7 +150,6 @@ def stop(request: PageRequest, job_id: int) -> HttpResponse:
 
 def _back(request: PageRequest) -> str:
     wanted = request.GET.get("next", "")
-    is_ours = (
-        wanted.startswith("/") and wanted.isprintable() and url_has_allowed_host_and_scheme(wanted, None)
-    )
+    is_path = wanted.startswith("/") and wanted.isprintable()
+    is_ours = is_path and url_has_allowed_host_and_scheme(wanted, None)
     return wanted if is_ours else reverse("reaper:idle")

@@ -17,9 +17,9 @@ from jobs.models import Job, Origin
 from reaper import waste
 from reaper.models import IdleStop, Watch
 from reaper.readings import store
-from reaper.team_rules import Rules
+from reaper.team_rules import TeamRules
 from reaper.views import charts
-from reaper.waste import Use
+from reaper.waste import Usage
 
 TOP = 5
 
@@ -32,11 +32,11 @@ def job_panel(request: PageRequest, job_id: int) -> HttpResponse:
         return HttpResponse()
     start, end = attempts[0].started_at.timestamp(), (attempts[-1].ended_at or timezone.now()).timestamp()
     gpus = store.load_one(job.pk, start, end)
-    threshold = Rules.saved().of(job.team_id).threshold
+    threshold = TeamRules.saved().of(job.team_id).threshold
     watch = Watch.objects.running().filter(job=job).first()
     stop = IdleStop.objects.filter(job=job).select_related("by").first()
-    standing = stop or watch
-    marks = {"Warned": standing.warned_at} if standing and standing.warned_at else {}
+    record = stop or watch
+    marks = {"Warned": record.warned_at} if record and record.warned_at else {}
     context = {
         "job": job,
         "figure": figure_json(charts.timeline(attempts, gpus, threshold, marks)),
@@ -68,7 +68,7 @@ def waste_panel(request: PageRequest) -> HttpResponse:
     return render(request, "reaper/waste_panel.html", context)
 
 
-def _waste_rows(selection: Selection, by: str, uses: list[tuple[Any, Use]]) -> list[tuple[str, str, Use]]:
+def _waste_rows(selection: Selection, by: str, uses: list[tuple[Any, Usage]]) -> list[tuple[str, str, Usage]]:
     """Label, link and use. A team or a user narrows the spend page, whose panel then has their jobs."""
     if by == "job":
         jobs = Job.objects.only("name").in_bulk([pk for pk, _ in uses])

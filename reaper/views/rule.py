@@ -16,7 +16,7 @@ from gpuplatform.accounts.models import Team, User
 from reaper.models import ReaperSettings, TeamRule
 from reaper.replay.trial import try_rules
 from reaper.rules.rule import Rule
-from reaper.team_rules import Rules, given_in
+from reaper.team_rules import TeamRules, rule_values
 from reaper.views.forms import RuleForm
 
 
@@ -25,9 +25,10 @@ def rule(request: PageRequest) -> HttpResponse:
     require(is_admin(request.user), "Only admins set the idle rule.")
     name = request.GET.get("team", "").replace("\0", "")
     team = get_object_or_404(Team, name=name) if name else None
-    rules = Rules.saved()
+    rules = TeamRules.saved()
     saved = _values(rules, team)
-    data = request.POST if request.method == "POST" else request.GET if "mode" in request.GET else None
+    sent = request.POST if request.method == "POST" else request.GET
+    data = sent if request.method == "POST" or "mode" in sent else None
     initial = {key: value if key == "mode" else f"{value:g}" for key, value in saved.items()}
     form = RuleForm(data, initial=initial, inherited=rules.default if team else None)
     context: dict[str, Any] = {"form": form, "team": team, "team_name": name, "teams": Team.objects.all()}
@@ -36,12 +37,11 @@ def rule(request: PageRequest) -> HttpResponse:
             _save(form.cleaned_data, saved, team, request.user)
             messages.success(request, f"The rule of {team or 'the organisation'} is saved.")
             return redirect("reaper:rule")
-        given = given_in(form.cleaned_data)
-        draft = (
-            replace(rules, overrides={**rules.overrides, team.pk: given})
-            if team
-            else replace(rules, default=Rule(**given))
-        )
+        given = rule_values(form.cleaned_data)
+        if team:
+            draft = replace(rules, overrides={**rules.overrides, team.pk: given})
+        else:
+            draft = replace(rules, default=Rule(**given))
         team_id = team.pk if team else None
         context |= {"trial": try_rules(draft, team_id), "tried": draft.of(team_id)}
     overridden = Team.objects.filter(pk__in=[pk for pk, values in rules.overrides.items() if values])
@@ -49,16 +49,16 @@ def rule(request: PageRequest) -> HttpResponse:
     return render(request, "reaper/rule.html", context, status=400 if form.errors else 200)
 
 
-def _values(rules: Rules, team: Team | None) -> dict[str, Any]:
-    return dict(rules.overrides.get(team.pk, {})) if team else given_in(vars(rules.default))
+def _values(rules: TeamRules, team: Team | None) -> dict[str, Any]:
+    return dict(rules.overrides.get(team.pk, {})) if team else rule_values(vars(rules.default))
 
 
 @transaction.atomic
 def _save(values: dict[str, Any], was: dict[str, Any], team: Team | None, by: User) -> None:
     if team is None:
         ReaperSettings.objects.update_or_create(id=1, defaults=values)
-    elif given_in(values):
+    elif rule_values(values):
         TeamRule.objects.update_or_create(team=team, defaults=values)
     else:
         TeamRule.objects.filter(team=team).delete()
-    audit(by, "reaper.rule", f"team {team}" if team else "organisation", was=was, now=given_in(values))
+    audit(by, "reaper.rule", f"team {team}" if team else "organisation", was=was, now=rule_values(values))

@@ -12,12 +12,13 @@ from costs.finance import corrections
 from costs.imports.importing import import_jobs
 from gpuplatform.accounts.models import ApiToken, CostOwner, Organisation, Role, Team, User
 from gpuplatform.accounts.tokens import issue_token
+from gpuplatform.demo.queues import SAMPLE_KUBECONFIG
 from gpuplatform.notifications import channels
 from gpuplatform.notifications.models import Channel, Try
 from gpuplatform.notifications.outbox import notify
 from jobs.catalog.models import Cluster, Dataset
 from jobs.kueue.layout import cohorts_of
-from jobs.kueue.models import SAMPLE_KUBECONFIG, KubernetesAccess, Standing
+from jobs.kueue.models import KubernetesAccess, Standing
 from jobs.logs import copying
 from jobs.states import State
 from jobs.submit import submit

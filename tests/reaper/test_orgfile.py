@@ -4,7 +4,7 @@ from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.core.problems import Refusal
 from reaper.models import PrometheusServer, ReaperSettings
 from reaper.rules.rule import Rule
-from reaper.team_rules import Rules
+from reaper.team_rules import TeamRules
 
 FILE = """
 reaper: {mode: off, threshold: 15%, window_minutes: 45, grace_minutes: 0, startup_minutes: 7.5, brake_jobs: 9}
@@ -19,7 +19,7 @@ clusters:
 
 def test_the_file_sets_the_rule_its_overrides_and_a_clusters_prometheus(org):
     run = apply_file(FILE)
-    rules = Rules.saved()
+    rules = TeamRules.saved()
     assert rules.of(org.vision.pk) == Rule("off", 15, 45, 0, 7.5)
     assert rules.of(org.search.pk) == Rule("warn", 15, 120, 0, 7.5)
     assert ReaperSettings.current().brake_jobs == 9

@@ -25,11 +25,10 @@ def read_machines(cloud: str, data: bytes) -> list[CatalogRow]:
     family = GENERAL_PURPOSE.get(cloud)
     machines = []
     for row in rows:
-        if not row.usd_per_hour or not row.spot_usd_per_hour:
-            # A price of 0 is a gap in the catalog, and would win every comparison.
-            row = row._replace(
-                usd_per_hour=row.usd_per_hour or None, spot_usd_per_hour=row.spot_usd_per_hour or None
-            )
+        # A price of 0 is a gap in the catalog, and would win every comparison.
+        row = row._replace(
+            usd_per_hour=row.usd_per_hour or None, spot_usd_per_hour=row.spot_usd_per_hour or None
+        )
         if family and not row.accelerator:
             general = family.fullmatch(row.instance_type)
             row = row._replace(default_cpus=DEFAULT_CPUS) if general else row._replace(by_name_only=True)
@@ -47,7 +46,8 @@ def _in_region(row: CatalogRow) -> tuple[str, str, str, Decimal]:
 def _dearest(machines: Iterable[CatalogRow], column: str) -> dict[tuple[str, str, str, Decimal], Decimal]:
     dearest: dict[tuple[str, str, str, Decimal], Decimal] = {}
     for row in machines:
-        if (price := getattr(row, column)) and price > dearest.get(_in_region(row), 0):
+        price = getattr(row, column)
+        if price and price > dearest.get(_in_region(row), 0):
             dearest[_in_region(row)] = price
     return dearest
 

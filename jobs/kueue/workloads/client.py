@@ -7,7 +7,7 @@ PAGE_SIZE = 500
 TIMEOUT_SECONDS = 15
 
 
-class Unreadable(Exception):
+class KubernetesError(Exception):
     """The text is for admins, and holds nothing from the kubeconfig."""
 
 
@@ -20,14 +20,17 @@ def list_workloads(kubeconfig: str, context: str, namespace: str) -> list[dict[s
     try:
         config.load_kube_config(kubeconfig, context, settings, persist_config=False)
     except Exception:  # it raises whatever a broken file provokes, and may quote the file
-        raise Unreadable(f"{kubeconfig} is no readable kubeconfig with the context {context}.") from None
+        raise KubernetesError(f"{kubeconfig} is no readable kubeconfig with the context {context}.") from None
     workloads: list[dict[str, Any]] = []
     bookmark = None
     try:
         with client.ApiClient(settings) as api:
             while bookmark != "":
                 reply = client.CustomObjectsApi(api).list_namespaced_custom_object(
-                    *("kueue.x-k8s.io", "v1beta2", namespace, "workloads"),
+                    group="kueue.x-k8s.io",
+                    version="v1beta2",
+                    namespace=namespace,
+                    plural="workloads",
                     limit=PAGE_SIZE,
                     _continue=bookmark,
                     _preload_content=False,
@@ -42,7 +45,7 @@ def list_workloads(kubeconfig: str, context: str, namespace: str) -> list[dict[s
             403: f"The kubeconfig's user may not list Workloads in {namespace}.",
             404: "The cluster has no Kueue with the API v1beta2.",
         }
-        raise Unreadable(hints.get(error.status, f"The cluster answered {error.status}.")) from None
+        raise KubernetesError(hints.get(error.status, f"The cluster answered {error.status}.")) from None
     except (HTTPError, OSError, ValueError, KeyError) as error:
-        raise Unreadable(f"The cluster did not answer ({type(error).__name__}).") from None
+        raise KubernetesError(f"The cluster did not answer ({type(error).__name__}).") from None
     return workloads

@@ -24,7 +24,7 @@ def standing_of(workload: Mapping[str, Any]) -> tuple[Standing, str] | None:
         if holds("Preempted"):
             why = PREEMPTED_BY.get(conditions["Preempted"].get("reason"), "by Kueue")
             return Standing.PREEMPTED, f"Preempted {why}."
-        return Standing.PREEMPTED, f"Evicted by Kueue: {_said(conditions['Evicted'])}"
+        return Standing.PREEMPTED, f"Evicted by Kueue: {_message_of(conditions['Evicted'])}"
     if holds("Finished"):
         return None
     if holds("QuotaReserved"):
@@ -37,20 +37,20 @@ def standing_of(workload: Mapping[str, Any]) -> tuple[Standing, str] | None:
 def _why_waiting(queue: str, condition: Mapping[str, Any] | None) -> str:
     if condition is None:
         return f"Waiting for quota in queue {queue}."
-    said = _said(condition)
+    message = _message_of(condition)
     # With the feature gate UnadmittedWorkloadsObservability, Kueue splits Inadmissible and Pending up.
     reason = condition.get("reason")
     if reason == "Suspended":
-        return f"Queue {queue} was stopped by an admin. Kueue says: {said}"
+        return f"Queue {queue} was stopped by an admin. Kueue says: {message}"
     if reason in ("Inadmissible", "Misconfigured"):
-        return f"Queue {queue} is missing; an admin must apply the Kueue manifests. Kueue says: {said}"
-    if reason == "ExceedsMaxQuota" or "maximum capacity" in said:
-        return f"Waiting for more than queue {queue} can ever give; ask for less. Kueue says: {said}"
-    if "insufficient unused quota" in said:
+        return f"Queue {queue} is missing; an admin must apply the Kueue manifests. Kueue says: {message}"
+    if reason == "ExceedsMaxQuota" or "maximum capacity" in message:
+        return f"Waiting for more than queue {queue} can ever give; ask for less. Kueue says: {message}"
+    if "insufficient unused quota" in message:
         return f"Waiting for quota in queue {queue}: too few GPUs are free."
-    return f"Waiting for quota in queue {queue}. Kueue says: {said}"
+    return f"Waiting for quota in queue {queue}. Kueue says: {message}"
 
 
-def _said(condition: Mapping[str, Any]) -> str:
+def _message_of(condition: Mapping[str, Any]) -> str:
     text = str(condition.get("message") or condition.get("reason", "")).replace("\0", "")
     return f"{text[:300].rstrip('.')}."

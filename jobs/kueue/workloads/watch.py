@@ -9,9 +9,10 @@ from django.utils import timezone
 
 from jobs import lifecycle
 from jobs.catalog.models import Cluster
+from jobs.catalog.sites import simulated_clusters
 from jobs.kueue.layout import GPU_RESOURCE, context_of
-from jobs.kueue.models import SAMPLE_KUBECONFIG, KubernetesAccess, Standing, Workload
-from jobs.kueue.workloads.client import Unreadable, list_workloads
+from jobs.kueue.models import KubernetesAccess, Standing, Workload
+from jobs.kueue.workloads.client import KubernetesError, list_workloads
 from jobs.kueue.workloads.conditions import standing_of
 from jobs.models import Job
 
@@ -19,30 +20,27 @@ from jobs.models import Job
 def read_all() -> None:
     """A cluster that does not answer keeps its last reading."""
     accesses = KubernetesAccess.objects.filter(cluster__kueue=True).exclude(kubeconfig="")
-    for access in accesses.select_related("cluster"):
+    for access in accesses.exclude(cluster__name__in=simulated_clusters()).select_related("cluster"):
         row = KubernetesAccess.objects.filter(pk=access.pk)
-        if access.kubeconfig == SAMPLE_KUBECONFIG:
-            access.cluster.workloads.filter(job__ended_at__isnull=False).delete()
-            row.update(read_at=timezone.now())
-            continue
         try:
-            context = access.context or context_of(access.cluster)
-            items = list_workloads(access.kubeconfig, context, access.namespace)
-        except Unreadable as error:
+            items = read_workloads(access)
+        except KubernetesError as error:
             row.update(error=str(error))
         else:
             record(access.cluster, items)
             row.update(read_at=timezone.now(), error="")
 
 
+def read_workloads(access: KubernetesAccess) -> list[dict[str, Any]]:
+    return list_workloads(access.kubeconfig, access.context or context_of(access.cluster), access.namespace)
+
+
 @transaction.atomic
 def record(cluster: Cluster, items: Iterable[Mapping[str, Any]]) -> None:
     workloads = [workload for item in items if (workload := _workload(cluster, item))]
     names = [workload.name for workload in workloads]
-    jobs = {
-        job.name_on_cloud: job
-        for job in Job.objects.live().filter(name_on_cloud__in=names).defer("spec_text")
-    }
+    live = Job.objects.live().filter(name_on_cloud__in=names).defer("spec_text")
+    jobs = {job.name_on_cloud: job for job in live}
     before = {row.uid: row for row in cluster.workloads.all()}
     changed = []
     for workload in sorted(workloads, key=lambda workload: workload.name):
@@ -50,7 +48,7 @@ def record(cluster: Cluster, items: Iterable[Mapping[str, Any]]) -> None:
         if workload.standing == Standing.PREEMPTED and workload.job is None:
             continue  # it stays in the cluster after its job has gone, and waits for nothing
         old = before.pop(workload.uid, None)
-        if old is None or _facts(old) != _facts(workload):
+        if old is None or _compared(old) != _compared(workload):
             changed.append(workload)
             is_news = old is None or (old.standing, old.job_id) != (workload.standing, workload.job_id)
             if workload.job and workload.reason and is_news:
@@ -59,13 +57,15 @@ def record(cluster: Cluster, items: Iterable[Mapping[str, Any]]) -> None:
     Workload.objects.bulk_create(changed)
 
 
-def _facts(row: Workload) -> tuple[object, ...]:
+def _compared(row: Workload) -> tuple[object, ...]:
     return row.job_id, row.queue, row.priority, row.gpus, row.standing, row.reason
 
 
 def _workload(cluster: Cluster, item: Mapping[str, Any]) -> Workload | None:
-    if (verdict := standing_of(item)) is None:
+    found = standing_of(item)
+    if found is None:
         return None
+    standing, reason = found
     metadata, spec = item["metadata"], item["spec"]
     return Workload(
         cluster=cluster,
@@ -75,13 +75,17 @@ def _workload(cluster: Cluster, item: Mapping[str, Any]) -> Workload | None:
         priority=spec.get("priority", 0),
         priority_class=spec.get("priorityClassRef", {}).get("name", ""),
         gpus=sum(pods.get("count", 1) * _gpus_of(pods["template"]) for pods in spec.get("podSets", [])),
-        standing=verdict[0],
-        reason=verdict[1],
+        standing=standing,
+        reason=reason,
         created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
     )
 
 
 def _gpus_of(template: Mapping[str, Any]) -> int:
-    asked = (container.get("resources", {}) for container in template.get("spec", {}).get("containers", []))
-    counts = (str((each.get("limits", {}) | each.get("requests", {})).get(GPU_RESOURCE, 0)) for each in asked)
-    return sum(int(count) for count in counts if count.isdecimal() and len(count) < 7)
+    total = 0
+    for container in template.get("spec", {}).get("containers", []):
+        resources = container.get("resources", {})
+        count = str((resources.get("limits", {}) | resources.get("requests", {})).get(GPU_RESOURCE, 0))
+        if count.isdecimal() and len(count) < 7:
+            total += int(count)
+    return total

@@ -16,7 +16,8 @@ class AzureAddressPolicy(Policy):
         paths = [path for option in plan.options for path in _azure_mounts(plan, option)]
         if not paths:
             return None
-        if not (account := azure_account()):
+        account = azure_account()
+        if not account:
             message = (
                 "An az:// address needs the Azure storage account, and none is set. Write "
                 "https://ACCOUNT.blob.core.windows.net/CONTAINER, or ask an admin to set storage_account."
@@ -29,10 +30,9 @@ class AzureAddressPolicy(Policy):
                 path: replace(mount, source=start + mount.source.removeprefix(PREFIX))
                 for path, mount in _azure_mounts(plan, option).items()
             }
-            options.append(replace(option, mounts={**option.mounts, **mounts}))
-        return changed(
-            replace(plan, options=tuple(options)), f"az:// addresses are in the account {account}."
-        )
+            options.append(option.adding(mounts=mounts))
+        message = f"az:// addresses are in the account {account}."
+        return changed(replace(plan, options=tuple(options)), message)
 
 
 def _azure_mounts(plan: Plan, option: Option) -> dict[str, Mount]:

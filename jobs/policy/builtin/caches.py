@@ -30,18 +30,14 @@ class Cache:
 def caches_at(site: Site) -> list[Cache]:
     uv, huggingface = site.uv_cache, site.huggingface_cache
     if site.cloud == LOCAL:
-        uv, huggingface = (
-            str(settings.GPUPLATFORM_HOME.resolve() / "caches" / name) for name in ("uv", "huggingface")
-        )
-    kinds = [
-        ("uv", "UV_CACHE_DIR", "/mnt/uv-cache", uv),
-        ("Hugging Face", "HF_HOME", "/mnt/huggingface-cache", huggingface),
-    ]
-    return [
-        Cache(label, variable, path, address)
-        for label, variable, path, text in kinds
-        if (address := read_address(text))
-    ]
+        folder = settings.GPUPLATFORM_HOME.resolve() / "caches"
+        uv, huggingface = str(folder / "uv"), str(folder / "huggingface")
+    caches = []
+    if address := read_address(uv):
+        caches.append(Cache("uv", "UV_CACHE_DIR", "/mnt/uv-cache", address))
+    if address := read_address(huggingface):
+        caches.append(Cache("Hugging Face", "HF_HOME", "/mnt/huggingface-cache", address))
+    return caches
 
 
 class CachesPolicy(Policy):
@@ -60,8 +56,9 @@ class CachesPolicy(Policy):
         site = plan.site_of(options[0])
         if caches := caches_at(site):
             places = " and ".join(f"{cache.label} at {_shown(cache, site)}" for cache in caches)
-            own = [cache.variable for cache in caches if _sets(plan, cache.variable)]
-            message = f"Shared caches: {places}." + f" The job's own {' and '.join(own)} stays." * bool(own)
+            message = f"Shared caches: {places}."
+            if own := [cache.variable for cache in caches if _sets(plan, cache.variable)]:
+                message += f" The job's own {' and '.join(own)} stays."
         else:
             message = f"{site.name} has no shared caches, so packages and models are downloaded afresh."
         if tuple(options) == plan.options:
@@ -79,10 +76,10 @@ def _sets(plan: Plan, variable: str) -> bool:
 
 def _with_cache(option: Option, cache: Cache, plan: Plan) -> Option:
     if not _sets(plan, cache.variable):
-        option = replace(option, envs={**option.envs, cache.variable: cache.directory})
+        option = option.adding(envs={cache.variable: cache.directory})
         if cache.variable == "HF_HOME" and not _sets(plan, "HF_TOKEN_PATH"):
             # Or `hf auth login` would leave its token in the cache, for every other job to use.
-            option = replace(option, envs={**option.envs, "HF_TOKEN_PATH": "~/.cache/huggingface/token"})
+            option = option.adding(envs={"HF_TOKEN_PATH": "~/.cache/huggingface/token"})
     if cache.mount_path in plan.spec.mounts:
         return option
     if cache.address.scheme == VOLUME:
@@ -91,13 +88,12 @@ def _with_cache(option: Option, cache: Cache, plan: Plan) -> Option:
         return with_volume(option, cache.mount_path, cache.address)
     if cache.address.is_bucket:
         bucket = Mount(str(replace(cache.address, path="")), {"mode": "MOUNT"})
-        return replace(option, mounts={**option.mounts, cache.mount_path: bucket})
+        return option.adding(mounts={cache.mount_path: bucket})
     directory = shlex.quote(cache.directory)
     script = f"mkdir -p {directory}"
     if option.offer.placement.cloud != LOCAL:
         # A Slurm job may not write to /mnt on every cluster. The variable works either way.
-        script += (
-            f" && {{ [ -e {cache.mount_path} ] || ln -sfT {directory} {cache.mount_path} 2>/dev/null; }}"
-        )
+        link = cache.mount_path
+        script += f" && {{ [ -e {link} ] || ln -sfT {directory} {link} 2>/dev/null; }}"
     name = cache.mount_path.removeprefix("/mnt/")
-    return replace(option, before_setup={**option.before_setup, name: f"{script} || true"})
+    return option.adding(before_setup={name: f"{script} || true"})

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from gpuplatform.accounts.access import is_admin
 from jobs.catalog.addresses import VOLUME, Address, read_address
-from jobs.catalog.datasets import Holding, holding_of, load_holdings
+from jobs.catalog.datasets import Replicas, load_replicas, replicas_of
 from jobs.catalog.placement import KUBERNETES
 from jobs.catalog.sites import Site, azure_account
 from jobs.policy.base import Option, Outcome, Plan, Policy, Submission, changed, refused
@@ -23,13 +23,14 @@ class LocalityPolicy(Policy):
         if not sources or not plan.options:
             return None
         account = azure_account()
-        holdings = load_holdings(account)
+        known = load_replicas(account)
         written: dict[str, Address] = {}
-        datasets: dict[str, Holding] = {}
+        datasets: dict[str, Replicas] = {}
         for path, source in sources.items():
             address = read_address(source, account)
-            if address and (holding := holding_of(address, holdings)):
-                written[path], datasets[path] = address, holding
+            replicas = replicas_of(address, known) if address else None
+            if address and replicas:
+                written[path], datasets[path] = address, replicas
             elif source.startswith(f"{VOLUME}://"):
                 # A volume may be anyone's. An admin's copy job mounts one to fill it.
                 if address is None or not is_admin(submission.user) or not _on_one_kubernetes(plan):
@@ -41,71 +42,70 @@ class LocalityPolicy(Policy):
 
         options = _nearest_options(plan, datasets)
         if not options:
-            path, holding = next((p, h) for p, h in datasets.items() if not h.any_bucket())
+            path, replicas = next((path, one) for path, one in datasets.items() if not one.any_bucket())
             message = (
-                f"Dataset {holding.dataset} can be read only on {' or '.join(holding.replicas)}, where this "
+                f"Dataset {replicas.dataset} can be read only on {' or '.join(replicas.by_site)}, where this "
                 "job cannot run. Change its cloud or resources, or ask an admin for a replica in a bucket."
             )
             return refused(message, f"file_mounts.{path}")
         for path, address in written.items():
-            options = [_reading(option, plan, path, address, datasets.get(path)) for option in options]
+            options = [_with_mount(option, plan, path, address, datasets.get(path)) for option in options]
         messages, warnings = _explain(plan, plan.site_of(options[0]), written, datasets)
         return changed(replace(plan, options=tuple(options)), " ".join(messages), *warnings)
 
 
 def _on_one_kubernetes(plan: Plan) -> bool:
     pinned = all(option.request.cloud for option in plan.options)
-    return pinned and {(o.offer.site, o.offer.placement.cloud) for o in plan.options} == {
-        (plan.options[0].offer.site, KUBERNETES)
-    }
+    sites = {option.offer.site for option in plan.options}
+    return pinned and len(sites) == 1 and plan.options[0].offer.placement.cloud == KUBERNETES
 
 
-def _nearest_options(plan: Plan, datasets: dict[str, Holding]) -> list[Option]:
+def _nearest_options(plan: Plan, datasets: dict[str, Replicas]) -> list[Option]:
     """Those at the sites that lack the fewest of the job's datasets, and can reach the rest."""
     lacking = {}
     for site in {option.offer.site: plan.site_of(option) for option in plan.options}.values():
-        far = [holding for holding in datasets.values() if holding.at(site) is None]
-        if all(holding.any_bucket() for holding in far):
-            lacking[site.name] = len({holding.dataset for holding in far})
+        far = [replicas for replicas in datasets.values() if replicas.at(site) is None]
+        if all(replicas.any_bucket() for replicas in far):
+            lacking[site.name] = len({replicas.dataset for replicas in far})
     fewest = min(lacking.values(), default=0)
     return [option for option in plan.options if lacking.get(option.offer.site) == fewest]
 
 
-def _address_at(site: Site, written: Address, holding: Holding | None) -> Address:
-    if holding is None:
+def _address_at(site: Site, written: Address, replicas: Replicas | None) -> Address:
+    if replicas is None:
         return written
-    return holding.at(site) or (written if written.is_bucket else holding.any_bucket()) or written
+    return replicas.at(site) or (written if written.is_bucket else replicas.any_bucket()) or written
 
 
-def _reading(option: Option, plan: Plan, path: str, written: Address, holding: Holding | None) -> Option:
-    address = _address_at(plan.site_of(option), written, holding)
+def _with_mount(option: Option, plan: Plan, path: str, written: Address, replicas: Replicas | None) -> Option:
+    address = _address_at(plan.site_of(option), written, replicas)
     if not address.is_bucket:
-        return with_own_storage(option, path, address, read_only=holding is not None)
+        return with_own_storage(option, path, address, read_only=replicas is not None)
     if address == written:
         return option
     mount = plan.spec.mounts[path]
     kept = {key: value for key, value in mount.options.items() if key not in BUCKET_KEYS}
     # SkyPilot mounts whole buckets only. A path below one it copies, as it does the short form.
-    return replace(option, mounts={**option.mounts, path: Mount(str(address), {} if address.path else kept)})
+    return option.adding(mounts={path: Mount(str(address), {} if address.path else kept)})
 
 
 def _explain(
-    plan: Plan, site: Site, written: dict[str, Address], datasets: dict[str, Holding]
+    plan: Plan, site: Site, written: dict[str, Address], datasets: dict[str, Replicas]
 ) -> tuple[list[str], list[str]]:
     messages, warnings = [], []
     for path, named in written.items():
-        holding = datasets.get(path)
-        address = _address_at(site, named, holding)
-        if holding is None:
+        replicas = datasets.get(path)
+        address = _address_at(site, named, replicas)
+        if replicas is None:
             messages.append(f"{path} is {address} on {site.name}.")
             continue
-        places = ", ".join(holding.replicas)
+        places = ", ".join(replicas.by_site)
         messages.append(
-            f"{path} is dataset {holding.dataset} (at {places}); on {site.name} it reads {address}."
+            f"{path} is dataset {replicas.dataset} (at {places}); on {site.name} it reads {address}."
         )
-        if holding.at(site) is None:
+        if replicas.at(site) is None:
             warnings.append(
-                f"Data will cross clouds: dataset {holding.dataset} has no replica at {site.name}, so the "
+                f"Data will cross clouds: dataset {replicas.dataset} has no replica at {site.name}, so the "
                 f"job reads {address}. That is slower, and the transfer is charged outside these costs."
             )
         mode = str(plan.spec.mounts[path].options.get("mode", "")).upper()

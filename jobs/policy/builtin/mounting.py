@@ -2,17 +2,15 @@
 
 import hashlib
 import shlex
-from dataclasses import replace
 from typing import Any
 
 from jobs.catalog.addresses import VOLUME, Address
 from jobs.policy.base import Option
-from jobs.policy.merge import merge_config
 
 
 def with_container(option: Option, container: dict[str, Any], **pod: Any) -> Option:
     added = {"kubernetes": {"pod_config": {"spec": {"containers": [container], **pod}}}}
-    return replace(option, config=merge_config(option.config, added))
+    return option.adding(config=added)
 
 
 def with_volume(option: Option, path: str, address: Address, *, read_only: bool = False) -> Option:
@@ -29,7 +27,7 @@ def with_volume(option: Option, path: str, address: Address, *, read_only: bool 
 
 def with_own_storage(option: Option, path: str, address: Address, *, read_only: bool) -> Option:
     """A volume or a shared directory in place of the spec's mount at `path`."""
-    option = replace(option, mounts={**option.mounts, path: None})
+    option = option.adding(mounts={path: None})
     if address.scheme != VOLUME:
         return _with_link(option, path, str(address))
     if path.startswith("/"):
@@ -43,7 +41,7 @@ def _with_link(option: Option, path: str, target: str) -> Option:
     path_on_job = path.rstrip("/")
     link = f"~/{shlex.quote(path_on_job[2:])}" if path.startswith("~/") else shlex.quote(path_on_job)
     script = f'mkdir -p -- "$(dirname -- {link})" && ln -sfT -- {shlex.quote(target)} {link} || exit 1'
-    return replace(option, before_setup={**option.before_setup, f"mount-{_digest(path)}": script})
+    return option.adding(before_setup={f"mount-{_digest(path)}": script})
 
 
 def _digest(text: str) -> str:

@@ -6,10 +6,10 @@ from django.utils.timesince import timesince
 
 from gpuplatform.core.money import dollars
 from jobs.backends import local_runner_allowed
-from jobs.catalog.nearest import explain_no_offer, likely_meant
 from jobs.catalog.offers import by_price, find_offers
-from jobs.catalog.placement import LOCAL, PRICED_CLOUDS
+from jobs.catalog.placement import LOCAL, PRICED_CLOUDS, Placement
 from jobs.catalog.sites import Site, load_sites, provider_names
+from jobs.catalog.suggestions import explain_no_offer, likely_meant
 from jobs.policy.base import Option, Outcome, Plan, Policy, Submission, changed, passed, refused
 
 MAX_OPTIONS = 10
@@ -39,18 +39,16 @@ class OffersPolicy(Policy):
         ]
         if not found:
             problem = explain_no_offer(spec.requests[0], spec.num_nodes, among)
-            others = " None of the job's other choices is offered either." * (len(spec.requests) > 1)
+            others = " None of the job's other choices is offered either." if len(spec.requests) > 1 else ""
             return refused(problem.message + others, problem.field, problem.code)
         found.sort(key=lambda pair: (pair[0], by_price(pair[1].offer)))
         options = tuple(option for _, option in found)
         names = ", ".join(dict.fromkeys(option.offer.site for option in options))
-        message = (
-            f"{len(options)} offers fit, at {names}." if len(options) > 1 else f"One offer fits, at {names}."
-        )
-        # A site that takes any name, or another of the job's choices, would hide the slip.
+        count = f"{len(options)} offers fit" if len(options) > 1 else "One offer fits"
+        # A site that takes any name, or another of the job's choices, would hide a typo.
         meant = likely_meant((each.accelerator.name for each in spec.requests if each.accelerator), among)
         warnings = (f"{name} is no known GPU. Did you mean {gpu}?" for name, gpu in meant.items())
-        return replace(passed(message, *warnings), plan=replace(plan, options=options, sites=sites))
+        return passed(f"{count}, at {names}.", *warnings, plan=replace(plan, options=options, sites=sites))
 
 
 class PlacementPolicy(Policy):
@@ -76,17 +74,15 @@ class PlacementPolicy(Policy):
 def shortlist(options: tuple[Option, ...]) -> tuple[Option, ...]:
     """The best of each kind before a second of any, since one shortage takes a whole kind."""
     is_local = options[0].offer.site == LOCAL  # one job has one backend
-    seen: dict[tuple[str, bool, str], int] = {}
-    placements = set()
-    ranked = []
-    for position, option in enumerate(options):
-        offer = option.offer
-        if (offer.site == LOCAL) == is_local and offer.placement not in placements:
-            placements.add(offer.placement)
-            kind = (offer.site, offer.placement.spot, offer.placement.accelerator)
-            seen[kind] = seen.get(kind, 0) + 1
-            ranked.append((seen[kind] > 1, position))
-    return tuple(options[position] for position in sorted(p for _, p in sorted(ranked)[:MAX_OPTIONS]))
+    distinct: dict[Placement, Option] = {}
+    for option in options:
+        if (option.offer.site == LOCAL) == is_local:
+            distinct.setdefault(option.offer.placement, option)
+    best_of_kind: dict[tuple[str, bool, str], Placement] = {}
+    for placement, option in distinct.items():
+        best_of_kind.setdefault((option.offer.site, placement.spot, placement.accelerator), placement)
+    kept = list(dict.fromkeys([*best_of_kind.values(), *distinct]))[:MAX_OPTIONS]
+    return tuple(option for placement, option in distinct.items() if placement in kept)
 
 
 def _warnings(plan: Plan, option: Option, site: Site) -> list[str]:

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from gpuplatform.accounts.access import manages_team
 from gpuplatform.accounts.audit import audit
-from jobs.policy.base import Outcome, Plan, Policy, Stage, Submission, Verdict, refused
+from jobs.policy.base import Outcome, Plan, Policy, Stage, Submission, passed, refused
 from jobs.spec.model import Priority
 
 FIELD = "resources.priority_class"
@@ -40,10 +40,9 @@ class PriorityPolicy(Policy):
                 )
             if owner and submission.stage is Stage.ADMISSION:
                 way = "sky" if submission.from_sky else "platform"
-                audit(
-                    user, "job.emergency", plan.spec.name or "(no name)", cost_owner=owner.name, through=way
-                )
+                name = plan.spec.name or "(no name)"
+                audit(user, "job.emergency", name, cost_owner=owner.name, through=way)
             message = "Runs at emergency priority, which is recorded in the audit log."
         ranked = {"priority": SKY_PRIORITY[plan.priority]}
-        options = tuple(replace(option, resources={**option.resources, **ranked}) for option in plan.options)
-        return Outcome(Verdict.PASSED, message, replace(plan, options=options))
+        options = tuple(option.adding(resources=ranked) for option in plan.options)
+        return passed(message, plan=replace(plan, options=options))

@@ -26,9 +26,7 @@ class RoutingPolicy(Policy):
             if any(option.offer.site in names for option in options):
                 dropped.update(id(option) for option in options if option.offer.site not in names)
                 messages.append(f"{rule}.")
-            elif (request.cloud or request.region) and not any(
-                is_asked_for(site, request) and not request.region for site in routed
-            ):
+            elif request.region or not any(is_asked_for(site, request) for site in routed):
                 messages.append(f"{rule}, but this one is pinned to {request.cloud or request.region}.")
             else:
                 messages.append(f"{rule}, which cannot take this one.")

@@ -28,11 +28,8 @@ class SetupOncePolicy(Policy):
         folder = f"{caches_at(site)[-1].directory}/.gpuplatform-setup"
         marker = {MARKER: f"{folder}/{submission.remote_name or plan.spec.name}"}
         # What setup wrote is at this site alone, so a recovery must not move the job to another.
-        options = tuple(
-            replace(option, envs={**option.envs, **marker})
-            for option in plan.options
-            if option.offer.site == site.name
-        )
+        at_site = [option for option in plan.options if option.offer.site == site.name]
+        options = tuple(option.adding(envs=marker) for option in at_site)
         spec = replace(plan.spec, setup=guarded(plan.spec.setup))
         message = f"Setup runs once, on the first node. The job stays at {site.name}, which holds its marker."
         return changed(replace(plan, spec=spec, options=options), message)

@@ -19,7 +19,7 @@ class Price:
 
 
 @dataclass(frozen=True)
-class Line:
+class MachinePrices:
     """One kind of machine at one site, at the prices of its cheapest regions."""
 
     site: Site
@@ -46,19 +46,19 @@ def accelerator_names(sites: Iterable[Site]) -> list[str]:
     return sorted(names.values(), key=lambda name: (name.startswith("tpu-"), name.upper()))
 
 
-def compare(accelerator: str, sites: Iterable[Site]) -> list[Line]:
+def compare(accelerator: str, sites: Iterable[Site]) -> list[MachinePrices]:
     """A host whose size is a choice has the size that a job gets by default."""
     lines = []
     for site in sites:
         if gpu := site.gpus.get(accelerator.upper()):
             rate = gpu.usd_per_hour
-            lines.append(Line(site, None if rate is None else Price(rate, rate)))
+            lines.append(MachinePrices(site, None if rate is None else Price(rate, rate)))
         elif site.prices_loaded_at:
             lines += _cloud_lines(accelerator, site)
     return lines
 
 
-def _cloud_lines(accelerator: str, site: Site) -> list[Line]:
+def _cloud_lines(accelerator: str, site: Site) -> list[MachinePrices]:
     machines = Machine.objects.filter(
         Q(default_cpus=0) | Q(cpus__gte=F("default_cpus"), memory_gb__gte=F("default_cpus") * GB_PER_CPU),
         Q(region__in=site.regions) if site.regions else Q(),
@@ -67,20 +67,18 @@ def _cloud_lines(accelerator: str, site: Site) -> list[Line]:
         by_name_only=False,
     )
     kinds: dict[tuple[str, Decimal], list[Machine]] = {}
-    for machine in sorted(
-        machines, key=lambda machine: (machine.region not in USUAL_REGIONS, machine.region)
-    ):
-        kinds.setdefault(("" if machine.default_cpus else machine.instance_type, machine.gpus), []).append(
-            machine
-        )
+    for machine in sorted(machines, key=lambda one: (one.region not in USUAL_REGIONS, one.region)):
+        host = "" if machine.default_cpus else machine.instance_type
+        kinds.setdefault((host, machine.gpus), []).append(machine)
     lines = []
     for alike in kinds.values():
         cheapest = min(alike, key=lambda machine: machine.usd_per_hour or Decimal("Infinity"))
         same = [machine for machine in alike if machine.instance_type == cheapest.instance_type]
-        lines.append(Line(site, _lowest(same, "usd_per_hour"), _lowest(same, "spot_usd_per_hour"), cheapest))
+        lines.append(MachinePrices(site, _lowest(same, spot=False), _lowest(same, spot=True), cheapest))
     return lines
 
 
-def _lowest(machines: list[Machine], column: str) -> Price | None:
-    prices = [Price(price, price / m.gpus, m.region) for m in machines if (price := getattr(m, column))]
+def _lowest(machines: list[Machine], *, spot: bool) -> Price | None:
+    listed = [(machine, machine.price(spot)) for machine in machines]
+    prices = [Price(usd, usd / machine.gpus, machine.region) for machine, usd in listed if usd]
     return min(prices, key=lambda price: price.usd_per_hour, default=None)

@@ -17,6 +17,8 @@ from jobs.catalog.orgfile import typed
 from jobs.catalog.placement import LOCAL, OTHER_CLOUDS
 from jobs.catalog.sites import provider_names, site_clouds
 
+SITE_FIELDS = ["routes", "uv_cache", "huggingface_cache", "inject"]
+
 
 def code_box(rows: int, placeholder: str) -> forms.Textarea:
     return forms.Textarea({"rows": rows, "class": "code", "spellcheck": "false", "placeholder": placeholder})
@@ -32,7 +34,9 @@ class NamesField(forms.CharField):
 
 class YamlField(forms.CharField):
     def prepare_value(self, value: Any) -> Any:
-        return (yaml.safe_dump(value) if value else "") if isinstance(value, dict) else value
+        if not value:
+            return ""
+        return yaml.safe_dump(value) if isinstance(value, dict) else value
 
     def clean(self, value: Any) -> Any:
         try:
@@ -71,15 +75,7 @@ class CloudForm(SiteForm):
 
     class Meta:
         model = Cloud
-        fields = [
-            "regions",
-            "storage_account",
-            "zone_ids",
-            "routes",
-            "uv_cache",
-            "huggingface_cache",
-            "inject",
-        ]
+        fields = ["regions", "storage_account", "zone_ids", *SITE_FIELDS]
         labels = {"uv_cache": "uv cache"}
         help_texts = {
             "storage_account": "The account that az:// addresses are in.",
@@ -96,7 +92,7 @@ class CloudForm(SiteForm):
 class ClusterForm(SiteForm):
     class Meta:
         model = Cluster
-        fields = ["name", "infra", "provider", "kueue", "routes", "uv_cache", "huggingface_cache", "inject"]
+        fields = ["name", "infra", "provider", "kueue", *SITE_FIELDS]
         labels = {"uv_cache": "uv cache"}
         help_texts = {"uv_cache": "volume://CLAIM on Kubernetes, a shared directory on Slurm."}
 

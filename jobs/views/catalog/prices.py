@@ -13,7 +13,7 @@ from jobs.catalog.models import PriceList
 from jobs.catalog.placement import PRICED_CLOUDS
 from jobs.catalog.prices.sync import is_scheduled
 from jobs.catalog.sites import load_sites, provider_names
-from jobs.views.catalog.comparison import Line, accelerator_names, compare
+from jobs.views.catalog.comparison import MachinePrices, accelerator_names, compare
 
 UNPRICED = Decimal("Infinity")
 
@@ -52,7 +52,9 @@ def prices(request: PageRequest) -> HttpResponse:
         "dearest": max((line.on_demand.usd_per_gpu_hour for line in lines if line.on_demand), default=0),
         "best_on_demand": _best(usable, spot=False),
         "best_spot": _best(usable, spot=True),
-        "lists": [lists.get(c) or PriceList(c) for c in PRICED_CLOUDS if c in lists or c in providers],
+        "lists": [
+            lists.get(cloud) or PriceList(cloud) for cloud in PRICED_CLOUDS if cloud in (*lists, *providers)
+        ],
         "is_admin": is_admin(request.user),
         "is_scheduled": is_scheduled() and any(cloud in providers for cloud in PRICED_CLOUDS),
     }
@@ -68,17 +70,17 @@ def refresh(request: PageRequest) -> HttpResponse:
     return redirect("catalog:prices")
 
 
-def _rate(line: Line, *, spot: bool) -> Decimal:
+def _rate(line: MachinePrices, *, spot: bool) -> Decimal:
     price = line.spot if spot else line.on_demand
     return price.usd_per_gpu_hour if price else UNPRICED
 
 
-def _order(line: Line, by_spot: bool) -> tuple[float, float, str, Decimal]:
+def _order(line: MachinePrices, by_spot: bool) -> tuple[float, float, str, Decimal]:
     """By rates as they are shown, so that the sizes of one machine stay in order."""
     first, second = (round(float(_rate(line, spot=spot)), 2) for spot in (by_spot, not by_spot))
     return first, second, line.site.name, line.machine.gpus if line.machine else Decimal(0)
 
 
-def _best(lines: list[Line], *, spot: bool) -> Line | None:
+def _best(lines: list[MachinePrices], *, spot: bool) -> MachinePrices | None:
     priced = [line for line in lines if _rate(line, spot=spot) != UNPRICED]
     return min(priced, key=lambda line: _rate(line, spot=spot), default=None)

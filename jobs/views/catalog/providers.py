@@ -77,11 +77,9 @@ def cluster(request: PageRequest, cluster_id: int | None = None) -> HttpResponse
             if each.cleaned_data.get("accelerator") and not each.cleaned_data["DELETE"]:
                 each.instance.cluster = row
                 each.instance.save()
-        types = row.gpu_types.all()
-        card = {
-            gpu.accelerator: plain(gpu.usd_per_gpu_hour) for gpu in types if gpu.usd_per_gpu_hour is not None
-        }
-        counts = {gpu.accelerator: gpu.count for gpu in types if gpu.count is not None}
+        rate_rows = row.gpu_types.values_list("accelerator", "usd_per_gpu_hour")
+        card = {name: plain(rate) for name, rate in rate_rows if rate is not None}
+        counts = dict(row.gpu_types.exclude(count=None).values_list("accelerator", "count"))
         audit(request.user, "cluster.save", row.name, usd_per_gpu_hour=card, gpus=counts)
     return _saved(request, row.name)
 

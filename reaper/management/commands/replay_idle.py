@@ -10,7 +10,6 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from costs.exports.writing import text_cell
 from gpuplatform.core.problems import Refusal
-from gpuplatform.core.progress import on_terminal
 from reaper.replay.csv_file import Recording
 from reaper.rules.rule import LIMITS, Rule
 
@@ -31,14 +30,8 @@ class Command(BaseCommand):
         parser.add_argument("file", help="the CSV, or - for standard input")
         for name, (flag, unit, meaning) in OPTIONS.items():
             default = getattr(Rule, name)
-            parser.add_argument(
-                flag,
-                dest=name,
-                metavar=unit,
-                type=_within(name),
-                default=default,
-                help=f"{meaning} ({default})",
-            )
+            text = f"{meaning} ({default})"
+            parser.add_argument(flag, dest=name, metavar=unit, type=_within(name), default=default, help=text)
         parser.add_argument(
             "--scale",
             choices=["percent", "fraction"],
@@ -47,8 +40,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, file: str, scale: str | None, **options: Any) -> None:
         try:
-            with on_terminal() as progress:
-                recording = Recording(_read(file), progress)
+            recording = Recording(_read(file))
         except Refusal as refusal:
             raise CommandError("\n".join(problem.in_file(file) for problem in refusal.problems)) from None
         if scale is None and recording.may_be_fractions:
@@ -59,20 +51,20 @@ class Command(BaseCommand):
         if scale == "fraction" and recording.highest > 1:
             raise CommandError(f"{file}: utilization reaches {recording.highest:g}, so it is not a fraction.")
         rule = Rule(**{name: options[name] for name in OPTIONS})
-        with on_terminal() as progress:
-            outcomes = list(recording.outcomes(rule, 100 if scale == "fraction" else 1, progress))
+        jobs = list(recording.replay_jobs(rule, 100 if scale == "fraction" else 1))
         writer = csv.writer(self.stdout, lineterminator="\n")
         writer.writerow(["job", "verdict", "warned_at", "stopped_at"])
-        for outcome in outcomes:
-            times = outcome.replay.warned_at, outcome.replay.stopped_at
-            writer.writerow([text_cell(outcome.job), outcome.verdict, *map(_iso, times)])
+        for replayed in jobs:
+            times = replayed.replay.warned_at, replayed.replay.stopped_at
+            writer.writerow([text_cell(replayed.job), replayed.verdict, *map(_iso, times)])
 
 
 def _within(name: str) -> Callable[[str], float]:
     least, most = LIMITS[name]
 
     def number(text: str) -> float:
-        if not least <= (value := float(text.removesuffix("%"))) <= most:
+        value = float(text.removesuffix("%"))
+        if not least <= value <= most:
             raise ArgumentTypeError(f"must be from {least} to {most}")
         return value
 

@@ -17,6 +17,7 @@ from gpuplatform.core import hooks
 from gpuplatform.core.problems import Refusal
 from gpuplatform.demo import install, schedule
 from gpuplatform.demo.install import install_sample
+from gpuplatform.demo.tasks import generate_readings
 from gpuplatform.operations.management.commands import prepare
 from jobs import lifecycle, submit
 from jobs.catalog.models import Machine
@@ -25,7 +26,7 @@ from jobs.catalog.prices.load import store_machines
 from jobs.catalog.prices.rows import CatalogRow
 from jobs.catalog.rates import offer_at
 from jobs.catalog.sites import provider_names, set_providers
-from jobs.kueue.models import Workload
+from jobs.kueue.models import KubernetesAccess, Workload
 from jobs.kueue.workloads.watch import read_all
 from jobs.models import Job, Origin
 from jobs.states import State, StopReason
@@ -79,6 +80,8 @@ def test_the_sample_fills_every_page_and_behaves_like_real_data(prepare_demo, cl
     lifecycle.request_stop(running, StopReason.USER, by=users["admin"])
     ledger.post_due()
     read_all()
+    generate_readings()
+    assert KubernetesAccess.objects.get().error == ""
     assert running.state == State.CANCELLED
     assert not running.entries.filter(running=True).exists()
     assert not Workload.objects.filter(job=running).exists()

@@ -2,7 +2,7 @@ import pytest
 import time_machine
 from playwright.sync_api import expect
 
-from reaper.team_rules import Rules
+from reaper.team_rules import TeamRules
 from tests.support.browser import sign_in
 from tests.support.gpus import at, gpu_job, is_stopped, sweep_at, watch_of
 from tests.support.organisation import PASSWORD, make_organisation
@@ -65,4 +65,4 @@ def test_an_admin_tries_a_teams_rule_and_saves_what_the_form_shows(page, live_se
     page.get_by_label("Threshold").fill("30")
     page.get_by_role("button", name="Save this rule").click()
     expect(page.get_by_text("The rule of search is saved.")).to_be_visible()
-    assert Rules.saved().overrides == {org.search.pk: {"threshold": 30}}
+    assert TeamRules.saved().overrides == {org.search.pk: {"threshold": 30}}

@@ -3,7 +3,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from gpuplatform.core.progress import on_terminal
+from gpuplatform.core.progress import progress_bar
 from jobs.catalog.placement import PRICED_CLOUDS
 from jobs.catalog.prices.sync import catalog_path, is_url, sync_cloud, what_is_kept
 
@@ -37,14 +37,14 @@ class Command(BaseCommand):
         if not clouds:
             raise CommandError(f"{source} holds no catalog, such as aws/vms.csv. The old prices stay.")
         failed = []
-        for number, cloud in enumerate(clouds, 1):
-            with on_terminal() as progress:
-                progress(f"Loading the prices of {cloud}", number, len(clouds))
-                prices = sync_cloud(cloud, source, accept_smaller=options["accept_smaller"])
+        loading = progress_bar(clouds, desc="Loading prices")
+        for prices in [
+            sync_cloud(name, source, accept_smaller=options["accept_smaller"]) for name in loading
+        ]:
             if prices.error:
-                failed.append(cloud)
+                failed.append(prices.cloud)
                 self.stderr.write(f"{prices.error} {what_is_kept(prices)}")
             else:
-                self.stdout.write(f"{cloud}: loaded {prices.machines:,} prices.")
+                self.stdout.write(f"{prices.cloud}: loaded {prices.machines:,} prices.")
         if failed:
             raise CommandError(f"Not loaded: {', '.join(failed)}.")

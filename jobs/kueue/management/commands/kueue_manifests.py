@@ -24,14 +24,14 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         clusters = {cluster.name: cluster for cluster in Cluster.objects.filter(kueue=True)}
-        if (cluster := clusters.get(options["cluster"])) is None:
-            fix = (
-                f"Those that have: {', '.join(clusters)}." if clusters else "Set it in the organisation file."
-            )
+        cluster = clusters.get(options["cluster"])
+        if cluster is None:
+            names = ", ".join(clusters)
+            fix = f"Those that have: {names}." if names else "Set it in the organisation file."
             raise CommandError(f"No cluster '{options['cluster']}' has `kueue: true`. {fix}")
         cohorts = cohorts_of(cluster)
-        if faults := [cohort.overbooking for cohort in cohorts if cohort.overbooking]:
-            raise CommandError(" ".join(faults))
+        if errors := [cohort.overbooking for cohort in cohorts if cohort.overbooking]:
+            raise CommandError(" ".join(errors))
         for cohort in cohorts:
             if not cohort.gpus:
                 self.stderr.write(f"No {cohort.accelerator} job can start: give it a quota or a GPU count.")

@@ -11,36 +11,34 @@ INJECTED_RESOURCES = ("disk_size", "disk_tier", "image_id", "job_recovery", "net
 INJECTED_CONFIG = ("azure", "docker", "gcp", "kubernetes", "nvidia_gpus", "slurm", "ssh")
 
 _INFRA = re.compile(r"k8s/[!-~]+|slurm/[\w.-]+(/[\w.-]+)?")
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}")
+SHORT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}")
 _ENV_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
-def cluster_name_fault(name: str) -> str | None:
+def cluster_name_error(name: str) -> str | None:
     taken = name.lower() in (*CLOUDS, KUBERNETES, "kubernetes", SLURM, "cheapest")
     return f"'{name}' already means something in a job's cloud. Try '{name}-1'." if taken else None
 
 
-def infra_fault(name: str, infra: str) -> str | None:
+def infra_error(name: str, infra: str) -> str | None:
     if name == LOCAL:
         return "The local runner has no infra. Leave it out." if infra else None
     return None if _INFRA.fullmatch(infra) else "Give k8s/CONTEXT, slurm/NAME or slurm/NAME/PARTITION."
 
 
-def names_fault(names: Any, example: str) -> str | None:
-    valid = isinstance(names, list) and all(isinstance(name, str) and _NAME.fullmatch(name) for name in names)
+def names_error(names: Any, example: str) -> str | None:
+    valid = isinstance(names, list) and all(
+        isinstance(name, str) and SHORT_NAME.fullmatch(name) for name in names
+    )
     return None if valid else f"Give a list of names, such as {example}."
 
 
-def routes_fault(routes: Any) -> str | None:
-    return names_fault(routes, "[H200, B200]")
-
-
-def zone_ids_fault(zone_ids: Any) -> str | None:
-    valid = isinstance(zone_ids, dict) and not names_fault([*zone_ids, *zone_ids.values()], "")
+def zone_ids_error(zone_ids: Any) -> str | None:
+    valid = isinstance(zone_ids, dict) and not names_error([*zone_ids, *zone_ids.values()], "")
     return None if valid else "Give each zone's id, such as {us-east-1a: use1-az1}."
 
 
-def cache_fault(text: str, cloud: str) -> str | None:
+def cache_error(text: str, cloud: str) -> str | None:
     if not text or not cloud:
         return None
     if cloud == LOCAL:
@@ -52,7 +50,7 @@ def cache_fault(text: str, cloud: str) -> str | None:
     return None
 
 
-def inject_fault(inject: Any) -> str | None:
+def inject_error(inject: Any) -> str | None:
     if not isinstance(inject, dict) or set(inject) - {"envs", "resources", "config"}:
         return "Give a mapping with any of envs, resources and config."
     for part, settings in inject.items():

@@ -8,7 +8,7 @@ import time_machine
 from gpuplatform.accounts.models import AuditEvent
 from reaper.models import TeamRule
 from reaper.rules.rule import Rule
-from reaper.team_rules import Rules
+from reaper.team_rules import TeamRules
 from tests.support.gpus import at, gpu_job, is_stopped, record, sweep_at, watch_of
 from tests.support.organisation import api_as, make_attempt
 
@@ -129,14 +129,17 @@ def test_a_rule_is_tried_on_the_last_week_and_only_then_saved(org, client):
         [stop] = trial.stops
         assert (stop.attempt.job, stop.at, stop.busy_again) == (cut_off, at(105), True)
         assert (trial.warned_jobs, trial.measured_jobs) == (2, 4)
-        assert Rules.saved().default == Rule()
+        assert TeamRules.saved().default == Rule()
         assert not is_stopped(cut_off)
 
         client.post("/reaper/rule/?team=search", {"threshold": 40})
-        assert (Rules.saved().of(org.search.pk), Rules.saved().default) == (Rule(threshold=40), Rule())
+        assert (TeamRules.saved().of(org.search.pk), TeamRules.saved().default) == (
+            Rule(threshold=40),
+            Rule(),
+        )
         assert AuditEvent.objects.get(action="reaper.rule").detail == {"was": {}, "now": {"threshold": 40}}
         client.post("/reaper/rule/?team=search", {})
-        assert Rules.saved().overrides == {}
+        assert TeamRules.saved().overrides == {}
 
 
 def test_the_page_states_the_rule_that_holds_for_the_viewers_team(org, client):
@@ -153,7 +156,7 @@ def test_only_admins_set_the_rule_and_only_to_sane_values(org, client):
     client.force_login(org.admin)
     for bad in ({"threshold": "nan"}, {"window_minutes": 0}, {"grace_minutes": "1e99"}, {"mode": "\0"}):
         assert list(client.post("/reaper/rule/", RULE | bad).context["form"].errors) == list(bad)
-    assert Rules.saved().default == Rule()
+    assert TeamRules.saved().default == Rule()
 
 
 def figure_of(client, user, job):

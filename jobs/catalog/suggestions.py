@@ -15,7 +15,7 @@ from jobs.catalog.sites import Site
 from jobs.spec.model import Request, Spot
 
 SHOWN = 8
-# To tell a slip of the finger where no catalog is loaded. Any other name may still be asked for.
+# To spot a typo where no catalog is loaded. Any other name may still be asked for.
 COMMON_GPUS = (
     "A10", "A100", "A100-80GB", "A10G", "A16", "A30", "A40", "A4000", "A5000", "A6000", "A800", "B100",
     "B200", "B300", "GB200", "GB300", "GH200", "H100", "H100-80GB", "H100-MEGA", "H20", "H200", "H800", "K80",
@@ -28,46 +28,40 @@ def explain_no_offer(request: Request, nodes: int, sites: Sequence[Site]) -> Pro
     """Drop the request's conditions one by one, and blame the one that stood in the way."""
     if not any(is_asked_for(site, request) for site in sites):
         names = ", ".join(site.name for site in sites)
-        message = (
-            f"'{request.cloud}' is not among this organisation's providers. Use cheapest or one of: {names}."
-        )
-        return Problem("unknown_provider", message, "cloud")
+        message = f"'{request.cloud}' is not among this organisation's providers."
+        return Problem("unknown_provider", f"{message} Use cheapest or one of: {names}.", "cloud")
 
-    wanted = str(request.accelerator or "a CPU machine") + f" on {nodes} nodes" * (nodes > 1)
+    wanted = str(request.accelerator or "a CPU machine")
+    if nodes > 1:
+        wanted += f" on {nodes} nodes"
     place = "/".join(filter(None, [request.cloud, request.region, request.zone]))
     feature = "disk_tier" if "disk_tier" in request.extras else "ports"
+    size_field = "resources.cpus" if request.cpus else "resources.memory"
+    over_cap = f"No offer of {wanted} is sure to stay within {dollars(request.max_hourly_cost)} a node-hour."
+    no_size = f"Nobody offers {wanted} with these CPUs and this memory."
+    no_type = f"Nobody offers {request.instance_type} as asked."
+    # The field to blame, how to drop its condition, and what to say.
     steps: list[tuple[str, dict[str, Any], str]] = [
-        (
-            "resources.max_hourly_cost",
-            {"max_hourly_cost": None},
-            f"No offer of {wanted} is sure to stay within {dollars(request.max_hourly_cost)} a node-hour.",
-        ),
+        ("resources.max_hourly_cost", {"max_hourly_cost": None}, over_cap),
         ("resources.use_spot", {"spot": Spot.NEVER}, f"Nobody offers this {wanted} as spot."),
         ("resources.use_spot", {"spot": Spot.ALLOWED}, f"This {wanted} is offered as spot only."),
-        (
-            "resources.cpus" if request.cpus else "resources.memory",
-            {"cpus": None, "memory_gb": None},
-            f"Nobody offers {wanted} with these CPUs and this memory.",
-        ),
-        (
-            "resources.instance_type",
-            {"instance_type": None},
-            f"Nobody offers {request.instance_type} as asked.",
-        ),
+        (size_field, {"cpus": None, "memory_gb": None}, no_size),
+        ("resources.instance_type", {"instance_type": None}, no_type),
         (f"resources.{feature}", {"extras": {}}, f"Nobody offers {wanted} with the {feature} asked for."),
         ("resources.region", {"region": None, "zone": None}, f"{wanted} is not offered in {place}."),
         ("cloud", {"cloud": None}, f"{request.cloud} does not offer {wanted}."),
     ]
     relaxed = request
-    for field, dropped, fault in steps:
+    for field, dropped, message in steps:
         before, relaxed = relaxed, replace(relaxed, **dropped)
-        if relaxed != before and (offers := find_offers(relaxed, nodes, sites)):
+        offers = find_offers(relaxed, nodes, sites) if relaxed != before else []
+        if offers:
             near = ""
             if "cpus" in dropped:
                 near = _nearest_in_size(request, relaxed, sites)
             elif "instance_type" in dropped:
                 near = _nearest_in_name(request.instance_type or "", sites)
-            return Problem("no_offer", f"{fault} Nearest: {near or _cheapest_of_each_site(offers)}.", field)
+            return Problem("no_offer", f"{message} Nearest: {near or _cheapest_of_each_site(offers)}.", field)
     message = f"No provider offers {wanted}. {_nearest_accelerators(request, sites)}"
     return Problem("no_offer", message.strip(), "resources.accelerators")
 
@@ -78,10 +72,8 @@ def likely_meant(accelerators: Iterable[str], sites: Sequence[Site]) -> dict[str
     known |= {key: gpu.name for site in sites for key, gpu in site.gpus.items()}
     meant = {}
     for name in dict.fromkeys(accelerators):
-        if (
-            name.upper() in known
-            or Machine.objects.filter(accelerator__iexact=name, by_name_only=False).exists()
-        ):
+        listed = Machine.objects.filter(accelerator__iexact=name, by_name_only=False)
+        if name.upper() in known or listed.exists():
             continue
         # Or H1OO would resemble nothing.
         if alike := get_close_matches(name.upper().replace("O", "0"), known, n=1):
@@ -103,11 +95,8 @@ def _nearest_in_size(request: Request, relaxed: Request, sites: Sequence[Site]) 
 
     def distance(shape: tuple[str, str, Any, Any]) -> float:
         pairs = zip((request.cpus, request.memory_gb), shape[2:], strict=True)
-        return sum(
-            abs(float(amount.value) - size) / max(float(amount.value), size)
-            for amount, size in pairs
-            if amount
-        )
+        sizes = [(float(amount.value), size) for amount, size in pairs if amount]
+        return float(sum(abs(wanted - size) / max(wanted, size) for wanted, size in sizes))
 
     near = sorted(shapes.values_list("cloud", "instance_type", "cpus", "memory_gb").distinct(), key=distance)
     return "; ".join(f"{cloud} {name} ({cpus:g} CPUs, {gb:g} GB)" for cloud, name, cpus, gb in near[:3])

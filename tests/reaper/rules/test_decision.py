@@ -83,8 +83,12 @@ def test_a_long_setup_is_left_out():
 
 def test_one_busy_gpu_of_eight_is_waste_and_never_a_stop():
     gpus = gpus_of(100, *[0] * 7)
-    finding = assess(gpus, 8, T0, T0 + 7200, RULE)
-    assert (finding.condition, finding.mean, finding.wasted_share) == (Condition.PARTIAL, 12.5, 7 / 8)
+    assessment = assess(gpus, 8, T0, T0 + 7200, RULE)
+    assert (assessment.condition, assessment.mean, assessment.wasted_share) == (
+        Condition.PARTIAL,
+        12.5,
+        7 / 8,
+    )
     assert minutes_of(gpus) == (None, None)
 
 

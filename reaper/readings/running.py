@@ -4,15 +4,17 @@ import math
 from dataclasses import dataclass
 
 from jobs.catalog.models import Cluster
-from jobs.models import Attempt, Job, Origin
+from jobs.catalog.placement import KUBERNETES
+from jobs.catalog.sites import simulated_clusters
+from jobs.models import Attempt, Job
 from jobs.states import State
 from reaper.models import Watch
 from reaper.rules.rule import Rule
-from reaper.team_rules import Rules
+from reaper.team_rules import TeamRules
 
 
 @dataclass(frozen=True)
-class Subject:
+class RunningJob:
     job: Job
     attempt: Attempt
     watch: Watch
@@ -21,10 +23,10 @@ class Subject:
 
     @property
     def site(self) -> str:
-        return self.attempt.cluster or self.attempt.provider
+        return _site_of(self.attempt)
 
 
-def running_subjects() -> list[Subject]:
+def running_gpu_jobs() -> list[RunningJob]:
     """Running jobs that hold GPUs. A CPU job is never one."""
     attempts = Attempt.objects.filter(
         ended_at=None, gpus__gt=0, job__state=State.RUNNING, job__stop_requested_at=None
@@ -32,24 +34,21 @@ def running_subjects() -> list[Subject]:
     unread = ("job__spec_text", "job__decisions", "job__warnings")
     latest = {attempt.job_id: attempt for attempt in attempts.select_related("job").defer(*unread)}
     watches = Watch.objects.defer("evidence").in_bulk()
-    watches |= {
-        watch.pk: watch
-        for watch in Watch.objects.bulk_create(
-            [Watch(job_id=pk) for pk in latest if pk not in watches], ignore_conflicts=True
-        )
-    }
-    rules = Rules.saved()
-    kubernetes = {"k8s", *Cluster.objects.filter(infra__startswith="k8s").values_list("name", flat=True)}
+    new = [Watch(job_id=pk) for pk in latest if pk not in watches]
+    watches |= {watch.pk: watch for watch in Watch.objects.bulk_create(new, ignore_conflicts=True)}
+    rules = TeamRules.saved()
+    clusters = Cluster.objects.filter(infra__startswith=KUBERNETES).values_list("name", flat=True)
+    kubernetes = {KUBERNETES, *clusters} - simulated_clusters()
     return [
-        Subject(
-            attempt.job,
-            attempt,
-            watches[pk],
-            rules.of(attempt.job.team_id),
-            (attempt.cluster or attempt.provider) in kubernetes and attempt.job.origin != Origin.SAMPLE,
+        RunningJob(
+            attempt.job, attempt, watches[pk], rules.of(attempt.job.team_id), _site_of(attempt) in kubernetes
         )
         for pk, attempt in latest.items()
     ]
+
+
+def _site_of(attempt: Attempt) -> str:
+    return attempt.cluster or attempt.provider
 
 
 def gpus_held(attempt: Attempt) -> int:

@@ -44,19 +44,20 @@ def use_of(cohort: Cohort, teams: Sequence[str], workloads: Sequence[Workload]) 
     def use(queue: str, team: str) -> QueueUse:
         own = [workload for workload in workloads if workload.queue == queue]
         used = sum(workload.gpus for workload in own if workload.standing == Standing.ADMITTED)
-        return QueueUse(queue, team, cohort.quotas.get(team, 0), used, sum(w.gpus for w in own) - used)
+        waiting = sum(workload.gpus for workload in own) - used
+        return QueueUse(queue, team, cohort.quotas.get(team, 0), used, waiting)
 
     shares = (use(cohort.team_queue(team), team) for team in teams)
     shown = [share for share in shares if share.quota or share.used or share.waiting]
     return CohortUse(cohort, [*shown, use(cohort.emergency_queue, "")])
 
 
-def waiting_line(workloads: Sequence[Workload]) -> list[tuple[int, Workload]]:
+def waiting_in_order(workloads: Sequence[Workload]) -> list[tuple[int, Workload]]:
     """Those not admitted, each with its place in its own queue: by priority, then by age, as Kueue has it."""
     places: dict[str, int] = {}
-    line = []
+    waiting = []
     for workload in sorted(workloads, key=lambda workload: (-workload.priority, workload.created_at)):
         if workload.standing != Standing.ADMITTED:
             places[workload.queue] = places.get(workload.queue, 0) + 1
-            line.append((places[workload.queue], workload))
-    return line
+            waiting.append((places[workload.queue], workload))
+    return waiting

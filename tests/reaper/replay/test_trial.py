@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import time_machine
 
 from reaper.replay.trial import try_rules
-from reaper.team_rules import Rules
+from reaper.team_rules import TeamRules
 from tests.support.gpus import at, gpu_job
 
 
@@ -14,10 +14,10 @@ def test_a_trial_that_runs_out_of_time_in_a_job_keeps_the_newer_ones_and_counts_
     newest = gpu_job(org, 0)
     half_a_second_a_look = SimpleNamespace(monotonic=count(step=0.5).__next__)
     with time_machine.travel(at(180), tick=False):
-        whole = try_rules(Rules.saved())
-        for module in ("trial", "replay"):
-            monkeypatch.setattr(f"reaper.{module}.time", half_a_second_a_look)
-        cut = try_rules(Rules.saved())
+        whole = try_rules(TeamRules.saved())
+        for module in ("trial", "simulation"):
+            monkeypatch.setattr(f"reaper.replay.{module}.time", half_a_second_a_look)
+        cut = try_rules(TeamRules.saved())
     assert (whole.measured_jobs, whole.untried_jobs, len(whole.stops)) == (3, 0, 2)
     assert (cut.measured_jobs, cut.untried_jobs) == (1, 2)
     assert [stop.attempt.job for stop in cut.stops] == [newest]

@@ -206,7 +206,7 @@ def test_the_brake_also_holds_a_stop_that_is_due(org):
     for _ in range(4):
         gpu_job(org, lambda m: 90 if m < 100 else 0)
     sweep_at(90, 105)
-    assert (watch_of(job).warned_at, watch_of(job).spared) == (at(90), "Held by the brake")
+    assert (watch_of(job).warned_at, watch_of(job).exemption) == (at(90), "brake")
     assert not is_stopped(job)
 
 

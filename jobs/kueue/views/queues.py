@@ -1,0 +1,52 @@
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
+from django.views.decorators.http import require_GET
+
+from gpuplatform.accounts.access import is_admin
+from gpuplatform.accounts.middleware import PageRequest
+from gpuplatform.accounts.models import Team, User
+from jobs.catalog.models import Cluster
+from jobs.kueue.layout import CPU_COHORT, cohorts_of
+from jobs.kueue.models import KubernetesAccess
+from jobs.kueue.views.usage import STALE_AFTER, use_of, waiting_in_order
+from jobs.models import Job
+from jobs.states import State
+
+MAX_WAITING_SHOWN = 200
+
+
+@require_GET
+def queues(request: PageRequest) -> HttpResponse:
+    """Everyone sees how GPUs are shared. A job is named only to those who may see it."""
+    clusters = Cluster.objects.filter(kueue=True)
+    name = request.GET.get("cluster", "").replace("\0", "")
+    cluster = get_object_or_404(clusters, name=name) if name else clusters.first()
+    context = {"clusters": clusters, "cluster": cluster, "is_admin": is_admin(request.user)}
+    if cluster:
+        context |= _last_reading(cluster, request.user)
+    return render(request, "kueue/queues.html#live" if request.htmx else "kueue/queues.html", context)
+
+
+def _last_reading(cluster: Cluster, viewer: User) -> dict[str, Any]:
+    access = KubernetesAccess.objects.filter(cluster=cluster).exclude(kubeconfig="").first()
+    read_at = access.read_at if access else None
+    workloads = list(cluster.workloads.all()) if read_at else []
+    teams = list(Team.objects.values_list("name", flat=True))
+    cohorts = cohorts_of(cluster)
+    team_of = {cohort.team_queue(team): team for cohort in (*cohorts, CPU_COHORT) for team in teams}
+    waiting = waiting_in_order(workloads)
+    shown = waiting[:MAX_WAITING_SHOWN]
+    visible = Job.objects.visible_to(viewer).only("name", "username")
+    jobs = visible.in_bulk([workload.job_id for _, workload in shown if workload.job_id])
+    return {
+        "access": access,
+        "read_at": read_at,
+        "is_stale": read_at and timezone.now() - read_at > STALE_AFTER,
+        "cohorts": [use_of(cohort, teams, workloads) for cohort in cohorts],
+        "waiting": [(place, one, jobs.get(one.job_id), team_of.get(one.queue)) for place, one in shown],
+        "waiting_count": len(waiting),
+        "held_back": Job.objects.filter(site=cluster.name, state=State.QUEUED).count(),
+    }

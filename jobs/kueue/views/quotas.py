@@ -1,0 +1,69 @@
+from dataclasses import replace
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db import transaction
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+
+from gpuplatform.accounts.access import is_admin, require
+from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.middleware import PageRequest
+from gpuplatform.accounts.models import Team
+from jobs.catalog.models import Cluster
+from jobs.kueue.layout import Cohort, cohort_for
+from jobs.kueue.models import MAX_GPUS
+
+
+class QuotasForm(forms.Form):
+    """Every team's quota of one GPU type, so that GPUs move between teams in one step."""
+
+    def __init__(self, cohort: Cohort, data: Any) -> None:
+        super().__init__(data)
+        self.cohort = cohort
+        self.teams = {f"team-{team.pk}": team for team in Team.objects.all()}
+        for key, team in self.teams.items():
+            self.fields[key] = forms.IntegerField(
+                label=team.name,
+                initial=cohort.quotas.get(team.name),
+                required=False,
+                min_value=0,
+                max_value=MAX_GPUS,
+            )
+
+    @property
+    def quotas(self) -> dict[Team, int]:
+        return {self.teams[key]: gpus for key, gpus in self.cleaned_data.items() if gpus is not None}
+
+    def clean(self) -> None:
+        wanted = replace(self.cohort, quotas={team.name: gpus for team, gpus in self.quotas.items()})
+        if wanted.overbooking:
+            raise forms.ValidationError(wanted.overbooking)
+
+
+@transaction.atomic
+def quotas(request: PageRequest, cluster_id: int, accelerator: str) -> HttpResponse:
+    require(is_admin(request.user), "Only admins change quotas.")
+    # Locked, so that two admins cannot both give away the last GPUs.
+    cluster = get_object_or_404(Cluster.objects.select_for_update(), pk=cluster_id, kueue=True)
+    if (cohort := cohort_for(cluster, accelerator)) is None:
+        raise Http404
+    back = reverse("kueue:queues", query={"cluster": cluster.name})
+    form = QuotasForm(cohort, request.POST if request.method == "POST" else None)
+    if not form.is_valid():
+        context = {"cluster": cluster, "cohort": cohort, "form": form, "back": back}
+        return render(request, "kueue/quotas.html", context)
+    held = cluster.quotas.filter(accelerator__iexact=accelerator)
+    held.exclude(team__in=form.quotas).delete()
+    for team, gpus in form.quotas.items():
+        # Rows stay, since their order names the queues of a type that the cluster does not list.
+        if not held.filter(team=team).update(gpus=gpus):
+            cluster.quotas.create(team=team, accelerator=cohort.accelerator, gpus=gpus)
+    now = {team.name: gpus for team, gpus in form.quotas.items()}
+    audit(request.user, "quota.change", f"{cohort.accelerator} on {cluster}", was=cohort.quotas, now=now)
+    messages.success(
+        request, f"Saved. For Kueue to follow, apply what “gpuplatform kueue_manifests {cluster}” prints."
+    )
+    return redirect(back)
