@@ -9,9 +9,9 @@ from redis import Redis, RedisError
 
 from gpuplatform.core.findings import Finding, failed, ok, warning
 from gpuplatform.operations import keys, schema
-from gpuplatform.operations.stalls import pulses
+from gpuplatform.operations.stalls import loop_statuses
 
-CROWDED = 0.8  # of the server's connections
+WARNING_SHARE_OF_CONNECTIONS = 0.8
 
 
 def database() -> Iterator[Finding]:
@@ -31,7 +31,8 @@ def database() -> Iterator[Finding]:
             yield failed(f"Check that PostgreSQL runs, and DATABASE_URL: {error}")
         return
     state = f"PostgreSQL {version}, with {used} of {most} connections in use."
-    yield warning(f"{state} Raise max_connections.") if used > most * CROWDED else ok(state)
+    is_crowded = used > most * WARNING_SHARE_OF_CONNECTIONS
+    yield warning(f"{state} Raise max_connections.") if is_crowded else ok(state)
 
 
 def migrations() -> Iterator[Finding]:
@@ -55,8 +56,10 @@ def redis_fault() -> str | None:
 def redis() -> Iterator[Finding]:
     if not settings.REDIS_URL:
         yield failed("Start `gpuplatform up`, or set REDIS_URL.")
+    elif fault := redis_fault():
+        yield failed(fault)
     else:
-        yield failed(fault) if (fault := redis_fault()) else ok("It answers.")
+        yield ok("It answers.")
 
 
 def stored_secrets() -> Iterator[Finding]:
@@ -76,11 +79,12 @@ def stored_secrets() -> Iterator[Finding]:
 
 
 def loops() -> Iterator[Finding]:
-    found = pulses()
+    found = loop_statuses()
     fix = "Check that the scheduler and a worker run, and read the worker's log."
-    if stalled := [pulse for pulse in found if pulse.is_stalled]:
+    stalled = [loop for loop in found if loop.is_stalled]
+    if stalled:
         yield failed(f"Stalled: {', '.join(map(str, stalled))}. {fix}")
-    elif not any(pulse.beat_at for pulse in found):
+    elif not any(loop.beat_at for loop in found):
         yield warning(f"None has finished a round yet. {fix}")
     else:
         yield ok(f"None of the {len(found)} is late.")

@@ -11,19 +11,19 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import models
 from django.db.models.functions import Cast
 
-from gpuplatform.core.progress import Progress, silent
+from gpuplatform.core.progress import progress_bar
 from gpuplatform.encryption import EncryptedBinaryField, EncryptedTextField, decrypt, encrypt
 
 
 @dataclass
-class Tally:
+class RotationCounts:
     rewritten: int = 0
     current: int = 0
     unreadable: int = 0
 
 
 @dataclass(frozen=True)
-class Column:
+class EncryptedColumn:
     model: type[models.Model]
     name: str
     is_text: bool
@@ -31,7 +31,7 @@ class Column:
     def __str__(self) -> str:
         return f"{self.model._meta.label}.{self.name}"
 
-    def filled(self) -> models.QuerySet[Any, tuple[Any, Any]]:
+    def ciphertexts(self) -> models.QuerySet[Any, tuple[Any, Any]]:
         """The primary key and the ciphertext of each row that has one."""
         rows = self.model._base_manager.filter(**{f"{self.name}__isnull": False})
         if self.is_text:
@@ -39,12 +39,12 @@ class Column:
         as_stored = Cast(self.name, models.TextField() if self.is_text else models.BinaryField())
         return rows.order_by("pk").values_list("pk", as_stored)
 
-    def each(self) -> Iterator[tuple[Any, Any]]:
+    def in_batches(self) -> Iterator[tuple[Any, Any]]:
         size = 200 if self.is_text else 2  # an attached file may be many megabytes
-        batch = list(self.filled()[:size])
+        batch = list(self.ciphertexts()[:size])
         while batch:
             yield from batch
-            batch = list(self.filled().filter(pk__gt=batch[-1][0])[:size])
+            batch = list(self.ciphertexts().filter(pk__gt=batch[-1][0])[:size])
 
     def replace(self, pk: Any, stored: Any, clear: bytes) -> None:
         """Unless someone has saved another value since it was read."""
@@ -52,9 +52,9 @@ class Column:
         unchanged.update(**{self.name: clear.decode() if self.is_text else clear})
 
 
-def encrypted_columns() -> list[Column]:
+def encrypted_columns() -> list[EncryptedColumn]:
     return [
-        Column(model, field.name, isinstance(field, EncryptedTextField))
+        EncryptedColumn(model, field.name, isinstance(field, EncryptedTextField))
         for model in apps.get_models()
         for field in model._meta.local_concrete_fields
         if isinstance(field, EncryptedTextField | EncryptedBinaryField)
@@ -72,8 +72,8 @@ def malformed_keys_fault() -> str | None:
 def wrong_keys_fault() -> str | None:
     """Tries each column's oldest and newest value, which is quick at any size."""
     for column in encrypted_columns():
-        for row in filter(None, (column.filled().first(), column.filled().last())):
-            if _opened(row[1]) is None:
+        for _, stored in filter(None, (column.ciphertexts().first(), column.ciphertexts().last())):
+            if _decrypt_or_none(stored) is None:
                 return (
                     f"{column} was encrypted with a key that is not in GPUPLATFORM_ENCRYPTION_KEYS. Add that "
                     "key; under `up` it is in keys.json of the home that made the data."
@@ -81,28 +81,30 @@ def wrong_keys_fault() -> str | None:
     return None
 
 
-def rotate(column: Column, discard_unreadable: bool = False, progress: Progress = silent) -> Tally:
-    """Each row by itself, so that it can run beside the platform, and be interrupted and repeated."""
-    first_key, tally, total = Fernet(settings.ENCRYPTION_KEYS[0]), Tally(), column.filled().count()
-    for done, (pk, stored) in enumerate(column.each()):
-        progress(str(column), done, total)
-        if _is_under(first_key, stored):
-            tally.current += 1
-        elif (clear := _opened(stored)) is not None:
+def rotate(column: EncryptedColumn, discard_unreadable: bool = False) -> RotationCounts:
+    """Each row commits by itself, so that this can run beside the platform, and be interrupted."""
+    first_key = Fernet(settings.ENCRYPTION_KEYS[0])
+    counts = RotationCounts()
+    for pk, stored in progress_bar(column.in_batches(), desc=str(column), total=column.ciphertexts().count()):
+        if _is_encrypted_with(first_key, stored):
+            counts.current += 1
+            continue
+        clear = _decrypt_or_none(stored)
+        if clear is not None:
             column.replace(pk, stored, clear)
-            tally.rewritten += 1
+            counts.rewritten += 1
         else:
-            tally.unreadable += 1
+            counts.unreadable += 1
             if discard_unreadable:
                 column.replace(pk, stored, b"")
-    return tally
+    return counts
 
 
 def _token(stored: str | bytes) -> bytes:
     return stored.encode() if isinstance(stored, str) else bytes(stored)
 
 
-def _is_under(key: Fernet, stored: str | bytes) -> bool:
+def _is_encrypted_with(key: Fernet, stored: str | bytes) -> bool:
     try:
         key.decrypt(_token(stored))
     except InvalidToken:
@@ -110,7 +112,7 @@ def _is_under(key: Fernet, stored: str | bytes) -> bool:
     return True
 
 
-def _opened(stored: str | bytes) -> bytes | None:
+def _decrypt_or_none(stored: str | bytes) -> bytes | None:
     try:
         return decrypt(_token(stored))
     except ImproperlyConfigured:

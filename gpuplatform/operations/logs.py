@@ -70,11 +70,14 @@ def log_requests(
             user = vars(request).get("user")
             user = getattr(request, "_cached_user", None) if hasattr(type(user), "_setup") else user
             path = request.path[:500].encode("unicode_escape").decode()
-            milliseconds = round((time.monotonic() - began) * 1000)
-            facts = (request.method, path, response.status_code, milliseconds, getattr(user, "username", ""))
-            request_logger.info(
-                "%s %s %s %s ms %s", *facts, extra=dict(zip(_REQUEST_FIELDS, facts, strict=True))
-            )
+            fields = {
+                "method": request.method,
+                "path": path,
+                "status": response.status_code,
+                "milliseconds": round((time.monotonic() - began) * 1000),
+                "user": getattr(user, "username", ""),
+            }
+            request_logger.info("%s %s %s %s ms %s", *fields.values(), extra=fields)
         return response
 
     return middleware

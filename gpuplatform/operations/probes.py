@@ -42,10 +42,10 @@ ROUTES: dict[str, View] = {"/healthz": healthz, "/readyz": readyz, "/metrics": s
 
 def answer_probes(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
-        if (view := ROUTES.get(request.path)) is None:
+        if request.path not in ROUTES:
             return get_response(request)
         try:
-            return view(request)
+            return ROUTES[request.path](request)
         except Error:
             return _text("The database does not answer.", 503)
 

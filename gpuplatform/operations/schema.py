@@ -35,7 +35,8 @@ def newer_database_fault() -> str | None:
     """Django itself ignores migrations that it does not know, and would write to tables it misreads."""
     shipped = _shipped().disk_migrations
     known = {*shipped, *(key for migration in shipped.values() for key in migration.replaces)}
-    if not (unknown := sorted(map(".".join, _applied() - known))):
+    unknown = sorted(map(".".join, _applied() - known))
+    if not unknown:
         return None
     return (
         f"The database is from a newer version than this one, {__version__}: it has {unknown[-1]}. "

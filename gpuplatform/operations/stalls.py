@@ -15,18 +15,18 @@ STARTED = "prepare"  # a loop is not late for the time in which the platform was
 
 
 @dataclass(frozen=True)
-class Pulse:
-    loop: str
+class LoopStatus:
+    name: str
     beat_at: datetime | None
     is_stalled: bool
 
     def __str__(self) -> str:
         if self.beat_at is None:
-            return f"{self.loop} (no round yet)"
-        return f"{self.loop} (last round {timesince(self.beat_at)} ago)".replace("\xa0", " ")
+            return f"{self.name} (no round yet)"
+        return f"{self.name} (last round {timesince(self.beat_at)} ago)".replace("\xa0", " ")
 
 
-def allowance(interval: float) -> timedelta:
+def stalled_after(interval: float) -> timedelta:
     """A round may be slow, and a restarted scheduler waits a whole interval anew."""
     return timedelta(seconds=min(max(120, 15 * interval), 2 * interval + 900))
 
@@ -35,17 +35,18 @@ def note_start() -> None:
     Heartbeat.objects.update_or_create(loop=STARTED, defaults={"beat_at": timezone.now()})
 
 
-def pulses() -> list[Pulse]:
+def loop_statuses() -> list[LoopStatus]:
     beats = dict(Heartbeat.objects.values_list("loop", "beat_at"))
     now, found = timezone.now(), []
     for loop, interval in settings.LOOPS.items():
         latest = max((beats[name] for name in (loop, STARTED) if name in beats), default=now)
-        found.append(Pulse(loop, beats.get(loop), now - latest > allowance(interval)))
+        found.append(LoopStatus(loop, beats.get(loop), now - latest > stalled_after(interval)))
     return found
 
 
 def stalled_banner(user: User) -> str | None:
-    if not (stalled := [pulse for pulse in pulses() if pulse.is_stalled]):
+    stalled = [loop for loop in loop_statuses() if loop.is_stalled]
+    if not stalled:
         return None
     effect = "Background work has stalled, so jobs, costs and alerts may be out of date."
     if not is_admin(user):

@@ -16,12 +16,9 @@ OWN_SECRETS: list[str] = [
     *listed(env.str("GPUPLATFORM_ENCRYPTION_KEYS", "")),  # as they were written
     *SECRET_KEY_FALLBACKS,
     DATABASES["default"]["PASSWORD"],
-    *(
-        value
-        for name, value in os.environ.items()
-        if name.endswith(("_KEY", "_TOKEN", "_SECRET", "_PASSWORD"))
-    ),
 ]
+_SECRET_ENDINGS = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")
+OWN_SECRETS += [value for name, value in os.environ.items() if name.endswith(_SECRET_ENDINGS)]
 
 _FORMATTERS = {
     "text": "gpuplatform.operations.logs.TextLines",

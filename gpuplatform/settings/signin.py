@@ -28,16 +28,14 @@ ACCOUNT_RATE_LIMITS = {"login": "600/m/ip", "login_failed": "60/m/ip,10/5m/key"}
 ALLAUTH_TRUSTED_PROXY_COUNT: int = env.int("GPUPLATFORM_PROXY_COUNT", 1 if PRODUCTION else 0)
 API_CALLS_PER_MINUTE: int = env.int("GPUPLATFORM_API_CALLS_PER_MINUTE", 6000)  # for each user; 0: no limit
 
-CACHES: dict[str, dict[str, Any]] = {
-    "default": {
+CACHES: dict[str, dict[str, Any]] = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}}
+if REDIS_URL:
+    CACHES["default"] = {
         "BACKEND": "gpuplatform.accounts.signin.rate_limits.RedisWithLocalFallback",
         "LOCATION": [REDIS_URL],
         "KEY_PREFIX": "gpuplatform",
         "OPTIONS": {"socket_connect_timeout": 1, "socket_timeout": 1},
     }
-    if REDIS_URL
-    else {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}
-}
 
 OIDC_ISSUER: str = env.str("OIDC_ISSUER", "").rstrip("/")
 OIDC_GROUPS_CLAIM: str = env.str("OIDC_GROUPS_CLAIM", "groups")

@@ -20,9 +20,8 @@ def _addresses(variables: Mapping[str, str]) -> Iterator[str]:
         yield "GPUPLATFORM_URL must be the https:// address of a proxy with TLS, like https://gpu.example.com."
     if variables.get("GPUPLATFORM_PROXY_COUNT", "").strip() == "0":
         yield "GPUPLATFORM_PROXY_COUNT is 0, so all users share one sign-in limit. Count your proxies."
-    if any(
-        "*" in host or host.startswith(".") for host in listed(variables.get("GPUPLATFORM_OTHER_HOSTS", ""))
-    ):
+    other_hosts = listed(variables.get("GPUPLATFORM_OTHER_HOSTS", ""))
+    if any("*" in host or host.startswith(".") for host in other_hosts):
         yield "GPUPLATFORM_OTHER_HOSTS holds a wildcard. List whole host names."
     if not all(map(_is_narrow_network, listed(variables.get("GPUPLATFORM_POLICY_OPEN_TO", "")))):
         yield (
@@ -53,14 +52,10 @@ def _outside_servers(variables: Mapping[str, str]) -> Iterator[str]:
     issuer = urlsplit(variables.get("OIDC_ISSUER", ""))
     if issuer.geturl() and issuer.scheme != "https" and not is_loopback(issuer.hostname or ""):
         yield "OIDC_ISSUER would carry sign-ins in clear. Use the provider's https:// address."
-    has_tls = any(
-        variables.get(f"EMAIL_USE_{way}", "").strip().lower() in TRUE_WORDS for way in ("TLS", "SSL")
-    )
-    if (
-        variables.get("EMAIL_HOST_PASSWORD")
-        and not has_tls
-        and not is_loopback(variables.get("EMAIL_HOST", ""))
-    ):
+    tls_flags = [variables.get(name, "") for name in ("EMAIL_USE_TLS", "EMAIL_USE_SSL")]
+    has_tls = any(flag.strip().lower() in TRUE_WORDS for flag in tls_flags)
+    is_private = has_tls or is_loopback(variables.get("EMAIL_HOST", ""))
+    if variables.get("EMAIL_HOST_PASSWORD") and not is_private:
         yield "EMAIL_HOST_PASSWORD would be sent in clear. Set EMAIL_USE_TLS=true, or EMAIL_USE_SSL=true."
 
 

@@ -1,4 +1,4 @@
-"""Celery. A message is only a hint, so none is acknowledged late or has a result."""
+"""Celery. The sweeps find all due work, so a message may be lost: none is acknowledged late."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ LOOPS: dict[str, float] = {
 
 CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=", 1)
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
-# Workers reconnect for ever, but whoever sends a hint must not wait. Kombu's sockets have no timeout.
+# Workers reconnect for ever, but whoever sends a message must not wait. Kombu's sockets have no timeout.
 CELERY_BROKER_TRANSPORT_OPTIONS = {
     "max_retries": 0,
     "socket_connect_timeout": 5,

@@ -52,11 +52,16 @@ def test_after_a_rotation_the_new_key_alone_opens_every_field(stored, settings):
     assert "jobs.Job.spec_text: 0 rewritten, 1 already current" in rotate()
 
 
-def test_a_value_saved_in_mid_rotation_is_kept(stored, settings):
+def test_a_value_saved_in_mid_rotation_is_kept(stored, settings, monkeypatch):
     settings.ENCRYPTION_KEYS = [NEW, *settings.ENCRYPTION_KEYS]
-    keys.rotate(
-        keys.Column(Channel, "secret", True), progress=lambda *_: Channel.objects.update(secret="newer")
-    )
+
+    def decrypt_while_someone_saves(token):
+        Channel.objects.update(secret="newer")
+        return decrypt(token)
+
+    decrypt = keys.decrypt
+    monkeypatch.setattr(keys, "decrypt", decrypt_while_someone_saves)
+    keys.rotate(keys.EncryptedColumn(Channel, "secret", is_text=True))
     assert Channel.objects.get().secret == "newer"
 
 

@@ -5,7 +5,7 @@ import time_machine
 from django.utils import timezone
 
 from gpuplatform.core.models import Heartbeat
-from gpuplatform.operations.stalls import note_start, pulses
+from gpuplatform.operations.stalls import loop_statuses, note_start
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +18,7 @@ def beat(loop, **ago):
 
 
 def stalled():
-    return [pulse.loop for pulse in pulses() if pulse.is_stalled]
+    return [loop.name for loop in loop_statuses() if loop.is_stalled]
 
 
 def test_each_loop_is_held_to_its_own_pace():

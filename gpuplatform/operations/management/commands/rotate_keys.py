@@ -4,7 +4,6 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from gpuplatform.accounts.audit import audit
-from gpuplatform.core.progress import on_terminal
 from gpuplatform.operations import keys
 
 
@@ -22,22 +21,15 @@ class Command(BaseCommand):
             raise CommandError(fault)
         rewritten = unreadable = 0
         for column in keys.encrypted_columns():
-            with on_terminal() as progress:
-                tally = keys.rotate(column, discard_unreadable, progress)
-            lost = f", {tally.unreadable:,} {'discarded' if discard_unreadable else 'unreadable'}"
-            self.stdout.write(
-                f"{column}: {tally.rewritten:,} rewritten, {tally.current:,} already current"
-                + (lost if tally.unreadable else "")
-            )
-            rewritten += tally.rewritten
-            unreadable += tally.unreadable
-        audit(
-            None,
-            "keys.rotate",
-            "encryption keys",
-            rewritten=rewritten,
-            discarded=unreadable * discard_unreadable,
-        )
+            counts = keys.rotate(column, discard_unreadable)
+            line = f"{column}: {counts.rewritten:,} rewritten, {counts.current:,} already current"
+            if counts.unreadable:
+                line += f", {counts.unreadable:,} {'discarded' if discard_unreadable else 'unreadable'}"
+            self.stdout.write(line)
+            rewritten += counts.rewritten
+            unreadable += counts.unreadable
+        discarded = unreadable if discard_unreadable else 0
+        audit(None, "keys.rotate", "encryption keys", rewritten=rewritten, discarded=discarded)
         if unreadable and not discard_unreadable:
             raise CommandError(
                 "Some values need a key that is not in GPUPLATFORM_ENCRYPTION_KEYS. Add it after the first, "
