@@ -23,7 +23,7 @@ def own_server() -> Iterator[None]:
         (home := Home(Path(folder) / "home")).claimed(),
         home.socket_directory() as sockets,
         Supervisor(home) as supervisor,
-        embedded_postgres(supervisor, sockets) as url,
+        embedded_postgres(supervisor, sockets, superuser=True) as url,
     ):
         connection.settings_dict.update(database_settings(url))
         call_command("migrate", verbosity=0)

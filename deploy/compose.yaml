@@ -5,8 +5,9 @@ x-platform: &platform
   build: {context: .., dockerfile: deploy/Dockerfile}
   env_file: .env
   environment:
-    DATABASE_URL: postgres://gpuplatform:${POSTGRES_PASSWORD:?Set it in .env}@postgres:5432/gpuplatform
+    DATABASE_URL: postgres://gpuplatform_app:${POSTGRES_APP_PASSWORD:-${POSTGRES_PASSWORD}}@postgres:5432/gpuplatform
     REDIS_URL: redis://redis:6379/0
+    POSTGRES_PASSWORD: ""  # The superuser's password is not for the platform.
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -23,7 +24,7 @@ services:
     <<: *platform
     command: gpuplatform prepare
     depends_on:
-      postgres: {condition: service_healthy}
+      role: {condition: service_completed_successfully}
       redis: {condition: service_healthy}
 
   web:
@@ -77,7 +78,10 @@ services:
     environment:
       POSTGRES_USER: gpuplatform
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set it in .env}
-    volumes: ["database:/var/lib/postgresql/data"]
+      POSTGRES_APP_PASSWORD: ${POSTGRES_APP_PASSWORD:-${POSTGRES_PASSWORD}}
+    volumes:
+      - database:/var/lib/postgresql/data
+      - ../gpuplatform/runtime/app_role.sql:/docker-entrypoint-initdb.d/app_role.sql:ro
     shm_size: 256m
     restart: unless-stopped
     healthcheck:
@@ -86,9 +90,20 @@ services:
       interval: 5s
       start_period: 60s
 
+  # The image runs this script only on a new volume. Here it runs on every other one.
+  role:
+    image: postgres:17
+    command: psql --no-psqlrc --quiet --file=/app_role.sql postgres://gpuplatform@postgres:5432/gpuplatform
+    environment:
+      PGPASSWORD: ${POSTGRES_PASSWORD:?Set it in .env}
+      POSTGRES_APP_PASSWORD: ${POSTGRES_APP_PASSWORD:-${POSTGRES_PASSWORD}}
+    volumes: ["../gpuplatform/runtime/app_role.sql:/app_role.sql:ro"]
+    depends_on:
+      postgres: {condition: service_healthy}
+
   redis:
     image: valkey/valkey:8
-    # It holds only hints and counters, so it saves nothing.
+    # It holds only queued tasks and counters, so it saves nothing.
     command: [valkey-server, --save, ""]
     restart: unless-stopped
     healthcheck:

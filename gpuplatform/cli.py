@@ -1,54 +1,66 @@
-"""The `gpuplatform` command."""
+"""The `gpuplatform` command. Each subcommand imports only what it uses, as loading the apps takes seconds."""
 
-import argparse
 import io
 import os
 import sys
 from contextlib import suppress
 
 from gpuplatform import __version__
-from gpuplatform.runtime import up
-from gpuplatform.runtime.home import Home
 from gpuplatform.runtime.terminal import CannotStart, say
 from gpuplatform.usage import usage
 
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gpuplatform.settings")
+    # Under cron and in bare containers the locale is ASCII, and names are not.
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding == "ascii":
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
-        if sys.argv[1:] in ([], ["-h"], ["--help"], ["help"]):
-            say(usage())
-        elif sys.argv[1:] in (["--version"], ["version"]):
-            say(f"gpuplatform {__version__}")
-        elif sys.argv[1:2] == ["up"]:
-            # Without Django, whose settings `up` has yet to make, and whose memory it would hold for good.
-            parser = argparse.ArgumentParser(prog="gpuplatform up", description=up.DESCRIPTION)
-            up.add_arguments(parser)
-            up.up(parser.parse_args(sys.argv[2:]))
-        elif sys.argv[1:2] == ["restore"]:
-            # Likewise, as a new home has no settings yet.
-            from gpuplatform.runtime import backups
-
-            parser = argparse.ArgumentParser(
-                prog="gpuplatform restore", description=backups.RESTORE_DESCRIPTION
-            )
-            backups.add_restore_arguments(parser)
-            backups.restore(parser.parse_args(sys.argv[2:]))
-        else:
-            _run_subcommand(Home.from_environment())
+        _dispatch(sys.argv[1:])
     except CannotStart as error:
         sys.exit(str(error))
 
 
-def _run_subcommand(home: Home) -> None:
+def _dispatch(words: list[str]) -> None:
+    match words:
+        case [] | ["-h" | "--help" | "help"]:
+            say(usage())
+        case ["--version" | "version"]:
+            say(f"gpuplatform {__version__}")
+        case ["help", "up" | "restore" as subcommand]:
+            _dispatch([subcommand, "--help"])
+        # These two run without Django, because a new home has no settings yet.
+        case ["up", *arguments]:
+            from gpuplatform.runtime.up import up
+
+            up(arguments)
+        case ["restore", *arguments]:
+            from gpuplatform.runtime.backups import restore
+
+            restore(arguments)
+        case ["validate", *arguments]:
+            from jobs.management.commands.validate import Command
+
+            # It needs neither the settings nor the apps, which Django's own dispatch would load.
+            command = Command()
+            command.execute(**vars(command.create_parser("gpuplatform", "validate").parse_args(arguments)))
+        case _:
+            _run_django_command()
+
+
+def _run_django_command() -> None:
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
     from django.db import OperationalError
 
-    # Under cron and in bare containers the locale is ASCII, and names are not.
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding == "ascii":
-        sys.stdout.reconfigure(encoding="utf-8")
-    _adopt_settings(home)
+    from gpuplatform.runtime.home import Home
+
+    # What the environment leaves open comes from the running `up`, or else from the home's keys.
+    home = Home.from_environment()
+    defaults = home.running_environment()
+    with suppress(OSError, CannotStart):  # A command that needs a key will say so.
+        defaults = home.keys() | defaults
+    os.environ.update({name: value for name, value in defaults.items() if not os.environ.get(name)})
     try:
         execute_from_command_line(sys.argv)
     except (OperationalError, ImproperlyConfigured) as error:
@@ -62,13 +74,3 @@ def _run_subcommand(home: Home) -> None:
             f"gpuplatform is not running in {home.path}. Start it with `gpuplatform up` (in a checkout, "
             "`scripts/up`) and run this again, or set GPUPLATFORM_HOME or DATABASE_URL to where it runs."
         )
-
-
-def _adopt_settings(home: Home) -> None:
-    """Fill in what the environment leaves open, from the running `up` or else the home's keys."""
-    found = home.running_environment()
-    with suppress(OSError, CannotStart):  # a command that needs a key will say so
-        found = home.keys() | found
-    for name, value in found.items():
-        if not os.environ.get(name):
-            os.environ[name] = value

@@ -31,6 +31,7 @@ SUBCOMMANDS = {
 def usage() -> str:
     lines = ["usage: gpuplatform SUBCOMMAND [options]"]
     for group, subcommands in SUBCOMMANDS.items():
-        lines += ["", f"{group}:", *(f"  {name:<17}{does}" for name, does in subcommands.items())]
+        lines += ["", f"{group}:"]
+        lines += [f"  {name:<17}{summary}" for name, summary in subcommands.items()]
     more = "`gpuplatform SUBCOMMAND --help` has its options. `gpuplatform help --commands` adds Django's own."
     return "\n".join([*lines, "", more])

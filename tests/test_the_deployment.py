@@ -98,6 +98,11 @@ def test_the_example_settings_are_refused_until_they_are_filled_in(site, monkeyp
     assert named == ["URL", "SECRET_KEY", "ENCRYPTION_KEYS"]
 
 
+def test_the_platform_is_no_superuser_and_is_not_told_the_superusers_password(site):
+    assert site.sql("SELECT current_user, current_setting('is_superuser')") == [("gpuplatform_app", "off")]
+    assert not any(site.filled_in["POSTGRES_PASSWORD"] in value for value in site.env.values())
+
+
 def test_it_passes_djangos_deployment_checks(site):
     assert "no issues (0 silenced)" in site.manage("check", "--deploy", "--fail-level=WARNING").stdout
 
@@ -224,7 +229,7 @@ def test_it_stops_and_its_logs_are_json_without_a_secret(site):
 
 def test_a_restore_overwrites_nothing_and_a_cut_backup_leaves_nothing(site):
     assert "is not empty" in site.manage("restore", "site.dump", check=False).stderr
-    site.sql("CREATE DATABASE restored")
+    site.create_database("restored", site.filled_in["POSTGRES_PASSWORD"])
     site.env["DATABASE_URL"] = site.env["DATABASE_URL"].removesuffix("gpuplatform") + "restored"
     whole = (site.directory / "site.dump").read_bytes()
     (site.directory / "cut.dump").write_bytes(whole[:-100])

@@ -77,8 +77,9 @@ class Home:
                 time.sleep(0.05)
             else:
                 url = self.running_environment().get("GPUPLATFORM_URL")
+                place = f"{self.path}, at {url}" if url else self.path
                 raise CannotStart(
-                    f"gpuplatform is already running in {self.path}{f', at {url}' if url else ''}. "
+                    f"gpuplatform is already running in {place}. "
                     "Stop it first, or set GPUPLATFORM_HOME to another directory."
                 )
             self.environment_file.unlink(missing_ok=True)
@@ -111,7 +112,8 @@ class Home:
         """Each key from the environment, else from the home, else new and kept in the home."""
         given = {name: os.environ[name] for name in KEY_NAMES if os.environ.get(name)}
         kept = self.keys()
-        if missing := [name for name in KEY_NAMES if name not in given | kept]:
+        missing = [name for name in KEY_NAMES if name not in given | kept]
+        if missing:
             kept |= {name: base64.urlsafe_b64encode(secrets.token_bytes(32)).decode() for name in missing}
             if "GPUPLATFORM_SECRET_KEY" in missing:
                 kept["GPUPLATFORM_SECRET_KEY"] = secrets.token_urlsafe(48)

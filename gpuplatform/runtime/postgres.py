@@ -12,13 +12,15 @@ from pathlib import Path
 from urllib.parse import quote
 
 from gpuplatform.runtime.programs import postgres_directory
-from gpuplatform.runtime.service import Service
+from gpuplatform.runtime.service import Account, Service
 from gpuplatform.runtime.supervisor import Supervisor, is_alive_in
 from gpuplatform.runtime.terminal import CannotStart
 
-USER = "gpuplatform"
+SUPERUSER = "gpuplatform"
+APP_ROLE = "gpuplatform_app"
+APP_ROLE_SCRIPT = Path(__file__).with_name("app_role.sql")
 PORT = "5432"  # only names the socket
-NOBODY = (65534, 65534)
+NOBODY = Account(uid=65534, gid=65534)
 SETTINGS = {
     "listen_addresses": "",
     "port": PORT,
@@ -32,8 +34,8 @@ SETTINGS = {
 
 
 @contextmanager
-def embedded_postgres(supervisor: Supervisor, sockets: Path) -> Iterator[str]:
-    """Start it, and yield its URL. The supervisor stops it."""
+def embedded_postgres(supervisor: Supervisor, sockets: Path, superuser: bool = False) -> Iterator[str]:
+    """Start it, and yield its URL, by default for the database's owner. The supervisor stops it."""
     data = supervisor.home.stores / "postgres"
     programs = postgres_directory(int((data / "PG_VERSION").read_text()) if data.exists() else None)
     if not data.exists():
@@ -42,10 +44,13 @@ def embedded_postgres(supervisor: Supervisor, sockets: Path) -> Iterator[str]:
     with _service(supervisor, programs / "postgres", data, options) as server:
         server.before_start = partial(_remove_stale_locks, data)
         supervisor.start(server)
-        address = sockets / data.name
-        probe = [str(programs / "pg_isready"), "-q", "-h", str(address), "-p", PORT, "-U", USER, "-dpostgres"]
+        address = f"{quote(str(sockets / data.name), safe='')}:{PORT}/postgres"
+        superuser_url = f"postgres://{SUPERUSER}@{address}"
+        probe = [str(programs / "pg_isready"), "--quiet", f"--dbname={superuser_url}"]
         supervisor.wait_until_ready(server, lambda: subprocess.run(probe, env={}).returncode == 0)
-        yield f"postgres://{USER}@{quote(str(address), safe='')}:{PORT}/postgres"
+        psql = [str(programs / "psql"), "--no-psqlrc", "--quiet", f"--file={APP_ROLE_SCRIPT}", superuser_url]
+        supervisor.run_to_end(Service("psql", psql, data, server.log, {}), f"{APP_ROLE} could not be set up.")
+        yield superuser_url if superuser else f"postgres://{APP_ROLE}@{address}"
 
 
 def _initialise(supervisor: Supervisor, programs: Path, data: Path) -> None:
@@ -59,7 +64,7 @@ def _initialise(supervisor: Supervisor, programs: Path, data: Path) -> None:
         locale = ["--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8"]
     else:
         locale = ["--locale=C.UTF-8" if os.uname().sysname == "Linux" else "--locale=en_US.UTF-8"]
-    options = [f"--username={USER}", "--auth=trust", "--encoding=UTF8", *locale]
+    options = [f"--username={SUPERUSER}", "--auth=trust", "--encoding=UTF8", *locale]
     with _service(supervisor, programs / "initdb", draft, options) as initdb:
         supervisor.run_to_end(initdb, "The database could not be created.")
     draft.rename(data)
@@ -67,7 +72,7 @@ def _initialise(supervisor: Supervisor, programs: Path, data: Path) -> None:
 
 @contextmanager
 def _service(supervisor: Supervisor, program: Path, data: Path, options: list[str]) -> Iterator[Service]:
-    owner = _hand_over(data) if os.geteuid() == 0 else None
+    owner = _chown_to_nobody(data) if os.geteuid() == 0 else None
     if owner:
         _check_reachable(program, owner)
     descriptor = os.open(data, os.O_RDONLY)
@@ -89,26 +94,26 @@ def _service(supervisor: Supervisor, program: Path, data: Path, options: list[st
         os.close(descriptor)
 
 
-def _hand_over(data: Path) -> tuple[int, int]:
+def _chown_to_nobody(data: Path) -> Account:
     """PostgreSQL refuses to run as root, so root's data belongs to `nobody`."""
     found = data.stat()
     if found.st_uid != 0:
-        return found.st_uid, found.st_gid
+        return Account(found.st_uid, found.st_gid)
     owner = NOBODY
     with suppress(KeyError):
         nobody = pwd.getpwnam("nobody")
-        owner = nobody.pw_uid, nobody.pw_gid
+        owner = Account(nobody.pw_uid, nobody.pw_gid)
     for path in [*data.rglob("*"), data]:
-        os.chown(path, *owner, follow_symlinks=False)
+        os.chown(path, owner.uid, owner.gid, follow_symlinks=False)
     return owner
 
 
-def _check_reachable(program: Path, owner: tuple[int, int]) -> None:
+def _check_reachable(program: Path, owner: Account) -> None:
     try:
-        subprocess.run([program, "-V"], user=owner[0], group=owner[1], extra_groups=[], capture_output=True)
+        subprocess.run([program, "-V"], user=owner.uid, group=owner.gid, extra_groups=[], capture_output=True)
     except PermissionError:
         raise CannotStart(
-            f"PostgreSQL cannot run as root, and user {owner[0]} may not run {program}. "
+            f"PostgreSQL cannot run as root, and user {owner.uid} may not run {program}. "
             "Set GPUPLATFORM_CACHE to a directory that every user can read."
         ) from None
 

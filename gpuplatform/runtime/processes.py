@@ -36,28 +36,26 @@ def web_processes() -> int:
 
 
 def web(home: Home, environment: dict[str, str], listener: socket.socket) -> Service:
-    arguments = [
-        *("gunicorn", "gpuplatform.wsgi", "--preload", f"--bind=fd://{listener.fileno()}"),
-        *(f"--threads={WEB_THREADS}", "--timeout=120", "--graceful-timeout=3", "--no-control-socket"),
-    ]
+    options = f"--preload --threads={WEB_THREADS} --timeout=120 --graceful-timeout=3 --no-control-socket"
+    arguments = ["gunicorn", "gpuplatform.wsgi", f"--bind=fd://{listener.fileno()}", *options.split()]
     service = python_service(home, "web", arguments, environment | {"WEB_CONCURRENCY": str(web_processes())})
     service.descriptors = (listener.fileno(),)
     return service
 
 
 def worker(home: Home, environment: dict[str, str]) -> Service:
-    arguments = [
-        *(*CELERY, "worker", "--pool=threads", f"--concurrency={WORKER_THREADS}"),
-        *("--without-gossip", "--without-mingle", "--without-heartbeat", f"--hostname=up{os.getpid()}@%h"),
-    ]
+    arguments = [*CELERY, "worker", "--pool=threads", f"--concurrency={WORKER_THREADS}"]
+    arguments += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    arguments += [f"--hostname=up{os.getpid()}@%h"]
     service = python_service(home, "worker", arguments, environment)
-    service.stop_seconds = 5  # a task that is cut short is found again by its sweep
+    service.stop_seconds = 5  # The sweep finds a task that was cut short again.
     return service
 
 
 def scheduler(home: Home, environment: dict[str, str]) -> Service:
     arguments = [*CELERY, "beat", f"--schedule={home.run / 'schedule'}"]
-    return python_service(home, "scheduler", arguments, environment)
+    # `prepare` has run Django's checks, which import every view.
+    return python_service(home, "scheduler", arguments, environment | {"CELERY_SKIP_CHECKS": "1"})
 
 
 def listen(host: str, port: int) -> socket.socket:

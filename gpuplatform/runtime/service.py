@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from gpuplatform.runtime.terminal import CannotStart
 
@@ -26,6 +27,11 @@ def on_parent_death(signal_number: int) -> Callable[[], object] | None:
     return None
 
 
+class Account(NamedTuple):
+    uid: int
+    gid: int
+
+
 @dataclass
 class Service:
     name: str
@@ -35,7 +41,7 @@ class Service:
     environment: dict[str, str]
     stop_signal: signal.Signals = signal.SIGTERM
     stop_seconds: float = 10
-    owner: tuple[int, int] | None = None  # user and group to run as, if not ours
+    owner: Account | None = None  # Whom it runs as, if not as us.
     descriptors: tuple[int, ...] = ()
     before_start: Callable[[], None] = lambda: None
     process: subprocess.Popen[bytes] = field(init=False)
@@ -43,7 +49,6 @@ class Service:
 
     def start(self) -> None:
         self.before_start()
-        user, group = self.owner or (None, None)
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 self.command,
@@ -52,8 +57,8 @@ class Service:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                user=user,
-                group=group,
+                user=self.owner.uid if self.owner else None,
+                group=self.owner.gid if self.owner else None,
                 extra_groups=[] if self.owner else None,
                 pass_fds=self.descriptors,
                 # Ctrl-C reaches only `up`, which then stops the stores last.
@@ -73,6 +78,9 @@ class Service:
         """Wait out the time it has to stop, then end whatever is left of its process group."""
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(max(0, asked_at + self.stop_seconds - time.monotonic()))
+        self.kill()
+
+    def kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()

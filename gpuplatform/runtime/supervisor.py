@@ -55,13 +55,13 @@ class Supervisor:
         for service in services:
             service.start()
             self.groups[-1].append(service)
-            self._record()
+            self._save_pids()
 
     def run_to_end(self, service: Service, on_failure: str) -> None:
         self.start(service)
         exit_code = service.process.wait()
         self.groups.pop()
-        self._record()
+        self._save_pids()
         if exit_code:
             raise service.failure(on_failure)
 
@@ -76,10 +76,10 @@ class Supervisor:
             for service in self.services:
                 service.trim_log()
                 if not service.is_running:
-                    self._revive(service)
+                    self._restart_after_pause(service)
             time.sleep(0.5)
 
-    def _revive(self, service: Service) -> None:
+    def _restart_after_pause(self, service: Service) -> None:
         now = time.monotonic()
         if service.name not in self.restart_at:
             service.finish(now)
@@ -93,27 +93,27 @@ class Supervisor:
             try:
                 service.start()
                 del self.restart_at[service.name]
-                self._record()
+                self._save_pids()
             except (OSError, CannotStart) as error:
                 self.restart_at[service.name] = now + LONGEST_PAUSE_SECONDS
                 say(f"Restarting the {service.name} process: {error}")
 
-    def _record(self) -> None:
+    def _save_pids(self) -> None:
         records = {}
         for service in self.services:
             if service.is_running:
                 process = psutil.Process(service.process.pid)
                 records[service.name] = {
                     "pid": process.pid,
-                    "born": _born(process),
+                    "born": _seconds_after_boot(process),
                     "stop_signal": service.stop_signal,
                     "stop_seconds": service.stop_seconds,
                 }
         write_private_json(self.home.processes_file, records)
 
 
-def _born(process: psutil.Process) -> float:
-    """Seconds after boot, which setting the clock does not change."""
+def _seconds_after_boot(process: psutil.Process) -> float:
+    """When it started, by a measure that setting the clock does not change."""
     return process.create_time() - psutil.boot_time()
 
 
@@ -136,8 +136,9 @@ def _end_leftovers(home: Home) -> None:
     for record in reversed(records.values()):
         pid = record["pid"]
         with suppress(psutil.NoSuchProcess, ProcessLookupError):
-            # The number may belong to a stranger by now.
-            if is_alive_in(pid, home.path) and abs(_born(psutil.Process(pid)) - record["born"]) < 2:
+            # Another program may have got the same pid since.
+            is_ours = abs(_seconds_after_boot(psutil.Process(pid)) - record["born"]) < 2
+            if is_ours and is_alive_in(pid, home.path):
                 os.kill(pid, record["stop_signal"])
                 deadline = time.monotonic() + record["stop_seconds"]
                 while is_alive_in(pid, home.path) and time.monotonic() < deadline:

@@ -5,13 +5,17 @@ import os
 import shlex
 import signal
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 
 from gpuplatform.runtime import processes
 from gpuplatform.runtime.home import Home, read_json, write_private_json
 from gpuplatform.runtime.postgres import embedded_postgres
+from gpuplatform.runtime.programs import VALKEY, download_command
+from gpuplatform.runtime.service import Service
 from gpuplatform.runtime.supervisor import Supervisor
 from gpuplatform.runtime.terminal import CannotStart, say
 from gpuplatform.runtime.valkey import start_valkey
@@ -28,7 +32,8 @@ def port_number(text: str) -> int:
     return int(text)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="gpuplatform up", description=DESCRIPTION)
     parser.add_argument("--port", type=port_number, default=8000, help="default: 8000; 0 takes a free one")
     parser.add_argument(
         "--host",
@@ -38,9 +43,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--demo", action="store_true", help="fill an empty installation with 90 days of sample data"
     )
+    return parser.parse_args(arguments)
 
 
-def up(options: argparse.Namespace) -> None:
+def up(arguments: list[str]) -> None:
+    options = _parse(arguments)
     _interrupt_on_signals()
     try:
         with ExitStack() as cleanup:
@@ -81,7 +88,8 @@ def _run(home: Home, options: argparse.Namespace, cleanup: ExitStack) -> NoRetur
     settings |= home.ensure_keys()
     settings |= {"GPUPLATFORM_HOME": str(home.path), "GPUPLATFORM_URL": url}
     settings["GPUPLATFORM_UP_HOST"] = listener.getsockname()[0]
-    settings |= _start_stores(supervisor, cleanup)
+    with _head_start(home, settings):
+        settings |= _start_stores(supervisor, cleanup)
     cleanup.callback(supervisor.stop)  # while the stores' sockets can still be reached
     environment = settings | {"GPUPLATFORM_UP_PID": str(os.getpid())}
 
@@ -112,6 +120,26 @@ def _prepare(supervisor: Supervisor, environment: dict[str, str], sign_in_file: 
         supervisor.run_to_end(preparation, "gpuplatform cannot start.")
     finally:
         os.close(terminal)
+
+
+@contextmanager
+def _head_start(home: Home, settings: dict[str, str]) -> Iterator[None]:
+    """While a first start waits for PostgreSQL, download Valkey and compile the platform's imports.
+
+    Nothing depends on this work: whatever is left of it is done again when it is needed.
+    """
+    services = []
+    download = download_command(*VALKEY)
+    if download and not os.environ.get("REDIS_URL"):
+        services.append(Service("download", download, home.run, Path(os.devnull), dict(os.environ)))
+    django = find_spec("django")
+    if django and django.cached and not Path(django.cached).exists() and not sys.dont_write_bytecode:
+        services.append(processes.python_service(home, "compile", ["gpuplatform", "check"], settings))
+    with ExitStack() as running:
+        for service in services:
+            service.start()
+            running.callback(service.kill)
+        yield
 
 
 def _start_stores(supervisor: Supervisor, cleanup: ExitStack) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The embedded Valkey. It holds only hints and counters, so it saves nothing."""
+"""The embedded Valkey. It holds only queued tasks and counters, so it saves nothing."""
 
 import socket
 from pathlib import Path

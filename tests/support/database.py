@@ -33,7 +33,7 @@ def running_postgres(home):
         home.claimed(),
         home.socket_directory() as sockets,
         Supervisor(home) as supervisor,
-        embedded_postgres(supervisor, sockets) as url,
+        embedded_postgres(supervisor, sockets, superuser=True) as url,
     ):
         yield url
 

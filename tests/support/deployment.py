@@ -44,7 +44,8 @@ class Deployment(Stack):
         super().__init__(command=["gpuplatform"])
         self.cleanup, self.containers = ExitStack(), {}
         self.ports = {name: free_port() for name in ("postgres", "redis", "web-1", "web-2")}
-        generated = ("POSTGRES_PASSWORD", "GPUPLATFORM_SECRET_KEY", "GPUPLATFORM_METRICS_TOKEN")
+        generated = ["POSTGRES_PASSWORD", "POSTGRES_APP_PASSWORD"]
+        generated += ["GPUPLATFORM_SECRET_KEY", "GPUPLATFORM_METRICS_TOKEN"]
         self.filled_in = {name: secrets.token_hex(32) for name in generated}
         self.filled_in["GPUPLATFORM_ENCRYPTION_KEYS"] = new_encryption_key()
         assert set(self.filled_in) <= set(example_env())
@@ -67,7 +68,9 @@ class Deployment(Stack):
         }
 
     def _here(self, text, container=""):
-        text = re.sub(r"\$\{(\w+):\?.*?\}", lambda match: self.filled_in[match[1]], text).replace("$$", "$")
+        text = re.sub(r"\$\{(\w+):[?-].*?\}+", lambda match: self.filled_in[match[1]], text).replace(
+            "$$", "$"
+        )
         text = re.sub(r"(?<=[@/])(postgres|redis)(?=:\d)|0\.0\.0\.0", "127.0.0.1", text)
         for port, name in (("5432", "postgres"), ("6379", "redis"), ("8000", container)):
             text = re.sub(rf"\b{port}\b", str(self.ports.get(name)), text)
@@ -83,9 +86,8 @@ class Deployment(Stack):
         self.cleanup.enter_context(home.claimed())
         sockets = self.cleanup.enter_context(home.socket_directory())
         self.supervisor = self.cleanup.enter_context(Supervisor(home))
-        with psycopg.connect(
-            self.cleanup.enter_context(embedded_postgres(self.supervisor, sockets)), autocommit=True
-        ) as connection:
+        url = self.cleanup.enter_context(embedded_postgres(self.supervisor, sockets, superuser=True))
+        with psycopg.connect(url, autocommit=True) as connection:
             connection.execute(f"ALTER ROLE gpuplatform PASSWORD '{self.filled_in['POSTGRES_PASSWORD']}'")
             connection.execute("CREATE DATABASE gpuplatform")
         # As in the image: by TCP, with a password.
@@ -95,9 +97,17 @@ class Deployment(Stack):
         postgres.command += ["--listen_addresses=127.0.0.1", f"--port={self.ports['postgres']}"]
         self.halt("postgres")
         self.resume("postgres")
+        self.set_up_role()
         self.run("redis", "--bind", "127.0.0.1", "--port", str(self.ports["redis"]))
         self.wait_until_healthy("redis")
         return self
+
+    def set_up_role(self):
+        role = SERVICES["role"]
+        source, target, _ = role["volumes"][0].split(":")
+        command = self._words(role["command"].replace(target, shlex.quote(str(ROOT / "deploy" / source))), "")
+        environment = {name: self._here(value) for name, value in role["environment"].items()}
+        subprocess.run(command, env=environment | {"PATH": self.env["PATH"]}, check=True)
 
     def close(self):
         self.cleanup.close()

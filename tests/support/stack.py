@@ -16,6 +16,7 @@ import pytest
 import requests
 
 from gpuplatform.runtime.home import Home, read_json
+from gpuplatform.runtime.postgres import APP_ROLE, SUPERUSER
 from gpuplatform.runtime.service import on_parent_death
 from tests.support.needs import ROOT
 
@@ -172,6 +173,12 @@ class Stack:
     def python(self, code):
         """Run code against the stack's database, with every model imported, and return what it prints."""
         return self.manage("shell", "--verbosity=0", "--command", code).stdout.strip()
+
+    def create_database(self, name, password=None):
+        """Beside the stack's own, and with the same owner, who may create none."""
+        superuser = {"user": SUPERUSER, "password": password}
+        with psycopg.connect(self.settings["DATABASE_URL"], autocommit=True, **superuser) as connection:
+            connection.execute(f"CREATE DATABASE {name} OWNER {APP_ROLE}")
 
     def sql(self, query, parameters=None):
         """Much quicker than `python`, for polling. Returns the rows, if the query has any."""

@@ -97,6 +97,10 @@ def test_the_worker_knows_where_up_is(stack):
     assert (environment["GPUPLATFORM_UP_HOST"], environment["GPUPLATFORM_URL"]) == ("127.0.0.1", stack.url)
 
 
+def test_the_platform_is_no_superuser(stack):
+    assert stack.sql("SELECT current_setting('is_superuser')") == [("off",)]
+
+
 def test_the_database_knows_the_case_of_letters_beyond_ascii(stack):
     assert stack.sql("SELECT upper('é')") == [("É",)]
 
@@ -110,8 +114,9 @@ def test_a_second_up_in_the_home_is_refused_and_harms_nothing(stack):
     assert stack.settings["GPUPLATFORM_URL"] == stack.url
 
 
+@pytest.mark.thorough
 def test_outside_servers_and_keys_replace_the_embedded_ones(stack):
-    stack.sql("CREATE DATABASE outside")
+    stack.create_database("outside")
     given = {name: value for name, value in stack.settings.items() if "_KEY" in name}
     given["DATABASE_URL"] = stack.settings["DATABASE_URL"].removesuffix("postgres") + "outside"
     given["REDIS_URL"] = stack.settings["REDIS_URL"].replace("db=0", "db=1")

@@ -78,6 +78,7 @@ def test_a_wrong_setting_is_named(stack, setting, message):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_a_first_start_that_is_interrupted_can_be_repeated(stack):
     stack.launch()
     wait_until(lambda: stack.pid_of("postgres"), "the database to be begun", interval=0.02)

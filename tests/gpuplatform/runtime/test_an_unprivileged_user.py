@@ -9,14 +9,17 @@ import pytest
 from gpuplatform.runtime import programs
 from tests.support.needs import ROOT
 
-# Privileges go after the imports, as this Python may live below root's home.
+# Privileges go after the imports, as this Python and this checkout may live below root's home.
 STORES_WITHOUT_ROOT = """
 import encodings.idna, os, pathlib, tempfile, psycopg, redis
 from gpuplatform.runtime import home, postgres, supervisor, valkey
 
+role_script = postgres.APP_ROLE_SCRIPT.read_text()
 if os.geteuid() == 0:
-    os.setgroups([]); os.setgid(postgres.NOBODY[1]); os.setuid(postgres.NOBODY[0])
+    os.setgroups([]); os.setgid(postgres.NOBODY.gid); os.setuid(postgres.NOBODY.uid)
 with tempfile.TemporaryDirectory(" with a space", dir="/tmp") as directory:
+    postgres.APP_ROLE_SCRIPT = pathlib.Path(directory, "role.sql")
+    postgres.APP_ROLE_SCRIPT.write_text(role_script)
     place = home.Home(pathlib.Path(directory))
     with place.claimed(), place.socket_directory() as sockets, supervisor.Supervisor(place) as running:
         with postgres.embedded_postgres(running, sockets) as url, psycopg.connect(url) as database:

@@ -1,6 +1,5 @@
 import os
 import re
-from argparse import Namespace
 from contextlib import redirect_stdout
 
 import psycopg
@@ -32,11 +31,11 @@ def test_a_terminal_sees_how_far_a_backup_and_a_restore_have_got(
     monkeypatch.setenv("DATABASE_URL", target)
 
     backups.dump(source, str(tmp_path / "backup"))
-    backups.restore(Namespace(file=str(tmp_path / "backup")))
+    backups.restore([str(tmp_path / "backup")])
 
     shown = capsys.readouterr().err
-    assert re.search(r"Megabytes written in \d+ s: [12]", shown)
-    assert re.search(r"Megabytes read in \d+ s: [12] of 2", shown)
+    assert re.search(r"pg_dump: 2\.\d+MB", shown)
+    assert re.search(r"pg_restore: .*\| [12]\.\d+M/2\.\d+M", shown)
     with psycopg.connect(target) as connection:
         assert connection.execute("SELECT count(*) FROM noise").fetchone() == (120000,)
 
@@ -48,4 +47,4 @@ def test_a_pipe_has_no_position_so_the_seconds_are_shown(two_databases, capsys, 
         with os.fdopen(writing, "w") as output, redirect_stdout(output):
             backups.dump(two_databases[0], "-")
         assert pipe.read().startswith(b"PGDMP")
-    assert "Seconds so far: 0" in capsys.readouterr().err
+    assert "pg_dump: 00:00" in capsys.readouterr().err
