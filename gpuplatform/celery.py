@@ -7,9 +7,10 @@ from typing import Any
 from celery import signals
 from django.db import close_old_connections
 
-from gpuplatform.core.tasks import app
-
+# Celery sets Django up only if this is set by the time that its app is made.
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gpuplatform.settings")
+
+from gpuplatform.core.tasks import app
 
 app.autodiscover_tasks()
 
