@@ -9,7 +9,7 @@ from django.utils import timezone
 from costs import ledger
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.changes.tier import RETENTION_DAYS, retention_days
-from gpuplatform.core.progress import Progress, silent
+from gpuplatform.core.progress import progress_bar
 from gpuplatform.notifications.models import Notification
 from jobs.lifecycle import duplicates
 from jobs.models import Attempt, Job, RemovedJob
@@ -29,14 +29,15 @@ def expired(now: datetime) -> QuerySet[Job]:
     return ended_before(cutoff).filter(~Exists(later))
 
 
-def purge(progress: Progress = silent) -> int:
+def purge() -> int:
     """How many jobs went. Each batch is a transaction, so it can be interrupted at any time."""
     now = timezone.now()
-    total, removed = expired(now).count(), 0
+    removed = 0
     try:
-        while count := _remove_batch(now):
-            removed += count
-            progress("Removing jobs", removed, total)
+        with progress_bar(desc="Removing jobs", total=expired(now).count()) as bar:
+            while count := _remove_batch(now):
+                removed += count
+                bar.update(count)
     finally:
         if removed:
             audit(None, "retention.purge", f"{removed} jobs", retention_days=retention_days(now))

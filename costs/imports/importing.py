@@ -20,7 +20,6 @@ from gpuplatform.accounts.changes.tier import retention_days
 from gpuplatform.accounts.models import Organisation, User
 from gpuplatform.core.bulk import batches
 from gpuplatform.core.problems import Problem, Refusal
-from gpuplatform.core.progress import Progress, silent
 from gpuplatform.formats.csvfiles import Table
 from jobs.lifecycle import duplicates
 
@@ -45,12 +44,11 @@ def import_jobs(
     *,
     source: str = "file",
     dry_run: bool = False,
-    progress: Progress = silent,
 ) -> ImportResult:
     """Raises a Refusal that names the bad rows."""
     now, zone = timezone.now(), Organisation.current().zone
     table = Table(data, COLUMNS, zone)
-    jobs = read_jobs(table, now, progress)
+    jobs = read_jobs(table, now)
     with transaction.atomic():
         ledger.lock()  # also makes two imports, or an import and a purge, take turns
         result = ImportResult(dry_run, retention_days(now), unread_columns=table.unread_columns)
@@ -63,7 +61,7 @@ def import_jobs(
         if dry_run:
             transaction.set_rollback(True)
         elif result.added:
-            storage.store(result.added, owners, rates, progress)
+            storage.store(result.added, owners, rates)
             audit(by, "history.import", source, result=[result.headline, *result.notes])
     return result
 

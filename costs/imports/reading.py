@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from gpuplatform.core.money import CURRENCY_MARKS, to_micro
 from gpuplatform.core.problems import Refusal
-from gpuplatform.core.progress import Progress
+from gpuplatform.core.progress import progress_bar
 from gpuplatform.formats.csvfiles import Cell, Column, Table
 
 _NO_VALUE = ("n/a", "na", "nan", "null", "none", "-", "–", "—", "#n/a")
@@ -90,13 +90,11 @@ class PastJob:
         return blake2b(text.encode(), digest_size=8).hexdigest()
 
 
-def read_jobs(table: Table, now: datetime, progress: Progress) -> list[PastJob]:
+def read_jobs(table: Table, now: datetime) -> list[PastJob]:
     """Oldest first, so that the jobs' ids follow time."""
     jobs: dict[str, PastJob] = {}
-    lines, latest = table.line_count, now + _CLOCK_SKEW
-    for line, values in table:
-        if line % 5000 == 0:
-            progress("Reading lines", line, lines)
+    latest = now + _CLOCK_SKEW
+    for line, values in progress_bar(table, desc="Reading lines", total=table.line_count):
         cells = {column.name: value for column, value in zip(COLUMNS, values, strict=True)}
         if problems := list(_problems(cells, latest)):
             for column, message in problems:

@@ -10,17 +10,16 @@ from costs.imports.rates import Rates
 from costs.imports.reading import PastAttempt, PastJob
 from gpuplatform.core.bulk import batches
 from gpuplatform.core.problems import Problem, Refusal
-from gpuplatform.core.progress import Progress
+from gpuplatform.core.progress import progress_bar
 from jobs.models import Attempt, Job, Origin
 from jobs.states import State
 
 BATCH = 2000
 
 
-def store(jobs: Sequence[PastJob], owners: Owners, rates: Rates, progress: Progress) -> None:
-    done = 0
-    for batch in batches(jobs, BATCH):
-        if done == BATCH:
+def store(jobs: Sequence[PastJob], owners: Owners, rates: Rates) -> None:
+    for index, batch in enumerate(batches(progress_bar(jobs, desc="Storing jobs"), BATCH)):
+        if index == 1:
             _analyse_tables()
         stored = Job.objects.bulk_create(_job(past, owners, rates) for past in batch)
         attempts = []
@@ -30,8 +29,6 @@ def store(jobs: Sequence[PastJob], owners: Owners, rates: Rates, progress: Progr
         Attempt.objects.bulk_create(attempts)
         ledger.post(job.pk for job in stored)
         _check_references()
-        done += len(batch)
-        progress("Storing jobs", done, len(jobs))
 
 
 def _check_references() -> None:

@@ -2,7 +2,6 @@ import os
 import sys
 from argparse import ArgumentParser
 from codecs import iterdecode
-from contextlib import nullcontext
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
@@ -10,7 +9,7 @@ from django.core.management import BaseCommand, CommandError
 from costs.exports import export
 from costs.reports.forms import ExportForm
 from gpuplatform.core.problems import Refusal
-from gpuplatform.core.progress import on_terminal, silent
+from gpuplatform.core.progress import progress_bar
 
 
 class Command(BaseCommand):
@@ -35,12 +34,10 @@ class Command(BaseCommand):
             return
         try:
             # A count would land among the rows if they go to the terminal too.
-            with nullcontext(silent) if self.stdout.isatty() else on_terminal() as progress:
-                lines = 0
+            with progress_bar(desc="Lines written", disable=self.stdout.isatty() or None) as bar:
                 for chunk in chunks:
                     binary.write(chunk)  # bytes, so that the locale changes nothing
-                    lines += chunk.count(b"\n")
-                    progress("Lines written", lines, None)
+                    bar.update(chunk.count(b"\n"))
             self.stdout.flush()
         except BrokenPipeError:  # as in `| head`
             chunks.close()

@@ -7,7 +7,6 @@ from django.core.management.base import BaseCommand, CommandError
 
 from costs.imports.importing import COMMAND_MEGABYTES, import_jobs, read_file
 from gpuplatform.core.problems import Refusal
-from gpuplatform.core.progress import on_terminal
 
 
 class Command(BaseCommand):
@@ -26,8 +25,7 @@ class Command(BaseCommand):
         try:
             with sys.stdin.buffer if file == "-" else path.open("rb") as stream:
                 data = read_file(stream, COMMAND_MEGABYTES)
-            with on_terminal() as progress:
-                outcome = import_jobs(data, source=path.name, dry_run=dry_run, progress=progress)
+            outcome = import_jobs(data, source=path.name, dry_run=dry_run)
         except OSError as error:
             raise CommandError(f"Cannot read {file}: {error.strerror}.") from None
         except Refusal as refusal:

@@ -8,7 +8,6 @@ from django.utils import timezone
 from costs.finance import retention
 from gpuplatform.accounts.changes.tier import retention_days
 from gpuplatform.accounts.models import Organisation
-from gpuplatform.core.progress import on_terminal
 
 
 class Command(BaseCommand):
@@ -20,8 +19,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, dry_run: bool, **options: Any) -> None:
         now = timezone.now()
-        with on_terminal() as progress:
-            count = retention.expired(now).count() if dry_run else retention.purge(progress)
+        count = retention.expired(now).count() if dry_run else retention.purge()
         verb = "Would remove" if dry_run else "Removed"
         self.stdout.write(
             f"{verb} {count:,} job{pluralize(count)} that ended over {retention_days(now)} days ago."
