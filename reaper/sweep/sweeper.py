@@ -87,7 +87,7 @@ def _with_readings(running_jobs: Sequence[RunningJob], now: float) -> Iterator[t
 
 
 def _measure(running: RunningJob, gpus: Gpus, unreadable: str | None, now: datetime) -> Measurement:
-    """Fills in the running's watch, without saving it."""
+    """Fills in the job's watch, without saving it."""
     job, attempt, watch = running.job, running.attempt, running.watch
     if unreadable:
         assessment = Assessment(Condition.UNKNOWN, unreadable)
@@ -121,15 +121,12 @@ def _warn_or_clear(measured: Measurement, braked: bool, now: datetime) -> bool:
         warned = Warned(watch.warned_at.timestamp(), watch.stop_at.timestamp() if watch.stop_at else None)
     elif watch.warned_at:
         actions.clear_warning(job, "A new attempt has started.")
-    step = (
-        Step.NONE
-        if measured.source_failed
-        else next_step(measured.assessment, warned, now.timestamp(), measured.rule)
-    )
+    if measured.source_failed:
+        return False
+    step = next_step(measured.assessment, warned, now.timestamp(), measured.rule)
     if step is Step.CLEAR:
-        actions.clear_warning(
-            job, f"{watch.get_exemption_display()}." if measured.rule.mode == Mode.OFF else watch.reason
-        )
+        why = f"{watch.get_exemption_display()}." if measured.rule.mode == Mode.OFF else watch.reason
+        actions.clear_warning(job, why)
     elif step is Step.WARN and not braked:
         actions.warn(job, measured.rule)
     return step is Step.STOP and not braked
