@@ -12,6 +12,7 @@ pytest_plugins = [
     "tests.support.fake_backend",
     "tests.support.no_skips",
     "tests.support.organisation",
+    "tests.support.pages",
     "tests.support.scheduling",
     "tests.support.scripted_skypilot",
     "tests.support.receivers",
