@@ -143,7 +143,7 @@ def test_days_still_to_come_are_not_compared(june, client):
 def test_what_has_no_price_is_neither_forecast_nor_running_for_nothing(june, client):
     make_attempt(make_job(june.engineer, june.ranking), at("2026-06-10T06:00"), None, None, provider="aws")
     ledger.post_due()
-    assert "<strong>$3.00/h</strong>2 jobs, 1 unpriced" in open_as(client, june.lead, TEAM).text
+    assert "<strong>$3.00/h</strong> 2 jobs, 1 unpriced" in open_as(client, june.lead, TEAM).text
     assert "Forecast for June<strong>unpriced<" in client.get(f"{TEAM}?provider=aws").text
 
 
@@ -158,7 +158,7 @@ def test_corrections_have_no_forecast(june, client):
     ("tile", "said"), [("Saved by spot", "Spot saved $20.00."), ("Running now", "Running now: $3.00/h.")]
 )
 def test_a_figure_that_is_no_sum_of_costs_is_repeated_above_its_jobs(june, client, tile, said):
-    link = re.search(f'href="([^"]+)">{tile}', open_as(client, june.lead, TEAM).text)[1]
+    link = re.search(f'href="([^"]+)"> ?{tile}', open_as(client, june.lead, TEAM).text)[1]
     assert said in client.get(html.unescape(link)).text
 
 

@@ -1,15 +1,18 @@
 """What holds of all pages: markup stays text, and Chromium and axe-core find no fault."""
 
+import re
 from html import unescape
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from django.conf import settings
+from django.utils.html import strip_tags
 from playwright.sync_api import expect
 
 from tests.product.calls import Visitor, undone
 from tests.product.world import MARKED, MARKUP, marked
 
+SPACE_BEFORE_PUNCTUATION = re.compile(r"[^\s.,;:]+\s+[.,;:](?=\s)")
 WIDE, PHONE = {"width": 1360, "height": 900}, {"width": 360, "height": 740}
 LOADING = '[hx-trigger^="load"].htmx-request, .chart[data-figure]:not([data-drawn])'
 OPEN_ALL = """document.querySelectorAll("details").forEach((each) => { each.open = true; })"""
@@ -42,6 +45,17 @@ def test_the_table_says_which_replies_are_whole_pages(world, calls):
     gets = [(name, call) for name, call in calls if call.method == "GET" and "admin" in call.who]
     whole = {name for name, call in gets if "</html>" in visitor.send("GET", call.url(name)).said}
     assert whole <= {name for name, call in gets if call.seen_by}
+
+
+def test_no_line_break_in_a_template_puts_a_space_before_punctuation(world, calls):
+    visitor, found = Visitor(world, "admin"), []
+    for name, call in calls:
+        if call.seen_by and "admin" in call.who:
+            page = re.sub(
+                r"<(pre|textarea|code).*?</\1>", "code", visitor.send("GET", call.url(name)).said, flags=re.S
+            )
+            found += [(name, words) for words in SPACE_BEFORE_PUNCTUATION.findall(strip_tags(page))]
+    assert found == []
 
 
 @pytest.mark.browser
