@@ -1,4 +1,6 @@
+from datetime import date
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -14,8 +16,8 @@ from rest_framework.views import APIView
 
 from costs import exports
 from costs.reports import records, totals
+from costs.reports.columns import RECORD_COLUMNS
 from costs.reports.forms import ExportForm, RecordsForm, SelectionForm, SummaryForm
-from costs.reports.totals import Group
 from gpuplatform.api.base import Pagination, caller, refuse_page_numbers
 from gpuplatform.core.money import decimal_string
 
@@ -27,23 +29,19 @@ class Exact(serializers.ReadOnlyField):
 
 
 class CostRecordSerializer(serializers.Serializer[Any]):
-    job_id = serializers.IntegerField()
-    name = serializers.CharField()
-    team = serializers.CharField()
-    cost_owner = serializers.CharField()
-    user = serializers.CharField(allow_blank=True)
-    provider = serializers.CharField(allow_blank=True)
-    instance_type = serializers.CharField(allow_blank=True)
-    zone = serializers.CharField(allow_blank=True)
-    accelerator = serializers.CharField(allow_blank=True)
-    spot = serializers.BooleanField()
-    state = serializers.CharField()
-    duration_seconds = serializers.IntegerField(help_text="How long it held machines, within the range.")
-    gpu_hours = Exact()
-    usd_per_gpu_hour = Exact(allow_null=True, help_text="The mean over its priced GPU-hours.")
-    total_usd = Exact(allow_null=True, help_text="Null while all of it is unpriced.")
-    unpriced_gpu_hours = Exact()
-    estimated_usd = Exact()
+    def get_fields(self) -> dict[str, Any]:
+        kinds: dict[type, Any] = {
+            str: partial(serializers.CharField, allow_blank=True),
+            int: serializers.IntegerField,
+            bool: serializers.BooleanField,
+            date: serializers.DateField,
+            Decimal: Exact,
+        }
+        return {
+            column.name: kinds[column.kind](allow_null=column.nullable, help_text=column.help or None)
+            for column in RECORD_COLUMNS
+            if column.in_api
+        }
 
 
 class CostRecordPageSerializer(serializers.Serializer[Any]):
@@ -94,10 +92,10 @@ class Records(APIView):
         selection = form.selection(caller(request))
         limit = min(form.cleaned_data["limit"] or Pagination.page_size, Pagination.max_page_size)
         found, more = records.newest(selection, limit, form.cleaned_data["cursor"])
-        following = (
-            replace_query_param(request.build_absolute_uri(), "cursor", found[-1].job_id) if more else None
-        )
-        return Response(CostRecordPageSerializer({"results": found, "next": following}).data)
+        next_url = None
+        if more:
+            next_url = replace_query_param(request.build_absolute_uri(), "cursor", found[-1].job_id)
+        return Response(CostRecordPageSerializer({"results": found, "next": next_url}).data)
 
 
 class Summary(APIView):
@@ -109,7 +107,7 @@ class Summary(APIView):
     def get(self, request: Request) -> Response:
         form = SummaryForm(request.query_params)
         selection = form.selection(caller(request))
-        total, rows = totals.summary(selection, form.cleaned_data["group_by"] or Group.TEAM)
+        total, rows = totals.summary(selection, form.cleaned_data["group_by"] or "team")
         keyed = [{"key": key, **spend._asdict()} for key, spend in rows]
         return Response(SpendSummarySerializer({**total._asdict(), "rows": keyed}).data)
 

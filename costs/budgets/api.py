@@ -27,19 +27,19 @@ class BudgetSerializer(SettingsSerializer[Budget]):
     usd = Usd()
     thresholds = Thresholds(required=False, help_text="Percentages at which to alert. Default: 50, 80, 100.")
 
-    period_start = serializers.DateField(source="standing.start", read_only=True)
-    period_end = serializers.DateField(source="standing.end", read_only=True)
-    used_usd = Usd(source="standing.used_usd", read_only=True, help_text="With running jobs.")
-    assumed_usd = Usd(source="standing.assumed_usd", read_only=True, help_text="The part that is unpriced.")
-    left_usd = Usd(source="standing.left_usd", read_only=True)
-    forecast_usd = Usd(source="standing.forecast_usd", read_only=True)
-    runs_out_on = serializers.DateField(source="standing.runs_out_on", read_only=True, allow_null=True)
-    blocking = serializers.BooleanField(source="standing.blocks", read_only=True)
+    period_start = serializers.DateField(source="status.start", read_only=True)
+    period_end = serializers.DateField(source="status.end", read_only=True)
+    used_usd = Usd(source="status.used_usd", read_only=True, help_text="With running jobs.")
+    assumed_usd = Usd(source="status.assumed_usd", read_only=True, help_text="The part that is unpriced.")
+    left_usd = Usd(source="status.left_usd", read_only=True)
+    forecast_usd = Usd(source="status.forecast_usd", read_only=True)
+    runs_out_on = serializers.DateField(source="status.runs_out_on", read_only=True, allow_null=True)
+    blocking = serializers.BooleanField(source="status.blocks", read_only=True)
 
     class Meta:
         model = Budget
         exclude = ["set_by", "is_sample"]
-        validators: list[Any] = []  # `changes` names the twin
+        validators: list[Any] = []  # `changes` refuses a duplicate, with a clearer message.
 
     def get_uniqueness_extra_kwargs(self, *args: Any, **kwargs: Any) -> Any:
         """DRF would give `period` a default, and a PUT without one would then change it."""
@@ -56,9 +56,9 @@ class BudgetFilter(serializers.Serializer[Any]):
     user = serializers.CharField(required=False, help_text="A username.")
 
 
-def _with_standings(budgets: list[Any]) -> list[Any]:
-    for budget, standing in zip(budgets, usage.standings(budgets), strict=True):
-        budget.standing = standing
+def _with_statuses(budgets: list[Any]) -> list[Any]:
+    for budget, status in zip(budgets, usage.statuses(budgets), strict=True):
+        budget.status = status
     return budgets
 
 
@@ -90,21 +90,21 @@ class BudgetViewSet(viewsets.ModelViewSet[Budget]):
         return Budget.objects.visible_to(caller(self.request)).filter(**filters).with_owners()
 
     def paginate_queryset(self, queryset: Any) -> list[Any]:
-        return _with_standings(list(super().paginate_queryset(queryset) or []))
+        return _with_statuses(list(super().paginate_queryset(queryset) or []))
 
     def get_object(self) -> Budget:
         budget = super().get_object()
         if self.action == "retrieve":
-            _with_standings([budget])
+            _with_statuses([budget])
         return budget
 
     def perform_create(self, serializer: Any) -> None:
         budget = changes.create(caller(self.request), **serializer.validated_data)
-        serializer.instance = _with_standings([budget])[0]
+        serializer.instance = _with_statuses([budget])[0]
 
     def perform_update(self, serializer: Any) -> None:
         budget = changes.change(serializer.instance, caller(self.request), **serializer.validated_data)
-        serializer.instance = _with_standings([budget])[0]
+        serializer.instance = _with_statuses([budget])[0]
 
     def perform_destroy(self, instance: Budget) -> None:
         changes.delete(instance, caller(self.request))

@@ -38,9 +38,8 @@ def _save(budget: Budget, by: User, action: str, **detail: Any) -> Budget:
         with transaction.atomic():
             budget.save()
     except IntegrityError:
-        raise Refusal(
-            Problem("duplicate", f"There is a {budget} already. Change that one.", "period"), 409
-        ) from None
+        message = f"There is a {budget} already. Change that one."
+        raise Refusal(Problem("duplicate", message, "period"), 409) from None
     audit(by, action, str(budget), **_settings(budget), **detail)
     check_soon()
     return budget
@@ -61,15 +60,14 @@ def change(budget: Budget, by: User, **values: Any) -> Budget:
         if name not in SETTINGS and value != getattr(budget, name):
             raise Refusal(Problem("invalid", "A budget keeps its team or user. Make another one.", name))
         setattr(budget, name, value)
-    return _save(
-        budget, by, "budget.change", **{f"{n}_was": v for n, v in was.items() if v != getattr(budget, n)}
-    )
+    replaced = {f"{name}_was": value for name, value in was.items() if value != getattr(budget, name)}
+    return _save(budget, by, "budget.change", **replaced)
 
 
 @transaction.atomic
 def delete(budget: Budget, by: User) -> None:
     budget = _locked(budget, by)
-    stopping.call_off(budget)
+    stopping.cancel_warnings(budget)
     audit(by, "budget.delete", str(budget), **_settings(budget))
     budget.delete()
     check_soon()

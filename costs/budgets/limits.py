@@ -10,7 +10,7 @@ from rest_framework import serializers
 from gpuplatform.accounts.orgfile.fields import Dollars
 
 HIGHEST_THRESHOLD = 1000
-MOST_THRESHOLDS = 20
+MAX_THRESHOLDS = 20
 ONE_OWNER = "A budget is for a team or for a user. Give exactly one of them."
 
 
@@ -30,8 +30,8 @@ def read_thresholds(written: Iterable[Any]) -> list[int]:
                 "invalid_threshold",
             )
         found.add(int(text))
-    if len(found) > MOST_THRESHOLDS:
-        raise ValidationError(f"A budget has at most {MOST_THRESHOLDS} thresholds.", "too_many")
+    if len(found) > MAX_THRESHOLDS:
+        raise ValidationError(f"A budget has at most {MAX_THRESHOLDS} thresholds.", "too_many")
     return sorted(found)
 
 

@@ -23,19 +23,19 @@ def span(period: str, day: date) -> tuple[date, date]:
     return first, periods.month_end(first.replace(month=first.month + 2))
 
 
-class Mark(NamedTuple):
+class Trigger(NamedTuple):
     """A point at which an alert fires."""
 
     cause: str
     percent: int = 100
 
 
-FULL = Mark(Cause.THRESHOLD, 100)
-BLOCKING = Mark(Cause.USED_UP)
+FULL = Trigger(Cause.THRESHOLD, 100)
+BLOCKING = Trigger(Cause.USED_UP)
 
 
 @dataclass(frozen=True)
-class Standing:
+class BudgetStatus:
     budget: Budget
     start: date
     end: date
@@ -77,15 +77,15 @@ class Standing:
     def renews_on(self) -> date:
         return self.end + DAY
 
-    def has_reached(self, mark: Mark) -> bool:
-        if mark.cause == Cause.FORECAST:
+    def has_reached(self, trigger: Trigger) -> bool:
+        if trigger.cause == Cause.FORECAST:
             return self.is_used_up or self.forecast_usd > self.budget.usd
-        return self.used_usd * 100 >= self.budget.usd * mark.percent
+        return self.used_usd * 100 >= self.budget.usd * trigger.percent
 
-    def marks_reached(self) -> list[Mark]:
-        marks = [Mark(Cause.THRESHOLD, percent) for percent in self.budget.thresholds]
+    def triggers_reached(self) -> list[Trigger]:
+        triggers = [Trigger(Cause.THRESHOLD, percent) for percent in self.budget.thresholds]
         if not self.is_used_up:  # after that, a forecast is no news
-            marks.append(Mark(Cause.FORECAST))
+            triggers.append(Trigger(Cause.FORECAST))
         elif self.budget.is_enforced:
-            marks.append(BLOCKING)
-        return [mark for mark in marks if self.has_reached(mark)]
+            triggers.append(BLOCKING)
+        return [trigger for trigger in triggers if self.has_reached(trigger)]

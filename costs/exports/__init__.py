@@ -10,7 +10,6 @@ from django.utils.text import slugify
 from costs.exports import focus, layouts
 from costs.reports.forms import ExportForm
 from costs.reports.selection import Selection
-from costs.reports.totals import Group
 from gpuplatform.accounts.models import User
 
 LAYOUTS = {
@@ -23,7 +22,7 @@ LAYOUTS = {
 
 def export(selection: Selection, layout: str = "", group_by: str = "") -> Generator[bytes]:
     if layout == "summary":
-        chunks = layouts.summary(selection, group_by or Group.TEAM)
+        chunks = layouts.summary(selection, group_by or "team")
     else:
         chunks = LAYOUTS[layout or "records"](selection)
     # Without the mark, Excel reads UTF-8 as the local code page. A query that fails writes not even that.

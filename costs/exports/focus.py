@@ -63,13 +63,14 @@ _CALENDAR = (
 
 def _calendar(selection: Selection) -> str:
     """The bounds of each day and of its month, in UTC. A closed month keeps the zone it was closed in."""
-    pairs = [
-        pair for source in selection.usage() for pair in source.values_list("day", "usage_day").distinct()
-    ]
+    used_days = set()
+    for source in selection.usage():
+        for day, usage_day in source.values_list("day", "usage_day").distinct():
+            used_days |= {day, usage_day}
     closed_in = {month: ZoneInfo(name) for month, name in Statement.objects.values_list("month", "timezone")}
     current = Organisation.current().zone
     calendar = []
-    for day in {day for pair in pairs for day in pair}:
+    for day in used_days:
         month = periods.month_of(day)
         bounds = {
             "day_start": day,

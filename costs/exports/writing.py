@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from django.db import connection, transaction
@@ -22,12 +22,18 @@ def text_column(column: str) -> str:
     return f"CASE WHEN ascii({column}) IN ({codes}) THEN '''' || {column} ELSE nullif({column}, '') END"
 
 
-def from_rows(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[bytes]:
-    for row in (header, *rows):
-        line = io.StringIO()
-        # Written with CRLF, so that a cell with either character is quoted; sent with COPY's line end.
-        csv.writer(line).writerow(text_cell(cell) if isinstance(cell, str) else cell for cell in row)
-        yield f"{line.getvalue()[:-2]}\n".encode()
+def from_rows(columns: Mapping[str, Callable[[Any], object]], rows: Iterable[Any]) -> Iterator[bytes]:
+    """Each column has a function that takes its cell from a row."""
+    yield _csv_line(columns)
+    for row in rows:
+        yield _csv_line(cell_of(row) for cell_of in columns.values())
+
+
+def _csv_line(cells: Iterable[object]) -> bytes:
+    line = io.StringIO()
+    # Written with CRLF, so that a cell with either character is quoted; sent with COPY's line end.
+    csv.writer(line).writerow(text_cell(cell) if isinstance(cell, str) else cell for cell in cells)
+    return f"{line.getvalue()[:-2]}\n".encode()
 
 
 def from_sql(columns: Mapping[str, str], rest: str, params: list[Any]) -> Iterator[bytes]:

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import F
 from django.utils import timezone
 
 from costs import clock, ledger, periods
@@ -13,7 +14,8 @@ from costs.accrual import ZERO
 from costs.finance.cents import share_out
 from costs.models import Statement, StatementLine
 from costs.reports import totals
-from costs.reports.selection import UNATTRIBUTED, Selection
+from costs.reports.dimensions import UNATTRIBUTED
+from costs.reports.selection import Selection
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import Organisation, User
 from gpuplatform.core.problems import Problem, Refusal
@@ -34,8 +36,12 @@ class CostOwnerTotal(NamedTuple):
         return self.usage_month != self.month
 
 
+_STORED = [name for name in CostOwnerTotal._fields if name != "month"]
+
+
 def _order(line: CostOwnerTotal) -> tuple[object, ...]:
-    return line.month, line.is_correction, line.usage_month, line.cost_owner != UNATTRIBUTED, line[1:3]
+    is_attributed = line.cost_owner != UNATTRIBUTED
+    return line.month, line.is_correction, line.usage_month, is_attributed, line.team, line.cost_owner
 
 
 def whole_month(month: date) -> Selection:
@@ -49,34 +55,38 @@ def _month(text: str) -> date:
 def _computed(selection: Selection, leave_out: set[date]) -> list[CostOwnerTotal]:
     spend_by_line = totals.breakdown(selection, "month", "team", "cost_owner", "usage_month")
     exact = [
-        CostOwnerTotal(_month(month), team, owner, _month(used), *spend[1:3], spend.estimated_usd, spend.usd)
-        for (month, team, owner, used), spend in spend_by_line.items()
+        CostOwnerTotal(
+            month=_month(month),
+            team=team,
+            cost_owner=cost_owner,
+            usage_month=_month(usage_month),
+            gpu_hours=spend.gpu_hours,
+            unpriced_gpu_hours=spend.unpriced_gpu_hours,
+            estimated_usd=spend.estimated_usd,
+            usd=spend.usd,
+        )
+        for (month, team, cost_owner, usage_month), spend in spend_by_line.items()
         if _month(month) not in leave_out
     ]
     exact.sort(key=_order)
-    cents, estimated = (
-        share_out([line.usd for line in exact]),
-        share_out([line.estimated_usd for line in exact]),
-    )
+    cents = share_out([line.usd for line in exact])
+    estimated_cents = share_out([line.estimated_usd for line in exact])
     return [
-        line._replace(usd=usd, estimated_usd=usd if line.estimated_usd == line.usd else part)
-        for line, usd, part in zip(exact, cents, estimated, strict=True)
+        line._replace(usd=usd, estimated_usd=usd if line.estimated_usd == line.usd else estimated_usd)
+        for line, usd, estimated_usd in zip(exact, cents, estimated_cents, strict=True)
     ]
 
 
 def lines(selection: Selection) -> list[CostOwnerTotal]:
     """Closed months that the selection holds whole are read as stored; the rest share out their cents."""
-    closed = {
-        month
-        for month in Statement.objects.values_list("month", flat=True)
-        if selection.is_everything
-        and (selection.start or month) <= month
-        and periods.month_end(month) <= (selection.end or date.max)
-    }
-    stored = StatementLine.objects.filter(statement__month__in=closed).values_list(
-        "statement__month", *CostOwnerTotal._fields[1:]
-    )
-    return sorted([*map(CostOwnerTotal._make, stored), *_computed(selection, closed)], key=_order)
+    closed = set()
+    if selection.is_everything:
+        start, end = selection.start or date.min, selection.end or date.max
+        months = Statement.objects.values_list("month", flat=True)
+        closed = {month for month in months if start <= month and periods.month_end(month) <= end}
+    stored = StatementLine.objects.annotate(month=F("statement__month")).filter(month__in=closed)
+    found = [CostOwnerTotal(**row) for row in stored.values(*CostOwnerTotal._fields)]
+    return sorted(found + _computed(selection, closed), key=_order)
 
 
 def total_of(found: Iterable[CostOwnerTotal]) -> Decimal:
@@ -85,7 +95,7 @@ def total_of(found: Iterable[CostOwnerTotal]) -> Decimal:
 
 @transaction.atomic
 def close(month: date, by: User | None) -> Statement:
-    """From now on, whatever changes in this month is posted to the open one."""
+    """Afterwards, whatever changes in this month is posted to the open one."""
     ledger.lock()
     if periods.month_end(month) >= clock.today():
         raise Refusal(
@@ -100,7 +110,7 @@ def close(month: date, by: User | None) -> Statement:
         month=month, timezone=Organisation.current().timezone, closed_at=timezone.now(), closed_by=by
     )
     StatementLine.objects.bulk_create(
-        StatementLine(statement=statement, **dict(zip(CostOwnerTotal._fields[1:], line[1:], strict=True)))
+        StatementLine(statement=statement, **{name: getattr(line, name) for name in _STORED})
         for line in final
     )
     audit(by, "month.close", f"{month:%Y-%m}", total_usd=total_of(final))

@@ -12,7 +12,7 @@ from costs.accrual import ZERO
 from costs.models import Entry
 from costs.reports.selection import Bucket, Selection
 
-_STILL: dict[str, dict[str, Any]] = {
+_STILL_UNSETTLED: dict[str, dict[str, Any]] = {
     Bucket.UNPRICED: {"attempt__usd_per_hour": None},
     Bucket.UNATTRIBUTED: {"job__cost_owner": None, "attempt__isnull": False},
     Bucket.ESTIMATED: {"attempt__estimated": True},
@@ -32,15 +32,15 @@ class Unsettled(NamedTuple):
 
 
 def entries(selection: Selection, bucket: str) -> QuerySet[Entry]:
-    return selection.but(bucket=bucket).entries().filter(**_STILL[bucket])
+    return selection.but(bucket=bucket).entries().filter(**_STILL_UNSETTLED[bucket])
 
 
-def unsettled(selection: Selection, bucket: str, most_groups: int = 5) -> Unsettled:
+def unsettled(selection: Selection, bucket: str, max_groups: int = 5) -> Unsettled:
     found = entries(selection, bucket)
     sums = {"jobs": Count("job", distinct=True), "hours": Sum("gpu_hours"), "dollars": Sum("usd")}
     whole = found.aggregate(**sums)
     keys = _GROUPS[bucket]
-    groups = found.values(**keys).annotate(**sums).order_by("-dollars", "-hours", *keys)[:most_groups]
+    groups = found.values(**keys).annotate(**sums).order_by("-dollars", "-hours", *keys)[:max_groups]
     return Unsettled(
         whole["jobs"], whole["hours"] or ZERO, whole["dollars"] or ZERO, list(groups) if whole["jobs"] else []
     )

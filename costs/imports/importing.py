@@ -39,11 +39,7 @@ def read_file(stream: IO[bytes], megabytes: int) -> bytes:
 
 
 def import_jobs(
-    data: bytes,
-    by: User | None = None,
-    *,
-    source: str = "file",
-    dry_run: bool = False,
+    data: bytes, by: User | None = None, *, source: str = "file", dry_run: bool = False
 ) -> ImportResult:
     """Raises a Refusal that names the bad rows."""
     now, zone = timezone.now(), Organisation.current().zone

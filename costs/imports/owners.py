@@ -12,17 +12,16 @@ from gpuplatform.formats.csvfiles import Table
 
 class Owners:
     def __init__(self) -> None:
-        people = list(User.objects.values_list("id", "username", "email"))
-        emails = Counter(email.casefold() for *_, email in people)
+        users = list(User.objects.only("username", "email"))
+        emails = Counter(user.email.casefold() for user in users)
         self._users = {
-            email.casefold(): (pk, name)
-            for pk, name, email in people
-            if email and emails[email.casefold()] == 1
+            user.email.casefold(): user for user in users if user.email and emails[user.email.casefold()] == 1
         }
-        self._users |= {name.casefold(): (pk, name) for pk, name, _ in people}
+        self._users |= {user.username.casefold(): user for user in users}
         self._teams = {team.name.casefold(): team for team in Team.objects.all()}
         owners = list(CostOwner.objects.all())
-        self._owners = {owner.name.casefold(): owner for owner in owners} | {o.name: o for o in owners}
+        self._owners = {owner.name.casefold(): owner for owner in owners}
+        self._owners |= {owner.name: owner for owner in owners}
         self.new_teams: list[str] = []
         self.new_cost_owners: list[str] = []
         self.without_account: set[str] = set()
@@ -30,7 +29,7 @@ class Owners:
     def user(self, name: str) -> tuple[int | None, str]:
         """Someone with no account keeps their name, and gets none: they may have left long ago."""
         if found := self._users.get(name.casefold()):
-            return found
+            return found.pk, found.username
         if name:
             self.without_account.add(name)
         return None, name

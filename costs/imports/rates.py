@@ -30,13 +30,14 @@ class Rates:
         )
         placement = _in_nodes(written) if site in PRICED_CLOUDS else written
         offer = offer_at(placement) if site and placement else Offer(written, written.cloud)
-        if offer.usd_per_hour is None and (agreed := _at_providers_clusters(written)):
-            offer = agreed
-        # As an attempt stores it: a part of a GPU at an own rate can have more digits.
-        rate, on_demand = (
-            usd and to_micro(usd) for usd in (offer.usd_per_hour, offer.on_demand_usd_per_hour)
+        if offer.usd_per_hour is None:
+            offer = _at_providers_clusters(written) or offer
+        # Rounded as an attempt stores them: a part of a GPU at an own rate can have more digits.
+        return replace(
+            offer,
+            usd_per_hour=offer.usd_per_hour and to_micro(offer.usd_per_hour),
+            on_demand_usd_per_hour=offer.on_demand_usd_per_hour and to_micro(offer.on_demand_usd_per_hour),
         )
-        return replace(offer, usd_per_hour=rate, on_demand_usd_per_hour=on_demand)
 
 
 def _at_providers_clusters(written: Placement) -> Offer | None:

@@ -7,14 +7,14 @@ from django import forms
 from django.db.models import Model
 
 from costs.models import CostRecord
-from costs.reports.selection import ANY_LIVE_STATE, UNATTRIBUTED, Bucket, Selection
-from costs.reports.totals import Group
+from costs.reports.dimensions import FILTERS, GROUPS, UNATTRIBUTED
+from costs.reports.selection import ANY_LIVE_STATE, Bucket, Selection
 from gpuplatform.accounts.models import CostOwner, Team, User
 from gpuplatform.core.problems import Problem, Refusal
 from jobs.states import State
 
 LARGEST_ID = 2**63 - 1
-YES_OR_NO = [("true", "true"), ("false", "false")]
+TRUE_OR_FALSE = [("true", "true"), ("false", "false")]
 _NAMED: dict[str, tuple[type[Model], str]] = {
     "team": (Team, "name"),
     "cost_owner": (CostOwner, "name"),
@@ -60,28 +60,24 @@ class Choice(forms.ChoiceField):
 
 
 # `from` is a keyword, so no class body can declare it.
-_DatesForm: Any = type(
-    "_DatesForm",
+_BaseForm: Any = type(
+    "_BaseForm",
     (forms.Form,),
     {
         "from": _day("From", "The first day, in the organisation's time zone. Default: the earliest."),
         "to": _day("To", "The last day, included. Default: the latest."),
+        **{name: _name(dimension.filter_help) for name, dimension in FILTERS.items()},
     },
 )
 
 
-class SelectionForm(_DatesForm):  # type: ignore[misc]
-    team = _name("A team's name, or `unattributed`.")
-    cost_owner = _name("A cost owner's name, or `unattributed`.")
-    user = _name("A username.")
-    provider = _name("Who is paid, such as `aws`.")
-    accelerator = _name("A GPU type, or `none`.")
-    spot = Choice(YES_OR_NO, "Only spot, or only on-demand.")
+class SelectionForm(_BaseForm):  # type: ignore[misc]
+    spot = Choice(TRUE_OR_FALSE, FILTERS["spot"].filter_help)
     bucket = Choice(Bucket.choices, "Only what finance has yet to settle.")
     state = Choice([(ANY_LIVE_STATE, "Live"), *State.choices], "The job's state now.")
     job = forms.IntegerField(required=False, min_value=0, max_value=LARGEST_ID, help_text="A job's id.")
     q = _name("Part of a job's name, user or cost owner, or its id.")
-    corrections = Choice(YES_OR_NO, "Only what was posted for a closed month, or none of that.")
+    corrections = Choice(TRUE_OR_FALSE, "Only what was posted for a closed month, or none of that.")
 
     def clean(self) -> None:
         start, end = self.cleaned_data.get("from"), self.cleaned_data.get("to")
@@ -101,17 +97,19 @@ class SelectionForm(_DatesForm):  # type: ignore[misc]
 
     def selection(self, viewer: User | None) -> Selection:
         given = self.check()
-        flags = {name: given[name] == "true" if given[name] else None for name in ("spot", "corrections")}
-        rest: dict[str, Any] = {
-            name: given[name] for name in SelectionForm.base_fields.keys() - {"from", "to"}
-        }
-        rest.update(flags)
-        rest.update({name: _as_stored(name, given[name]) for name in _NAMED if given[name]})
-        return Selection(given["from"], given["to"], viewer, **rest)
+        filters = {name: given[name] for name in SelectionForm.base_fields.keys() - {"from", "to"}}
+        for name in ("spot", "corrections"):
+            filters[name] = {"true": True, "false": False}.get(given[name])
+        for name in _NAMED:
+            if given[name]:
+                filters[name] = _as_stored(name, given[name])
+        return Selection(given["from"], given["to"], viewer, **filters)
 
 
 class SummaryForm(SelectionForm):
-    group_by = Choice(Group.choices, "What the rows are. Default: `team`.")
+    group_by = Choice(
+        [(name, group.label) for name, group in GROUPS.items()], "What the rows are. Default: `team`."
+    )
 
 
 class ExportForm(SummaryForm):

@@ -13,16 +13,17 @@ from django.utils import timezone
 
 from costs import periods
 from costs.periods import DAY
+from costs.reports.dimensions import EXPIRED, FILTERS
 from costs.reports.selection import Selection
-from costs.reports.totals import EXPIRED, Group
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.core.problems import Problem, Refusal
 from gpuplatform.web.shell import Link
 
 EARLIEST, LATEST = date(1970, 1, 1), date(2199, 12, 31)
 View = Callable[..., HttpResponseBase]
-_NAMES = {**dict(Group.choices), "bucket": "Only", "state": "State", "job": "Job", "q": "Search"}
-_FLAGS = {
+_LABELS = {name: dimension.label for name, dimension in FILTERS.items()}
+_LABELS |= {"bucket": "Only", "state": "State", "job": "Job", "q": "Search"}
+_FLAG_LABELS = {
     ("spot", "true"): "Only spot",
     ("spot", "false"): "Only on-demand",
     ("corrections", "true"): "Only corrections",
@@ -39,19 +40,23 @@ def shows_refusals(view: View) -> View:
             return view(request, **arguments)
         except Refusal as refusal:
             faulty = {problem.field: "" for problem in refusal.problems if problem.field}
-            context = {"problems": refusal.problems, "without": here(request, **faulty) if faulty else "?"}
+            context = {
+                "problems": refusal.problems,
+                "without": this_page(request, **faulty) if faulty else "?",
+            }
             return render(request, "costs/refused.html", context, status=refusal.status)
 
     return guarded
 
 
-def dated(selection: Selection) -> tuple[Selection, date, date]:
+def with_default_dates(selection: Selection) -> tuple[Selection, date, date]:
     """A page's range is the month to date, unless its URL says otherwise."""
     today = timezone.localdate()
     end = selection.end or max(today, selection.start or today)
     start = selection.start or periods.month_of(end)
     given = {"from": selection.start, "to": selection.end}
-    if outside := [name for name, day in given.items() if day and not EARLIEST <= day <= LATEST]:
+    outside = [name for name, day in given.items() if day and not EARLIEST <= day <= LATEST]
+    if outside:
         message = f"Choose dates between {EARLIEST} and {LATEST}."
         raise Refusal(Problem("out_of_range", message, name) for name in outside)
     return selection.but(start=start, end=end), start, end
@@ -65,11 +70,13 @@ def export_url(selection: Selection) -> str:
     return f"{reverse('costs:export')}?{selection.query_string()}"
 
 
-def narrowing(group: str, key: str) -> dict[str, str] | None:
+def filter_for_row(group: str, key: str) -> dict[str, str] | None:
     """The filter that leaves one row of a breakdown. None where no job is left to show."""
-    if group == Group.SPOT:
+    if key == EXPIRED or group not in FILTERS:
+        return None
+    if group == "spot":
         return {"spot": str(key == "spot").lower()}
-    return None if group == Group.USER and key == EXPIRED else {group: key}
+    return {group: key}
 
 
 def _presets(request: PageRequest, selection: Selection) -> list[Link]:
@@ -82,17 +89,14 @@ def _presets(request: PageRequest, selection: Selection) -> list[Link]:
         "90 days": (today - 89 * DAY, today),
         "Year": (today - 364 * DAY, today),
     }
-    return [
-        Link(
-            label,
-            here(request, **{"from": str(start), "to": str(end)}),
-            (start, end) == (selection.start, selection.end),
-        )
-        for label, (start, end) in ranges.items()
-    ]
+    links = []
+    for label, (start, end) in ranges.items():
+        url = this_page(request, **{"from": str(start), "to": str(end)})
+        links.append(Link(label, url, (start, end) == (selection.start, selection.end)))
+    return links
 
 
-def here(request: PageRequest, **changes: str) -> str:
+def this_page(request: PageRequest, **changes: str) -> str:
     """This page with some parameters changed, or removed where empty, back on its first page."""
     query = request.GET.copy()
     for name, value in {"page": "", **changes}.items():
@@ -110,7 +114,7 @@ class Chip:
 
     @property
     def label(self) -> str:
-        return _FLAGS.get((self.name, self.value)) or f"{_NAMES[self.name]}: {self.value}"
+        return _FLAG_LABELS.get((self.name, self.value)) or f"{_LABELS[self.name]}: {self.value}"
 
 
 def toolbar(request: PageRequest, selection: Selection, shown_elsewhere: set[str]) -> dict[str, Any]:
@@ -120,7 +124,7 @@ def toolbar(request: PageRequest, selection: Selection, shown_elsewhere: set[str
         "selection": selection,
         "presets": _presets(request, selection),
         "chips": [
-            Chip(name, value, here(request, **{name: ""}))
+            Chip(name, value, this_page(request, **{name: ""}))
             for name, value in selection.parameters().items()
             if name not in hidden
         ],

@@ -6,17 +6,15 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.db import models
-from django.db.models import F, Q, QuerySet, Subquery
+from django.db.models import F, Q, QuerySet
 
 from costs.models import CostRecord, DailyTotal, Entry, team_ids
+from costs.reports.dimensions import FILTERS, Dimension
 from gpuplatform.accounts import access
-from gpuplatform.accounts.models import CostOwner, Team, User
+from gpuplatform.accounts.models import User
 from gpuplatform.core.ids import is_id
 from jobs.states import LIVE
 
-# What reports call a missing value. A filter takes the same words.
-UNATTRIBUTED = "unattributed"
-NONE = "none"
 ANY_LIVE_STATE = "live"
 
 
@@ -24,18 +22,6 @@ class Bucket(models.TextChoices):
     UNPRICED = "unpriced"
     UNATTRIBUTED = "unattributed"
     ESTIMATED = "estimated"
-
-
-def _named(relation: str, model: type[Team | CostOwner], name: str) -> Q:
-    """By id: with a join on the name, PostgreSQL may read the days of every team to find those of one."""
-    its_id = Subquery(model.objects.filter(name=name).order_by().values("id"))
-    return (
-        Q(**{relation: its_id}) | Q(**{relation: None}) if name == UNATTRIBUTED else Q(**{relation: its_id})
-    )
-
-
-def _text(column: str, value: str, blank: str) -> Q:
-    return Q(**{f"{column}__in": ["", blank]} if value == blank else {column: value})
 
 
 @dataclass(frozen=True)
@@ -58,16 +44,17 @@ class Selection:
     corrections: bool | None = None  # True: only what was posted for a closed month. False: none of that
 
     def but(self, **changes: Any) -> "Selection":
+        """A copy with these fields changed."""
         return replace(self, **changes)
 
     def parameters(self) -> dict[str, str]:
         """As `costs.reports.forms.read_selection` reads them."""
-        values = {name: value for name, value in vars(self).items() if name not in ("start", "end", "viewer")}
-        return {
-            name: str(value).lower() if isinstance(value, bool) else str(value)
-            for name, value in {"from": self.start, "to": self.end, **values}.items()
-            if value is not None and value != ""
-        }
+        values = {"from": self.start, "to": self.end, **vars(self)}
+        parameters = {}
+        for name, value in values.items():
+            if name not in ("start", "end", "viewer") and value not in (None, ""):
+                parameters[name] = str(value).lower() if isinstance(value, bool) else str(value)
+        return parameters
 
     def query_string(self, **more: str) -> str:
         return urlencode(self.parameters() | more)
@@ -81,24 +68,39 @@ class Selection:
     @property
     def needs_jobs(self) -> bool:
         """Whether daily totals cannot answer it."""
-        return bool(self.user or self.state or self.q or self.job is not None)
+        beyond_totals = any(not dimension.is_in_totals for dimension in self._filters())
+        return beyond_totals or bool(self.state or self.q) or self.job is not None
+
+    @property
+    def needs_entries(self) -> bool:
+        """Whether stored cost records cannot answer it."""
+        of_attempt = any(dimension.lookup.startswith("attempt__") for dimension in self._filters())
+        return of_attempt or self.corrections is not None
+
+    def _filters(self) -> list[Dimension]:
+        return [dimension for name, dimension in FILTERS.items() if getattr(self, name) not in (None, "")]
+
+    def _dimension_conditions(self, per_attempt: bool) -> Q:
+        found = Q()
+        for dimension in self._filters():
+            if dimension.per_attempt == per_attempt:
+                found &= dimension.condition(getattr(self, dimension.name))
+        return found
 
     def between(self, first: str = "day", last: str = "day") -> Q:
         """Rows whose column `first` is not before the range, and `last` not after it."""
-        found = Q(**{f"{first}__gte": self.start}) if self.start else Q()
-        return found & Q(**{f"{last}__lte": self.end}) if self.end else found
+        found = Q()
+        if self.start:
+            found &= Q((f"{first}__gte", self.start))
+        if self.end:
+            found &= Q((f"{last}__lte", self.end))
+        return found
 
     def of_jobs(self) -> Q:
         """The conditions that take a job whole or not at all."""
-        found = Q()
-        if self.team:
-            found &= _named("team", Team, self.team)
-        if self.cost_owner:
-            found &= _named("cost_owner", CostOwner, self.cost_owner)
+        found = self._dimension_conditions(per_attempt=False)
         if self.bucket == Bucket.UNATTRIBUTED:
             found &= Q(cost_owner=None)
-        if self.user:
-            found &= _text("username", self.user, UNATTRIBUTED)
         if self.state:
             found &= Q(job__state__in=LIVE) if self.state == ANY_LIVE_STATE else Q(job__state=self.state)
         if self.job is not None:
@@ -106,18 +108,14 @@ class Selection:
         if self.q:
             matches = Q(job__name__icontains=self.q) | Q(username__icontains=self.q)
             matches |= Q(cost_owner__name__icontains=self.q)
-            found &= matches | Q(job=int(self.q)) if is_id(self.q) else matches
+            if is_id(self.q):
+                matches |= Q(job=int(self.q))
+            found &= matches
         return found
 
     def of_attempts(self) -> Q:
         """The conditions that may take a part of a job."""
-        found = Q()
-        if self.provider:
-            found &= _text("provider", self.provider, NONE)
-        if self.accelerator:
-            found &= _text("accelerator", self.accelerator, NONE)
-        if self.spot is not None:
-            found &= Q(spot=self.spot)
+        found = self._dimension_conditions(per_attempt=True)
         if self.bucket == Bucket.UNPRICED:
             found &= Q(priced=False)
         if self.bucket == Bucket.ESTIMATED:

@@ -1,32 +1,17 @@
 """Sums of a selection: the one query layer behind pages, API, statements and budgets."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from datetime import date
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from django.db import connection, models, transaction
+from django.db import connection, transaction
 from django.db.models import Q, QuerySet, Sum
-from django.db.models.functions import TruncMonth
 
 from costs.accrual import ZERO
-from costs.reports.selection import NONE, UNATTRIBUTED, Selection
-from gpuplatform.accounts.models import CostOwner, Team
-
-# The user of spend whose jobs retention has removed.
-EXPIRED = "(expired)"
-
-
-class Group(models.TextChoices):
-    TEAM = "team", "Team"
-    COST_OWNER = "cost_owner", "Cost owner"
-    USER = "user", "User"
-    PROVIDER = "provider", "Provider"
-    ACCELERATOR = "accelerator", "GPU type"
-    SPOT = "spot", "Spot"
-    DAY = "day", "Day"
-    MONTH = "month", "Month"
+from costs.reports.dimensions import DIMENSIONS, EXPIRED, SPLITS, Dimension
+from costs.reports.selection import Selection
 
 
 class Spend(NamedTuple):
@@ -52,6 +37,9 @@ class Spend(NamedTuple):
         return None if self.unpriced_seconds > 0 and not self.usd else self.usd
 
 
+Breakdown = dict[tuple[str, ...], Spend]
+
+
 class GroupTotal(NamedTuple):
     key: str
     spend: Spend
@@ -62,6 +50,7 @@ class Summary(NamedTuple):
     rows: list[GroupTotal]
 
 
+# One for each field of `Spend`.
 _SUMS = {
     "sum_usd": Sum("usd"),
     "sum_gpu_hours": Sum("gpu_hours"),
@@ -71,26 +60,22 @@ _SUMS = {
     "sum_estimated_usd": Sum("usd", filter=Q(estimated=True)),
     "sum_saved_usd": Sum("saved_usd", filter=Q(spot=True)),
 }
-_COLUMNS: dict[str, Any] = {
-    "user": "username",
-    "month": TruncMonth("day"),
-    "usage_month": TruncMonth("usage_day"),
-}
 
 
 @contextmanager
 def one_snapshot() -> Iterator[None]:
     """Let several reads agree, though running jobs are posted between them."""
-    outermost = not connection.in_atomic_block
-    with transaction.atomic() if outermost else nullcontext():
-        if outermost:
-            with connection.cursor() as cursor:
-                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    if connection.in_atomic_block:
+        yield
+        return
+    with transaction.atomic():
+        with connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         yield
 
 
-def _spend(sums: Iterable[Decimal | int | None]) -> Spend:
-    return Spend(*(Decimal(value) if value else ZERO for value in sums))
+def _spend(row: Mapping[str, Any]) -> Spend:
+    return Spend._make(Decimal(row[f"sum_{name}"] or 0) for name in Spend._fields)
 
 
 def add_up(parts: Iterable[Spend]) -> Spend:
@@ -98,66 +83,50 @@ def add_up(parts: Iterable[Spend]) -> Spend:
 
 
 def total(selection: Selection) -> Spend:
-    return add_up(_spend(source.aggregate(**_SUMS).values()) for source in selection.usage())
+    return add_up(_spend(source.aggregate(**_SUMS)) for source in selection.usage())
 
 
 def retained(selection: Selection) -> Spend:
     """The part of the total whose jobs retention has not removed."""
-    return _spend(selection.entries().aggregate(**_SUMS).values())
+    return _spend(selection.entries().aggregate(**_SUMS))
 
 
-def _namer(group: str, values: set[Any]) -> Callable[[Any], str]:
-    match group:
-        case "team" | "cost_owner":
-            model = Team if group == "team" else CostOwner
-            names = dict(model.objects.filter(id__in=values).order_by().values_list("id", "name"))
-            return lambda pk: names.get(pk, UNATTRIBUTED)
-        case "user":
-            return lambda name: name or UNATTRIBUTED
-        case "spot":
-            return lambda spot: "spot" if spot else "on-demand"
-        case "day":
-            return date.isoformat
-        case "month" | "usage_month":
-            return lambda day: f"{day:%Y-%m}"
-    return lambda text: text or NONE
-
-
-def _grouped(sources: list[QuerySet[Any]], groups: Sequence[str]) -> dict[tuple[str, ...], Spend]:
-    columns = [_COLUMNS.get(group, group) for group in groups]
-    rows = [row for source in sources for row in source.values_list(*columns).annotate(**_SUMS)]
-    namers = [_namer(group, {row[at] for row in rows}) for at, group in enumerate(groups)]
-    found: dict[tuple[str, ...], Spend] = {}
+def _grouped(sources: list[QuerySet[Any]], dimensions: Sequence[Dimension]) -> Breakdown:
+    lookups = [dimension.lookup for dimension in dimensions]
+    rows = [row for source in sources for row in source.values(*lookups).annotate(**_SUMS)]
+    keys = {each.lookup: each.keys({row[each.lookup] for row in rows}) for each in dimensions}
+    found: Breakdown = {}
     for row in rows:
-        key, spend = tuple(name(row[at]) for at, name in enumerate(namers)), _spend(row[len(groups) :])
-        found[key] = found[key].plus(spend) if key in found else spend
+        key = tuple(keys[lookup][row[lookup]] for lookup in lookups)
+        found[key] = found[key].plus(_spend(row)) if key in found else _spend(row)
     return found
 
 
-def breakdown(selection: Selection, *groups: str) -> dict[tuple[str, ...], Spend]:
-    """Spend by one or more of `Group`. The parts add up to `total(selection)`."""
-    if Group.USER not in groups or selection.needs_jobs:
-        found = _grouped(selection.usage(), groups)
+def breakdown(selection: Selection, *groups: str) -> Breakdown:
+    """Spend by one or more of `DIMENSIONS`. The parts add up to `total(selection)`."""
+    dimensions = [DIMENSIONS[group] for group in groups]
+    if selection.needs_jobs or all(dimension.is_in_totals for dimension in dimensions):
+        found = _grouped(selection.usage(), dimensions)
     else:
         with one_snapshot():
-            found = _grouped([selection.entries()], groups)
-            found |= _expired(selection, groups, found)
+            found = _grouped([selection.entries()], dimensions)
+            found |= _expired(selection, dimensions, found)
     return {key: spend for key, spend in found.items() if any(spend)}
 
 
-def _expired(
-    selection: Selection, groups: Sequence[str], kept: dict[tuple[str, ...], Spend]
-) -> dict[tuple[str, ...], Spend]:
-    """What the daily totals hold beyond the entries, which alone know the user."""
-    at = groups.index(Group.USER)
-    others = [*groups[:at], *groups[at + 1 :]]
-    rest: dict[tuple[str, ...], Spend] = (
-        _grouped(selection.usage(), others) if others else {(): total(selection)}
-    )
-    for key, spend in kept.items():
-        without_user = (*key[:at], *key[at + 1 :])
-        rest[without_user] = rest.get(without_user, Spend()).minus(spend)
-    return {(*key[:at], EXPIRED, *key[at:]): spend for key, spend in rest.items()}
+def _expired(selection: Selection, dimensions: Sequence[Dimension], retained: Breakdown) -> Breakdown:
+    """What the daily totals hold beyond the entries. It has `EXPIRED` in each dimension that totals lack."""
+    in_totals = [dimension for dimension in dimensions if dimension.is_in_totals]
+    whole = _grouped(selection.usage(), in_totals) if in_totals else {(): total(selection)}
+    rest: Breakdown = defaultdict(Spend)
+    for key, spend in whole.items():
+        known = dict(zip(in_totals, key, strict=True))
+        rest[tuple(known.get(dimension, EXPIRED) for dimension in dimensions)] = spend
+    for key, spend in retained.items():
+        known = {each: part for each, part in zip(dimensions, key, strict=True) if each.is_in_totals}
+        expired_key = tuple(known.get(dimension, EXPIRED) for dimension in dimensions)
+        rest[expired_key] = rest[expired_key].minus(spend)
+    return rest
 
 
 def ranked(spend_by_key: dict[str, Spend]) -> list[GroupTotal]:
@@ -168,6 +137,7 @@ def ranked(spend_by_key: dict[str, Spend]) -> list[GroupTotal]:
 def summary(selection: Selection, group: str) -> Summary:
     """Days and months in order; anything else costliest first."""
     by_key = {key: spend for (key,), spend in breakdown(selection, group).items()}
-    in_time = group in (Group.DAY, Group.MONTH)
-    rows = [GroupTotal(*item) for item in sorted(by_key.items())] if in_time else ranked(by_key)
+    rows = ranked(by_key)
+    if group not in SPLITS:
+        rows.sort(key=lambda row: row.key)
     return Summary(add_up(by_key.values()), rows)

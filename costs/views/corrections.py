@@ -13,9 +13,10 @@ from django.views.decorators.http import require_http_methods
 from costs.finance import corrections, unsettled
 from costs.finance.corrections import Signature
 from costs.models import Correction
+from costs.reports.dimensions import NONE
 from costs.reports.forms import read_selection
-from costs.reports.links import dated, records_url, shows_refusals
-from costs.reports.selection import ANY_LIVE_STATE, NONE, Bucket, Selection
+from costs.reports.links import records_url, shows_refusals, with_default_dates
+from costs.reports.selection import ANY_LIVE_STATE, Bucket, Selection
 from costs.views.correction_forms import AttemptForm, NodeRateForm, OwnerForm, RateForm, ReasonForm
 from costs.views.finance import month_url, require_finance
 from gpuplatform.accounts.middleware import PageRequest
@@ -49,26 +50,19 @@ def _correct(
 def _settle(
     request: PageRequest, selection: Selection, form: forms.Form, change: Change, **context: Any
 ) -> HttpResponse:
-    return _correct(
-        request,
-        form,
-        change,
-        month_url(selection.start or timezone.localdate()),
-        selection=selection,
-        filters=[
-            value
-            for name, value in selection.parameters().items()
-            if name in ("provider", "accelerator", "user")
-        ],
-        affected=unsettled.unsettled(selection, selection.bucket, most_groups=0),
-        records_url=records_url(selection),
-        **context,
-    )
+    filters = [selection.provider, selection.accelerator, selection.user]
+    context |= {
+        "selection": selection,
+        "filters": [value for value in filters if value],
+        "affected": unsettled.unsettled(selection, selection.bucket, max_groups=0),
+        "records_url": records_url(selection),
+    }
+    return _correct(request, form, change, month_url(selection.start or timezone.localdate()), **context)
 
 
 def _bucket(request: PageRequest, bucket: str) -> Selection:
     require_finance(request)
-    return dated(read_selection(request.GET, request.user).but(bucket=bucket))[0]
+    return with_default_dates(read_selection(request.GET, request.user).but(bucket=bucket))[0]
 
 
 def _attempts(selection: Selection) -> Any:
@@ -84,16 +78,11 @@ def set_rate(request: PageRequest) -> HttpResponse:
     per_gpu = selection.accelerator != NONE or attempts.filter(gpus__gt=0).exists()
     attempts = attempts.filter(gpus__gt=0) if per_gpu else attempts
 
-    def change(given: dict[str, Any], signed: Signature) -> Correction:
-        return corrections.set_rate(attempts, given["usd"], per_gpu, signed)
+    def change(given: dict[str, Any], signature: Signature) -> Correction:
+        return corrections.set_rate(attempts, given["usd"], per_gpu, signature)
 
-    return _settle(
-        request,
-        selection,
-        (RateForm if per_gpu else NodeRateForm)(_posted(request)),
-        change,
-        title="Set a rate",
-    )
+    form_class = RateForm if per_gpu else NodeRateForm
+    return _settle(request, selection, form_class(_posted(request)), change, title="Set a rate")
 
 
 @form_page
@@ -102,10 +91,11 @@ def assign_owner(request: PageRequest) -> HttpResponse:
     selection = _bucket(request, Bucket.UNATTRIBUTED)
     jobs = Job.objects.filter(id__in=unsettled.entries(selection, selection.bucket).values("job"))
 
-    def change(given: dict[str, Any], signed: Signature) -> Correction:
-        return corrections.assign_owner(jobs, given["cost_owner"], signed)
+    def change(given: dict[str, Any], signature: Signature) -> Correction:
+        return corrections.assign_owner(jobs, given["cost_owner"], signature)
 
-    form, teams = OwnerForm(_posted(request)), Team.objects.filter(memberships__user__username=selection.user)
+    form = OwnerForm(_posted(request))
+    teams = Team.objects.filter(memberships__user__username=selection.user)
     return _settle(request, selection, form, change, title="Assign a cost owner", teams_of_user=teams)
 
 
@@ -114,11 +104,12 @@ def assign_owner(request: PageRequest) -> HttpResponse:
 def accept_estimates(request: PageRequest) -> HttpResponse:
     selection = _bucket(request, Bucket.ESTIMATED)
 
-    def change(given: dict[str, Any], signed: Signature) -> Correction:
-        return corrections.accept_estimates(_attempts(selection), signed)
+    def change(given: dict[str, Any], signature: Signature) -> Correction:
+        return corrections.accept_estimates(_attempts(selection), signature)
 
-    form, title = ReasonForm(_posted(request)), "Accept the estimates of ended jobs"
-    live = unsettled.unsettled(selection.but(state=ANY_LIVE_STATE), Bucket.ESTIMATED, most_groups=0)
+    form = ReasonForm(_posted(request))
+    title = "Accept the estimates of ended jobs"
+    live = unsettled.unsettled(selection.but(state=ANY_LIVE_STATE), Bucket.ESTIMATED, max_groups=0)
     return _settle(request, selection, form, change, title=title, live_jobs=live.jobs)
 
 
@@ -127,8 +118,8 @@ def job_owner(request: PageRequest, job_id: int) -> HttpResponse:
     require_finance(request)
     job = visible_job(request, job_id)
 
-    def change(given: dict[str, Any], signed: Signature) -> Correction:
-        return corrections.assign_owner(Job.objects.filter(pk=job.pk), given["cost_owner"], signed)
+    def change(given: dict[str, Any], signature: Signature) -> Correction:
+        return corrections.assign_owner(Job.objects.filter(pk=job.pk), given["cost_owner"], signature)
 
     form = OwnerForm(_posted(request), initial={"cost_owner": job.cost_owner})
     return _correct(request, form, change, job.get_absolute_url(), title="Change the cost owner", job=job)
@@ -140,9 +131,9 @@ def attempt(request: PageRequest, job_id: int, number: int) -> HttpResponse:
     job = visible_job(request, job_id)
     found = get_object_or_404(job.attempts, number=number)
 
-    def change(given: dict[str, Any], signed: Signature) -> Correction:
+    def change(given: dict[str, Any], signature: Signature) -> Correction:
         times = given.get("started_at", found.started_at), given.get("ended_at", found.ended_at)
-        return corrections.revise_attempt(found, given["usd_per_hour"], *times, signed)
+        return corrections.revise_attempt(found, given["usd_per_hour"], *times, signature)
 
     form = AttemptForm(_posted(request), found)
     title = f"Correct attempt {number}"

@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import F, Max, Min, Q, Sum
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
@@ -17,15 +18,16 @@ from costs.accrual import ZERO
 from costs.finance import statements, unsettled
 from costs.models import Correction, DailyTotal, Entry, Statement
 from costs.reports import totals
+from costs.reports.dimensions import NONE, UNATTRIBUTED
 from costs.reports.links import EARLIEST, LATEST, export_url, records_url, shows_refusals
-from costs.reports.selection import NONE, UNATTRIBUTED, Bucket, Selection
+from costs.reports.selection import Bucket, Selection
 from gpuplatform.accounts import access
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Organisation
 from gpuplatform.core.money import dollars
 from gpuplatform.core.problems import Problem, Refusal
 
-MOST_CORRECTIONS = 100
+MAX_CORRECTIONS = 100
 
 
 def require_finance(request: PageRequest) -> None:
@@ -39,15 +41,13 @@ def month_url(month: date) -> str:
 
 
 def _month(parameters: QueryDict) -> date | None:
+    in_range = [MinValueValidator(EARLIEST), MaxValueValidator(LATEST)]
+    field = forms.DateField(required=False, input_formats=["%Y-%m"], validators=in_range)
     try:
-        month: date | None = forms.DateField(required=False, input_formats=["%Y-%m"]).clean(
-            parameters.get("month")
-        )
-        if month is None or EARLIEST <= month <= LATEST:
-            return month
+        month: date | None = field.clean(parameters.get("month"))
     except forms.ValidationError:
-        pass
-    raise Refusal(Problem("invalid", "Write the month as 2026-01.", "month"))
+        raise Refusal(Problem("invalid", "Write the month as 2026-01.", "month")) from None
+    return month
 
 
 @require_safe
@@ -78,7 +78,7 @@ def month(request: PageRequest) -> HttpResponse:
         "total_usd": statements.total_of(lines),
         "estimated_usd": sum((line.estimated_usd for line in lines), ZERO),
         "corrections": _corrections(selection),
-        "most_corrections": MOST_CORRECTIONS,
+        "most_corrections": MAX_CORRECTIONS,
         "selection": selection,
         "export_url": export_url(selection),
         "may_import": access.is_admin(request.user),
@@ -121,9 +121,8 @@ def _corrections(selection: Selection) -> Any:
     )
     touched = Entry.objects.filter(selection.between("usage_day", "usage_day"), correction__isnull=False)
     found = Correction.objects.filter(made | Q(id__in=touched.values("correction"))).select_related("author")
-    return found.annotate(job_id=Min("entries__job"), last_job_id=Max("entries__job")).order_by("-at")[
-        :MOST_CORRECTIONS
-    ]
+    found = found.annotate(job_id=Min("entries__job"), last_job_id=Max("entries__job"))
+    return found.order_by("-at")[:MAX_CORRECTIONS]
 
 
 @require_POST

@@ -42,13 +42,13 @@ def import_page(request: PageRequest) -> HttpResponse:
         upload, dry_run = form.cleaned_data["upload"], request.POST.get("action") != "import"
         try:
             data = read_file(upload, PAGE_MEGABYTES)
-            outcome = import_jobs(data, request.user, source=upload.name, dry_run=dry_run)
+            result = import_jobs(data, request.user, source=upload.name, dry_run=dry_run)
         except Refusal as refusal:
             context |= {"problems": refusal.problems, "may_be_more": len(refusal.problems) >= MAX_PROBLEMS}
         else:
-            context["outcome"] = outcome
-            if outcome.added:
-                first = periods.day_of(outcome.added[0].start, zone)
+            context["outcome"] = result
+            if result.added:
+                first = periods.day_of(result.added[0].start, zone)
                 context["shown"] = f"from={first}&to={clock.today()}"
     return render(request, "costs/import.html", context)
 

@@ -11,16 +11,16 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from costs import exports
+from costs.accrual import ZERO, rate_per_gpu
 from costs.models import Correction
 from costs.reports import records, totals
 from costs.reports.forms import Choice, ExportForm, SelectionForm
-from costs.reports.links import dated, here, shows_refusals, toolbar
+from costs.reports.links import shows_refusals, this_page, toolbar, with_default_dates
 from costs.reports.selection import ANY_LIVE_STATE, Selection
 from costs.reports.totals import Spend
 from gpuplatform.accounts import access
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team
-from gpuplatform.core.money import to_micro
 from jobs.access import visible_job
 from jobs.models import Attempt, Job
 
@@ -53,7 +53,7 @@ def running_now(selection: Selection) -> dict[str, Any]:
 @shows_refusals
 def listing(request: PageRequest) -> HttpResponse:
     form = ListForm(request.GET)
-    selection, _, _ = dated(form.selection(request.user))
+    selection, _, _ = with_default_dates(form.selection(request.user))
     sort, page = form.cleaned_data["sort"] or "cost", form.cleaned_data["page"] or 1
     with totals.one_snapshot():
         found = records.listed(selection, sort, PAGE_SIZE + 1, (page - 1) * PAGE_SIZE)
@@ -71,9 +71,9 @@ def listing(request: PageRequest) -> HttpResponse:
         "sort": sort,
         "rows_before": (page - 1) * PAGE_SIZE,
         "this_year": timezone.localdate().year,
-        "sort_urls": {name: here(request, sort=name) for name in records.ORDERS},
-        "previous_url": here(request, page=str(page - 1)) if page > 1 else None,
-        "next_url": here(request, page=str(page + 1)) if len(found) > PAGE_SIZE else None,
+        "sort_urls": {name: this_page(request, sort=name) for name in records.ORDERS},
+        "previous_url": this_page(request, page=str(page - 1)) if page > 1 else None,
+        "next_url": this_page(request, page=str(page + 1)) if len(found) > PAGE_SIZE else None,
     }
     return render(request, "costs/records.html", context)
 
@@ -85,14 +85,15 @@ def export(request: PageRequest) -> StreamingHttpResponse:
 
 
 def _attempt_costs(job: Job) -> list[AttemptCost]:
-    sums = job.entries.values_list("attempt").annotate(Sum("gpu_hours"), Sum("usd"))
-    posted = {attempt_id: (gpu_hours, usd) for attempt_id, gpu_hours, usd in sums}
+    sums = job.entries.values("attempt").annotate(hours=Sum("gpu_hours"), dollars=Sum("usd"))
+    posted = {row["attempt"]: row for row in sums}
     found = []
     for attempt in job.attempts.all():
-        gpu_hours, usd = posted.get(attempt.pk, (Decimal(0), Decimal(0)))
-        rate = attempt.usd_per_hour
-        per_gpu = to_micro(rate / attempt.gpus) if rate is not None and attempt.gpus else None
-        found.append(AttemptCost(attempt, per_gpu, gpu_hours, None if rate is None else usd))
+        row = posted.get(attempt.pk, {"hours": ZERO, "dollars": ZERO})
+        usd = None if attempt.usd_per_hour is None else row["dollars"]
+        found.append(
+            AttemptCost(attempt, rate_per_gpu(attempt.usd_per_hour, attempt.gpus), row["hours"], usd)
+        )
     return found
 
 
@@ -103,16 +104,14 @@ def job_panel(request: PageRequest, job_id: int) -> HttpResponse:
         attempts = _attempt_costs(job)
         record = next(iter(records.listed(Selection(job=job.pk), limit=1)), None)
         total = totals.total(Selection(job=job.pk))
+    corrections = Correction.objects.filter(entries__job=job).distinct()
     context = {
         "job": job,
         "attempts": attempts,
         "record": record,
         "total": total,
         "changing": job.is_live or any(cost.attempt.needs_posting for cost in attempts),
-        "corrections": Correction.objects.filter(entries__job=job)
-        .distinct()
-        .select_related("author")
-        .order_by("at"),
+        "corrections": corrections.select_related("author").order_by("at"),
         "may_correct": access.sees_all_costs(request.user),
     }
     return render(request, "costs/job_panel.html", context)

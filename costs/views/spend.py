@@ -14,10 +14,18 @@ from django.views.decorators.http import require_safe
 from costs import periods
 from costs.budgets.views.panel import budget_panel
 from costs.reports import forecast, records, totals
+from costs.reports.dimensions import SPLITS, UNATTRIBUTED
 from costs.reports.forms import Choice, SelectionForm
-from costs.reports.links import dated, here, narrowing, records_url, shows_refusals, toolbar
-from costs.reports.selection import UNATTRIBUTED, Selection
-from costs.reports.totals import Group, Spend
+from costs.reports.links import (
+    filter_for_row,
+    records_url,
+    shows_refusals,
+    this_page,
+    toolbar,
+    with_default_dates,
+)
+from costs.reports.selection import Selection
+from costs.reports.totals import Breakdown, Spend
 from costs.views import figures
 from costs.views.records import running_now
 from gpuplatform.accounts import access
@@ -26,12 +34,12 @@ from gpuplatform.accounts.models import Team
 from gpuplatform.core import hooks
 from gpuplatform.web.shell import Link
 
-SPLITS = [group for group in Group if group not in (Group.DAY, Group.MONTH)]
-MOST_ROWS = 250
+MAX_ROWS = 250
+STEP, SPLIT = 0, 1  # the two parts of a cell's key
 
 
 class SpendForm(SelectionForm):
-    by = Choice([(group.value, group.label) for group in SPLITS], "What the chart and the table show.")
+    by = Choice([(name, split.label) for name, split in SPLITS.items()], "What the chart and the table show.")
 
 
 class TableRow(NamedTuple):
@@ -47,24 +55,23 @@ class TableRow(NamedTuple):
 @shows_refusals
 def organisation(request: PageRequest) -> HttpResponse:
     title = "Organisation spend" if access.sees_all_costs(request.user) else "Spend of your teams"
-    return _page(request, title, Group.TEAM)
+    return _page(request, title, "team")
 
 
 @require_safe
 @shows_refusals
 def team(request: PageRequest, name: str) -> HttpResponse:
     is_bucket = name == UNATTRIBUTED and access.sees_all_costs(request.user)
-    if not is_bucket and (
-        "\0" in name or not Team.objects.visible_to(request.user).filter(name=name).exists()
-    ):
+    is_visible = "\0" not in name and Team.objects.visible_to(request.user).filter(name=name).exists()
+    if not (is_bucket or is_visible):
         raise Http404
-    return _page(request, f"Team {name}", Group.COST_OWNER, team=name)
+    return _page(request, f"Team {name}", "cost_owner", team=name)
 
 
 @require_safe
 @shows_refusals
 def own(request: PageRequest) -> HttpResponse:
-    return _page(request, "My spend", Group.COST_OWNER, user=request.user.username)
+    return _page(request, "My spend", "cost_owner", user=request.user.username)
 
 
 def _percent_change(now: Decimal, before: Decimal) -> int | None:
@@ -73,30 +80,29 @@ def _percent_change(now: Decimal, before: Decimal) -> int | None:
 
 def _page(request: PageRequest, title: str, first_split: str, **scope: str) -> HttpResponse:
     form = SpendForm(request.GET)
-    selection, start, end = dated(form.selection(request.user).but(**scope))
-    split = Group(form.cleaned_data["by"] or first_split)
+    selection, start, end = with_default_dates(form.selection(request.user).but(**scope))
+    split = form.cleaned_data["by"] or first_split
     with totals.one_snapshot():
-        context = _present(selection, start, end)
-        context |= _past(selection, start, end, split, context.get("forecast"))
+        context = _today_context(selection, start, end)
+        context |= _spend_context(selection, start, end, split, context.get("forecast"))
         context["budgets"] = budget_panel(selection, request.user)
+    own_teams = request.user.memberships.order_by("team__name").values_list("team__name", flat=True)
     context |= toolbar(request, selection, set(scope)) | {
         "title": title,
-        "split": split,
+        "split": SPLITS[split],
         "may_import": access.is_admin(request.user),
         "tabs": [
-            Link(group.label, here(request, by=group), group == split)
-            for group in SPLITS
-            if group not in scope
+            Link(tab.label, this_page(request, by=name), name == split)
+            for name, tab in SPLITS.items()
+            if name not in scope
         ],
         "panels": [f"{reverse(name)}?{selection.query_string()}" for name in _panel_routes()],
-        "own_teams": []
-        if "team" in scope
-        else request.user.memberships.order_by("team__name").values_list("team__name", flat=True),
+        "own_teams": [] if "team" in scope else own_teams,
     }
     return render(request, "costs/spend.html", context)
 
 
-def _past(
+def _spend_context(
     selection: Selection, start: date, end: date, split: str, month_forecast: Decimal | None
 ) -> dict[str, Any]:
     step = figures.step_of(start, end)
@@ -105,13 +111,14 @@ def _past(
     earlier_start, earlier_end = periods.period_before(start, today if start <= today < end else end)
     earlier = selection.but(start=earlier_start, end=earlier_end)
     cells, earlier_cells = totals.breakdown(selection, step, split), totals.breakdown(earlier, step, split)
-    by_key, earlier_by_key = _along(cells, 1), _along(earlier_cells, 1)
+    by_key, earlier_by_key = _summed_by(cells, SPLIT), _summed_by(earlier_cells, SPLIT)
     total, earlier_total = totals.add_up(by_key.values()), totals.add_up(earlier_by_key.values())
 
-    ranked, rows = totals.ranked(by_key), []
-    with_page = _team_names(selection) if split == Group.TEAM else set()
-    for key, spend in ranked[:MOST_ROWS]:
-        only = narrowing(split, key)
+    ranked = totals.ranked(by_key)
+    rows = []
+    with_page = _team_names(selection) if split == "team" else set()
+    for key, spend in ranked[:MAX_ROWS]:
+        only = filter_for_row(split, key)
         rows.append(
             TableRow(
                 key,
@@ -122,12 +129,7 @@ def _past(
                 page_url=_team_url(selection, key) if key in with_page else None,
             )
         )
-    keys = [row.key for row in ranked]
-    earlier_by_step = _along(earlier_cells, 0)
-    before = [
-        earlier_by_step.get(key, Spend()).usd for key in figures.spans(earlier_start, earlier_end, step)
-    ]
-    return {
+    context = {
         "total": total,
         "rows": rows,
         "rows_left_out": len(ranked) - len(rows),
@@ -135,16 +137,22 @@ def _past(
         "earlier_total": earlier_total,
         "earlier_url": records_url(earlier),
         "change": _percent_change(total.usd, earlier_total.usd),
-        "failed": totals.total(selection.but(state="failed")) if selection.state in ("", "failed") else None,
-        "corrected": totals.total(selection.but(corrections=True))
-        if selection.corrections is None
-        else Spend(),
         "costliest": records.listed(selection, "cost", limit=6),
-        "over_time": figures.over_time(selection, start, end, split, keys, cells) if rows else None,
-        "running_total": figures.running_total(start, end, _along(cells, 0), before, month_forecast)
-        if rows
-        else None,
     }
+    if selection.state in ("", "failed"):
+        context["failed"] = totals.total(selection.but(state="failed"))
+    if selection.corrections is None:
+        context["corrected"] = totals.total(selection.but(corrections=True))
+    if rows:
+        earlier_by_step = _summed_by(earlier_cells, STEP)
+        earlier_steps = figures.spans(earlier_start, earlier_end, step)
+        before = [earlier_by_step.get(key, Spend()).usd for key in earlier_steps]
+        keys = [row.key for row in ranked]
+        context["over_time"] = figures.over_time(selection, start, end, split, keys, cells)
+        context["running_total"] = figures.running_total(
+            start, end, _summed_by(cells, STEP), before, month_forecast
+        )
+    return context
 
 
 def _team_names(selection: Selection) -> set[str]:
@@ -157,14 +165,14 @@ def _team_url(selection: Selection, name: str) -> str:
     return f"{reverse('costs:team', args=[name])}?{selection.but(team='').query_string()}"
 
 
-def _along(cells: dict[tuple[str, ...], Spend], axis: int) -> dict[str, Spend]:
+def _summed_by(cells: Breakdown, axis: int) -> dict[str, Spend]:
     parts = defaultdict(list)
     for key, spend in cells.items():
         parts[key[axis]].append(spend)
     return {key: totals.add_up(found) for key, found in parts.items()}
 
 
-def _present(selection: Selection, start: date, end: date) -> dict[str, Any]:
+def _today_context(selection: Selection, start: date, end: date) -> dict[str, Any]:
     """What only a range with today in it has: the forecast, and what runs now."""
     today = timezone.localdate()
     if not start <= today <= end or selection.corrections:

@@ -16,6 +16,6 @@ def add_sample_budgets(teams: Iterable[Team]) -> None:
     """Call it once their history is posted. They only alert, and only in the inbox. Repeatable."""
     new = [team for team in teams if not team.budgets.exists()]
     budgets = Budget.objects.bulk_create(Budget(team=team, usd=1000, is_sample=True) for team in new)
-    for standing, share in zip(usage.standings(budgets), cycle(SHARES)):
-        standing.budget.usd = max(Decimal(100), Context(prec=2).create_decimal(standing.forecast_usd * share))
+    for status, share in zip(usage.statuses(budgets), cycle(SHARES)):
+        status.budget.usd = max(Decimal(100), Context(prec=2).create_decimal(status.forecast_usd * share))
     Budget.objects.bulk_update(budgets, ["usd"])

@@ -9,8 +9,8 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from costs.api import parameters_of
+from costs.reports.dimensions import UNATTRIBUTED
 from costs.reports.forms import Choice, SelectionForm
-from costs.reports.selection import UNATTRIBUTED
 from gpuplatform.api.base import OneOf, Pagination, caller, list_schema
 from jobs.api.serializers import JobSerializer
 from jobs.models import Job

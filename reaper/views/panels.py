@@ -7,9 +7,10 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from costs.reports.dimensions import UNATTRIBUTED
 from costs.reports.forms import read_selection
 from costs.reports.links import shows_refusals
-from costs.reports.selection import UNATTRIBUTED, Selection
+from costs.reports.selection import Selection
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.web.charts import figure_json
 from jobs.access import may_stop, visible_job

@@ -11,54 +11,54 @@ from costs.budgets import usage
 from costs.budgets.enforcement import alerts, stopping
 from costs.budgets.enforcement.policy import BudgetPolicy
 from costs.budgets.models import Action, Budget, StopWarning
-from costs.budgets.rules import Standing
+from costs.budgets.rules import BudgetStatus
 from jobs import lifecycle
 
 logger = logging.getLogger(__name__)
 
 
 def check_all() -> None:
-    standings = usage.standings(Budget.objects.with_owners())
-    fired = alerts.fired(standings)
+    statuses = usage.statuses(Budget.objects.with_owners())
+    fired = alerts.fired(statuses)
     with_warnings = set(StopWarning.objects.values_list("budget", flat=True).distinct())
-    for standing in standings:
-        pk = standing.budget.pk
-        if alerts.any_due(standing, fired[pk]) or _stops_jobs(standing) or pk in with_warnings:
+    for status in statuses:
+        pk = status.budget.pk
+        if alerts.any_due(status, fired[pk]) or _stops_jobs(status) or pk in with_warnings:
             try:
-                _alert_and_warn(standing)
+                _alert_and_warn(status)
             except (DataError, IntegrityError):
-                logger.exception("The %s could not be checked. The others are.", standing.budget)
-    _release_held_jobs(standings)
+                logger.exception("The %s could not be checked. The others are.", status.budget)
+    _release_held_jobs(statuses)
     # Last, so that stopping hundreds of jobs delays no other budget's alert.
-    for standing in filter(_stops_jobs, standings):
-        for job in stopping.overdue(standing.budget):
-            with _unchanged(standing.budget) as unchanged:
+    for status in filter(_stops_jobs, statuses):
+        for job in stopping.overdue(status.budget):
+            with _unchanged(status.budget) as unchanged:
                 if not unchanged:
                     break
-                stopping.stop(standing, job)
+                stopping.stop(status, job)
 
 
-def _release_held_jobs(standings: list[Standing]) -> None:
+def _release_held_jobs(statuses: list[BudgetStatus]) -> None:
     blocked = Q(pk__in=[])
-    for standing in standings:
-        if standing.blocks:
-            blocked |= standing.budget.covers()
+    for status in statuses:
+        if status.blocks:
+            blocked |= status.budget.covers()
     lifecycle.release(lifecycle.held_by(BudgetPolicy.name).exclude(blocked))
 
 
-def _stops_jobs(standing: Standing) -> bool:
-    return standing.is_used_up and standing.budget.action == Action.STOP
+def _stops_jobs(status: BudgetStatus) -> bool:
+    return status.is_used_up and status.budget.action == Action.STOP
 
 
-def _alert_and_warn(standing: Standing) -> None:
-    with _unchanged(standing.budget) as unchanged:
+def _alert_and_warn(status: BudgetStatus) -> None:
+    with _unchanged(status.budget) as unchanged:
         if not unchanged:
             return
-        alerts.fire(standing)
-        if _stops_jobs(standing):
-            stopping.warn(standing)
+        alerts.fire(status)
+        if _stops_jobs(status):
+            stopping.warn(status)
         else:
-            stopping.call_off(standing.budget)
+            stopping.cancel_warnings(status.budget)
 
 
 @contextmanager

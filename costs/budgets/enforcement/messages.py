@@ -8,7 +8,7 @@ from django.conf import settings
 
 from costs.budgets.access import may_set
 from costs.budgets.models import Action, Alert, Budget, Cause
-from costs.budgets.rules import Standing
+from costs.budgets.rules import BudgetStatus
 from costs.budgets.usage import TopJob
 from gpuplatform.accounts.models import Role, User
 from gpuplatform.core.money import decimal_string, dollars
@@ -16,48 +16,45 @@ from gpuplatform.notifications.models import Event
 from gpuplatform.notifications.outbox import notify
 from jobs.models import Job
 
-MOST_JOBS_NAMED = 20
+MAX_JOBS_NAMED = 20
 
 
-def day(when: date) -> str:
+def short_date(when: date) -> str:
     return f"{when.day} {when:%b}"
 
 
-def clock(standing: Standing, moment: datetime) -> str:
-    return f"{moment.astimezone(standing.pace.zone):%H:%M:%S %Z}"
+def local_time(status: BudgetStatus, moment: datetime) -> str:
+    return f"{moment.astimezone(status.pace.zone):%H:%M:%S %Z}"
 
 
-def used_up(standing: Standing) -> str:
-    return (
-        f"The {standing.budget} is used up: {dollars(standing.used_usd)} of {dollars(standing.budget.usd)}."
-    )
+def used_up(status: BudgetStatus) -> str:
+    return f"The {status.budget} is used up: {dollars(status.used_usd)} of {dollars(status.budget.usd)}."
 
 
-def way_out(standing: Standing) -> str:
-    who = "A lead" if standing.budget.team_id else "An admin"
-    return f"{who} can raise it; it starts afresh on {day(standing.renews_on)}."
+def how_to_continue(status: BudgetStatus) -> str:
+    who = "A lead" if status.budget.team_id else "An admin"
+    return f"{who} can raise it; it starts afresh on {short_date(status.renews_on)}."
 
 
-def _situation(standing: Standing) -> str:
-    budget = standing.budget
+def _situation(status: BudgetStatus) -> str:
+    budget = status.budget
     sentences = [
-        f"{dollars(standing.used_usd)} of {dollars(budget.usd)} is used since {day(standing.start)}."
+        f"{dollars(status.used_usd)} of {dollars(budget.usd)} is used since {short_date(status.start)}."
     ]
-    if standing.assumed_usd:
-        sentences.append(f"Of that, {dollars(standing.assumed_usd)} is assumed for unpriced use.")
-    sentences.append(f"The forecast to {day(standing.end)} is {dollars(standing.forecast_usd)}.")
-    if standing.runs_out_on:
-        sentences.append(f"At this pace it runs out on {day(standing.runs_out_on)}.")
+    if status.assumed_usd:
+        sentences.append(f"Of that, {dollars(status.assumed_usd)} is assumed for unpriced use.")
+    sentences.append(f"The forecast to {short_date(status.end)} is {dollars(status.forecast_usd)}.")
+    if status.runs_out_on:
+        sentences.append(f"At this pace it runs out on {short_date(status.runs_out_on)}.")
     if budget.is_enforced:
         also = " and running ones are stopped" if budget.action == Action.STOP else ""
-        sentences.append(
-            f"{'Now' if standing.is_used_up else 'Once it is used,'} new jobs are refused{also}."
-        )
+        when = "Now" if status.is_used_up else "Once it is used,"
+        sentences.append(f"{when} new jobs are refused{also}.")
     return " ".join(sentences)
 
 
-def _keepers(budget: Budget) -> set[User]:
-    """Those who answer for it. Where no lead does, the admins."""
+def _responsible_users(budget: Budget) -> set[User]:
+    """The leads who may set it, or else the admins; also whoever set it, and its own user."""
     active = User.objects.filter(is_active=True)
     teams = budget.user.memberships.values("team") if budget.user else [budget.team_id]
     leads = active.filter(memberships__team__in=teams, memberships__is_lead=True)
@@ -68,7 +65,7 @@ def _keepers(budget: Budget) -> set[User]:
     return found | {budget.user} if budget.user else found
 
 
-def _owners(budget: Budget, jobs: Iterable[Job]) -> set[User]:
+def _job_owners(budget: Budget, jobs: Iterable[Job]) -> set[User]:
     """Someone who has left the team is not told what it spends."""
     owners = User.objects.filter(pk__in={job.user_id for job in jobs})
     return set(owners.filter(memberships__team=budget.team_id)) if budget.team_id else set()
@@ -80,11 +77,12 @@ def _job_data(job: Job) -> dict[str, Any]:
 
 
 def _label(job: Job) -> str:
-    return f"{job.name} (job {job.pk}{f', {job.username}' if job.username else ''})"
+    by = f", {job.username}" if job.username else ""
+    return f"{job.name} (job {job.pk}{by})"
 
 
-def _tell(standing: Standing, data: dict[str, Any], **message: Any) -> None:
-    budget = standing.budget
+def _send(status: BudgetStatus, data: dict[str, Any], **message: Any) -> None:
+    budget = status.budget
     shared = {
         "budget": {
             "id": budget.pk,
@@ -95,20 +93,20 @@ def _tell(standing: Standing, data: dict[str, Any], **message: Any) -> None:
             "action": budget.action,
             "url": settings.PUBLIC_URL + budget.get_absolute_url(),
         },
-        "period_start": standing.start.isoformat(),
-        "period_end": standing.end.isoformat(),
-        "timezone": standing.pace.zone.key,
-        "used_usd": decimal_string(standing.used_usd),
-        "assumed_usd": decimal_string(standing.assumed_usd),
-        "forecast_usd": decimal_string(standing.forecast_usd),
-        "runs_out_on": standing.runs_out_on and standing.runs_out_on.isoformat(),
+        "period_start": status.start.isoformat(),
+        "period_end": status.end.isoformat(),
+        "timezone": status.pace.zone.key,
+        "used_usd": decimal_string(status.used_usd),
+        "assumed_usd": decimal_string(status.assumed_usd),
+        "forecast_usd": decimal_string(status.forecast_usd),
+        "runs_out_on": status.runs_out_on and status.runs_out_on.isoformat(),
     }
     path = budget.get_absolute_url()
     notify(path=path, team=budget.team, data=shared | data, inbox_only=budget.is_sample, **message)
 
 
-def tell_alert(standing: Standing, alert: Alert, top: Sequence[TopJob]) -> None:
-    budget = standing.budget
+def send_alert(status: BudgetStatus, alert: Alert, top: Sequence[TopJob]) -> None:
+    budget = status.budget
     data: dict[str, Any] = {
         "top_jobs": [_job_data(each.job) | {"usd": decimal_string(each.usd)} for each in top]
     }
@@ -118,33 +116,33 @@ def tell_alert(standing: Standing, alert: Alert, top: Sequence[TopJob]) -> None:
         data["threshold"] = alert.percent
     elif alert.cause == Cause.FORECAST:
         kind, title = Event.FORECAST.value, f"The {budget} is forecast to run out"
-    to = _keepers(budget) | _owners(budget, (each.job for each in top))
-    if standing.blocks and budget.team_id and alert.percent == 100:  # everyone's next job will be refused
+    to = _responsible_users(budget) | _job_owners(budget, (each.job for each in top))
+    if status.blocks and budget.team_id and alert.percent == 100:  # everyone's next job will be refused
         to |= set(User.objects.filter(memberships__team=budget.team_id))
-    _tell(
-        standing,
+    _send(
+        status,
         data,
         key=f"budget-alert:{alert.pk}",
         kind=kind,
         to=to,
         title=title,
-        body=_situation(standing) + (" The jobs that spend most:" if top else ""),
+        body=_situation(status) + (" The jobs that spend most:" if top else ""),
         links=[(f"{_label(each.job)}: {dollars(each.usd)}", each.job.get_absolute_url()) for each in top],
     )
 
 
-def tell_stopping(standing: Standing, jobs: Sequence[Job], stop_at: datetime) -> None:
+def send_stop_warning(status: BudgetStatus, jobs: Sequence[Job], stop_at: datetime) -> None:
     """One message for all of them, so that a sweep of 500 jobs does not send 500."""
-    budget, named = standing.budget, jobs[:MOST_JOBS_NAMED]
+    budget, named = status.budget, jobs[:MAX_JOBS_NAMED]
     count = "1 job" if len(jobs) == 1 else f"{len(jobs)} jobs"
     which = f"The first {len(named)}:" if len(jobs) > len(named) else "To be stopped:"
-    _tell(
-        standing,
+    _send(
+        status,
         {"stop_at": stop_at.isoformat(), "job_count": len(jobs), "jobs": [_job_data(job) for job in named]},
         key=f"budget-stop:{budget.pk}:{stop_at.isoformat()}:{jobs[0].pk}",
         kind=Event.STOPPING.value,
-        to=_keepers(budget) | _owners(budget, jobs),
-        title=f"The {budget} stops {count} at {clock(standing, stop_at)}",
-        body=f"{used_up(standing)} Raising it before then keeps them running. {which}",
+        to=_responsible_users(budget) | _job_owners(budget, jobs),
+        title=f"The {budget} stops {count} at {local_time(status, stop_at)}",
+        body=f"{used_up(status)} Raising it before then keeps them running. {which}",
         links=[(_label(job), job.get_absolute_url()) for job in named],
     )

@@ -4,7 +4,7 @@ from django.db.models import Q
 from costs.budgets import usage
 from costs.budgets.enforcement import messages
 from costs.budgets.models import Action, Budget
-from costs.budgets.rules import Standing
+from costs.budgets.rules import BudgetStatus
 from gpuplatform.accounts.audit import audit
 from gpuplatform.core.money import dollars
 from jobs.policy.base import Outcome, Plan, Policy, Stage, Submission, passed, refused
@@ -20,15 +20,15 @@ class BudgetPolicy(Policy):
         own = Q(user=submission.user)
         if plan.cost_owner:
             own |= Q(team=plan.cost_owner.team_id)
-        standings = usage.standings(Budget.objects.filter(own).with_owners())
-        if not standings:
+        statuses = usage.statuses(Budget.objects.filter(own).with_owners())
+        if not statuses:
             return None
-        blocking = [standing for standing in standings if standing.blocks]
+        blocking = [status for status in statuses if status.blocks]
         if not blocking:
-            left = " ".join(map(_what_is_left, sorted(standings, key=lambda standing: standing.left_usd)))
-            return passed(left, *_warnings(plan, standings))
+            left = " ".join(map(_what_is_left, sorted(statuses, key=lambda status: status.left_usd)))
+            return passed(left, *_warnings(plan, statuses))
 
-        reasons = " ".join(f"{messages.used_up(each)} {messages.way_out(each)}" for each in blocking)
+        reasons = " ".join(f"{messages.used_up(each)} {messages.how_to_continue(each)}" for each in blocking)
         if plan.priority is not Priority.EMERGENCY:
             return refused(reasons, code="budget_used_up", temporary=True)
         if submission.stage is not Stage.PREVIEW:
@@ -36,23 +36,23 @@ class BudgetPolicy(Policy):
                 submission.user,
                 "budget.emergency_passed",
                 plan.spec.name or "(no name)",
-                budgets=[str(standing.budget) for standing in blocking],
+                budgets=[str(status.budget) for status in blocking],
                 stage=submission.stage,
             )
         used_up = " ".join(map(messages.used_up, blocking))
         return passed(f"{used_up} As an emergency, this job passes, which is recorded in the audit log.")
 
 
-def _what_is_left(standing: Standing) -> str:
-    if standing.is_used_up:
-        return messages.used_up(standing)
-    return f"{dollars(standing.left_usd)} of {dollars(standing.budget.usd)} is left in the {standing.budget}."
+def _what_is_left(status: BudgetStatus) -> str:
+    if status.is_used_up:
+        return messages.used_up(status)
+    return f"{dollars(status.left_usd)} of {dollars(status.budget.usd)} is left in the {status.budget}."
 
 
-def _warnings(plan: Plan, standings: list[Standing]) -> list[str]:
+def _warnings(plan: Plan, statuses: list[BudgetStatus]) -> list[str]:
     found = [
         f"{messages.used_up(each)} It only alerts, so the job may run."
-        for each in standings
+        for each in statuses
         if each.is_used_up
     ]
     if not plan.options:
@@ -64,7 +64,7 @@ def _warnings(plan: Plan, standings: list[Standing]) -> list[str]:
         rate = per_gpu or settings.BUDGET_UNPRICED_USD_PER_CPU_JOB_HOUR
         found.append(f"The price of this job is not known, so budgets count it at {dollars(rate)} an hour.")
     if plan.priority is not Priority.EMERGENCY:
-        for each in standings:
+        for each in statuses:
             if each.budget.action == Action.STOP and each.left_usd < rate * 24:
                 hours = each.left_usd / rate
                 lasts = f"{hours:.1f} hours" if hours >= 2 else f"{hours * 60:.0f} minutes"

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from costs.budgets.enforcement import messages
 from costs.budgets.models import Budget, StopWarning
-from costs.budgets.rules import Standing
+from costs.budgets.rules import BudgetStatus
 from gpuplatform.accounts.audit import audit
 from jobs import lifecycle
 from jobs.models import Job, Origin
@@ -22,35 +22,36 @@ def spending(budget: Budget) -> QuerySet[Job]:
     return real.exclude(state__in=[State.QUEUED, State.STOPPING]).defer("spec_text").order_by("pk")
 
 
-def warn(standing: Standing) -> None:
+def warn(status: BudgetStatus) -> None:
     """Each job gets the whole grace, also one that is discovered later."""
-    budget = standing.budget
+    budget = status.budget
     stop_at = timezone.now() + timedelta(seconds=settings.BUDGET_GRACE_SECONDS)
-    warned, used_up = [], messages.used_up(standing)
+    used_up = messages.used_up(status)
+    warned = []
     for job in spending(budget).exclude(pk__in=budget.warnings.values("job")):
         if job.priority == Priority.EMERGENCY:
             budget.warnings.create(job=job)
             lifecycle.note(job, f"{used_up} As an emergency, this job runs on.")
-            audit(None, "budget.emergency_spared", str(job), budget=str(budget), used_usd=standing.used_usd)
+            audit(None, "budget.emergency_spared", str(job), budget=str(budget), used_usd=status.used_usd)
         else:
             budget.warnings.create(job=job, stop_at=stop_at)
-            when = messages.clock(standing, stop_at)
+            when = messages.local_time(status, stop_at)
             lifecycle.note(job, f"{used_up} Unless it is raised, this job is stopped at {when}.")
             warned.append(job)
     if warned:
-        messages.tell_stopping(standing, warned, stop_at)
+        messages.send_stop_warning(status, warned, stop_at)
 
 
 def overdue(budget: Budget) -> QuerySet[Job]:
     return spending(budget).filter(pk__in=budget.warnings.filter(stop_at__lte=timezone.now()).values("job"))
 
 
-def stop(standing: Standing, job: Job) -> None:
-    detail = f"Stopped by its budget. {messages.used_up(standing)} {messages.way_out(standing)}"
+def stop(status: BudgetStatus, job: Job) -> None:
+    detail = f"Stopped by its budget. {messages.used_up(status)} {messages.how_to_continue(status)}"
     lifecycle.request_stop(job, StopReason.BUDGET, detail=detail)
 
 
-def call_off(budget: Budget) -> None:
+def cancel_warnings(budget: Budget) -> None:
     for job in spending(budget).filter(pk__in=budget.warnings.exclude(stop_at=None).values("job")):
         lifecycle.note(job, f"The {budget} no longer stops this job.")
     StopWarning.objects.filter(budget=budget).delete()

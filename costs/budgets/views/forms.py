@@ -10,7 +10,7 @@ from costs.budgets import usage
 from costs.budgets.access import settable_teams, settable_users
 from costs.budgets.limits import Amount, read_thresholds
 from costs.budgets.models import Action, Budget, Period
-from costs.budgets.rules import Standing
+from costs.budgets.rules import BudgetStatus
 from gpuplatform.accounts.models import Team, User
 from gpuplatform.core.money import plain
 
@@ -67,7 +67,7 @@ class BudgetForm(forms.Form):
         return values
 
     @cached_property
-    def would_stop_jobs(self) -> Standing | None:
+    def would_stop_jobs(self) -> BudgetStatus | None:
         """Where the budget would stand, if saving it stops jobs at once and the user has not said to.
 
         A missing zero would otherwise end a team's work two minutes later.
@@ -75,8 +75,8 @@ class BudgetForm(forms.Form):
         if not self.is_valid() or self.cleaned_data["action"] != Action.STOP:
             return None
         draft = copy(self.budget)
-        draft.pk = draft.pk or 0  # standings are keyed by budget, and one without an id has no hash
+        draft.pk = draft.pk or 0  # statuses are keyed by budget, and one without an id has no hash
         for name, value in self.values().items():
             setattr(draft, name, value)
-        [standing] = usage.standings([draft])
-        return standing if standing.is_used_up and "stop_jobs" not in self.data else None
+        [status] = usage.statuses([draft])
+        return status if status.is_used_up and "stop_jobs" not in self.data else None

@@ -23,7 +23,7 @@ from jobs.models import Job
 ALERTS_SHOWN = 20
 
 
-def _own(request: PageRequest, budget_id: int) -> Budget:
+def _visible_budget(request: PageRequest, budget_id: int) -> Budget:
     return get_object_or_404(Budget.objects.visible_to(request.user).with_owners(), pk=budget_id)
 
 
@@ -42,8 +42,8 @@ def _saved(request: PageRequest, form: BudgetForm, save: Callable[[], Budget]) -
 
 @require_safe
 def listing(request: PageRequest) -> HttpResponse:
-    standings = usage.standings(Budget.objects.visible_to(request.user).with_owners())
-    context = {"standings": fullest_first(standings), "may_add": sets_any(request.user)}
+    statuses = usage.statuses(Budget.objects.visible_to(request.user).with_owners())
+    context = {"statuses": fullest_first(statuses), "may_add": sets_any(request.user)}
     return render(request, "budgets/list.html", context)
 
 
@@ -58,7 +58,7 @@ def new(request: PageRequest) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def detail(request: PageRequest, budget_id: int) -> HttpResponse:
-    budget = _own(request, budget_id)
+    budget = _visible_budget(request, budget_id)
     may_change = may_set(request.user, budget.team_id, budget.user_id)
     require(may_change or request.method != "POST", WHO_MAY)
     form = BudgetForm(request.user, budget, request.POST or None)
@@ -66,17 +66,17 @@ def detail(request: PageRequest, budget_id: int) -> HttpResponse:
         return redirect(budget)
 
     with totals.one_snapshot():
-        [standing] = usage.standings([budget])
-        top, corrections = usage.top_jobs(standing), uncounted_corrections(standing)
+        [status] = usage.statuses([budget])
+        top, corrections = usage.top_jobs(status), uncounted_corrections(status)
     seen = Job.objects.visible_to(request.user).filter(pk__in=[each.job.pk for each in top]).only("pk")
     owner = Selection(team=budget.team.name) if budget.team else Selection(user=str(budget.user))
     context = {
         "budget": budget,
-        "standing": standing,
+        "status": status,
         "corrections": corrections,
         "form": form if may_change else None,
         "top": [each for each in top if each.job in seen],
-        "records_url": records_url(owner.but(start=standing.start, end=standing.end)),
+        "records_url": records_url(owner.but(start=status.start, end=status.end)),
         "alerts": budget.alerts.order_by("-id")[:ALERTS_SHOWN],
     }
     return render(request, "budgets/detail.html", context)
@@ -84,7 +84,7 @@ def detail(request: PageRequest, budget_id: int) -> HttpResponse:
 
 @require_POST
 def delete(request: PageRequest, budget_id: int) -> HttpResponse:
-    budget = _own(request, budget_id)
+    budget = _visible_budget(request, budget_id)
     changes.delete(budget, request.user)
     messages.success(request, f"Deleted the {budget}.")
     return redirect("budgets:list")

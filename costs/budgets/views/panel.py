@@ -9,24 +9,24 @@ from costs.accrual import ZERO
 from costs.budgets import usage
 from costs.budgets.access import settable_teams
 from costs.budgets.models import Budget
-from costs.budgets.rules import Standing
+from costs.budgets.rules import BudgetStatus
 from costs.reports import totals
 from costs.reports.selection import Selection
 from gpuplatform.accounts.models import User
 
-MOST_IN_OVERVIEW = 3
+MAX_IN_OVERVIEW = 3
 
 
-def fullest_first(standings: list[Standing]) -> list[Standing]:
-    return sorted(standings, key=lambda standing: -standing.percent)
+def fullest_first(statuses: list[BudgetStatus]) -> list[BudgetStatus]:
+    return sorted(statuses, key=lambda status: -status.percent)
 
 
-def uncounted_corrections(standing: Standing) -> Decimal:
+def uncounted_corrections(status: BudgetStatus) -> Decimal:
     """What a team's spend holds beyond its budget: booked in this period, for the use of an earlier one."""
-    if standing.budget.team is None:
+    if status.budget.team is None:
         return ZERO
-    booked = totals.total(Selection(standing.start, standing.end, team=standing.budget.team.name))
-    return booked.usd - standing.spent_usd
+    booked = totals.total(Selection(status.start, status.end, team=status.budget.team.name))
+    return booked.usd - status.spent_usd
 
 
 def budget_panel(selection: Selection, viewer: User) -> dict[str, Any] | None:
@@ -34,12 +34,12 @@ def budget_panel(selection: Selection, viewer: User) -> dict[str, Any] | None:
     is_overview = not (selection.team or selection.user)
     owned = Q(team__name=selection.team) | Q(user__username=selection.user)
     budgets = Budget.objects.visible_to(viewer).filter(Q(user=None) if is_overview else owned)
-    standings = fullest_first(usage.standings(budgets.with_owners()))
-    if not standings:
+    statuses = fullest_first(usage.statuses(budgets.with_owners()))
+    if not statuses:
         may_add = selection.team and settable_teams(viewer).filter(name=selection.team).exists()
         return {"team": selection.team} if may_add else None
     if is_overview:
-        shown = [(standing, ZERO) for standing in standings[:MOST_IN_OVERVIEW]]
+        shown = [(status, ZERO) for status in statuses[:MAX_IN_OVERVIEW]]
     else:
-        shown = [(standing, uncounted_corrections(standing)) for standing in standings]
-    return {"shown": shown, "count": len(standings), "is_overview": is_overview}
+        shown = [(status, uncounted_corrections(status)) for status in statuses]
+    return {"shown": shown, "count": len(statuses), "is_overview": is_overview}

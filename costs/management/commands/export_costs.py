@@ -24,8 +24,8 @@ class Command(BaseCommand):
         try:
             selection = form.selection(viewer=None)
         except Refusal as refusal:
-            faults = (f"--{problem.field}: {problem.message}" for problem in refusal.problems)
-            raise CommandError("\n".join(faults)) from None
+            messages = (f"--{problem.field}: {problem.message}" for problem in refusal.problems)
+            raise CommandError("\n".join(messages)) from None
         chunks = export(selection, options["layout"], options["group_by"])
         binary = getattr(self.stdout, "buffer", None)
         if binary is None:
@@ -34,7 +34,9 @@ class Command(BaseCommand):
             return
         try:
             # A count would land among the rows if they go to the terminal too.
-            with progress_bar(desc="Lines written", disable=self.stdout.isatty() or None) as bar:
+            with progress_bar(
+                desc="Lines written", mininterval=0, disable=self.stdout.isatty() or None
+            ) as bar:
                 for chunk in chunks:
                     binary.write(chunk)  # bytes, so that the locale changes nothing
                     bar.update(chunk.count(b"\n"))

@@ -25,10 +25,10 @@ class Command(BaseCommand):
         try:
             with sys.stdin.buffer if file == "-" else path.open("rb") as stream:
                 data = read_file(stream, COMMAND_MEGABYTES)
-            outcome = import_jobs(data, source=path.name, dry_run=dry_run)
+            result = import_jobs(data, source=path.name, dry_run=dry_run)
         except OSError as error:
             raise CommandError(f"Cannot read {file}: {error.strerror}.") from None
         except Refusal as refusal:
             lines = [problem.in_file(file) for problem in refusal.problems]
             raise CommandError("\n".join(["Nothing was imported.", *lines])) from None
-        self.stdout.write("\n".join([outcome.headline, *outcome.notes]))
+        self.stdout.write("\n".join([result.headline, *result.notes]))

@@ -24,7 +24,7 @@ def spend(user, cost_owner, usd, name="train", start=None):
 
 
 def standing_of(budget):
-    return usage.standings(Budget.objects.filter(pk=budget.pk).with_owners())[0]
+    return usage.statuses(Budget.objects.filter(pk=budget.pk).with_owners())[0]
 
 
 def told(kind=Event.THRESHOLD):

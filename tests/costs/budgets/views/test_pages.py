@@ -53,7 +53,7 @@ def test_the_organisation_page_has_the_fullest_team_budgets_that_one_may_see(mar
 
     def shown(user):
         client.force_login(user)
-        return [standing.budget.usd for standing, _ in client.get("/costs/").context["budgets"]["shown"]]
+        return [status.budget.usd for status, _ in client.get("/costs/").context["budgets"]["shown"]]
 
     assert shown(march.finance) == [400, 500, 300]
     assert shown(march.other_lead) == [1000]

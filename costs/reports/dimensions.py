@@ -1,0 +1,88 @@
+"""What spend can be grouped and filtered by.
+
+A `Dimension` here is a `group_by` of the API and the exports, and a tab of the spend pages. Give it a
+`filter_help`, and `Selection` a field of its name, and it is a filter everywhere too.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import DateField, Q, Subquery
+from django.db.models.functions import TruncMonth
+
+from costs.models import TOTAL_FIELDS
+from gpuplatform.accounts.models import CostOwner, Team
+
+# What reports call a missing value. A filter takes the same words.
+UNATTRIBUTED = "unattributed"
+NONE = "none"
+# The key of spend whose jobs retention has removed, in a dimension that the daily totals lack.
+EXPIRED = "(expired)"
+
+DateField.register_lookup(TruncMonth, "month_start")
+
+
+@dataclass(frozen=True)
+class Dimension:
+    name: str
+    label: str
+    lookup: str  # from an `Entry`, such as "provider", "job__priority" or "attempt__region"
+    filter_help: str = ""
+    blank: str = NONE
+    to_text: Callable[[Any], str] | None = None
+    model: type[Team | CostOwner] | None = None  # whose id the lookup gives
+    per_attempt: bool = False  # One job can have several values.
+
+    @property
+    def is_in_totals(self) -> bool:
+        return self.lookup.partition("__")[0] in TOTAL_FIELDS
+
+    def keys(self, values: Collection[Any]) -> dict[Any, str]:
+        """What a report calls each of these stored values."""
+        if self.model:
+            names = dict(self.model.objects.filter(id__in=values).order_by().values_list("id", "name"))
+            return {pk: names.get(pk, self.blank) for pk in values}
+        if self.to_text:
+            return {value: self.to_text(value) for value in values}
+        return {value: self.blank if value in ("", None) else str(value) for value in values}
+
+    def condition(self, wanted: str | bool) -> Q:
+        if self.model:
+            # By id: with a join on the name, PostgreSQL may read the days of every team to find those of one.
+            its_id = Subquery(self.model.objects.filter(name=wanted).order_by().values("id"))
+            matches, is_blank = Q((self.lookup, its_id)), Q((self.lookup, None))
+        else:
+            matches, is_blank = Q((self.lookup, wanted)), Q((self.lookup, "")) | Q((self.lookup, None))
+        return matches | is_blank if wanted == self.blank else matches
+
+
+def _spot_text(spot: bool) -> str:
+    return "spot" if spot else "on-demand"
+
+
+_DECLARED = [
+    Dimension("team", "Team", "team", "A team's name, or `unattributed`.", UNATTRIBUTED, model=Team),
+    Dimension(
+        "cost_owner",
+        "Cost owner",
+        "cost_owner",
+        "A cost owner's name, or `unattributed`.",
+        UNATTRIBUTED,
+        model=CostOwner,
+    ),
+    Dimension("user", "User", "username", "A username.", UNATTRIBUTED),
+    Dimension("provider", "Provider", "provider", "Who is paid, such as `aws`.", per_attempt=True),
+    Dimension("accelerator", "GPU type", "accelerator", "A GPU type, or `none`.", per_attempt=True),
+    Dimension("spot", "Spot", "spot", "Only spot, or only on-demand.", to_text=_spot_text, per_attempt=True),
+]
+DAY = Dimension("day", "Day", "day")
+MONTH = Dimension("month", "Month", "day__month_start", to_text=lambda day: f"{day:%Y-%m}")
+
+SPLITS = {dimension.name: dimension for dimension in _DECLARED}
+FILTERS = {name: dimension for name, dimension in SPLITS.items() if dimension.filter_help}
+GROUPS = SPLITS | {"day": DAY, "month": MONTH}
+# A statement also tells apart the months that its corrections are for.
+DIMENSIONS = GROUPS | {
+    "usage_month": Dimension("usage_month", "Month of use", "usage_day__month_start", to_text=MONTH.to_text)
+}
