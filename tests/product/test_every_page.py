@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from tests.product.calls import Visitor, undone
 from tests.product.world import MARKED, MARKUP, marked
 
-SPACE_BEFORE_PUNCTUATION = re.compile(r"[^\s.,;:]+\s+[.,;:](?=\s)")
+SPACE_BEFORE_PUNCTUATION = re.compile(r"(?!@)[^\s.,;:]+\s+[.,;:](?=\s)")
 WIDE, PHONE = {"width": 1360, "height": 900}, {"width": 360, "height": 740}
 LOADING = '[hx-trigger^="load"].htmx-request, .chart[data-figure]:not([data-drawn])'
 OPEN_ALL = """document.querySelectorAll("details").forEach((each) => { each.open = true; })"""

@@ -144,7 +144,7 @@ def test_what_has_no_price_is_neither_forecast_nor_running_for_nothing(june, cli
     make_attempt(make_job(june.engineer, june.ranking), at("2026-06-10T06:00"), None, None, provider="aws")
     ledger.post_due()
     assert "<strong>$3.00/h</strong> 2 jobs, 1 unpriced" in open_as(client, june.lead, TEAM).text
-    assert "Forecast for June<strong>unpriced<" in client.get(f"{TEAM}?provider=aws").text
+    assert "Forecast for June <strong>unpriced<" in client.get(f"{TEAM}?provider=aws").text
 
 
 def test_corrections_have_no_forecast(june, client):

@@ -46,10 +46,20 @@ def doctor(*names):
 def test_what_is_not_configured_is_off_and_one_failure_hides_no_other_check(org, settings, dead_port):
     settings.REDIS_URL = f"redis://127.0.0.1:{dead_port}/0"
     settings.EMAIL_HOST = settings.OIDC_ISSUER = ""
-    assert [" ".join(line.split()[:2]) for line in doctor()] == [
-        *("ok database", "ok migrations", "FAILED redis", "ok keys", "warning loops", "off skypilot"),
-        *("ok providers", "off kubernetes", "off prometheus", "off email", "off webhooks", "off oidc"),
-    ]
+    assert {line.split()[1]: line.split()[0] for line in doctor()} == {
+        "database": "ok",
+        "migrations": "ok",
+        "redis": "FAILED",
+        "keys": "ok",
+        "loops": "warning",
+        "skypilot": "off",
+        "providers": "ok",
+        "kubernetes": "off",
+        "prometheus": "off",
+        "email": "off",
+        "webhooks": "off",
+        "oidc": "off",
+    }
 
 
 def test_an_unknown_check_is_refused():

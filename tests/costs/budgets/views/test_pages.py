@@ -29,7 +29,7 @@ def test_the_team_page_shows_used_forecast_and_the_day_it_runs_out(march, client
     page = client.get(TEAM).text
     panel = page.partition('id="budgets"')[2]
     assert all(f"<strong>{figure}</strong>" in panel for figure in ("$200.00", "$3,100", "11 Mar"))
-    assert "Forecast for March<strong>$3,100<" in page
+    assert "Forecast for March <strong>$3,100<" in page
     assert "corrections to earlier use" not in page
     client.force_login(march.other_lead)
     assert client.get("/costs/?team=search").context["budgets"] is None
