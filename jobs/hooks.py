@@ -1,9 +1,17 @@
 from gpuplatform.accounts.access import is_admin
-from gpuplatform.core.hooks import Banner, Hooks, NavigationItem
+from gpuplatform.core.hooks import Banner, Hooks, NavigationItem, Startup
 from jobs import doctor, metrics
 from jobs.backends import local_runner_banner
+from jobs.workers import discover
+
+
+def record_connection(startup: Startup) -> None:
+    """Discovery's first round comes later, and a cluster may be launched under the policies before it."""
+    discover.server_cursor()
+
 
 hooks = Hooks(
+    on_startup=[record_connection],
     links=[
         NavigationItem("Run", 10, "Jobs", "jobs:list"),
         NavigationItem("Run", 20, "New job", "jobs:new"),

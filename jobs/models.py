@@ -60,6 +60,8 @@ class Job(models.Model):
     warnings = models.JSONField(default=list)
     priority = models.CharField(max_length=30, default=Priority.AUTOMATED.value)
     is_dev = models.BooleanField(default=False)
+    # Its owner started it before any rule of ours applied, so the reaper and the dev lifetime only warn.
+    predates_platform = models.BooleanField(default=False, db_default=False)
     # As last planned. The attempts say where it really ran, and at what rate.
     site = models.CharField(max_length=100, blank=True)
     accelerator = models.CharField(max_length=60, blank=True)
@@ -249,7 +251,8 @@ class DiscoveryCursor(models.Model):
     """How far discovery has read the history of one SkyPilot server."""
 
     server = models.CharField(max_length=16, primary_key=True)  # a digest, as its address may hold a password
-    caught_up_at = models.DateTimeField()
+    connected_at = models.DateTimeField(default=timezone.now)  # when the platform first ran with it
+    caught_up_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"discovery of {self.server}"

@@ -20,6 +20,6 @@ from jobs.lifecycle.launching import (
     requeue,
 )
 from jobs.lifecycle.observing import apply_observation, confirm_unchanged, has_changes, record_discovered
-from jobs.lifecycle.stopping import request_stop
+from jobs.lifecycle.stopping import put_under_rules, request_stop
 from jobs.lifecycle.stuck import mark_stuck
 from jobs.lifecycle.transition import note

@@ -38,3 +38,12 @@ def request_stop(job: Job, reason: StopReason, by: User | None = None, detail: s
             enqueue_on_commit("jobs.tasks.send_stops", current.backend)
     job.refresh_from_db()
     return accepted
+
+
+@transaction.atomic
+def put_under_rules(job: Job, by: User) -> None:
+    """Let the reaper and the dev lifetime stop a job that predates the platform, and refresh `job`."""
+    if Job.objects.filter(pk=job.pk, predates_platform=True).update(predates_platform=False):
+        note(job, f"{by} put it under the platform's rules, which may stop it.")
+        audit(by, "job.put_under_rules", str(job))
+    job.refresh_from_db()

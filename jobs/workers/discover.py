@@ -33,22 +33,30 @@ BATCH = 25
 ROUND_SECONDS = 300
 
 
-def discover() -> None:
+def server_cursor() -> DiscoveryCursor | None:
+    """None without a SkyPilot server. The first call for a server records when it was connected."""
     if not settings.SKYPILOT_API_SERVER_ENDPOINT:
+        return None
+    server = sha256(settings.SKYPILOT_API_SERVER_ENDPOINT.encode()).hexdigest()[:16]
+    return DiscoveryCursor.objects.get_or_create(server=server)[0]
+
+
+def discover() -> None:
+    cursor = server_cursor()
+    if cursor is None:
         return
     now = timezone.now()
-    since = cutoff = duplicates.earliest_discoverable(now - timedelta(days=retention_days(now)))
-    server = sha256(settings.SKYPILOT_API_SERVER_ENDPOINT.encode()).hexdigest()[:16]
-    if cursor := DiscoveryCursor.objects.filter(server=server).first():
-        since = max(cutoff, cursor.caught_up_at - OVERLAP)
+    cutoff = duplicates.earliest_discoverable(now - timedelta(days=retention_days(now)))
+    since = max(cutoff, cursor.caught_up_at - OVERLAP) if cursor.caught_up_at else cutoff
     try:
-        if _record_all(get_backend(SKYPILOT).list_since(since), cutoff):
-            DiscoveryCursor.objects.update_or_create(server=server, defaults={"caught_up_at": now})
+        if _record_all(get_backend(SKYPILOT).list_since(since), cutoff, cursor.connected_at):
+            cursor.caught_up_at = now
+            cursor.save(update_fields=["caught_up_at"])
     except BackendError as error:
         logger.warning("SkyPilot did not answer: %s", error)
 
 
-def _record_all(refs: Sequence[Ref], cutoff: datetime) -> bool:
+def _record_all(refs: Sequence[Ref], cutoff: datetime, connected_at: datetime) -> bool:
     """False if some are left for the next round."""
     backend = get_backend(SKYPILOT)
     deadline = time.monotonic() + ROUND_SECONDS
@@ -68,6 +76,7 @@ def _record_all(refs: Sequence[Ref], cutoff: datetime) -> bool:
                 complete = False  # it has ended, and when is not known yet
             elif _is_worth_listing(ref, observation, cutoff):
                 job = _new_job(ref, description)
+                job.predates_platform = job.created_at < connected_at
                 try:
                     if not duplicates.was_imported(job, observation):
                         lifecycle.record_discovered(job, observation, polled_at)

@@ -10,6 +10,7 @@ from jobs import lifecycle
 from jobs.backends.skypilot.attempts import AttemptCache
 from jobs.catalog.models import Cluster
 from jobs.dev import lifetime
+from jobs.hooks import record_connection
 from jobs.models import Attempt, Job
 from jobs.spec.labels import encode_label
 from jobs.states import State
@@ -224,3 +225,18 @@ def test_a_cluster_that_ran_while_a_forgotten_one_held_its_name_is_billed_later(
         lifecycle.abandon(Job.objects.get(), org.admin, "The database was lost.")
         rounds()
     assert hours(Job.objects.latest("id")) == [1]
+
+
+def test_only_what_was_up_before_the_platform_started_is_marked_so(scripted, org):
+    with time_machine.travel(NOW - HOUR):
+        record_connection(startup=None)
+    scripted.add_cluster("older", (NOW - 9 * DAY, None))
+    scripted.add_cluster("newer", (NOW - 60, None))
+    rounds()
+    older = Job.objects.get(predates_platform=True)
+    assert (older.name, Job.objects.count()) == ("older", 2)
+
+    lifecycle.put_under_rules(older, org.engineer)
+    rounds()
+    assert not Job.objects.filter(predates_platform=True).exists()
+    assert older.events.last().message.startswith("eng1 put it under")
