@@ -49,7 +49,8 @@ def reopen(job_id: int, observation: Observation, polled_at: datetime) -> None:
     job.detail, job.ended_at, job.sought_until = "", None, None
     job.save()
     still_held = [attempt.key for attempt in observation.attempts if attempt.ended_at is None]
-    job.attempts.filter(key__in=still_held).update(ended_at=None)
+    latest = {attempt.key: attempt.pk for attempt in job.attempts.filter(key__in=still_held)}
+    job.attempts.filter(pk__in=latest.values()).update(ended_at=None)
     job.attempts.update(needs_posting=True)
     Log.objects.filter(job=job).update(complete=False)
     JobEvent.objects.create(job=job, state=job.state, message="Found again, and so no longer abandoned.")
