@@ -34,6 +34,12 @@ def explain_wait(job_ids: list[int], detail: str) -> None:
     unexplained.update(detail=detail, held_by="")
 
 
+def postpone(job_id: int, detail: str, delay: timedelta = RETRY_AFTER) -> None:
+    """Take a queued job out of the line for a while, so that those behind it go on."""
+    queued = Job.objects.filter(pk=job_id, state=State.QUEUED)
+    queued.update(detail=detail, held_by="", leased_until=timezone.now() + delay)
+
+
 @transaction.atomic
 def begin_launch(job_id: int, result: PipelineRun, lease: datetime) -> Job | None:
     """Claim a queued job. Whoever gets it back, and nobody else, may send it once."""

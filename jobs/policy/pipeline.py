@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 from django.conf import settings
 from django.utils.module_loading import import_string
 
+from gpuplatform.core.faults import report_fault
 from gpuplatform.core.problems import Problem
-from jobs.policy.base import Outcome, Plan, Policy, Submission, Verdict
+from jobs.policy.base import Outcome, Plan, Policy, Submission, Verdict, refused
+
+POLICY_ERROR = "policy_error"
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,12 @@ def run_pipeline(plan: Plan, submission: Submission) -> PipelineRun:
     problems: list[Problem] = []
     for path in settings.POLICIES:
         policy: Policy = import_string(path)()
-        outcome = policy.apply(plan, submission)
+        try:
+            outcome = policy.apply(plan, submission)
+        except Exception as error:
+            # Temporary, so that a queued job waits for the mended policy and does not fail.
+            message = report_fault(f"The {policy.name} policy", error)
+            outcome = refused(message, code=POLICY_ERROR, temporary=True)
         if outcome is None:
             continue
         plan = outcome.plan or plan
@@ -32,6 +40,8 @@ def run_pipeline(plan: Plan, submission: Submission) -> PipelineRun:
         if outcome.verdict is Verdict.REFUSED:
             line = plan.spec.line_of(outcome.field or "")
             problems.append(Problem(outcome.code or policy.name, outcome.message, outcome.field, line))
+        if outcome.code == POLICY_ERROR:
+            break  # Later policies would lack its result, and it may have broken the transaction.
     warnings = tuple(warning for outcome in outcomes for warning in outcome.warnings)
     refusals = [outcome for outcome in outcomes if outcome.verdict is Verdict.REFUSED]
     is_held = refusals and all(refusal.temporary for refusal in refusals)

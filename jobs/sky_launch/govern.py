@@ -1,7 +1,6 @@
 """The answer to each kind of admin-policy request. None of them creates a job: discovery finds those."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 
@@ -40,28 +39,26 @@ def govern(call: PolicyCall) -> PolicyReply:
         return PolicyReply(call.task, call.config)
     if call.kind == "validate" and call.task.get("name") == PROBE_NAME:
         raise Refusal(Problem("probe", PROBE_ANSWER))
-    with _refuse_malformed_task():
-        if call.kind == "validate":
-            return PolicyReply(_with_legal_labels(call.task), call.config)
-        contexts = [context_of(cluster) for cluster in Cluster.objects.filter(kueue=True)]
-        config = reset(call.config, call.server_config, contexts)
-        if call.kind in CONTROLLER_LAUNCHES:
-            _check_controller(call)
-            return PolicyReply(call.task, without_queues(config))
-        if is_already_admitted(call):
-            return PolicyReply(call.task, config)
+    if call.kind == "validate":
+        return PolicyReply(_with_legal_labels(call.task), call.config)
+    contexts = [context_of(cluster) for cluster in Cluster.objects.filter(kueue=True)]
+    config = reset(call.config, call.server_config, contexts)
+    if call.kind in CONTROLLER_LAUNCHES:
+        _check_controller(call)
+        return PolicyReply(call.task, without_queues(config))
+    if is_already_admitted(call):
+        return PolicyReply(call.task, config)
     return _admit(call, submitter(call.username), config)
 
 
 @transaction.atomic  # a refusal takes back what the policies have audited
 def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
     owners = [owner.name for owner in cost_owners_of(user)]
-    with _refuse_malformed_task():
-        spec = read_spec(call.task, owners)
-        if call.existing:
-            machines = replace(read_request(call.existing["resources"]), extras=spec.requests[0].extras)
-            nodes = max(spec.num_nodes, call.existing["num_nodes"])
-            spec = replace(spec, requests=(machines,), num_nodes=nodes)
+    spec = read_spec(call.task, owners)
+    if call.existing:
+        machines = replace(read_request(call.existing["resources"]), extras=spec.requests[0].extras)
+        nodes = max(spec.num_nodes, call.existing["num_nodes"])
+        spec = replace(spec, requests=(machines,), num_nodes=nodes)
     stage = Stage.PREVIEW if call.kind == "optimize" or call.dryrun else Stage.ADMISSION
     remote_name = call.cluster_name if call.kind == "launch" else ""
     result = apply_policies(spec, Submission(user, stage, from_sky=True, remote_name=remote_name))
@@ -69,10 +66,9 @@ def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
         needs_hints = result.plan.cost_owner is None and not call.has_plugin
         hints = _label_hints(owners) if needs_hints else []
         raise Refusal([*result.problems, *hints])
-    with _refuse_malformed_task():
-        task = rebuild(call.task, spec, result.plan)
-        if call.existing:
-            task = with_requested_resources(task, call.task)
+    task = rebuild(call.task, spec, result.plan)
+    if call.existing:
+        task = with_requested_resources(task, call.task)
     if call.kind == "jobs.launch":
         _check_launch_slots(result.plan)
         record_first_seal()
@@ -87,15 +83,6 @@ def _label_hints(owners: list[str]) -> Iterator[Problem]:
         label = encode_label(owner)
         if label != owner:
             yield Problem("label_spelling", f"If SkyPilot rejects {owner} as a label, write {label}.")
-
-
-@contextmanager
-def _refuse_malformed_task() -> Iterator[None]:
-    """SkyPilot has checked the task's shape, so only another caller ends up here."""
-    try:
-        yield
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-        raise Refusal(Problem("malformed", "This is not a task as SkyPilot 0.14 writes it.")) from None
 
 
 def _with_legal_labels(given: Task) -> Task:

@@ -11,6 +11,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.debug import sensitive_variables
 from django.views.decorators.http import require_POST
 
+from gpuplatform.core.faults import report_fault
 from gpuplatform.core.problems import Refusal
 from jobs.sky_launch import protocol
 from jobs.sky_launch.govern import govern
@@ -36,6 +37,9 @@ def admin_policy(request: HttpRequest) -> HttpResponse:
         # Only a 400 shows our text to the engineer.
         reasons = "".join(f"\n  - {problem.message}" for problem in refusal.problems)
         return _text(f"gpuplatform refused this launch:{reasons}", 400)
+    except Exception as error:
+        # SkyPilot has checked the task's shape, so the fault is taken to be ours.
+        return _text(report_fault("gpuplatform's check of this launch", error), 400)
     return HttpResponse(protocol.encode(answer), content_type="application/json")
 
 

@@ -1,7 +1,7 @@
 """Sending a queued job to its backend, never twice."""
 
 import logging
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from gpuplatform.core.faults import report_fault
 from gpuplatform.core.locks import lock_for_transaction
 from jobs import lifecycle
 from jobs.backends import SKYPILOT, backend_name, get_backend
@@ -26,8 +27,18 @@ from jobs.submit import review
 
 logger = logging.getLogger(__name__)
 
+RETRY_FAULT_AFTER = timedelta(minutes=15)
+
 
 def launch(job_id: int) -> None:
+    try:
+        _launch(job_id)
+    except Exception as error:
+        reason = report_fault(f"The launch of job {job_id}", error)
+        lifecycle.postpone(job_id, f"{reason} It will be tried again.", RETRY_FAULT_AFTER)
+
+
+def _launch(job_id: int) -> None:
     job = Job.objects.select_related("user").filter(pk=job_id, state=State.QUEUED).first()
     if job is None or job_id not in backlog.current_plan().ready:
         return
@@ -36,7 +47,7 @@ def launch(job_id: int) -> None:
         return
     name = backend_name(result.plan.options[0].offer.placement)
     if name == SKYPILOT and not settings.SKYPILOT_API_SERVER_ENDPOINT:
-        lifecycle.explain_wait([job_id], "Waiting for an admin to connect a SkyPilot server.")
+        lifecycle.postpone(job_id, "Waiting for an admin to connect a SkyPilot server.")
         return
     timeout = get_backend(name).launch_timeout
     send_by = timezone.now() + timeout
@@ -74,7 +85,7 @@ def _send(job: Job, plan: Plan, send_by: datetime) -> None:
     backend = get_backend(job.backend)
     with TemporaryDirectory(prefix="gpuplatform-uploads-") as folder:
         try:
-            write_uploads({upload.path: bytes(upload.content) for upload in job.uploads.all()}, Path(folder))
+            _write_uploads(job, Path(folder))
             task = sealed(build_task(plan, job.remote_name, Path(folder)), job_id=job.pk)
             request_id = backend.launch(Launch(job.ref, task, plan.options[0].offer.placement, send_by))
         except LaunchRefused as error:
@@ -84,5 +95,21 @@ def _send(job: Job, plan: Plan, send_by: datetime) -> None:
         except BackendError as error:
             logger.warning("The launch of %s got no answer (%s).", job, type(error).__name__)
             lifecycle.explain_unconfirmed(job)
+        except _FilesNotWritten as error:
+            lifecycle.requeue(job, f"A worker could not write its files: {error}.")
+        except Exception as error:
+            # Each further try would hold a launch slot. If the job did arrive, discovery finds it.
+            lifecycle.refuse_launch(job, report_fault(f"The launch of job {job.pk}", error))
         else:
             lifecycle.record_request(job, request_id)
+
+
+class _FilesNotWritten(Exception):
+    """As on a full disk. Nothing was sent, and a later try may work."""
+
+
+def _write_uploads(job: Job, folder: Path) -> None:
+    try:
+        write_uploads({upload.path: bytes(upload.content) for upload in job.uploads.all()}, folder)
+    except OSError as error:
+        raise _FilesNotWritten(error.strerror) from error
