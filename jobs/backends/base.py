@@ -78,6 +78,7 @@ class Observation:
     attempts: tuple[ObservedAttempt, ...] = ()  # those left out stay as they were
     name_on_cloud: str = ""
     ended_at: datetime | None = None  # default: when it was observed to have ended
+    has_leftovers: bool = False  # It has ended, and its machines stay until someone stops it.
 
 
 @dataclass(frozen=True)

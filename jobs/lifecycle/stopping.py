@@ -17,9 +17,10 @@ def request_stop(job: Job, reason: StopReason, by: User | None = None, detail: s
     `detail` is a whole sentence; the job's page shows it as the reason.
     """
     current = locked(job.pk)
-    # A backend can fail to release a finished job's machines. Then a person's stop takes them down.
+    # A job that is ending by itself needs no automatic stop, unless its machines are not being released.
     is_ending = current.state == State.STOPPING
-    accepted = current.is_live and not current.stop_requested_at and (by is not None or not is_ending)
+    is_needed = not is_ending or by is not None or reason == StopReason.LEFTOVER or bool(current.stuck)
+    accepted = current.is_live and not current.stop_requested_at and is_needed
     if accepted:
         current.stop_requested_at, current.stop_requested_by = timezone.now(), by
         current.stop_reason, current.stop_detail = reason, detail

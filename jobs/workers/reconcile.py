@@ -15,7 +15,7 @@ from jobs.backends import get_backend
 from jobs.backends.base import Backend, BackendError, Presence
 from jobs.logs.masking import masker
 from jobs.models import Job
-from jobs.states import State
+from jobs.states import State, StopReason
 
 logger = logging.getLogger(__name__)
 
@@ -88,6 +88,8 @@ def _observe(backend: Backend, confirmed: QuerySet[Job]) -> None:
     for name, observation in backend.observe([job.ref for job in jobs.values()]).items():
         job = jobs[name]
         with _log_and_skip_errors(job):
+            if observation.has_leftovers and not job.stop_requested_at and not job.predates_platform:
+                lifecycle.request_stop(job, StopReason.LEFTOVER)
             if job.is_live and not lifecycle.has_changes(job, observation):
                 unchanged.append(job.pk)
                 continue

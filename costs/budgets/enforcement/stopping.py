@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from costs.budgets.enforcement import messages
@@ -13,13 +13,15 @@ from gpuplatform.accounts.audit import audit
 from jobs import lifecycle
 from jobs.models import Job, Origin
 from jobs.spec.model import Priority
-from jobs.states import State, StopReason
+from jobs.states import State, StopReason, Stuck
 
 
 def spending(budget: Budget) -> QuerySet[Job]:
     """Jobs that hold machines, or will get them without asking us again."""
     real = Job.objects.live().filter(budget.covers(), origin__in=[Origin.SUBMITTED, Origin.DISCOVERED])
-    return real.exclude(state__in=[State.QUEUED, State.STOPPING]).defer("spec_text").order_by("pk")
+    never_released = Q(stuck=Stuck.STOPPING, stop_requested_at=None)
+    active = real.filter(~Q(state__in=[State.QUEUED, State.STOPPING]) | never_released)
+    return active.defer("spec_text").order_by("pk")
 
 
 def warn(status: BudgetStatus) -> None:

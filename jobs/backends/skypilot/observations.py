@@ -14,6 +14,7 @@ from jobs.states import ENDED, State
 AttemptsByKey = Mapping[str, ObservedAttempt | None]
 
 SETTING_UP = "It has its machines, and SkyPilot is preparing them."
+RELEASING = "SkyPilot is releasing the machines."
 FAILURES = {
     "FAILED": "The run failed",
     "FAILED_SETUP": "The setup failed",
@@ -45,7 +46,10 @@ def observe_managed(tasks: list[Record], intervals: list[UsageInterval], known: 
     attempts_are_final = all(not interval.is_open and interval.key in known for interval in intervals)
     if controller_is_done(tasks) and attempts_are_final:
         return replace(ending, ended_at=_latest_end(attempts, [task.get("end_at") for task in tasks]))
-    return replace(ending, state=State.STOPPING, detail="SkyPilot is releasing the machines.")
+    # Without the time of its end, a cluster of the same name could be somebody's own.
+    is_over = controller_is_done(tasks) and all(task.get("end_at") for task in tasks)
+    has_leftovers = is_over and any(interval.is_open for interval in intervals)
+    return replace(ending, state=State.STOPPING, detail=RELEASING, has_leftovers=has_leftovers)
 
 
 def _live_state(task: Record) -> tuple[State, str]:
@@ -127,7 +131,7 @@ def observe_cluster(
         state = State.RECOVERING if was_up else State.PROVISIONING
         detail = f"The cluster is not healthy, and is billed until it is stopped.{reason}"
     elif any(interval.key not in known for interval in intervals):
-        state, detail = State.STOPPING, "SkyPilot is releasing the machines."
+        state, detail = State.STOPPING, RELEASING
     elif not attempts:
         state, detail = State.FAILED, "The cluster never got its machines."
     elif last.row["status"] is None and last.is_last:
