@@ -1,5 +1,7 @@
 """The job list's filters, for the page and the API alike."""
 
+import re
+
 import django_filters
 from django.db.models import Q
 
@@ -9,7 +11,8 @@ from jobs.states import State
 
 _LIVE, _STUCK = "live", "stuck"
 _STATES = [(_LIVE, "Not ended"), (_STUCK, "Stuck"), *State.choices]
-_SEARCH_HELP = "Words of a job's name, user or cost owner, or its GPU type or id."
+_SEARCH_HELP = "Words of a job's name, user or cost owner, or its id or GPUs, as H100 or H100:8."
+_GPU_REQUEST = re.compile(r"(?P<type>.+):(?P<count>[0-9]{1,6}(\.[0-9]{1,4})?)")
 
 
 class JobFilter(django_filters.FilterSet):  # type: ignore[misc]
@@ -27,6 +30,8 @@ class JobFilter(django_filters.FilterSet):  # type: ignore[misc]
         for word in text.split()[:10]:
             match = Q(name__icontains=word) | Q(username__icontains=word) | Q(accelerator__iexact=word)
             match |= Q(cost_owner__name__icontains=word)
+            if request := _GPU_REQUEST.fullmatch(word):
+                match |= Q(accelerator__iexact=request["type"], gpus=request["count"])
             number = word.removeprefix("#")
             jobs = jobs.filter(match | Q(pk=number) if is_id(number) else match)
         return jobs
