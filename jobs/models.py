@@ -242,6 +242,7 @@ class RemovedJob(models.Model):
     digest = models.UUIDField(db_index=True)  # of its id in the imported file, or in SkyPilot
     imported = models.BooleanField()
     ended_at = models.DateTimeField(db_index=True)
+    still_listed = models.BooleanField(default=False, db_default=False)  # by SkyPilot; then this row stays
 
     def __str__(self) -> str:
         return f"job that ended at {self.ended_at}"

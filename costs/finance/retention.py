@@ -42,7 +42,9 @@ def purge() -> int:
         if removed:
             audit(None, "retention.purge", f"{removed} jobs", retention_days=retention_days(now))
     # No tier could bring these back.
-    RemovedJob.objects.filter(ended_at__lt=now - timedelta(days=max(RETENTION_DAYS.values()) + 1)).delete()
+    RemovedJob.objects.filter(
+        still_listed=False, ended_at__lt=now - timedelta(days=max(RETENTION_DAYS.values()) + 1)
+    ).delete()
     return removed
 
 

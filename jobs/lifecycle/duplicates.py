@@ -47,8 +47,21 @@ def _identity(job: Job, started_at: datetime) -> JobIdentity:
     return JobIdentity(frozenset(ids), job.name, job.username, started_at)
 
 
-def was_imported(job: Job, observation: Observation) -> bool:
-    """For a job that discovery has just found. A file holds only jobs that have ended."""
+def is_counted_already(job: Job, observation: Observation) -> bool:
+    """For a job that discovery has just found."""
+    return _was_removed(job) or _was_imported(job, observation)
+
+
+def _was_removed(job: Job) -> bool:
+    """SkyPilot may list an abandoned job for ever, so its trace is marked to outlast retention."""
+    digests = [digest(job.remote_id), digest(job.remote_name)]  # A cluster of ours has its name as its id.
+    # A server that lost its database uses ids again, but only for jobs that began after ours ended.
+    traces = RemovedJob.objects.filter(digest__in=digests, imported=False, ended_at__gte=job.created_at)
+    return traces.update(still_listed=True) > 0
+
+
+def _was_imported(job: Job, observation: Observation) -> bool:
+    """A file holds only jobs that have ended."""
     if observation.state not in ENDED or not observation.attempts:
         return False
     started_at = min(attempt.started_at for attempt in observation.attempts)

@@ -18,6 +18,7 @@ from jobs.policy.pipeline import PipelineRun
 from jobs.states import State
 
 RETRY_AFTER = timedelta(seconds=10)
+ALREADY_THERE = "It was launched before, so it is not sent again."
 UNCONFIRMED = "Launch unconfirmed: it is not known yet whether the job arrived, so it is not sent again."
 
 
@@ -50,6 +51,15 @@ def begin_launch(job_id: int, result: PipelineRun, lease: datetime) -> Job | Non
     job.leased_until, job.request_id, job.observed_at = lease, "", None
     change_state(job, State.LAUNCHING)
     return job
+
+
+@transaction.atomic
+def look_up_queued(job_id: int) -> None:
+    """Its backend lists the name of a job that we never sent, as after a restore. The next poll adopts it."""
+    job = locked(job_id)
+    if job.state == State.QUEUED and not job.events.filter(state=State.LAUNCHING).exists():
+        job.leased_until = timezone.now()
+        change_state(job, State.LAUNCHING, ALREADY_THERE)
 
 
 def record_request(job: Job, request_id: str) -> None:

@@ -11,6 +11,7 @@ from django.db import DataError, IntegrityError
 from django.db.models import Q
 from django.utils import timezone
 
+from gpuplatform.accounts.access import is_member
 from gpuplatform.accounts.changes.tier import retention_days
 from gpuplatform.accounts.models import CostOwner
 from jobs import lifecycle
@@ -61,6 +62,8 @@ def _record_all(refs: Sequence[Ref], cutoff: datetime, connected_at: datetime) -
     backend = get_backend(SKYPILOT)
     deadline = time.monotonic() + ROUND_SECONDS
     complete = True
+    for job_id in _jobs_of_same_name(refs).filter(state=State.QUEUED).values_list("pk", flat=True):
+        lifecycle.look_up_queued(job_id)
     for unknown in _batches(_unknown(refs)):
         if time.monotonic() > deadline:
             return False
@@ -77,8 +80,9 @@ def _record_all(refs: Sequence[Ref], cutoff: datetime, connected_at: datetime) -
             elif _is_worth_listing(ref, observation, cutoff):
                 job = _new_job(ref, description)
                 job.predates_platform = job.created_at < connected_at
+                _attribute(job, description.labels.get(COST_OWNER_LABEL, ""))
                 try:
-                    if not duplicates.was_imported(job, observation):
+                    if not duplicates.is_counted_already(job, observation):
                         lifecycle.record_discovered(job, observation, polled_at)
                 except (DataError, IntegrityError):
                     logger.exception("%s could not be recorded.", ref.name)
@@ -149,7 +153,6 @@ def _is_worth_listing(ref: Ref, observation: Observation, cutoff: datetime) -> b
 
 
 def _new_job(ref: Ref, description: Description) -> Job:
-    owner = _cost_owner(description.labels.get(COST_OWNER_LABEL, ""))
     placement = description.placement
     is_dev = description.labels.get(DEV_LABEL, "").lower() == "true"
     return Job(
@@ -159,8 +162,6 @@ def _new_job(ref: Ref, description: Description) -> Job:
         origin_key=_origin_key(ref),
         user=find_user(ref.username),
         username=ref.username[:150],
-        cost_owner=owner,
-        team=owner.team if owner else None,
         priority=class_of(description.priority).value,
         # Over the GPU limit, the label buys no exemption from the reaper.
         is_dev=is_dev and placement.gpus <= DevRule.current().max_gpus,
@@ -174,7 +175,15 @@ def _new_job(ref: Ref, description: Description) -> Job:
     )
 
 
-def _cost_owner(label: str) -> CostOwner | None:
-    """A label that passed no policy is as its author wrote it; otherwise it is encoded."""
+def _attribute(job: Job, label: str) -> None:
+    """Anyone can write a label that passed no policy, so it counts only from a member of the owner's team."""
     owners = {owner.name: owner for owner in CostOwner.objects.select_related("team")}
-    return owners.get(decode_label(label, owners)) or owners.get(label)
+    # A policy encodes the label. Otherwise it is as its author wrote it.
+    owner = owners.get(decode_label(label, owners)) or owners.get(label)
+    if owner is None:
+        return
+    if job.user and is_member(job.user, owner.team_id):
+        job.cost_owner, job.team = owner, owner.team
+    else:
+        who = job.username or "its unknown user"
+        job.warnings = [f"Unattributed: its label names {owner.name}, but {who} is not in that team."]

@@ -13,8 +13,9 @@ from gpuplatform.core.faults import report_fault
 from gpuplatform.core.locks import lock_for_transaction
 from jobs import lifecycle
 from jobs.backends import SKYPILOT, backend_name, get_backend
-from jobs.backends.base import BackendError, Launch, LaunchRefused, NotSent
+from jobs.backends.base import BackendError, Launch, LaunchRefused, NotSent, Presence
 from jobs.lifecycle import backlog
+from jobs.lifecycle.launching import ALREADY_THERE
 from jobs.models import Job
 from jobs.policy.base import Plan, Stage, Submission
 from jobs.policy.pipeline import PipelineRun
@@ -28,6 +29,7 @@ from jobs.submit import review
 logger = logging.getLogger(__name__)
 
 RETRY_FAULT_AFTER = timedelta(minutes=15)
+NOT_ANSWERING = "Waiting for {}, which is not answering."
 
 
 def launch(job_id: int) -> None:
@@ -52,7 +54,8 @@ def _launch(job_id: int) -> None:
     timeout = get_backend(name).launch_timeout
     send_by = timezone.now() + timeout
     # The lease outlasts `send_by`, so that a launch sent at the last moment has arrived by its end.
-    if claimed := _claim(job_id, result, lease=send_by + timeout / 2):
+    claimed = _claim(job_id, result, lease=send_by + timeout / 2)
+    if claimed and _is_absent(claimed):
         _send(claimed, result.plan, send_by)
 
 
@@ -81,6 +84,22 @@ def _claim(job_id: int, result: PipelineRun, lease: datetime) -> Job | None:
     return lifecycle.begin_launch(job_id, result, lease)
 
 
+def _is_absent(job: Job) -> bool:
+    """In a restored backup, a job can be queued that has run since."""
+    backend, asked_at = get_backend(job.backend), timezone.now()
+    try:
+        lookup = backend.find([job.ref])[job.remote_name]
+    except BackendError:
+        lifecycle.requeue(job, NOT_ANSWERING.format(backend.label))
+        return False
+    if lookup.presence is Presence.ABSENT:
+        return True
+    if lookup.presence is Presence.FOUND:
+        lifecycle.note(job, ALREADY_THERE)
+    lifecycle.apply_lookup(job, lookup, asked_at)
+    return False
+
+
 def _send(job: Job, plan: Plan, send_by: datetime) -> None:
     backend = get_backend(job.backend)
     with TemporaryDirectory(prefix="gpuplatform-uploads-") as folder:
@@ -91,7 +110,7 @@ def _send(job: Job, plan: Plan, send_by: datetime) -> None:
         except LaunchRefused as error:
             lifecycle.refuse_launch(job, mask(str(error), secret_values(plan.spec)))
         except NotSent:
-            lifecycle.requeue(job, f"Waiting for {backend.label}, which is not answering.")
+            lifecycle.requeue(job, NOT_ANSWERING.format(backend.label))
         except BackendError as error:
             logger.warning("The launch of %s got no answer (%s).", job, type(error).__name__)
             lifecycle.explain_unconfirmed(job)

@@ -5,6 +5,7 @@ import pytest
 import time_machine
 from django.utils import timezone
 
+from costs.finance import retention
 from gpuplatform.accounts.changes.tier import change_tier
 from jobs import lifecycle
 from jobs.backends.skypilot.attempts import AttemptCache
@@ -13,7 +14,7 @@ from jobs.dev import lifetime
 from jobs.hooks import record_connection
 from jobs.models import Attempt, Job
 from jobs.spec.labels import encode_label
-from jobs.states import State
+from jobs.states import State, StopReason
 from jobs.workers import reconcile
 from jobs.workers.discover import discover
 from tests.support.organisation import make_job
@@ -240,3 +241,37 @@ def test_only_what_was_up_before_the_platform_started_is_marked_so(scripted, org
     rounds()
     assert not Job.objects.filter(predates_platform=True).exists()
     assert older.events.last().message.startswith("eng1 put it under")
+
+
+@pytest.mark.parametrize("user", ["a-stranger", "eng3"])
+def test_a_label_from_outside_the_owners_team_bills_nobody(scripted, user):
+    scripted.add_cluster("box", (NOW - HOUR, None), user=user, labels=RANKING)
+    rounds()
+    job = Job.objects.get()
+    assert (job.cost_owner, job.team) == (None, None)
+    assert job.warnings == [f"Unattributed: its label names search/ranking, but {user} is not in that team."]
+
+
+def test_a_restored_job_that_has_run_is_billed_without_waiting_its_turn(scripted, org):
+    job = our_job(org, state=State.QUEUED)
+    scripted.add_job("train-1a", "SUCCEEDED", "DONE", end_at=NOW - HOUR)
+    scripted.add_cluster("train-1a-1", (NOW - 3 * HOUR, NOW - HOUR))
+    rounds()
+    assert (Job.objects.get().state, hours(job), scripted.sent("/jobs/launch")) == (State.SUCCEEDED, [2], [])
+
+
+@pytest.mark.parametrize("is_managed", [True, False])
+def test_an_abandoned_job_that_is_listed_for_ever_is_never_billed_again(scripted, org, is_managed):
+    if is_managed:
+        scripted.add_job("box")
+    scripted.add_cluster("box-1", (NOW - HOUR, None))
+    rounds()
+    lifecycle.request_stop(Job.objects.get(), StopReason.USER, by=org.admin)
+    with time_machine.travel(NOW + HOUR):
+        rounds()
+        lifecycle.abandon(Job.objects.get(), org.admin, "Its machines are gone.")
+    for days in (100, 5000):
+        with time_machine.travel(NOW + days * DAY):
+            retention.purge()
+            rounds()
+        assert not Job.objects.exists()

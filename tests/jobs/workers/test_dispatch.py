@@ -109,9 +109,9 @@ def test_a_launch_that_was_not_sent_waits_and_is_tried_again(job, backend):
     assert (job.state, len(backend.launches)) == (State.PROVISIONING, 1)
 
 
-def test_a_refusal_fails_the_job_without_showing_its_secrets(job, backend):
-    backend.fault = LaunchRefused("KEY=very-secret is not allowed.")
-    work(job)
+def test_a_refusal_fails_the_job_without_showing_its_secrets(job, backend, monkeypatch):
+    refusal = LaunchRefused("KEY=very-secret is not allowed.")
+    launch_with(monkeypatch, backend, job, arrives=False, then=raising(refusal))
     assert (job.state, describe(job)) == (State.FAILED, "KEY=<hidden> is not allowed.")
 
 
@@ -137,3 +137,13 @@ def test_policies_decide_again_at_dispatch(job, org, backend):
     work(job)
     assert (job.state, backend.launches) == (State.FAILED, [])
     assert "not a cost owner of your teams" in describe(job)
+
+
+def test_a_job_that_is_queued_in_a_restored_backup_is_adopted_and_not_sent_again(job, backend):
+    as_backed_up = Job.objects.get()
+    work()
+    backend.of(job).start()
+    backend.of(job).end()
+    as_backed_up.save()
+    work(job)
+    assert (job.state, job.attempts.count(), len(backend.launches)) == (State.SUCCEEDED, 1, 1)
