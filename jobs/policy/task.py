@@ -1,7 +1,7 @@
 """The task that SkyPilot gets: a plan's spec, on its options, rebuilt from known fields."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -13,9 +13,7 @@ from jobs.spec.infra import Infra
 from jobs.spec.labels import to_labels
 from jobs.spec.translate import size_resources, to_task
 
-_PRELUDE = re.compile(
-    r"^# gpuplatform: begin (\S+)\n(.*?)^# gpuplatform: end \1$\n?", re.DOTALL | re.MULTILINE
-)
+_MARK = re.compile(r"^# gpuplatform: (?P<edge>begin|end) (?P<name>\S+)$\n?", re.MULTILINE)
 
 
 def build_task(plan: Plan, name: str, uploads_root: Path | None) -> dict[str, Any]:
@@ -49,7 +47,29 @@ def usable_options(plan: Plan) -> list[Option]:
 
 def preludes_in(script: str) -> dict[str, str]:
     """Those of a task that we built."""
-    return dict(_PRELUDE.findall(script))
+    return {begin["name"]: script[begin.end() : end.start()] for begin, end in _marked_blocks(script)}
+
+
+def _marked_blocks(script: str) -> Iterator[tuple[re.Match[str], re.Match[str]]]:
+    """The two marks of each prelude. One pattern for both would search on from every mark that never ends."""
+    marks = list(_MARK.finditer(script))
+    last_end = {mark["name"]: mark.start() for mark in marks if mark["edge"] == "end"}
+    begin = None
+    for mark in marks:
+        if begin is None:
+            if mark["edge"] == "begin" and mark.start() < last_end.get(mark["name"], 0):
+                begin = mark
+        elif mark["edge"] == "end" and mark["name"] == begin["name"]:
+            yield begin, mark
+            begin = None
+
+
+def _without_preludes(script: str) -> str:
+    parts, position = [], 0
+    for begin, end in _marked_blocks(script):
+        parts.append(script[position : begin.start()])
+        position = end.end()
+    return "".join(parts) + script[position:]
 
 
 def _task_level(option: Option) -> tuple[object, ...]:
@@ -67,7 +87,7 @@ def _with_preludes(script: str, preludes: Mapping[str, str]) -> str:
         f"# gpuplatform: begin {name}\n{text.rstrip()}\n# gpuplatform: end {name}\n"
         for name, text in preludes.items()
     ]
-    return "".join(blocks) + _PRELUDE.sub("", script)
+    return "".join(blocks) + _without_preludes(script)
 
 
 def _resources(plan: Plan, option: Option) -> dict[str, Any]:

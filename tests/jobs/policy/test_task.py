@@ -3,7 +3,7 @@ from decimal import Decimal
 
 from jobs.catalog.placement import Offer, Placement
 from jobs.policy.base import Option, Plan
-from jobs.policy.task import build_task
+from jobs.policy.task import build_task, preludes_in
 from jobs.spec.model import Amount, Mount, Request, Spec
 
 SPEC = Spec("train", "python train.py", envs={"HF_HOME": "mine"}, mounts={"/data": Mount("s3://data/a")})
@@ -35,3 +35,13 @@ def test_a_prelude_is_added_once():
     once = build_task(plan, "train-1", None)
     assert "echo hello\n" in once["run"]
     assert build_task(replace(plan, spec=replace(SPEC, run=once["run"])), "train-1", None) == once
+
+
+def test_marks_that_never_end_are_the_scripts_own_however_many():
+    script = "# gpuplatform: begin x\n" * 50_000 + "python train.py\n"
+    option = on("aws", "us-east-1", before_run={"greeting": "echo hello"})
+
+    run = build_task(Plan(replace(SPEC, run=script), options=(option,)), "train-1", None)["run"]
+
+    assert run.endswith(script)
+    assert preludes_in(f"{script}{run}") == {"greeting": "echo hello\n"}
