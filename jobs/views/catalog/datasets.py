@@ -1,4 +1,5 @@
 from django.contrib import messages
+from django.core.paginator import Paginator
 from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -15,6 +16,7 @@ from jobs.views.catalog.forms import DatasetForm, ReplicaForm
 from jobs.workers.replicas import start_copy
 
 ADMINS_ONLY = "Only admins change datasets."
+PAGE_SIZE = 25
 
 
 def datasets(request: PageRequest) -> HttpResponse:
@@ -25,8 +27,9 @@ def datasets(request: PageRequest) -> HttpResponse:
         with transaction.atomic():
             audit(request.user, "dataset.create", form.save().name)
         return redirect("catalog:add_replica", form.instance.pk)
+    rows = Dataset.objects.prefetch_related("replicas", "copies__job")
     context = {
-        "datasets": Dataset.objects.prefetch_related("replicas", "copies__job"),
+        "page": Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page")),
         "providers": provider_names(),
         "is_copying": Copy.objects.exclude(job__state__in=[State.FAILED, State.CANCELLED]).exists(),
         "is_admin": is_admin(request.user),

@@ -6,8 +6,10 @@ from django.urls import reverse
 from gpuplatform.accounts.models import AuditEvent
 from jobs.catalog.models import Cloud, Cluster, Dataset, PriceList, Replica
 from jobs.catalog.sites import provider_names
+from jobs.submit import submit
 from tests.support.browser import sign_in
 from tests.support.catalog import offers_of, ruled, set_up_sites
+from tests.support.fake_backend import spec_text
 from tests.support.organisation import PASSWORD
 
 
@@ -190,3 +192,15 @@ def test_an_admin_sets_up_a_cluster_and_a_dataset_and_jobs_follow(page, live_ser
     page.get_by_role("button", name="Remove", exact=True).click()
     page.get_by_text("Its files are still there").wait_for()
     assert not Replica.objects.exists()
+
+
+def test_datasets_are_paged_and_a_copy_refreshes_its_own_page(client, org):
+    Dataset.objects.bulk_create(Dataset(name=f"set-{number:02}") for number in range(30))
+    job = submit(spec_text(), org.engineer)
+    Dataset.objects.get(name="set-29").copies.create(site="aws", address="s3://copy", job=job)
+    client.force_login(org.engineer)
+
+    first, second = client.get("/datasets/").text, client.get("/datasets/?page=2").text
+
+    assert ("set-24" in first, "set-25" in first, "set-25" in second) == (True, False, True)
+    assert 'hx-get="/datasets/?page=2"' in second
