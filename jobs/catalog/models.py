@@ -202,14 +202,15 @@ class Machine(models.Model):
     def offer(self, placement: Placement) -> Offer:
         """The list price of as many of this machine as the placement has nodes."""
         price, on_demand, nodes = self.price(placement.spot), self.usd_per_hour, placement.nodes
+        dearest = self.dearest_spot_usd_per_hour if placement.spot else self.dearest_usd_per_hour
         return Offer(
             placement,
-            self.cloud,
-            "",
-            price and price * nodes,
-            on_demand and on_demand * nodes,
-            self.cpus,
-            self.memory_gb,
+            provider=self.cloud,
+            usd_per_hour=price and price * nodes,
+            on_demand_usd_per_hour=on_demand and on_demand * nodes,
+            cpus=self.cpus,
+            memory_gb=self.memory_gb,
+            dearest_usd_per_hour=dearest and dearest * nodes,
         )
 
 

@@ -167,6 +167,16 @@ def matching_machines(request: Request, sites: Sequence[Site]) -> QuerySet[Machi
     return Machine.objects.filter(*wanted)
 
 
+def _within_cap(request: Request, sites: Sequence[Site], column: str) -> Q:
+    """SkyPilot picks the zone, so the dearest one counts, unless the job pins one that the catalog lists."""
+    within = Q(**{f"dearest_{column}__lte": request.max_hourly_cost})
+    if request.zone:
+        for site in sites:
+            pinned = Q(cloud=site.cloud, zone__iexact=site.zone_ids.get(request.zone, request.zone))
+            within |= pinned & Q(**{f"{column}__lte": request.max_hourly_cost})
+    return within
+
+
 def _catalog_offers(request: Request, nodes: int, sites: Sequence[Site]) -> Iterator[Offer]:
     if not sites:
         return
@@ -175,7 +185,7 @@ def _catalog_offers(request: Request, nodes: int, sites: Sequence[Site]) -> Iter
         column = "spot_usd_per_hour" if spot else "usd_per_hour"
         affordable = machines.filter(**{f"{column}__isnull": False})
         if request.max_hourly_cost is not None:
-            affordable = affordable.filter(**{f"dearest_{column}__lte": request.max_hourly_cost})
+            affordable = affordable.filter(_within_cap(request, sites, column))
         cheapest = affordable.order_by("cloud", "region", column, "instance_type").distinct("cloud", "region")
         for machine in cheapest:
             yield machine.offer(machine.placement(request.zone or "", nodes, spot))

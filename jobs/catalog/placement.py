@@ -69,6 +69,7 @@ class Offer:
     on_demand_usd_per_hour: Decimal | None = None  # of the same machines, to say what spot saves
     cpus: float | None = field(default=None, compare=False)  # of one node, where a catalog lists them
     memory_gb: float | None = field(default=None, compare=False)
+    dearest_usd_per_hour: Decimal | None = field(default=None, compare=False)  # of the region's zones
 
     @property
     def site(self) -> str:

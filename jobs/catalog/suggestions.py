@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from decimal import Decimal
+from decimal import ROUND_CEILING, Decimal
 from difflib import get_close_matches
 from typing import Any
 
-from gpuplatform.core.money import dollars, plain
+from gpuplatform.core.money import CENT, dollars, plain
 from gpuplatform.core.problems import Problem
 from jobs.catalog.models import Machine
 from jobs.catalog.offers import by_price, find_offers, is_asked_for, matching_machines
@@ -31,39 +31,88 @@ def explain_no_offer(request: Request, nodes: int, sites: Sequence[Site]) -> Pro
         message = f"'{request.cloud}' is not among this organisation's providers."
         return Problem("unknown_provider", f"{message} Use cheapest or one of: {names}.", "cloud")
 
-    wanted = str(request.accelerator or "a CPU machine")
-    if nodes > 1:
-        wanted += f" on {nodes} nodes"
-    place = "/".join(filter(None, [request.cloud, request.region, request.zone]))
-    feature = "disk_tier" if "disk_tier" in request.extras else "ports"
-    size_field = "resources.cpus" if request.cpus else "resources.memory"
-    over_cap = f"No offer of {wanted} is sure to stay within {dollars(request.max_hourly_cost)} a node-hour."
-    no_size = f"Nobody offers {wanted} with these CPUs and this memory."
-    no_type = f"Nobody offers {request.instance_type} as asked."
-    # The field to blame, how to drop its condition, and what to say.
-    steps: list[tuple[str, dict[str, Any], str]] = [
-        ("resources.max_hourly_cost", {"max_hourly_cost": None}, over_cap),
-        ("resources.use_spot", {"spot": Spot.NEVER}, f"Nobody offers this {wanted} as spot."),
-        ("resources.use_spot", {"spot": Spot.ALLOWED}, f"This {wanted} is offered as spot only."),
-        (size_field, {"cpus": None, "memory_gb": None}, no_size),
-        ("resources.instance_type", {"instance_type": None}, no_type),
-        (f"resources.{feature}", {"extras": {}}, f"Nobody offers {wanted} with the {feature} asked for."),
-        ("resources.region", {"region": None, "zone": None}, f"{wanted} is not offered in {place}."),
-        ("cloud", {"cloud": None}, f"{request.cloud} does not offer {wanted}."),
-    ]
+    if problem := _outside_our_regions(request, nodes, sites):
+        return problem
     relaxed = request
-    for field, dropped, message in steps:
+    for field, dropped, message in _conditions(request, nodes):
         before, relaxed = relaxed, replace(relaxed, **dropped)
         offers = find_offers(relaxed, nodes, sites) if relaxed != before else []
-        if offers:
-            near = ""
-            if "cpus" in dropped:
-                near = _nearest_in_size(request, relaxed, sites)
-            elif "instance_type" in dropped:
-                near = _nearest_in_name(request.instance_type or "", sites)
-            return Problem("no_offer", f"{message} Nearest: {near or _cheapest_of_each_site(offers)}.", field)
-    message = f"No provider offers {wanted}. {_nearest_accelerators(request, sites)}"
+        if not offers:
+            continue
+        advice = ""
+        if "max_hourly_cost" in dropped:
+            advice = _cap_for_every_zone(request, nodes, offers)
+        elif "cpus" in dropped:
+            advice = _nearest_in_size(request, relaxed, sites)
+        elif "instance_type" in dropped:
+            advice = _nearest_in_name(request.instance_type or "", sites)
+        return Problem("no_offer", f"{message} {advice or _cheapest_of_each_site(offers)}", field)
+    message = f"No provider offers {_wanted(request, nodes)}. {_nearest_accelerators(request, sites)}"
     return Problem("no_offer", message.strip(), "resources.accelerators")
+
+
+def _wanted(request: Request, nodes: int) -> str:
+    if request.instance_type and request.accelerator:
+        machine = f"{request.instance_type} with {request.accelerator}"
+    else:
+        machine = request.instance_type or str(request.accelerator or "a CPU machine")
+    return f"{machine} on {nodes} nodes" if nodes > 1 else machine
+
+
+def _conditions(request: Request, nodes: int) -> list[tuple[str, dict[str, Any], str]]:
+    """The field to blame, how to drop its condition, and what to say."""
+    wanted = _wanted(request, nodes)
+    place = "/".join(filter(None, [request.cloud, request.region, request.zone]))
+    there = f" in {place}" if place else ""
+    feature = "disk_tier" if "disk_tier" in request.extras else "ports"
+    size = "cpus" if request.cpus else "memory"
+    over_cap = f"No offer of {wanted} is sure to stay within {dollars(request.max_hourly_cost)} a node-hour."
+    spot_only = f"There is no on-demand price for {wanted}{there}. Set use_spot: true."
+    nobody = f"Nobody offers {wanted}{there}"
+    return [
+        ("resources.max_hourly_cost", {"max_hourly_cost": None}, over_cap),
+        ("resources.use_spot", {"spot": Spot.NEVER}, f"{nobody} as spot."),
+        ("resources.use_spot", {"spot": Spot.ALLOWED}, spot_only),
+        (
+            f"resources.{size}",
+            {"cpus": None, "memory_gb": None},
+            f"{nobody} with these CPUs and this memory.",
+        ),
+        (f"resources.{feature}", {"extras": {}}, f"{nobody} with the {feature} asked for."),
+        ("resources.region", {"region": None, "zone": None}, f"{nobody}."),
+        ("cloud", {"cloud": None}, f"{request.cloud} does not offer {wanted}."),
+        ("resources.instance_type", {"instance_type": None}, f"Nobody offers {wanted}."),
+    ]
+
+
+def _outside_our_regions(request: Request, nodes: int, sites: Sequence[Site]) -> Problem | None:
+    for site in sites:
+        offers = find_offers(request, nodes, [replace(site, regions=())]) if site.regions else []
+        if offers:
+            message = (
+                f"It would run in {min(offers, key=by_price).where}, but this organisation uses only "
+                f"{', '.join(site.regions)} of {site.name}. An admin can add a region on the Providers page."
+            )
+            return Problem("no_offer", message, "resources.region" if request.region else "resources")
+    return None
+
+
+def _cap_for_every_zone(request: Request, nodes: int, offers: Sequence[Offer]) -> str:
+    """For a cap that a region's cheapest zone meets, and its dearest does not."""
+    ranges = [
+        (offer.dearest_usd_per_hour / nodes, offer.usd_per_hour / nodes, offer.placement)
+        for offer in offers
+        if offer.usd_per_hour and offer.dearest_usd_per_hour
+    ]
+    straddling = [prices for prices in ranges if prices[1] <= (request.max_hourly_cost or 0)]
+    if not straddling:
+        return ""
+    dearest, cheapest, placement = min(straddling, key=lambda prices: prices[0])
+    cause = "an admin has yet to set zone_ids for that zone" if request.zone else "SkyPilot picks the zone"
+    return (
+        f"In {placement.cloud} {placement.region} it costs {dollars(cheapest)} to {dollars(dearest)} a "
+        f"node-hour, and {cause}. Raise max_hourly_cost to {dearest.quantize(CENT, ROUND_CEILING)}."
+    )
 
 
 def likely_meant(accelerators: Iterable[str], sites: Sequence[Site]) -> dict[str, str]:
@@ -81,11 +130,15 @@ def likely_meant(accelerators: Iterable[str], sites: Sequence[Site]) -> dict[str
     return meant
 
 
+def _nearest(choices: Sequence[str], separator: str = ", ") -> str:
+    return f"Nearest: {separator.join(choices)}." if choices else ""
+
+
 def _cheapest_of_each_site(offers: Iterable[Offer]) -> str:
     best: dict[str, Offer] = {}
     for offer in sorted(offers, key=by_price):
         best.setdefault(offer.site, offer)
-    return "; ".join(str(offer) for offer in list(best.values())[:3])
+    return _nearest([str(offer) for offer in best.values()][:3], "; ")
 
 
 def _nearest_in_size(request: Request, relaxed: Request, sites: Sequence[Site]) -> str:
@@ -99,13 +152,14 @@ def _nearest_in_size(request: Request, relaxed: Request, sites: Sequence[Site]) 
         return float(sum(abs(wanted - size) / max(wanted, size) for wanted, size in sizes))
 
     near = sorted(shapes.values_list("cloud", "instance_type", "cpus", "memory_gb").distinct(), key=distance)
-    return "; ".join(f"{cloud} {name} ({cpus:g} CPUs, {gb:g} GB)" for cloud, name, cpus, gb in near[:3])
+    described = [f"{cloud} {name} ({cpus:g} CPUs, {gb:g} GB)" for cloud, name, cpus, gb in near[:3]]
+    return _nearest(described, "; ")
 
 
 def _nearest_in_name(instance_type: str, sites: Sequence[Site]) -> str:
     listed = Machine.objects.filter(cloud__in=[site.cloud for site in sites])
     names = set(listed.values_list("instance_type", flat=True).distinct())
-    return "" if instance_type in names else ", ".join(get_close_matches(instance_type, names))
+    return "" if instance_type in names else _nearest(get_close_matches(instance_type, names))
 
 
 def _nearest_accelerators(request: Request, sites: Sequence[Site]) -> str:
@@ -129,4 +183,4 @@ def _nearest_accelerators(request: Request, sites: Sequence[Site]) -> str:
     )
     if not close:
         near.sort(key=lambda choice: choice[1])
-    return f"Nearest: {', '.join(choice[-1] for choice in near[:SHOWN])}." if near else ""
+    return _nearest([choice[-1] for choice in near[:SHOWN]])
