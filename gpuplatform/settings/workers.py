@@ -24,6 +24,9 @@ LOOPS: dict[str, float] = {
 }
 
 CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=", 1)
+if REDIS_URL.lower().startswith("rediss://"):
+    # Celery checks no certificate unless it is told to. Options in the URL take the place of these.
+    CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": "required", "ssl_check_hostname": True}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 # Workers reconnect for ever, but whoever sends a message must not wait. Kombu's sockets have no timeout.
 CELERY_BROKER_TRANSPORT_OPTIONS = {
