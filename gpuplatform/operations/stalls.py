@@ -9,6 +9,7 @@ from django.utils.timesince import timesince
 
 from gpuplatform.accounts.access import is_admin
 from gpuplatform.accounts.models import User
+from gpuplatform.core import clock
 from gpuplatform.core.models import Heartbeat
 
 STARTED = "prepare"  # a loop is not late for the time in which the platform was off
@@ -23,6 +24,8 @@ class LoopStatus:
     def __str__(self) -> str:
         if self.beat_at is None:
             return f"{self.name} (no round yet)"
+        if clock.is_future(self.beat_at):
+            return f"{self.name} (no round since the clock was set back)"
         return f"{self.name} (last round {timesince(self.beat_at)} ago)".replace("\xa0", " ")
 
 
@@ -37,10 +40,11 @@ def note_start() -> None:
 
 def loop_statuses() -> list[LoopStatus]:
     beats = dict(Heartbeat.objects.values_list("loop", "beat_at"))
-    now, found = timezone.now(), []
+    found = []
     for loop, interval in settings.LOOPS.items():
-        latest = max((beats[name] for name in (loop, STARTED) if name in beats), default=now)
-        found.append(LoopStatus(loop, beats.get(loop), now - latest > stalled_after(interval)))
+        known = [beats[name] for name in (loop, STARTED) if name in beats]
+        is_on_time = not known or any(clock.is_fresh(moment, stalled_after(interval)) for moment in known)
+        found.append(LoopStatus(loop, beats.get(loop), is_stalled=not is_on_time))
     return found
 
 

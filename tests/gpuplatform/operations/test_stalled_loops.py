@@ -39,6 +39,15 @@ def test_time_counts_from_the_start_for_a_loop_that_never_ran_or_was_off():
         assert stalled() == ["quick"]
 
 
+def test_a_round_or_a_start_in_the_future_is_not_recent():
+    with time_machine.travel(timezone.now() + timedelta(hours=1)):
+        note_start()
+        beat("quick", seconds=0)
+    beat("hourly", seconds=-2)  # by a worker whose clock is slightly ahead
+    assert stalled() == ["quick"]
+    assert str(loop_statuses()[0]) == "quick (no round since the clock was set back)"
+
+
 def test_every_page_says_so_until_the_loop_runs_again(org, client):
     def page_of(user):
         client.force_login(user)
