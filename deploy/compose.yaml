@@ -31,7 +31,7 @@ services:
     <<: *lasting
     command: >-
       gunicorn gpuplatform.wsgi --preload --bind=0.0.0.0:8000 --threads=8 --timeout=120
-      --graceful-timeout=8 --no-control-socket
+      --graceful-timeout=8 --no-control-socket --worker-class=gpuplatform.runtime.web_worker.Worker
     # For the proxy with TLS on this machine alone: the platform believes its X-Forwarded headers.
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:

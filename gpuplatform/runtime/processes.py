@@ -38,6 +38,7 @@ def web_processes() -> int:
 def web(home: Home, environment: dict[str, str], listener: socket.socket) -> Service:
     options = f"--preload --threads={WEB_THREADS} --timeout=120 --graceful-timeout=3 --no-control-socket"
     arguments = ["gunicorn", "gpuplatform.wsgi", f"--bind=fd://{listener.fileno()}", *options.split()]
+    arguments.append("--worker-class=gpuplatform.runtime.web_worker.Worker")
     service = python_service(home, "web", arguments, environment | {"WEB_CONCURRENCY": str(web_processes())})
     service.descriptors = (listener.fileno(),)
     return service

@@ -2,12 +2,14 @@
 
 import os
 import signal
+import socket
 import stat
 
 import psutil
 import pytest
 import requests
 
+from gpuplatform.runtime.processes import WEB_THREADS
 from tests.support.stack import Stack, wait_until
 
 pytestmark = pytest.mark.slow
@@ -103,6 +105,22 @@ def test_the_platform_is_no_superuser(stack):
 
 def test_the_database_knows_the_case_of_letters_beyond_ascii(stack):
     assert stack.sql("SELECT upper('é')") == [("É",)]
+
+
+def test_stalled_uploads_time_out_and_submit_nothing(stack):
+    head = (
+        f"POST /api/v1/jobs/ HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {stack.token('admin')}\r\n"
+    )
+    head += "Content-Type: application/json\r\nContent-Length: 5000\r\n\r\n{"
+    clients = [socket.create_connection(("127.0.0.1", stack.port), timeout=120) for _ in range(WEB_THREADS)]
+    for client in clients:
+        client.sendall(head.encode())
+    assert requests.get(f"{stack.url}/healthz", timeout=120).ok
+    for client in clients:
+        with client:
+            assert client.recv(100).startswith(b"HTTP/1.1 408 ")
+    assert stack.sql("SELECT count(*) FROM jobs_job") == [(0,)]
+    assert "Traceback" not in (stack.home / "logs/web.log").read_text()
 
 
 def test_a_second_up_in_the_home_is_refused_and_harms_nothing(stack):
