@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,8 @@ import psutil
 
 LOCK, STATUS, STOP, OUTPUT, WORKDIR = "lock", "status.json", "stop", "output.log", "home/sky_workdir"
 GRACE_SECONDS = 5
+# The output is kept in segments: the first and the two latest. Each holds more than a stored log's ends do.
+SEGMENT_BYTES = 10_000_000
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -36,6 +39,34 @@ def is_alive(folder: Path) -> bool:
     except BlockingIOError:
         return True
     return False
+
+
+def segment(folder: Path, start: int) -> Path:
+    """The file whose first byte is at this position of the whole output."""
+    return folder / (f"{OUTPUT}.{start}" if start else OUTPUT)
+
+
+def segment_starts(folder: Path) -> list[int]:
+    return sorted(int(file.name.removeprefix(OUTPUT)[1:] or 0) for file in folder.glob(f"{OUTPUT}*"))
+
+
+def record_output(folder: Path, pipe: int) -> None:
+    """Copy the pipe to the segments. What a full disk refuses is dropped, so that the job goes on."""
+    start = 0
+    while data := os.read(pipe, 1 << 16):
+        with suppress(OSError), segment(folder, start).open("ab") as file:
+            # A segment ends with a line if it can, or half a secret would slip past the mask.
+            end = data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1
+            if file.tell() < SEGMENT_BYTES or (not end and file.tell() < SEGMENT_BYTES * 1.1):
+                file.write(data)
+                continue
+            end = end or data.rfind(b" ") + 1
+            file.write(data[:end])
+            file.flush()
+            for old in segment_starts(folder)[1:-1]:
+                segment(folder, old).unlink()
+            start += file.tell()
+            segment(folder, start).write_bytes(data[end:])
 
 
 def end_orphans(folder: Path, status: dict[str, Any]) -> None:
@@ -76,6 +107,9 @@ class Supervisor:
         if sys.platform == "linux":
             # A child that detaches itself becomes ours, not init's, and so is found at the end.
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        pipe, self.output = os.pipe()
+        recorder = threading.Thread(target=record_output, args=(self.folder, pipe), daemon=True)
+        recorder.start()
         try:
             ending = self.step("setup") or self.step("run")
             # A dev environment stays, whatever became of its run command.
@@ -84,20 +118,22 @@ class Supervisor:
                 ending = self.wait(None)
         finally:
             self.end_everything()
-        self.report(ending=ending or "done", ended_at=time.time())
+        ended_at = time.time()
+        os.close(self.output)
+        recorder.join(GRACE_SECONDS)
+        self.report(ending=ending or "done", ended_at=ended_at)
 
     def step(self, name: str) -> str | None:
         """Run one script. Returns how the job ends, or None if it goes on."""
-        with (self.folder / OUTPUT).open("ab") as output:
-            shell = subprocess.Popen(
-                ["/bin/bash", str(self.folder / f"{name}.sh")],
-                cwd=self.folder / WORKDIR,
-                env=self.config["environment"],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
+        shell = subprocess.Popen(
+            ["/bin/bash", str(self.folder / f"{name}.sh")],
+            cwd=self.folder / WORKDIR,
+            env=self.config["environment"],
+            stdin=subprocess.DEVNULL,
+            stdout=self.output,
+            stderr=self.output,
+            start_new_session=True,
+        )
         self.groups.append(shell.pid)
         self.report(pid=shell.pid, pid_started_at=psutil.Process(shell.pid).create_time())
         if interruption := self.wait(shell):

@@ -3,6 +3,7 @@ from argparse import ArgumentParser
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import BaseCommand, CommandError
 from django.db import Error
@@ -24,6 +25,8 @@ class Command(BaseCommand):
             raise CommandError(f"There is no check {unknown[0]!r}. Choose from: {' '.join(_checks())}.")
         # Without the settings of a running `up`, the other checks would report faults that it does not have.
         default = _checks() if os.environ.get("DATABASE_URL") else ["database"]
+        if "disk" not in default and settings.GPUPLATFORM_HOME.is_dir():
+            default = ["database", "disk"]  # A full disk may be why `up` has stopped.
         broken = []
         for name in names or default:
             for finding in _run(name):

@@ -5,22 +5,29 @@ from datetime import timedelta
 
 import psutil
 import pytest
+from django.conf import settings
 from django.utils import timezone
 
 from jobs import lifecycle
 from jobs.backends import get_backend, local_runner_allowed
 from jobs.backends.base import Launch
+from jobs.backends.local import supervisor
 from jobs.catalog.placement import Placement
 from jobs.logs import store
 from jobs.states import State, StopReason
 from jobs.status_text import describe
 from jobs.submit import submit
+from jobs.workers import dispatch
 from tests.support.fake_backend import launched, spec_text, work
 from tests.support.stack import wait_until
 
 
 def log_of(job):
     return "".join(store.whole(job))
+
+
+def folder_of(job):
+    return settings.GPUPLATFORM_HOME / "local" / job.remote_name
 
 
 def finish(job):
@@ -83,6 +90,22 @@ def test_a_secret_printed_in_two_pieces_is_masked(org):
         del get_backend("local").log_interval
 
 
+@pytest.mark.parametrize(
+    "source", ["yes $(printf %0999d 7)", "tr '\\0' 7 </dev/zero"], ids=["lines", "one line"]
+)
+def test_a_flood_of_output_takes_bounded_room_and_keeps_both_ends(org, source):
+    job = submit(spec_text(run=f"echo first; {source} | head -c 100000000; echo; echo last"), org.engineer)
+    dispatch.launch(job.pk)
+    job.refresh_from_db()
+    wait_until(lambda: not supervisor.is_alive(folder_of(job)), "the job's end")
+
+    assert sum(file.stat().st_size for file in folder_of(job).glob("output*")) < 35_000_000
+    text = "".join(batch.text for batch in get_backend("local").logs(job.ref, "", follow=False))
+    assert (text[:6], text[-6:]) == ("first\n", "\nlast\n")
+    (dropped,) = re.findall(r"^gpuplatform: ([\d,]+) bytes of output", text, re.MULTILINE)
+    assert int(dropped.replace(",", "")) + len(text) == pytest.approx(100_000_000, abs=200)
+
+
 def test_stop_ends_detached_children_and_those_that_ignore_the_signal(org):
     run = (
         "(setsid bash -c 'echo pid $$; exec sleep 3000' &)\n"
@@ -99,8 +122,8 @@ def test_stop_ends_detached_children_and_those_that_ignore_the_signal(org):
 def test_a_killed_supervisor_fails_the_job_with_an_estimated_end(org):
     run = "echo pid $PPID; echo pid $$; (setsid bash -c 'echo pid $$; exec sleep 3000' &); sleep 3000"
     job = launched(org.engineer, run=run)
-    supervisor, *orphans = pids_printed(job, 3)
-    os.kill(supervisor, 9)
+    supervisor_pid, *orphans = pids_printed(job, 3)
+    os.kill(supervisor_pid, 9)
     assert finish(job).state == State.FAILED
     assert job.attempts.get().estimated
     wait_until(lambda: all(map(is_gone, orphans)), "the orphans' end")
