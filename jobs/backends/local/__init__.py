@@ -1,6 +1,7 @@
 """Runs jobs as processes of this machine. Each has a folder, and a supervisor that outlives the worker."""
 
 import json
+import logging
 import subprocess
 import sys
 from collections.abc import Generator, Sequence
@@ -32,6 +33,9 @@ from jobs.backends.local import output, supervisor, workspace
 from jobs.catalog.placement import Placement
 from jobs.states import State
 
+logger = logging.getLogger(__name__)
+
+_DAMAGED = "Its status file is damaged, so how it ended is not known."
 _ENDINGS = {
     "done": (State.SUCCEEDED, ""),
     "stopped": (State.CANCELLED, ""),
@@ -54,7 +58,7 @@ class LocalBackend(Backend):
                 "The local runner is off: it works only while the server listens on loopback."
             )
         folder = _folder(launch.ref)
-        if supervisor.read_status(folder):
+        if supervisor.has_started(folder):
             return launch.ref.name
         try:
             environment = workspace.prepare(folder, launch.task)
@@ -86,7 +90,7 @@ class LocalBackend(Backend):
         # A supervisor that starts late runs nothing if another has run, so "absent" is always safe.
         lookups = {ref.name: Lookup(Presence.ABSENT) for ref in refs}
         for ref in refs:
-            if supervisor.read_status(_folder(ref)):
+            if supervisor.has_started(_folder(ref)):
                 lookups[ref.name] = Lookup(Presence.FOUND, ref.name)
         return lookups
 
@@ -115,14 +119,29 @@ def _folder(ref: Ref) -> Path:
 def _observe(folder: Path) -> Observation:
     # In this order: a supervisor writes its last status before it lets go of its lock.
     alive = supervisor.is_alive(folder)
-    status = supervisor.read_status(folder)
-    if status is None:
+    try:
+        return _from_status(folder, json.loads((folder / supervisor.STATUS).read_bytes()), alive)
+    except FileNotFoundError:
         return Observation(*_ENDINGS["lost"])
+    except (ValueError, LookupError, TypeError, ArithmeticError, OSError) as error:
+        if alive:  # Its supervisor writes the whole file anew when the job ends.
+            return Observation(State.RUNNING)
+        logger.error("The status in %s cannot be read: %r", folder, error)
+        supervisor.end_orphans(folder, {})
+        return Observation(State.FAILED, _DAMAGED, ended_at=_last_seen(folder))
+
+
+def _last_seen(folder: Path) -> datetime:
+    """A running supervisor keeps touching its status file."""
+    return datetime.fromtimestamp((folder / supervisor.STATUS).lstat().st_mtime, UTC)
+
+
+def _from_status(folder: Path, status: dict[str, Any], alive: bool) -> Observation:
     if "ending" not in status:
         if alive:
             return Observation(State.RUNNING, attempts=(_attempt(status),))
         supervisor.end_orphans(folder, status)
-        status |= {"ending": "lost", "ended_at": (folder / supervisor.STATUS).stat().st_mtime}
+        status |= {"ending": "lost", "ended_at": _last_seen(folder).timestamp()}
     state, detail = _ENDINGS[status["ending"]]
     attempt = _attempt(status)
     return Observation(

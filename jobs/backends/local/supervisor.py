@@ -22,12 +22,8 @@ SEGMENT_BYTES = 10_000_000
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def read_status(folder: Path) -> dict[str, Any] | None:
-    try:
-        status: dict[str, Any] = json.loads((folder / STATUS).read_text())
-    except FileNotFoundError:
-        return None
-    return status
+def has_started(folder: Path) -> bool:
+    return (folder / STATUS).exists()
 
 
 def is_alive(folder: Path) -> bool:
@@ -99,7 +95,10 @@ class Supervisor:
     def report(self, **fields: Any) -> None:
         self.status |= fields
         draft = self.folder / f"{STATUS}.new"
-        draft.write_text(json.dumps(self.status))
+        with draft.open("w") as file:
+            json.dump(self.status, file)
+            file.flush()
+            os.fsync(file.fileno())  # Or a power cut could leave an empty file.
         draft.replace(self.folder / STATUS)
 
     def run(self) -> None:
@@ -186,13 +185,13 @@ def main(folder: Path) -> None:
     supervisor = Supervisor(folder, json.load(sys.stdin))
     # Held for life, by the fork below. Others only look at it for a moment, unless one runs the job.
     lock = (folder / LOCK).open("a")
-    while read_status(folder) is None:
+    while not has_started(folder):
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             time.sleep(0.02)
             continue
-        if read_status(folder) is None:
+        if not has_started(folder):
             supervisor.report(started_at=time.time(), placement=supervisor.config["placement"])
             if os.fork() == 0:
                 supervisor.run()

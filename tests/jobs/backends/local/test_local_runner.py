@@ -129,6 +129,34 @@ def test_a_killed_supervisor_fails_the_job_with_an_estimated_end(org):
     wait_until(lambda: all(map(is_gone, orphans)), "the orphans' end")
 
 
+@pytest.mark.parametrize("content", ["", "[]", '{"ending": "done"}'])
+def test_a_damaged_status_fails_only_its_own_job(org, tmp_path, caplog, content):
+    run = f"until [ -e {tmp_path}/may-end ]; do sleep 0.1; done"
+    damaged, healthy = launched(org.engineer, run=run), launched(org.engineer, run=run)
+    work(damaged)
+    (tmp_path / "may-end").touch()
+    wait_until(lambda: not supervisor.is_alive(folder_of(damaged)), "the job's end")
+    (folder_of(damaged) / "status.json").write_text(content)
+
+    assert finish(healthy).state == State.SUCCEEDED
+    assert finish(damaged).state == State.FAILED
+    assert "status file is damaged" in describe(damaged)
+    assert damaged.attempts.get().estimated
+    assert str(folder_of(damaged)) in caplog.text
+
+
+def test_a_running_job_outlives_damage_to_its_status(org, tmp_path):
+    job = launched(
+        org.engineer, run=f"touch {tmp_path}/began; until [ -e {tmp_path}/end ]; do sleep 0.1; done"
+    )
+    wait_until((tmp_path / "began").exists, "the job's start")
+    (folder_of(job) / "status.json").write_text("")
+    work(job)
+    assert job.state == State.RUNNING
+    (tmp_path / "end").touch()
+    assert finish(job).state == State.SUCCEEDED
+
+
 def test_jobs_end_with_the_platform(org, monkeypatch):
     with subprocess.Popen(["sleep", "3000"]) as platform:
         monkeypatch.setenv("GPUPLATFORM_UP_PID", str(platform.pid))
