@@ -22,6 +22,11 @@ def skypilot() -> Iterator[Finding]:
         yield from import_string("jobs.sky_launch.doctor.check_server")()
     elif local_runner_allowed():
         yield off("Jobs run on the local runner. SKYPILOT_API_SERVER_ENDPOINT connects a server.")
+        if not settings.BUBBLEWRAP:
+            yield warning(
+                "Local jobs have no sandbox, so only admins may run them. Install the system's bubblewrap, "
+                "allow user namespaces, and start `up` again."
+            )
     else:
         yield failed("No job can run, as the local runner is off. Set SKYPILOT_API_SERVER_ENDPOINT.")
 

@@ -4,6 +4,7 @@ import socket
 
 from cryptography.fernet import Fernet
 
+from gpuplatform.runtime.sandbox import find_bubblewrap
 from gpuplatform.settings import *  # noqa: F403
 from gpuplatform.settings import DATABASES
 
@@ -14,6 +15,7 @@ PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 DATABASES["default"]["TEST"] = {"NAME": f"test_gpuplatform_{os.getpid()}"}
 DATABASES["default"]["CONN_MAX_AGE"] = 0  # a thread that kept one would stand in the way of dropping it
 LISTEN_HOST = "127.0.0.1"  # as under `up`, so the local runner is on
+BUBBLEWRAP = find_bubblewrap()
 # Tests in this process call the tasks themselves; tests of a whole stack use real workers.
 CELERY_BROKER_URL = "memory://"
 SKYPILOT_API_SERVER_ENDPOINT = ""

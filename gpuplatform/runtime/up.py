@@ -3,6 +3,7 @@
 import argparse
 import os
 import shlex
+import shutil
 import signal
 import sys
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 
-from gpuplatform.runtime import processes
+from gpuplatform.runtime import processes, sandbox
 from gpuplatform.runtime.home import Home, read_json, write_private_json
 from gpuplatform.runtime.postgres import embedded_postgres
 from gpuplatform.runtime.programs import VALKEY, download_command
@@ -88,8 +89,10 @@ def _run(home: Home, options: argparse.Namespace, cleanup: ExitStack) -> NoRetur
     settings |= home.ensure_keys()
     settings |= {"GPUPLATFORM_HOME": str(home.path), "GPUPLATFORM_URL": url}
     settings["GPUPLATFORM_UP_HOST"] = listener.getsockname()[0]
-    with _head_start(home, settings):
+    has_local_jobs = not os.environ.get("SKYPILOT_API_SERVER_ENDPOINT")
+    with _head_start(home, settings, has_local_jobs):
         settings |= _start_stores(supervisor, cleanup)
+        settings["GPUPLATFORM_UP_BUBBLEWRAP"] = sandbox.find_bubblewrap() if has_local_jobs else ""
     cleanup.callback(supervisor.stop)  # while the stores' sockets can still be reached
     environment = settings | {"GPUPLATFORM_UP_PID": str(os.getpid())}
 
@@ -123,15 +126,20 @@ def _prepare(supervisor: Supervisor, environment: dict[str, str], sign_in_file: 
 
 
 @contextmanager
-def _head_start(home: Home, settings: dict[str, str]) -> Iterator[None]:
-    """While a first start waits for PostgreSQL, download Valkey and compile the platform's imports.
+def _head_start(home: Home, settings: dict[str, str], has_local_jobs: bool) -> Iterator[None]:
+    """While a first start waits for PostgreSQL, download the other programs and compile our imports.
 
     Nothing depends on this work: whatever is left of it is done again when it is needed.
     """
-    services = []
-    download = download_command(*VALKEY)
-    if download and not os.environ.get("REDIS_URL"):
-        services.append(Service("download", download, home.run, Path(os.devnull), dict(os.environ)))
+    downloads = []
+    if not os.environ.get("REDIS_URL"):
+        downloads.append(download_command(*VALKEY))
+    if has_local_jobs and not shutil.which("bwrap"):
+        downloads.append(download_command(*sandbox.BUBBLEWRAP))
+    services = [
+        Service("download", command, home.run, Path(os.devnull), dict(os.environ))
+        for command in filter(None, downloads)
+    ]
     django = find_spec("django")
     if django and django.cached and not Path(django.cached).exists() and not sys.dont_write_bytecode:
         services.append(processes.python_service(home, "compile", ["gpuplatform", "check"], settings))

@@ -10,6 +10,9 @@ SKY_POLICY_TOKEN: str = env.str("GPUPLATFORM_POLICY_TOKEN", "")
 # Addresses and networks that may ask without it.
 SKY_POLICY_OPEN_TO = listed(env.str("GPUPLATFORM_POLICY_OPEN_TO", ""))
 
+# The sandbox of local jobs, if `up` has found one that works.
+BUBBLEWRAP: str = env.str("GPUPLATFORM_UP_BUBBLEWRAP", "")
+
 JOB_BACKENDS = {
     "local": "jobs.backends.local.LocalBackend",
     "skypilot": "jobs.backends.skypilot.SkyPilotBackend",

@@ -16,7 +16,7 @@ def backend_name(placement: Placement) -> str:
 
 
 def local_runner_allowed() -> bool:
-    """It is no sandbox, so it serves only people who are on this machine already."""
+    """Its jobs share the network and can read most files, so it serves only people on this machine."""
     if settings.SKYPILOT_API_SERVER_ENDPOINT or settings.PRODUCTION:
         return False
     # With a public address, a proxy brings others to loopback.
@@ -26,7 +26,9 @@ def local_runner_allowed() -> bool:
 def local_runner_banner(user: object) -> str | None:
     if not local_runner_allowed():
         return None
-    return "The local runner is on: jobs run on this machine, with no GPU and no sandbox."
+    if settings.BUBBLEWRAP:
+        return "The local runner is on: jobs run on this machine, with no GPU."
+    return "The local runner is on, for admins only: jobs run on this machine, with no GPU and no sandbox."
 
 
 @cache

@@ -62,6 +62,7 @@ class LocalBackend(Backend):
             return launch.ref.name
         try:
             environment = workspace.prepare(folder, launch.task)
+            sandbox_options = workspace.sandbox_options(folder)
         except OSError as error:
             raise LaunchRefused(f"Its files could not be put in place: {error.strerror}.") from error
         if timezone.now() > launch.send_by:
@@ -69,6 +70,8 @@ class LocalBackend(Backend):
         # Secrets go through a pipe, never to the disk.
         config = {
             "environment": environment,
+            "bubblewrap": settings.BUBBLEWRAP,
+            "sandbox_options": sandbox_options,
             "hold": launch.ref.is_cluster,
             "placement": asdict(launch.placement),
         }
@@ -113,7 +116,7 @@ def working_directory(ref: Ref) -> Path:
 
 
 def _folder(ref: Ref) -> Path:
-    return Path(settings.GPUPLATFORM_HOME) / "local" / ref.name
+    return Path(settings.GPUPLATFORM_HOME, "local").resolve() / ref.name
 
 
 def _observe(folder: Path) -> Observation:

@@ -4,6 +4,7 @@ import ctypes
 import fcntl
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -19,6 +20,8 @@ LOCK, STATUS, STOP, OUTPUT, WORKDIR = "lock", "status.json", "stop", "output.log
 GRACE_SECONDS = 5
 # The output is kept in segments: the first and the two latest. Each holds more than a stored log's ends do.
 SEGMENT_BYTES = 10_000_000
+# One shell runs both steps, so that they share a sandbox. It tells its input when the setup has passed.
+STEPS = '/bin/bash "$1" </dev/null || exit; echo >&0; exec /bin/bash "$2" </dev/null'
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -110,7 +113,7 @@ class Supervisor:
         recorder = threading.Thread(target=record_output, args=(self.folder, pipe), daemon=True)
         recorder.start()
         try:
-            ending = self.step("setup") or self.step("run")
+            ending = self.run_steps()
             # A dev environment stays, whatever became of its run command.
             if self.config["hold"] and ending in (None, "run"):
                 self.status.pop("exit_code", None)
@@ -122,25 +125,42 @@ class Supervisor:
         recorder.join(GRACE_SECONDS)
         self.report(ending=ending or "done", ended_at=ended_at)
 
-    def step(self, name: str) -> str | None:
-        """Run one script. Returns how the job ends, or None if it goes on."""
-        shell = subprocess.Popen(
-            ["/bin/bash", str(self.folder / f"{name}.sh")],
-            cwd=self.folder / WORKDIR,
-            env=self.config["environment"],
-            stdin=subprocess.DEVNULL,
-            stdout=self.output,
-            stderr=self.output,
-            start_new_session=True,
-        )
+    def run_steps(self) -> str | None:
+        """Returns how the job ends, or None if both steps succeed."""
+        setup_passed, tell = os.pipe()
+        shell = self.start_shell(stdin=tell)
         self.groups.append(shell.pid)
         self.report(pid=shell.pid, pid_started_at=psutil.Process(shell.pid).create_time())
         if interruption := self.wait(shell):
-            self.status.pop("exit_code", None)
             return interruption
         # As a shell reports a signal.
         self.status["exit_code"] = shell.returncode if shell.returncode >= 0 else 128 - shell.returncode
-        return name if shell.returncode else None
+        if shell.returncode == 0:
+            return None
+        return "run" if select.select([setup_passed], [], [], 0)[0] else "setup"
+
+    def start_shell(self, stdin: int) -> subprocess.Popen[bytes]:
+        scripts = [str(self.folder / f"{step}.sh") for step in ("setup", "run")]
+        command = ["/bin/bash", "-c", STEPS, "gpuplatform", *scripts]
+        environment, descriptors = self.config["environment"], []
+        if self.config["bubblewrap"]:
+            # Variables such as LD_PRELOAD must act only inside, and secrets stay off the command line.
+            options = [*self.config["sandbox_options"], "--chdir", str(self.folder / WORKDIR)]
+            for name, value in environment.items():
+                options += ["--setenv", name, value]
+            descriptors.append(_in_memory(options))
+            command = [self.config["bubblewrap"], "--args", str(descriptors[0]), *command]
+            environment = {"HOME": str((self.folder / WORKDIR).parent)}
+        return subprocess.Popen(
+            command,
+            cwd=self.folder / WORKDIR,
+            env=environment,
+            stdin=stdin,
+            stdout=self.output,
+            stderr=self.output,
+            pass_fds=descriptors,
+            start_new_session=True,
+        )
 
     def wait(self, shell: subprocess.Popen[bytes] | None) -> str | None:
         while shell is None or shell.poll() is None:
@@ -172,6 +192,15 @@ class Supervisor:
             for group in self.groups:
                 with suppress(OSError):
                     os.killpg(group, number)
+
+
+def _in_memory(options: list[str]) -> int:
+    """A descriptor from which bubblewrap reads its options, each ended by a null byte."""
+    if any("\0" in option for option in options):
+        raise ValueError("A null byte in a variable would begin an option of the job's own choosing.")
+    descriptor = os.memfd_create("options")
+    os.pwrite(descriptor, b"".join(os.fsencode(option) + b"\0" for option in options), 0)
+    return descriptor
 
 
 def _is_running(process: psutil.Process) -> bool:

@@ -8,6 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
+
+from gpuplatform.runtime import sandbox
 from jobs.backends.local.supervisor import OUTPUT, WORKDIR
 
 # The server's keys and database address are not among these.
@@ -39,6 +42,17 @@ def prepare(folder: Path, task: Mapping[str, Any]) -> dict[str, str]:
         **task.get("envs", {}),
         **task.get("secrets", {}),
     }
+
+
+def sandbox_options(folder: Path) -> list[str]:
+    """Of the platform's home, a job sees its own files and the shared caches, but not its status."""
+    home = Path(settings.GPUPLATFORM_HOME)
+    own = [(folder / WORKDIR).parent, folder / "root", home / "caches"]
+    for directory in own:
+        directory.mkdir(exist_ok=True)
+    hidden = [home / "stores", home / "local", home]  # Each may be a link to another disk.
+    scripts = [folder / f"{step}.sh" for step in ("setup", "run")]
+    return sandbox.options(hidden, writable=[*own, *scripts])
 
 
 def _mount(folder: Path, path: str, mount: str | Mapping[str, Any]) -> str | None:

@@ -1,9 +1,11 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from django.conf import settings
 from django.utils import timezone
 from django.utils.timesince import timesince
 
+from gpuplatform.accounts.access import is_admin
 from gpuplatform.core.money import dollars
 from jobs.backends import local_runner_allowed
 from jobs.catalog.offers import by_price, find_offers
@@ -19,6 +21,10 @@ NO_PROVIDER = (
     "open to the network. An admin must name clouds or clusters under `providers`, in the organisation file "
     "or on the Providers page."
 )
+NO_SANDBOX = (
+    "Only admins may use the local runner here, as this machine cannot sandbox its jobs. An admin can "
+    "connect SkyPilot, or see what is missing with `gpuplatform doctor skypilot`."
+)
 
 
 class OffersPolicy(Policy):
@@ -28,7 +34,12 @@ class OffersPolicy(Policy):
 
     def apply(self, plan: Plan, submission: Submission) -> Outcome:
         has_local = local_runner_allowed() and not submission.from_sky
+        # Outside a sandbox, a job could read the platform's keys.
+        lacks_sandbox = has_local and not settings.BUBBLEWRAP and not is_admin(submission.user)
+        has_local = has_local and not lacks_sandbox
         sites = load_sites([name for name in provider_names() if has_local or name != LOCAL])
+        if not sites and lacks_sandbox:
+            return refused(NO_SANDBOX, "cloud", "no_sandbox")
         if not sites:
             return refused(NO_PROVIDER, "cloud", "no_provider")
         spec, among = plan.spec, list(sites.values())

@@ -1,4 +1,4 @@
-import os
+import json
 import re
 import subprocess
 from datetime import timedelta
@@ -35,17 +35,20 @@ def finish(job):
     return job
 
 
-def pids_printed(job, count):
-    def printed():
-        work(job)
-        pids = [int(pid) for pid in re.findall(r"pid (\d+)", log_of(job))]
+def sleepers_of(job, count):
+    """The pids of the job's `sleep 3000`s, as they are outside its sandbox."""
+
+    def found():
+        processes = psutil.process_iter(["cmdline", "environ"])
+        sleepers = [each for each in processes if each.info["cmdline"] == ["sleep", "3000"]]
+        pids = [
+            each.pid for each in sleepers if job.remote_name in (each.info["environ"] or {}).get("HOME", "")
+        ]
         return pids if len(pids) == count else None
 
-    get_backend("local").log_interval = timedelta(0)
-    try:
-        return wait_until(printed, "the pids")
-    finally:
-        del get_backend("local").log_interval
+    pids = wait_until(found, "the job's processes")
+    work(job)
+    return pids
 
 
 def is_gone(pid):
@@ -70,6 +73,11 @@ def test_a_failing_setup_skips_the_run(org):
     assert (job.state, job.exit_code) == (State.FAILED, 7)
     assert describe(job) == "Its setup failed with exit code 7."
     assert log_of(job) == ""
+
+
+def test_a_failing_run_is_told_from_a_failing_setup(org):
+    job = finish(launched(org.engineer, run="cat; exit 3", more="setup: cat\n"))
+    assert describe(job) == "Its run command failed with exit code 3."
 
 
 def test_a_job_inherits_none_of_the_servers_settings(org, monkeypatch):
@@ -107,12 +115,8 @@ def test_a_flood_of_output_takes_bounded_room_and_keeps_both_ends(org, source):
 
 
 def test_stop_ends_detached_children_and_those_that_ignore_the_signal(org):
-    run = (
-        "(setsid bash -c 'echo pid $$; exec sleep 3000' &)\n"
-        "bash -c 'trap \"\" TERM; echo pid $$; while :; do sleep 1; done'"
-    )
-    job = launched(org.engineer, run=run)
-    pids = pids_printed(job, 2)
+    job = launched(org.engineer, run="(setsid sleep 3000 &)\ntrap '' TERM; sleep 3000")
+    pids = sleepers_of(job, 2)
     lifecycle.request_stop(job, StopReason.USER, by=org.lead)
     assert finish(job).state == State.CANCELLED
     assert all(map(is_gone, pids))
@@ -120,10 +124,10 @@ def test_stop_ends_detached_children_and_those_that_ignore_the_signal(org):
 
 
 def test_a_killed_supervisor_fails_the_job_with_an_estimated_end(org):
-    run = "echo pid $PPID; echo pid $$; (setsid bash -c 'echo pid $$; exec sleep 3000' &); sleep 3000"
-    job = launched(org.engineer, run=run)
-    supervisor_pid, *orphans = pids_printed(job, 3)
-    os.kill(supervisor_pid, 9)
+    job = launched(org.engineer, run="(setsid sleep 3000 &); sleep 3000")
+    orphans = sleepers_of(job, 2)
+    shell = json.loads((folder_of(job) / "status.json").read_text())["pid"]
+    psutil.Process(shell).parent().kill()
     assert finish(job).state == State.FAILED
     assert job.attempts.get().estimated
     wait_until(lambda: all(map(is_gone, orphans)), "the orphans' end")
