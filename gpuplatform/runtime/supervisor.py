@@ -28,6 +28,7 @@ class Supervisor:
         self.groups: list[list[Service]] = []
         self.pauses: dict[str, float] = {}
         self.restart_at: dict[str, float] = {}
+        self.has_unsaved_pids = False
 
     def __enter__(self) -> Self:
         _end_leftovers(self.home)
@@ -73,11 +74,18 @@ class Supervisor:
 
     def watch(self) -> NoReturn:
         while True:
-            for service in self.services:
-                service.trim_log()
-                if not service.is_running:
-                    self._restart_after_pause(service)
+            self.look_after_services()
             time.sleep(0.5)
+
+    def look_after_services(self) -> None:
+        for service in self.services:
+            service.trim_log()
+            if not service.is_running:
+                self._restart_after_pause(service)
+        if self.has_unsaved_pids:
+            with suppress(OSError):  # On a full disk, the next round tries again.
+                self._save_pids()
+                self.has_unsaved_pids = False
 
     def _restart_after_pause(self, service: Service) -> None:
         now = time.monotonic()
@@ -93,7 +101,7 @@ class Supervisor:
             try:
                 service.start()
                 del self.restart_at[service.name]
-                self._save_pids()
+                self.has_unsaved_pids = True
             except (OSError, CannotStart) as error:
                 self.restart_at[service.name] = now + LONGEST_PAUSE_SECONDS
                 say(f"Restarting the {service.name} process: {error}")

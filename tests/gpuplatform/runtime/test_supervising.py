@@ -5,10 +5,11 @@ import sys
 import pytest
 
 from gpuplatform.runtime import service as service_module
-from gpuplatform.runtime.home import Home, write_private_json
+from gpuplatform.runtime.home import Home, read_json, write_private_json
 from gpuplatform.runtime.service import Service
 from gpuplatform.runtime.supervisor import Supervisor
 from gpuplatform.runtime.terminal import CannotStart
+from tests.support.stack import wait_until
 
 
 @pytest.fixture
@@ -39,6 +40,20 @@ def test_a_process_that_will_not_stop_is_killed(home):
         supervisor.start(service)
         supervisor.wait_until_ready(service, lambda: "deaf" in service.log.read_text())
     assert service.process.returncode == -signal.SIGKILL
+
+
+def test_a_process_that_is_restarted_on_a_full_disk_is_still_recorded_and_stopped(home):
+    service = script(home, "import signal; signal.pause()")
+    draft = home.processes_file.with_suffix(".new")
+    with Supervisor(home) as supervisor:
+        supervisor.start(service)
+        draft.symlink_to("/dev/full")
+        service.kill()
+        wait_until(lambda: supervisor.look_after_services() or service.is_running, "its restart")
+        draft.unlink()
+        supervisor.look_after_services()
+        assert read_json(home.processes_file)["script"]["pid"] == service.process.pid
+    assert not service.is_running
 
 
 def test_a_stranger_with_a_recorded_number_is_left_alone(home):
