@@ -2,6 +2,8 @@ from gpuplatform.accounts.access import is_admin
 from gpuplatform.core.hooks import Banner, Hooks, NavigationItem, Startup
 from jobs import doctor, metrics
 from jobs.backends import local_runner_banner
+from jobs.lifecycle import future_times
+from jobs.logs import copying
 from jobs.workers import discover
 
 
@@ -22,4 +24,5 @@ hooks = Hooks(
     banners=[Banner(local_runner_banner)],
     checks={"skypilot": doctor.skypilot, "providers": doctor.providers},
     metrics=[metrics.jobs],
+    pull_back_times=[future_times.pull_back, copying.pull_back_times],
 )

@@ -1,6 +1,7 @@
 from celery import shared_task
 from django.utils import timezone
 
+from gpuplatform.core import clock
 from gpuplatform.core.locks import session_lock
 from gpuplatform.core.loops import loop
 from gpuplatform.core.models import Heartbeat
@@ -25,8 +26,8 @@ def sweep() -> None:
     for name in reconcile.stops_due().values_list("backend", flat=True).distinct():
         enqueue_on_commit("jobs.tasks.send_stops", name)
     for name in reconcile.at_backends().values_list("backend", flat=True).distinct():
-        fresh_after = timezone.now() - get_backend(name).poll_interval
-        if not Heartbeat.objects.filter(loop=f"poll {name}", beat_at__gt=fresh_after).exists():
+        polled_at = Heartbeat.objects.filter(loop=f"poll {name}").values_list("beat_at", flat=True).first()
+        if not clock.is_fresh(polled_at, get_backend(name).poll_interval):
             enqueue_on_commit("jobs.tasks.poll_backend", name)
     for job_id in copying.due():
         enqueue_on_commit("jobs.tasks.copy_log", job_id)

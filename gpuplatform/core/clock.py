@@ -1,15 +1,18 @@
-"""Comparing stored times with a clock that may have been set back.
+"""Stored times and a clock that may have been set back.
 
-A time that was stored while the clock ran ahead lies in the future. It is never fresh and holds no lease.
-Otherwise all work would wait until the clock had caught up with it.
+A time that was stored while the clock ran ahead lies in the future. It is never fresh, and is soon pulled
+back. Otherwise all work would wait until the clock had caught up with it.
 """
 
 from datetime import datetime, timedelta
+from typing import Any
 
-from django.db.models import Q
+from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 SKEW = timedelta(seconds=10)  # The clocks of two machines may differ by this much.
+NO_TIME = timedelta(0)
 
 
 def is_future(moment: datetime) -> bool:
@@ -20,16 +23,14 @@ def is_fresh(moment: datetime | None, max_age: timedelta) -> bool:
     return moment is not None and moment > timezone.now() - max_age and not is_future(moment)
 
 
-def fresh(field: str, max_age: timedelta) -> Q:
-    """`is_fresh` as a filter. Its negation also matches the rows in which the field is null."""
-    return _between(field, -max_age, SKEW)
+def future(field: str, by: timedelta = NO_TIME) -> Q:
+    """The rows in which the field lies further ahead than `by`."""
+    return Q(**{f"{field}__gt": timezone.now() + by + SKEW})
 
 
-def leased(field: str, longest: timedelta) -> Q:
-    """The rows whose lease still holds. One that ends later than `longest` from now cannot be real."""
-    return _between(field, timedelta(0), longest + SKEW)
-
-
-def _between(field: str, after: timedelta, until: timedelta) -> Q:
-    now = timezone.now()
-    return Q(**{f"{field}__gt": now + after, f"{field}__lte": now + until})
+@transaction.atomic
+def pull_back(rows: QuerySet[Any], field: str, longest: timedelta = NO_TIME, to: timedelta = NO_TIME) -> None:
+    """Where the field lies further ahead than it ever should, set it to now, plus `to`."""
+    # A row that someone holds is left for the next round: waiting for many rows invites a deadlock.
+    ahead = rows.filter(future(field, longest)).select_for_update(skip_locked=True, no_key=True, of=["self"])
+    rows.filter(pk__in=ahead.values("pk")).update(**{field: timezone.now() + to})

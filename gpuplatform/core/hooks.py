@@ -71,6 +71,8 @@ class Hooks:
     file_sections: Sequence[type[Any]] = ()
     # These run in one transaction. One that raises a Refusal stops the start.
     on_startup: Sequence[Callable[[Startup], None]] = ()
+    # These run every few seconds, and undo the waits that a clock which was set back has left: see clock.py.
+    pull_back_times: Sequence[Callable[[], None]] = ()
     # Prices are not synced on a schedule while one of these returns True.
     pause_price_sync: Sequence[Callable[[], bool]] = ()
     # Each names clusters whose queues and GPU readings the app writes itself. Nobody contacts those.

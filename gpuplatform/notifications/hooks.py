@@ -1,6 +1,7 @@
 from gpuplatform.core.hooks import Hooks, NavigationItem
 from gpuplatform.notifications import doctor, metrics, orgfile
 from gpuplatform.notifications.channels import manages_any
+from gpuplatform.notifications.delivery import deliveries
 from gpuplatform.notifications.views.inbox import unread_count
 
 hooks = Hooks(
@@ -10,5 +11,6 @@ hooks = Hooks(
     ],
     checks={"email": doctor.email, "webhooks": doctor.webhooks},
     metrics=[metrics.deliveries],
+    pull_back_times=[deliveries.pull_back_times],
     file_sections=[orgfile.WebhooksSection, orgfile.SlackSection],
 )

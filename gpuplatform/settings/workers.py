@@ -18,6 +18,7 @@ LOOPS: dict[str, float] = {
     "costs.budgets.tasks.check_budgets": 10,
     "gpuplatform.notifications.tasks.send_due": 2,
     "gpuplatform.notifications.tasks.forget_old": 3600,
+    "gpuplatform.operations.tasks.pull_back_times": 5,
     "reaper.tasks.sweep": 60,
     "reaper.tasks.tally_waste": 300,
     "gpuplatform.demo.tasks.generate_readings": 30,

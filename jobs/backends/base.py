@@ -104,6 +104,11 @@ class Backend(ABC):
     poll_interval: ClassVar[timedelta]  # between observations
     log_interval: ClassVar[timedelta]  # between reads of a log that nobody watches
 
+    @property
+    def launch_lease(self) -> timedelta:
+        """It outlasts `send_by`, so that a launch sent at the last moment has arrived by its end."""
+        return self.launch_timeout * 1.5
+
     @abstractmethod
     def launch(self, launch: Launch) -> str:
         """Send the job exactly once, with no retry, and return the request's id."""

@@ -9,13 +9,14 @@ from jobs.models import Job
 from jobs.states import State
 
 RECHECK_AFTER = timedelta(minutes=15)
+RECHECK_ERROR_AFTER = timedelta(seconds=30)  # A policy may raise only because its own source is briefly away.
 
 
-def hold(job: Job, policy: str, reason: str) -> None:
+def hold(job: Job, policy: str, reason: str, is_error: bool = False) -> None:
     Job.objects.filter(pk=job.pk, state=State.QUEUED).update(
         held_by=policy,
         detail=f"Held by the {policy} policy. {reason}",
-        leased_until=timezone.now() + RECHECK_AFTER,
+        leased_until=timezone.now() + (RECHECK_ERROR_AFTER if is_error else RECHECK_AFTER),
     )
 
 

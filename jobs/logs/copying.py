@@ -12,6 +12,7 @@ from django.db.models import Case, F, Q, QuerySet, When
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from gpuplatform.core import clock
 from jobs.backends import get_backend
 from jobs.backends.base import BackendError, LogBatch
 from jobs.logs import store
@@ -27,6 +28,12 @@ GIVE_UP_AFTER = timedelta(days=7)  # SkyPilot keeps a log no longer
 SAVE_EVERY_SECONDS = 0.3
 CHECK_EVERY_SECONDS = 3
 TURN_SECONDS = 30  # after which a follower makes way, if logs are waiting for a reader
+
+
+def pull_back_times() -> None:
+    unfinished = Log.objects.filter(complete=False)
+    clock.pull_back(unfinished, "leased_until", longest=LEASE)
+    clock.pull_back(unfinished, "read_at")
 
 
 def _unleased(now: datetime) -> QuerySet[Log]:

@@ -14,6 +14,7 @@ from django.utils import timezone
 from gpuplatform.accounts.access import is_member
 from gpuplatform.accounts.changes.tier import retention_days
 from gpuplatform.accounts.models import CostOwner
+from gpuplatform.core import clock
 from jobs import lifecycle
 from jobs.backends import SKYPILOT, get_backend
 from jobs.backends.base import BackendError, Description, Observation, Ref
@@ -48,7 +49,9 @@ def discover() -> None:
         return
     now = timezone.now()
     cutoff = duplicates.earliest_discoverable(now - timedelta(days=retention_days(now)))
-    since = max(cutoff, cursor.caught_up_at - OVERLAP) if cursor.caught_up_at else cutoff
+    since = cutoff
+    if cursor.caught_up_at and not clock.is_future(cursor.caught_up_at):
+        since = max(cutoff, cursor.caught_up_at - OVERLAP)
     try:
         if _record_all(get_backend(SKYPILOT).list_since(since), cutoff, cursor.connected_at):
             cursor.caught_up_at = now

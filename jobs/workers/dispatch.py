@@ -18,7 +18,7 @@ from jobs.lifecycle import backlog
 from jobs.lifecycle.launching import ALREADY_THERE
 from jobs.models import Job
 from jobs.policy.base import Plan, Stage, Submission
-from jobs.policy.pipeline import PipelineRun
+from jobs.policy.pipeline import POLICY_ERROR, PipelineRun
 from jobs.policy.task import build_task
 from jobs.sky_launch.seal import sealed
 from jobs.spec.secrets import mask, secret_values
@@ -51,12 +51,10 @@ def _launch(job_id: int) -> None:
     if name == SKYPILOT and not settings.SKYPILOT_API_SERVER_ENDPOINT:
         lifecycle.postpone(job_id, "Waiting for an admin to connect a SkyPilot server.")
         return
-    timeout = get_backend(name).launch_timeout
-    send_by = timezone.now() + timeout
-    # The lease outlasts `send_by`, so that a launch sent at the last moment has arrived by its end.
-    claimed = _claim(job_id, result, lease=send_by + timeout / 2)
+    backend, now = get_backend(name), timezone.now()
+    claimed = _claim(job_id, result, lease=now + backend.launch_lease)
     if claimed and _is_absent(claimed):
-        _send(claimed, result.plan, send_by)
+        _send(claimed, result.plan, send_by=now + backend.launch_timeout)
 
 
 def _rerun_policies(job: Job) -> PipelineRun | None:
@@ -67,7 +65,8 @@ def _rerun_policies(job: Job) -> PipelineRun | None:
     paths = list(job.uploads.values_list("path", flat=True))
     reviewed = review(job.spec_text, paths, Submission(job.user, Stage.DISPATCH, remote_name=job.remote_name))
     if reviewed.result and reviewed.result.held_by:
-        lifecycle.hold(job, reviewed.result.held_by, reviewed.problems[0].message)
+        problem = reviewed.problems[0]
+        lifecycle.hold(job, reviewed.result.held_by, problem.message, is_error=problem.code == POLICY_ERROR)
         return None
     if reviewed.problems:
         lifecycle.refuse_launch(job, f"Refused when its turn came: {reviewed.problems[0].message}")

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from django.db import transaction
 
+from gpuplatform.core import clock
 from reaper.models import PrometheusServer, Watch
 from reaper.prometheus.address import Endpoint
 from reaper.readings import dcgm, prometheus, store
@@ -80,8 +81,9 @@ def _copy(address: Endpoint, running_jobs: Sequence[RunningJob], until: int) -> 
 
 
 def _unread_since(running: RunningJob, until: int) -> float:
+    read_until = running.watch.read_until
     return max(
         running.attempt.started_at.timestamp(),
-        running.watch.read_until.timestamp() if running.watch.read_until else 0,
+        read_until.timestamp() if read_until and not clock.is_future(read_until) else 0,
         until - running.rule.window - CATCH_UP_SECONDS,
     )

@@ -10,6 +10,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from gpuplatform.core import clock
 from gpuplatform.core.locks import lock_for_transaction
 from gpuplatform.notifications.delivery.retries import next_try
 from gpuplatform.notifications.delivery.senders import mail, slack, webhook
@@ -37,6 +38,17 @@ def claim(among: Q | None = None) -> list[Delivery]:
     # A sender whose lease ran out may finish just now: then its row is no longer pending.
     pending.filter(pk__in=free).update(leased_until=now + LEASE)
     return list(pending.filter(pk__in=free).select_related("notification", "channel", "user"))
+
+
+@transaction.atomic
+def pull_back_times() -> None:
+    """What was queued or tried in the future is due now. Any other long wait may be a receiver's wish."""
+    pending = Delivery.objects.filter(state=DeliveryState.PENDING)
+    tries = Try.objects.filter(clock.future("at"), delivery__in=pending)
+    clock.pull_back(pending.filter(clock.future("queued_at") | Q(pk__in=tries.values("delivery"))), "due_at")
+    clock.pull_back(pending, "leased_until", longest=LEASE)
+    clock.pull_back(pending, "queued_at")
+    clock.pull_back(tries, "at")
 
 
 def _cancel_unwanted() -> None:

@@ -9,13 +9,18 @@ from gpuplatform.core.models import Heartbeat
 MINUTE = timedelta(minutes=1)
 
 
-@pytest.mark.parametrize(
-    ("seconds_ahead", "is_fresh", "is_leased"),
-    [(-90, False, False), (-30, True, False), (8, True, True), (55, False, True), (3600, False, False)],
-)
-def test_a_time_in_the_future_is_not_fresh_and_holds_no_lease(db, seconds_ahead, is_fresh, is_leased):
-    moment = timezone.now() + timedelta(seconds=seconds_ahead)
-    Heartbeat.objects.create(loop="a", beat_at=moment)
-    assert clock.is_fresh(moment, MINUTE) is is_fresh
-    assert Heartbeat.objects.filter(clock.fresh("beat_at", MINUTE)).exists() is is_fresh
-    assert Heartbeat.objects.filter(clock.leased("beat_at", MINUTE)).exists() is is_leased
+def beat(seconds_ahead):
+    return Heartbeat.objects.create(loop="a", beat_at=timezone.now() + timedelta(seconds=seconds_ahead))
+
+
+@pytest.mark.parametrize(("seconds_ahead", "is_fresh"), [(-90, False), (-30, True), (8, True), (3600, False)])
+def test_a_time_in_the_future_is_not_fresh(seconds_ahead, is_fresh):
+    assert clock.is_fresh(timezone.now() + timedelta(seconds=seconds_ahead), MINUTE) is is_fresh
+
+
+@pytest.mark.parametrize(("seconds_ahead", "is_kept"), [(-90, True), (65, True), (3600, False)])
+def test_only_a_time_that_cannot_be_right_is_pulled_back(db, seconds_ahead, is_kept):
+    stored = beat(seconds_ahead).beat_at
+    clock.pull_back(Heartbeat.objects.all(), "beat_at", longest=MINUTE)
+    after = Heartbeat.objects.get().beat_at
+    assert after == stored if is_kept else after <= timezone.now()

@@ -121,6 +121,14 @@ def test_nothing_past_retention_comes_back_even_when_retention_grows(scripted):
     assert sorted((job.name, hours(job)) for job in Job.objects.all()) == [("box", [24]), ("long", [72])]
 
 
+def test_a_round_under_a_clock_that_ran_ahead_skips_nothing(scripted):
+    with time_machine.travel(NOW + 5 * DAY):
+        rounds()
+    scripted.add_cluster("box", (NOW - 2 * DAY, NOW - DAY))
+    rounds()
+    assert Job.objects.count() == 1
+
+
 def test_a_round_that_fails_skips_nothing(scripted):
     scripted.add_cluster("box", (NOW - 9 * DAY, NOW - 8 * DAY))
     scripted.instead["/cluster_events"] = lambda handler: handler.reply(503, {})

@@ -48,7 +48,7 @@ def test_a_policy_that_raises_holds_only_its_jobs_until_it_is_mended(
     assert SECRET not in caplog.text + describe(bad[0])
 
     monkeypatch.undo()
-    with time_machine.travel(timezone.now() + timedelta(minutes=16)):
+    with time_machine.travel(timezone.now() + timedelta(seconds=31)):
         work(bad[0])
     assert bad[0].state == State.PROVISIONING
 

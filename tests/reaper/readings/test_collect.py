@@ -103,6 +103,12 @@ def test_the_series_lead_to_the_same_verdicts_and_stops(pod_job):
     assert "no recent series" in watch_of(jobs["no-such-pod"]).reason
 
 
+def test_readings_go_on_after_the_clock_was_set_back(pod_job):
+    job = pod_job("busy")
+    sweep_at(600, 90)
+    assert watch_of(job).condition == "busy"
+
+
 def test_a_recovery_that_reuses_the_pods_name_starts_the_clock_again(pod_job):
     job = pod_job("moved")
     job.attempts.update(started_at=at(61))
