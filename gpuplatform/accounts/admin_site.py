@@ -11,8 +11,25 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
+from gpuplatform.web.forms import OptimisticLockMixin, editing
+
 # Libraries register pages that would hand out others' tokens and sign-ins.
 HIDDEN_APPS = {"account", "auth", "knox", "socialaccount"}
+
+
+class OptimisticLockAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    """Mixed into every page. templates/admin/change_form.html renders the hidden field."""
+
+    def get_form(self, *args: Any, **kwargs: Any) -> Any:
+        form = super().get_form(*args, **kwargs)
+        return type(form.__name__, (OptimisticLockMixin, form), {})
+
+    def get_object(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        row = super().get_object(request, *args, **kwargs)
+        if row is None:
+            return None
+        with editing(request, row):  # The lock lasts as long as the view's own transaction.
+            return row
 
 
 class Audited(admin.ModelAdmin):  # type: ignore[type-arg]
@@ -71,5 +88,5 @@ class AdminSite(admin.AdminSite):
         )
         shown = [model for model in models if model._meta.app_label not in HIDDEN_APPS]
         base = admin_class or admin.ModelAdmin
-        audited = type(base.__name__, (Audited, base), {"__module__": base.__module__})
+        audited = type(base.__name__, (Audited, OptimisticLockAdmin, base), {"__module__": base.__module__})
         super().register(shown, audited, **options)

@@ -30,9 +30,9 @@ def wanting_email(users: Collection[User], kind: str) -> list[User]:
     return [user for user in users if user.email and chosen.get(user.pk, topic.by_default)]
 
 
-def choices_of(user: User) -> dict[str, bool]:
+def topics_emailed_to(user: User) -> list[str]:
     chosen = dict(user.email_choices.values_list("topic", "wanted"))
-    return {topic.name: chosen.get(topic.name, topic.by_default) for topic in TOPICS}
+    return [topic.name for topic in TOPICS if chosen.get(topic.name, topic.by_default)]
 
 
 def choose(user: User, wanted: Collection[str]) -> None:

@@ -13,9 +13,10 @@ from costs.budgets.models import Action, Budget, Period
 from costs.budgets.rules import BudgetStatus
 from gpuplatform.accounts.models import Team, User
 from gpuplatform.core.money import plain
+from gpuplatform.web.forms import OptimisticLockMixin
 
 
-class BudgetForm(forms.Form):
+class BudgetForm(OptimisticLockMixin, forms.Form):
     owner = forms.ChoiceField(label="For", help_text="A user's budget counts their jobs in every team.")
     usd = forms.CharField(label="Amount in dollars", widget=forms.TextInput({"inputmode": "decimal"}))
     period = forms.ChoiceField(choices=Period.choices, help_text="Calendar periods. A week begins on Monday.")

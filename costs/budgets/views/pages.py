@@ -18,6 +18,7 @@ from costs.reports.selection import Selection
 from gpuplatform.accounts.access import require
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.core.problems import Refusal
+from gpuplatform.web.forms import editing
 from jobs.models import Job
 
 ALERTS_SHOWN = 20
@@ -61,9 +62,10 @@ def detail(request: PageRequest, budget_id: int) -> HttpResponse:
     budget = _visible_budget(request, budget_id)
     may_change = may_set(request.user, budget.team_id, budget.user_id)
     require(may_change or request.method != "POST", WHO_MAY)
-    form = BudgetForm(request.user, budget, request.POST or None)
-    if _saved(request, form, lambda: changes.change(budget, request.user, **form.values())):
-        return redirect(budget)
+    with editing(request, budget):
+        form = BudgetForm(request.user, budget, request.POST or None)
+        if _saved(request, form, lambda: changes.change(budget, request.user, **form.values())):
+            return redirect(budget)
 
     with totals.one_snapshot():
         [status] = usage.statuses([budget])

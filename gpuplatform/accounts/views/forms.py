@@ -10,6 +10,7 @@ from gpuplatform.accounts.names import time_zone_named, validate_cost_owner_name
 from gpuplatform.accounts.orgfile.apply import read_file
 from gpuplatform.accounts.tokens import DEFAULT_DAYS, MAX_DAYS, live_tokens
 from gpuplatform.core.problems import Refusal
+from gpuplatform.web.forms import OptimisticLockMixin
 
 PLACES = [("member", "Member"), ("lead", "Lead")]
 
@@ -78,7 +79,7 @@ class CostOwnerForm(forms.Form):
         return name
 
 
-class RenameForm(forms.Form):
+class RenameForm(OptimisticLockMixin, forms.Form):
     name = forms.CharField(label="New name")
 
     def __init__(self, row: Renameable, data: Any) -> None:
@@ -96,7 +97,7 @@ class RenameForm(forms.Form):
         return name
 
 
-class UserForm(forms.ModelForm):  # type: ignore[type-arg]
+class UserForm(OptimisticLockMixin, forms.ModelForm):  # type: ignore[type-arg]
     class Meta:
         model = User
         fields = ["username", "email", "role"]
@@ -150,7 +151,7 @@ class AuditFilter(forms.Form):
     until = forms.DateField(label="To", required=False, widget=forms.DateInput({"type": "date"}))
 
 
-class OrganisationForm(forms.Form):
+class OrganisationForm(OptimisticLockMixin, forms.Form):
     tier = forms.ChoiceField(
         choices=[
             (tier, f"{label}: keeps records {RETENTION_DAYS[tier]} days") for tier, label in Tier.choices

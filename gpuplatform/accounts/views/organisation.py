@@ -1,7 +1,6 @@
 from typing import Any
 
 from django.contrib import messages
-from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -17,6 +16,7 @@ from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.accounts.views.forms import FileForm, OrganisationForm
 from gpuplatform.core.problems import Refusal
 from gpuplatform.formats import textfiles
+from gpuplatform.web.forms import editing
 
 ADMINS_ONLY = "Only admins change the organisation."
 
@@ -24,16 +24,16 @@ ADMINS_ONLY = "Only admins change the organisation."
 def settings_page(request: PageRequest) -> HttpResponse:
     require(is_admin(request.user), ADMINS_ONLY)
     was = Organisation.current()
-    form = OrganisationForm(request.POST or None, initial={"tier": was.tier, "timezone": was.timezone})
-    if form.is_valid():
-        tier, zone = form.cleaned_data["tier"], form.cleaned_data["timezone"]
-        with transaction.atomic():
+    with editing(request, was):
+        form = OrganisationForm(request.POST or None, initial={"tier": was.tier, "timezone": was.timezone})
+        if form.is_valid():
+            tier, zone = form.cleaned_data["tier"], form.cleaned_data["timezone"]
             if zone != was.timezone:
                 Organisation.objects.update(timezone=zone)
                 audit(request.user, "timezone.change", zone, was=was.timezone)
-            organisation = change_tier(tier, request.user)
-        messages.success(request, "Saved." if tier == was.tier else describe_change(was.tier, organisation))
-        return redirect("accounts:organisation")
+            saved = change_tier(tier, request.user)
+            messages.success(request, "Saved." if tier == was.tier else describe_change(was.tier, saved))
+            return redirect("accounts:organisation")
     lowers_at = was.retention_lowers_at
     context = {
         "form": form,

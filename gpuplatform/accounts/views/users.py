@@ -20,6 +20,7 @@ from gpuplatform.accounts.models import User
 from gpuplatform.accounts.tokens import live_tokens
 from gpuplatform.accounts.views.forms import JoinForm, NewUserForm, UserFilter, UserForm
 from gpuplatform.accounts.views.renaming import rename_page
+from gpuplatform.web.forms import editing
 
 ADMINS_ONLY = "Only admins manage users."
 
@@ -55,15 +56,16 @@ def new_user(request: PageRequest) -> HttpResponse:
 
 
 def user_page(request: PageRequest, user_id: int) -> HttpResponse:
-    form = UserForm(request.POST or None, instance=_person(request, user_id), editor=request.user)
-    if not form.is_valid():
-        return _render_user(request, user_id, form=form)
-    changed = {name: form.cleaned_data[name] for name in form.changed_data}
-    if changed:
-        with transaction.atomic():
+    person = _person(request, user_id)
+    with editing(request, person):
+        form = UserForm(request.POST or None, instance=person, editor=request.user)
+        if not form.is_valid():
+            return _render_user(request, user_id, form=form)
+        changed = {name: form.cleaned_data[name] for name in form.changed_data}
+        if changed:
             by_admin = {"role_before_group": ""} if "role" in changed else {}
             User.objects.filter(pk=user_id).update(**changed, **by_admin)
-            audit(request.user, "user.change", form.instance.username, **changed)
+            audit(request.user, "user.change", person.username, **changed)
     messages.success(request, "Saved.")
     return redirect("accounts:user", user_id)
 

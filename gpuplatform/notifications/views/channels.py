@@ -17,6 +17,7 @@ from gpuplatform.notifications.addresses import new_secret
 from gpuplatform.notifications.models import Channel, Delivery, DeliveryState
 from gpuplatform.notifications.outbox import WEBHOOK_TIERS, tier_has_webhooks
 from gpuplatform.notifications.views.forms import ChannelForm
+from gpuplatform.web.forms import editing
 
 PAGE_SIZE = 25
 
@@ -80,10 +81,11 @@ def new(request: PageRequest, kind: str) -> HttpResponse:
 
 def detail(request: PageRequest, channel_id: int) -> HttpResponse:
     channel = get_object_or_404(_visible(request), pk=channel_id)
-    form = ChannelForm(request.user, channel, request.POST or None)
-    if _saved(request, form):
-        messages.success(request, f"Saved the {channel}.")
-        return redirect(channel)
+    with editing(request, channel):
+        form = ChannelForm(request.user, channel, request.POST or None)
+        if _saved(request, form):
+            messages.success(request, f"Saved the {channel}.")
+            return redirect(channel)
     context = {"channel": channel, "form": form, "tier_notice": channel.is_webhook and _tier_notice()}
     return render(request, "notifications/channel.html", context | _log(request, channel.deliveries.all()))
 

@@ -6,9 +6,11 @@ from gpuplatform.accounts.access import is_admin
 from gpuplatform.accounts.models import Team, User
 from gpuplatform.notifications.addresses import MAX_URL_LENGTH, validate_url
 from gpuplatform.notifications.models import Channel, Event
+from gpuplatform.notifications.topics import TOPICS, topics_emailed_to
+from gpuplatform.web.forms import OptimisticLockMixin
 
 
-class ChannelForm(forms.Form):
+class ChannelForm(OptimisticLockMixin, forms.Form):
     url = forms.CharField(label="Address", max_length=MAX_URL_LENGTH, validators=[validate_url])
     team = forms.ModelChoiceField(Team.objects.all(), label="Alerts of", to_field_name="name")
     events = forms.MultipleChoiceField(
@@ -41,5 +43,21 @@ class ChannelForm(forms.Form):
         if channel.pk is None:
             del self.fields["active"]
 
+    def stored_values(self) -> dict[str, Any]:
+        return super().stored_values() | {"hidden_url": self.channel.url}
+
     def clean_url(self) -> str:
         return str(self.cleaned_data["url"] or self.channel.url)
+
+
+class EmailForm(OptimisticLockMixin, forms.Form):
+    topics = forms.MultipleChoiceField(
+        choices=[(topic.name, topic.label) for topic in TOPICS],
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+        help_text="The inbox always gets all of these.",
+    )
+
+    def __init__(self, user: User, data: Any) -> None:
+        super().__init__(data, initial={"topics": topics_emailed_to(user)})
+        self.fields["topics"].label = f"Email me at {user.email} when" if user.email else "Email me when"

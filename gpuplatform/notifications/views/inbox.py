@@ -9,6 +9,8 @@ from django.views.decorators.http import require_POST, require_safe
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import User
 from gpuplatform.notifications import topics
+from gpuplatform.notifications.views.forms import EmailForm
+from gpuplatform.web.forms import editing
 
 PAGE_SIZE = 30
 
@@ -45,14 +47,11 @@ def read_up_to(request: PageRequest, item_id: int) -> HttpResponse:
 
 
 def email(request: PageRequest) -> HttpResponse:
-    if request.method == "POST":
-        topics.choose(request.user, request.POST.getlist("topics"))
-        messages.success(request, "Saved what reaches your email.")
-        return redirect("notifications:email")
-    chosen = topics.choices_of(request.user)
-    context = {
-        "tab": "email",
-        "topics": [(topic, chosen[topic.name]) for topic in topics.TOPICS],
-        "has_mail_server": bool(settings.EMAIL_HOST),
-    }
+    with editing(request, request.user):
+        form = EmailForm(request.user, request.POST if request.method == "POST" else None)
+        if form.is_valid():
+            topics.choose(request.user, form.cleaned_data["topics"])
+            messages.success(request, "Saved what reaches your email.")
+            return redirect("notifications:email")
+    context = {"tab": "email", "form": form, "has_mail_server": bool(settings.EMAIL_HOST)}
     return render(request, "notifications/email.html", context)
