@@ -54,6 +54,8 @@ class User(AbstractUser):
     role = models.CharField(max_length=20, choices=Role, default=Role.ENGINEER)
     # Set while a sign-on group raises the role: the one to go back to on leaving that group.
     role_before_group = models.CharField(max_length=20, choices=Role, blank=True)
+    # When the newest one-time password link was made. No other link works, and with None no link does.
+    password_link_at = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         constraints = [

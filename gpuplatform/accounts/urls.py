@@ -26,6 +26,7 @@ urlpatterns = [
     path("users/<int:user_id>/teams/", users.join_team, name="join_team"),
     path("users/<int:user_id>/active/", users.change_active, name="change_active"),
     path("users/<int:user_id>/password-link/", users.make_password_link, name="password_link"),
+    path("users/<int:user_id>/password-link/revoke/", users.revoke_link, name="revoke_password_link"),
     path("organisation/", organisation.settings_page, name="organisation"),
     path("organisation/file/", organisation.file_page, name="organisation_file"),
     path("audit/", audit.audit_log, name="audit"),

@@ -248,6 +248,7 @@ def _people(w):
         "accounts:user": [page(ADMIN, user), post(ADMIN, user, data={"role": "admin"})],
         "accounts:change_active": [post(ADMIN, user, data={"active": "no"})],
         "accounts:password_link": [post(ADMIN, user)],
+        "accounts:revoke_password_link": [post(ADMIN, w.newcomer.pk)],
         "accounts:organisation": [page(ADMIN), post(ADMIN, data={"tier": "enterprise", "timezone": "UTC"})],
         "accounts:organisation_file": [
             page(ADMIN),

@@ -15,6 +15,7 @@ from django.views.decorators.http import require_POST
 from requests import RequestException
 
 from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.changes.users import PasswordLinkTokens
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import User
 
@@ -40,6 +41,7 @@ class SetPassword(PasswordResetConfirmView):
     template_name = "account/password_link.html"
     success_url = reverse_lazy("home")
     post_reset_login = True
+    token_generator = PasswordLinkTokens()
 
     def get_user(self, uidb64: str) -> User | None:
         user = super().get_user(uidb64)

@@ -14,13 +14,18 @@ from django.views.decorators.http import require_POST
 from gpuplatform.accounts.access import is_admin, require
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.changes.teams import set_member
-from gpuplatform.accounts.changes.users import password_link, set_active
+from gpuplatform.accounts.changes.users import (
+    has_open_password_link,
+    password_link,
+    revoke_password_link,
+    set_active,
+)
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import User
 from gpuplatform.accounts.tokens import live_tokens
 from gpuplatform.accounts.views.forms import JoinForm, NewUserForm, UserFilter, UserForm
 from gpuplatform.accounts.views.renaming import rename_page
-from gpuplatform.web.forms import editing
+from gpuplatform.web.forms import ButtonForm, editing
 
 ADMINS_ONLY = "Only admins manage users."
 
@@ -105,10 +110,27 @@ def change_active(request: PageRequest, user_id: int) -> HttpResponse:
 @require_POST
 def make_password_link(request: PageRequest, user_id: int) -> HttpResponse:
     person = _person(request, user_id)
-    if not person.is_active:
-        messages.error(request, f"Reactivate {person} first.")
-        return redirect("accounts:user", user_id)
-    return _render_user(request, user_id, link=password_link(person, request.user))
+    with editing(request, person):
+        if not person.is_active:
+            messages.error(request, f"Reactivate {person} first.")
+        elif not _link_form(person, request.POST).is_valid():
+            messages.warning(request, "No link was made: one was made or revoked after you opened the page.")
+        else:
+            return _render_user(request, user_id, link=password_link(person, request.user))
+    return redirect("accounts:user", user_id)
+
+
+@require_POST
+def revoke_link(request: PageRequest, user_id: int) -> HttpResponse:
+    person = _person(request, user_id)
+    revoke_password_link(person, request.user)
+    messages.success(request, f"Revoked the password link of {person}.")
+    return redirect("accounts:user", user_id)
+
+
+def _link_form(person: User, data: Any = None) -> ButtonForm:
+    """Without it, reloading the page that shows a link would end that link."""
+    return ButtonForm(data, initial={"made_at": person.password_link_at}, prefix="link")
 
 
 def _person(request: PageRequest, user_id: int) -> User:
@@ -122,6 +144,8 @@ def _render_user(request: PageRequest, user_id: int, **more: Any) -> HttpRespons
         "person": person,
         "form": UserForm(instance=person, editor=request.user),
         "join_form": JoinForm(),
+        "link_form": _link_form(person),
+        "has_open_link": has_open_password_link(person),
         "memberships": person.memberships.select_related("team").order_by("team__name"),
         "tokens": live_tokens(person),
     }
