@@ -60,13 +60,14 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "gpuplatform.web.middleware.LoginRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "gpuplatform.web.middleware.vary_on_htmx",
     "gpuplatform.accounts.middleware.organisation_time_zone",
+    "gpuplatform.web.middleware.explain_wrong_method",
 ]
 
 ROOT_URLCONF = "gpuplatform.urls"

@@ -15,7 +15,7 @@ def error_reply(request: HttpRequest, status: int, code: str, title: str, messag
     if request.path.startswith("/api/"):
         return JsonResponse({"errors": [asdict(Problem(code, message))]}, status=status)
     # The shell reads the user and the database, which a broken request or server may not have.
-    in_shell = status in (403, 404) and hasattr(request, "user")
+    in_shell = status in (403, 404, 405) and hasattr(request, "user")
     context = {"status": status, "title": title, "message": message}
     return HttpResponse(render_to_string("error.html", context, request if in_shell else None), status=status)
 
@@ -44,6 +44,15 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
         else "There is nothing at this address, or it belongs to a team that you are not in."
     )
     return error_reply(request, 404, "not_found", "Not found", message)
+
+
+def method_not_allowed(request: HttpRequest) -> HttpResponse:
+    message = (
+        f"This route does not take {request.method}."
+        if request.path.startswith("/api/")
+        else "This address is not for opening by itself. Nothing was changed. Go back and use the button."
+    )
+    return error_reply(request, 405, "method_not_allowed", "Nothing to show here", message)
 
 
 def too_many_requests(request: HttpRequest) -> HttpResponse:
