@@ -9,6 +9,8 @@ from io import BytesIO
 
 from gpuplatform.accounts.changes.users import password_link
 from gpuplatform.accounts.models import ApiToken
+from gpuplatform.accounts.orgfile.apply import apply_file
+from gpuplatform.accounts.views.organisation import preview_digest
 from tests.costs.imports.support import csv_of, row
 from tests.product.calls import delete, get, page, patch, post, put
 from tests.product.world import plain_spec
@@ -226,6 +228,9 @@ def _catalog(w):
 def _people(w):
     team, user = w.search.name, w.teammate.pk
 
+    planned = apply_file("tier: enterprise", dry_run=True).changes
+    previewed = {"previewed": preview_digest("tier: enterprise", planned)}
+
     def rename(who, *args):
         return [page(who, *args), post(who, *args, data={"name": "renamed"})]
 
@@ -252,7 +257,7 @@ def _people(w):
         "accounts:organisation": [page(ADMIN), post(ADMIN, data={"tier": "enterprise", "timezone": "UTC"})],
         "accounts:organisation_file": [
             page(ADMIN),
-            post(ADMIN, data={"text": "tier: enterprise", "action": "apply"}),
+            post(ADMIN, data={"text": "tier: enterprise", "action": "apply"} | previewed),
         ],
         "accounts:audit": [page(ADMIN)],
     }

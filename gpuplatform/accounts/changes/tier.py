@@ -35,11 +35,12 @@ def retention_days(now: datetime) -> int:
 
 
 def describe_change(was: str, organisation: Organisation) -> str:
+    """It names no time of day, so that a dry run and the real one say the same."""
     sentence = f"Changed the tier from {was} to {organisation.tier}."
     if organisation.retention_lowers_at is None:
         return sentence
     day = organisation.retention_lowers_at.astimezone(organisation.zone)
     return (
-        f"{sentence} From {day:%Y-%m-%d %H:%M %Z}, jobs that ended over {RETENTION_DAYS[organisation.tier]} "
+        f"{sentence} From {day:%Y-%m-%d}, jobs that ended over {RETENTION_DAYS[organisation.tier]} "
         "days ago are removed with their cost records and logs. Totals and closed statements stay."
     )

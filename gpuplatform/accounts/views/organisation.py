@@ -1,9 +1,11 @@
+import json
 from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 from django.views.decorators.cache import never_cache
 
 from gpuplatform.accounts.access import is_admin, require
@@ -52,9 +54,23 @@ def file_page(request: PageRequest) -> HttpResponse:
         text = textfiles.normalise(form.cleaned_data["upload"] or form.cleaned_data["text"])
         form = FileForm(initial={"text": text})
         try:
-            dry_run = request.POST.get("action") != "apply"
-            context["run"] = apply_file(text, request.user, dry_run=dry_run, source="from the browser")
+            context = _preview_or_apply(request, text)
         except Refusal as refusal:
             lines = dict(enumerate(text.split("\n"), start=1))
             context["problems"] = [(found, lines.get(found.line or 0, "")) for found in refusal.problems]
     return render(request, "accounts/organisation_file.html", {"form": form, **context})
+
+
+def _preview_or_apply(request: PageRequest, text: str) -> dict[str, Any]:
+    """Apply goes ahead only if the file, and what it would change, are those of the dry run on the page."""
+    with editing(request, Organisation.current()):
+        preview = apply_file(text, request.user, dry_run=True)
+        digest = preview_digest(text, preview.changes)
+        wants_apply = request.POST.get("action") == "apply"
+        if wants_apply and request.POST.get("previewed") == digest:
+            return {"run": apply_file(text, request.user, source="from the browser")}
+    return {"run": preview, "previewed": digest, "differs_from_preview": wants_apply}
+
+
+def preview_digest(text: str, changes: list[str]) -> str:
+    return salted_hmac("organisation file", json.dumps([text.strip(), changes])).hexdigest()

@@ -17,7 +17,7 @@ from gpuplatform.notifications.addresses import new_secret
 from gpuplatform.notifications.models import Channel, Delivery, DeliveryState
 from gpuplatform.notifications.outbox import WEBHOOK_TIERS, tier_has_webhooks
 from gpuplatform.notifications.views.forms import ChannelForm
-from gpuplatform.web.forms import editing
+from gpuplatform.web.forms import ButtonForm, editing
 
 PAGE_SIZE = 25
 
@@ -64,6 +64,11 @@ def _saved(request: PageRequest, form: ChannelForm) -> bool:
     return form.is_valid()
 
 
+def _secret_form(channel: Channel, data: Any = None) -> ButtonForm:
+    """Without it, reloading the page that shows a new secret would replace that secret."""
+    return ButtonForm(data, initial={"secret": channel.secret}, prefix="secret")
+
+
 def _show_secret(request: PageRequest, channel: Channel) -> HttpResponse:
     return render(request, "notifications/secret.html", {"channel": channel})
 
@@ -87,6 +92,7 @@ def detail(request: PageRequest, channel_id: int) -> HttpResponse:
             messages.success(request, f"Saved the {channel}.")
             return redirect(channel)
     context = {"channel": channel, "form": form, "tier_notice": channel.is_webhook and _tier_notice()}
+    context["secret_form"] = _secret_form(channel)
     return render(request, "notifications/channel.html", context | _log(request, channel.deliveries.all()))
 
 
@@ -108,7 +114,11 @@ def send(request: PageRequest, channel_id: int, delivery_id: int | None = None) 
 @never_cache
 def replace_secret(request: PageRequest, channel_id: int) -> HttpResponse:
     channel = get_object_or_404(_visible(request), pk=channel_id, kind="webhook")
-    return _show_secret(request, channels.save(channel, request.user, secret=new_secret()))
+    with editing(request, channel):
+        if _secret_form(channel, request.POST).is_valid():
+            return _show_secret(request, channels.save(channel, request.user, secret=new_secret()))
+    messages.warning(request, "The secret was replaced after you opened the page, and stays as it is now.")
+    return redirect(channel)
 
 
 @require_POST

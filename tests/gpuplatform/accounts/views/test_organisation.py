@@ -1,5 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
@@ -33,13 +34,33 @@ def test_the_settings_page_says_what_a_lower_tier_removes(org, visit):
     assert Organisation.current().timezone == "Asia/Tokyo"
 
 
+def pressing_apply(tried):
+    shown = tried.context
+    return {"text": shown["form"]["text"].value(), "previewed": shown["previewed"], "action": "apply"}
+
+
+@pytest.mark.parametrize("changed", ["text", "upload", "organisation"])
+def test_apply_takes_only_what_the_dry_run_showed(org, visit, changed):
+    admin, other = visit(org.admin), "teams: [{name: search, members: []}]"
+    text = "teams: [{name: search, members: [eng1]}]"
+    data = pressing_apply(admin.post("/organisation/file/", {"text": text, "action": "check"}))
+    if changed == "organisation":
+        org.search.memberships.create(user=org.other_engineer)
+    else:
+        data[changed] = other if changed == "text" else SimpleUploadedFile("org.yaml", other.encode())
+    again = admin.post("/organisation/file/", data)
+    assert "changed after the last dry run" in again.text
+    assert org.teammate.memberships.exists()
+    assert "Applied 2 changes" in admin.post("/organisation/file/", pressing_apply(again)).text
+
+
 def test_an_uploaded_file_is_tried_first_and_then_applied(org, visit):
     admin = visit(org.admin)
     upload = SimpleUploadedFile("org.yaml", "teams:\r\n- name: speech\r\n".encode("utf-16"))
     tried = admin.post("/organisation/file/", {"upload": upload, "action": "check"})
     assert "Created team speech." in tried.text
     assert not Team.objects.filter(name="speech").exists()
-    admin.post("/organisation/file/", {"text": tried.context["form"]["text"].value(), "action": "apply"})
+    admin.post("/organisation/file/", pressing_apply(tried))
     assert Team.objects.filter(name="speech").exists()
     assert AuditEvent.objects.get(action="organisation.apply").actor == org.admin
 
