@@ -33,26 +33,24 @@ class OptimisticLockAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
 
 class Audited(admin.ModelAdmin):  # type: ignore[type-arg]
-    """Mixed into every page: changes reach our audit log too, with the names of fields but no values."""
+    """Mixed into every page: changes reach our audit log too."""
 
-    def log_addition(self, request: HttpRequest, obj: Model, message: Any) -> Any:
-        return _audited(request, "create", obj, super().log_addition(request, obj, message))
+    def save_model(self, request: Any, obj: Model, form: Any, change: bool) -> None:
+        from gpuplatform.accounts import audit  # This module loads before the models do.
 
-    def log_change(self, request: HttpRequest, obj: Model, message: Any) -> Any:
-        return _audited(request, "change", obj, super().log_change(request, obj, message))
+        columns = [field.name for field in obj._meta.fields if field.name in form.changed_data]
+        before = audit.audited_values(obj._meta.base_manager.get(pk=obj.pk), columns) if change else {}
+        super().save_model(request, obj, form, change)
+        detail = audit.old_and_new(before, audit.audited_values(obj, columns))
+        verb = "change" if change else "create"
+        audit.audit(request.user, f"{obj._meta.model_name}.{verb}", str(obj), **detail)
 
-    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+    def log_deletions(self, request: Any, queryset: Any) -> Any:
+        from gpuplatform.accounts.audit import audit
+
         for row in queryset:
-            _audited(request, "delete", row)
+            audit(request.user, f"{row._meta.model_name}.delete", str(row))
         return super().log_deletions(request, queryset)
-
-
-def _audited(request: Any, verb: str, row: Model, entry: Any = None) -> Any:
-    from gpuplatform.accounts.audit import audit  # this module loads before the models do
-
-    detail = {"change": entry.get_change_message()} if entry else {}
-    audit(request.user, f"{row._meta.model_name}.{verb}", str(row), **detail)
-    return entry
 
 
 class AdminSite(admin.AdminSite):

@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from gpuplatform.accounts import access
-from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.audit import audit, audited_values, old_and_new
 from gpuplatform.accounts.models import User
 from gpuplatform.core.problems import Problem, Refusal
 from gpuplatform.notifications import outbox
@@ -44,6 +44,7 @@ def save(channel: Channel, by: User, **values: Any) -> Channel:
     is_new = channel.pk is None
     access.require(is_new or access.manages_team(by, channel.team_id), WHO_MAY)
     changed = [name for name, value in values.items() if getattr(channel, name) != value]
+    before = {} if is_new else audited_values(channel, changed)
     for name in changed:
         setattr(channel, name, values[name])
     access.require(access.manages_team(by, channel.team_id), WHO_MAY)
@@ -59,7 +60,8 @@ def save(channel: Channel, by: User, **values: Any) -> Channel:
         # That team's leads now read the log, and can resend from it to an address of their choice.
         channel.deliveries.exclude(notification__team=channel.team_id).delete()
     if changed:
-        audit(by, f"{channel.kind}.{'create' if is_new else 'change'}", str(channel), fields=changed)
+        detail = old_and_new(before, audited_values(channel, values if is_new else changed))
+        audit(by, f"{channel.kind}.{'create' if is_new else 'change'}", str(channel), **detail)
     return channel
 
 

@@ -61,9 +61,10 @@ class SlackSection(Section):
         channel = Channel(kind=self.kind, **values)
         if channel.is_webhook and not channel.secret:
             channel.secret = new_secret()
-            run.notes.append(f"The secret of the {channel}, shown only now: {channel.secret}")
+            if not run.dry_run:  # The real run makes another secret.
+                run.notes.append(f"The secret of the {channel}, shown only now: {channel.secret}")
         channel.save()
-        run.changed(f"Created a {channel}.")
+        run.created(channel, f"a {channel}", ["events", "active"] if channel.is_webhook else ["active"])
         return channel
 
 

@@ -10,8 +10,9 @@ from gpuplatform.accounts.models import CostOwner, GroupRule, Membership, Team, 
 @transaction.atomic
 def set_member(team: Team, user: User, is_lead: bool, by: User) -> None:
     values = {"is_lead": is_lead, "from_group": False, "lead_from_group": False}
+    was_lead = team.memberships.filter(user=user).values_list("is_lead", flat=True).first()
     team.memberships.update_or_create(user=user, defaults=values)
-    audit(by, "team.set_member", team.name, user=user.username, lead=is_lead)
+    audit(by, "team.set_member", team.name, user=user.username, lead=is_lead, lead_was=was_lead)
 
 
 @transaction.atomic

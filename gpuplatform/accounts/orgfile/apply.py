@@ -47,8 +47,6 @@ def apply_file(text: str, actor: User | None = None, *, dry_run: bool = False, s
         if run.changes:
             audit(actor, "organisation.apply", source, changes=run.changes)
         transaction.set_rollback(dry_run)
-    if dry_run:
-        run.notes.clear()
     if not data:
         run.notes.append("The file is empty.")
     return run

@@ -59,7 +59,8 @@ class UsersSection(Section):
         user = User.objects.filter(username__iexact=name).first()
         if user is None:
             user = User.objects.create(username=name, password=make_password(None), **given)
-            run.changed(f"Created user {name}, as {user.role}.")
+            address = f", with the address {user.email}" if user.email else ""
+            run.changed(f"Created user {name}, as {user.role}{address}.")
         active = value.get("active", user.is_active)
         if user == run.actor and not (active and given.get("role", user.role) == user.role):
             run.problem("You cannot change your own role or deactivate yourself. Ask another admin.")

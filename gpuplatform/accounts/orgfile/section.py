@@ -1,17 +1,19 @@
 """What an app needs in order to add a key to the organisation file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, TypeVar
 from unicodedata import normalize
 
+from django.core.validators import EMPTY_VALUES
 from django.db.models import Model
 from rest_framework.fields import Field
 
+from gpuplatform.accounts.audit import audited_values, is_secret
 from gpuplatform.accounts.models import User
 from gpuplatform.core.money import plain
 from gpuplatform.core.problems import Problem
-from gpuplatform.encryption import EncryptedBinaryField, EncryptedTextField
 from gpuplatform.formats.spelling import nearest
 from gpuplatform.formats.yamlschema import Path, dotted, line_of
 
@@ -45,7 +47,7 @@ class Run:
     parent: dict[str, Any] = field(default_factory=dict)  # for `teams.gpu_quota`, the valid team item
     problems: list[Problem] = field(default_factory=list)
     changes: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # shown once and never recorded: a generated secret
+    notes: list[str] = field(default_factory=list)  # Warnings and new secrets, which are never recorded.
     rejected: set[str] = field(default_factory=set)  # names of the items that were not valid
     _seen: dict[str, int] = field(default_factory=dict)
 
@@ -89,15 +91,21 @@ class Run:
         row = model._default_manager.filter(**lookup).first()
         if row is not None:
             return self.update(row, label, **values)
-        self.changed(f"Created {label}.")
-        return model._default_manager.create(**lookup, **values)
+        row = model._default_manager.create(**lookup, **values)
+        self.created(row, label, values)
+        return row
+
+    def created(self, row: Model, label: str, columns: Iterable[str]) -> None:
+        """Say that the row is new, with the values of these columns. Encrypted ones are not shown."""
+        values = audited_values(row, columns)
+        said = [f"{name}: {_shown(value)}" for name, value in values.items() if _is_telling(row, name, value)]
+        self.changed(f"Created {label} ({'; '.join(said)})." if said else f"Created {label}.")
 
     def update(self, row: M, label: str, /, **values: Any) -> M:
         """Save the values that differ, and say so. Those of encrypted fields are not shown."""
         differing = {name: value for name, value in values.items() if getattr(row, name) != value}
         for name, value in differing.items():
-            secret = isinstance(row._meta.get_field(name), EncryptedTextField | EncryptedBinaryField)
-            how = "" if secret else f" from {_shown(getattr(row, name))} to {_shown(value)}"
+            how = "" if is_secret(row, name) else f" from {_shown(getattr(row, name))} to {_shown(value)}"
             self.changed(f"Changed {name} of {label}{how}.")
             setattr(row, name, value)
         row.save(update_fields=list(differing))
@@ -120,4 +128,13 @@ def _shown(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, Decimal):
         return plain(value)
-    return "nothing" if value in (None, "") else str(value)
+    if isinstance(value, list) and value:
+        return f"[{', '.join(map(_shown, value))}]"
+    return "nothing" if value in EMPTY_VALUES else str(value)
+
+
+def _is_telling(row: Model, column: str, value: Any) -> bool:
+    """An empty value says nothing, and neither does a flag at its default. A rate of zero does."""
+    if isinstance(value, bool):
+        return value != getattr(type(row)(), column)
+    return value not in EMPTY_VALUES

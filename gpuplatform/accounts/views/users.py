@@ -12,7 +12,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from gpuplatform.accounts.access import is_admin, require
-from gpuplatform.accounts.audit import audit
+from gpuplatform.accounts.audit import audit, old_and_new
 from gpuplatform.accounts.changes.teams import set_member
 from gpuplatform.accounts.changes.users import (
     has_open_password_link,
@@ -53,7 +53,7 @@ def new_user(request: PageRequest) -> HttpResponse:
         return render(request, "accounts/new_user.html", {"form": form})
     with transaction.atomic():
         user = form.save()
-        audit(request.user, "user.create", user.username, role=user.role)
+        audit(request.user, "user.create", user.username, role=user.role, email=user.email)
         if team := form.cleaned_data["team"]:
             set_member(team, user, False, request.user)
     messages.success(request, f"Added {user}. Unless they use single sign-on, make them a password link.")
@@ -70,7 +70,7 @@ def user_page(request: PageRequest, user_id: int) -> HttpResponse:
         if changed:
             by_admin = {"role_before_group": ""} if "role" in changed else {}
             User.objects.filter(pk=user_id).update(**changed, **by_admin)
-            audit(request.user, "user.change", person.username, **changed)
+            audit(request.user, "user.change", person.username, **old_and_new(form.initial, changed))
     messages.success(request, "Saved.")
     return redirect("accounts:user", user_id)
 

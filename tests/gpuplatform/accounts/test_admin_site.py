@@ -36,3 +36,5 @@ def test_its_changes_reach_the_audit_log(org, visit):
     client.post(f"{rule}/delete/", {"post": "yes"})
     actions = AuditEvent.objects.filter(actor=org.admin).order_by("id").values_list("action", flat=True)
     assert list(actions) == ["grouprule.create", "grouprule.change", "grouprule.delete"]
+    change = AuditEvent.objects.get(action="grouprule.change")
+    assert change.detail == {"role": "finance", "role_was": "", "team": None, "team_was": "search"}

@@ -8,7 +8,7 @@ from django.core.management import call_command
 from django.test import Client
 from django.utils import timezone
 
-from gpuplatform.accounts.models import User
+from gpuplatform.accounts.models import AuditEvent, User
 from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.accounts.tokens import issue_token
 from tests.support.organisation import PASSWORD, make_job
@@ -100,3 +100,8 @@ def test_an_address_that_another_user_has_is_refused_but_an_old_clash_blocks_no_
     User.objects.filter(pk=org.teammate.pk).update(email="eng1@example.com")
     admin.post(page, {"email": "eng1@example.com", "role": "finance"})
     assert User.objects.get(pk=org.teammate.pk).role == "finance"
+
+
+def test_the_audit_log_has_the_role_that_a_user_had(org, visit):
+    visit(org.admin).post(f"/users/{org.engineer.pk}/", {"email": org.engineer.email, "role": "admin"})
+    assert AuditEvent.objects.get(action="user.change").detail == {"role": "admin", "role_was": "engineer"}
