@@ -2,6 +2,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from django.contrib.auth.models import AbstractUser
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models.functions import Lower
 from django.utils import timezone as clock
@@ -132,6 +133,10 @@ class GroupRule(models.Model):
 
     def __str__(self) -> str:
         return f"{self.group} in {self.team}" if self.team else self.group
+
+    def clean(self) -> None:
+        if self.is_lead and self.team is None:
+            raise ValidationError("Name the team that this group leads.")
 
 
 class CostOwner(models.Model):

@@ -1,10 +1,13 @@
-"""What teams, cost owners and time zones may be called."""
+"""What users, teams, cost owners and time zones may be called, in a form and in a file alike."""
 
 from functools import cache
+from typing import Any
+from unicodedata import normalize
 from zoneinfo import available_timezones
 
 from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
+from django.db.models import Q
 
 from gpuplatform.formats.spelling import nearest
 
@@ -18,6 +21,28 @@ validate_team_name = RegexValidator(
 validate_cost_owner_name = RegexValidator(
     r"\A[^\x00-\x1f\x7f-\x9f]+\Z", "Write a cost owner's name on one line, as in search/ranking."
 )
+
+
+def clean_name(row: Any, name: str) -> str:
+    """The name as this user, team or cost owner will store it. Raises ValidationError.
+
+    No other may have a name that differs only in case, or in how its accents are encoded.
+    """
+    is_user = hasattr(row, "USERNAME_FIELD")
+    column = row.USERNAME_FIELD if is_user else "name"
+    name = row.normalize_username(name) if is_user else normalize("NFC", name)
+    row._meta.get_field(column).run_validators(name)
+    alike = Q(**{f"{column}__iexact": name}) | Q(**{f"{column}__iexact": normalize("NFD", name)})
+    if others := row._meta.base_manager.filter(alike).exclude(pk=row.pk):
+        kind = row._meta.verbose_name
+        raise ValidationError(f"That name is taken: there is already a {kind} {others[0]}.")
+    return name
+
+
+def check_email_is_free(user: Any, email: str) -> None:
+    """Single sign-on and `sky launch` recognise nobody by an address that two users share."""
+    if others := user._meta.base_manager.filter(email__iexact=email).exclude(pk=user.pk):
+        raise ValidationError(f"{others[0]} has this address. Give each user their own.")
 
 
 def time_zone_named(name: str) -> str:

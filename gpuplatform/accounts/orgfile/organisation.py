@@ -10,10 +10,11 @@ from rest_framework import serializers
 from gpuplatform.accounts.changes.tier import change_tier, describe_change
 from gpuplatform.accounts.changes.users import set_active
 from gpuplatform.accounts.models import GroupRule, Organisation, Role, Team, Tier, User
-from gpuplatform.accounts.names import time_zone_named
+from gpuplatform.accounts.names import check_email_is_free, time_zone_named
 from gpuplatform.accounts.orgfile.fields import Choice, Name
 from gpuplatform.accounts.orgfile.section import Run, Section
 from gpuplatform.formats.spelling import as_keyword
+from gpuplatform.formats.yamlschema import Path
 
 
 class TierSection(Section):
@@ -51,12 +52,16 @@ class UsersSection(Section):
     field = UserItem()
     many = True
 
+    def __init__(self) -> None:
+        self.new_addresses: dict[Path, User] = {}
+
     def apply(self, value: dict[str, Any], run: Run) -> None:
         name = User.normalize_username(value["username"])
         if not run.once(f"User {name.lower()}", "username"):
             return
         given = {key: value[key] for key in ("email", "role") if key in value}
         user = User.objects.filter(username__iexact=name).first()
+        old_address = user.email if user else ""
         if user is None:
             user = User.objects.create(username=name, password=make_password(None), **given)
             address = f", with the address {user.email}" if user.email else ""
@@ -66,6 +71,8 @@ class UsersSection(Section):
             run.problem("You cannot change your own role or deactivate yourself. Ask another admin.")
             return
         run.update(user, f"user {user}", **given)
+        if user.email and user.email.lower() != old_address.lower():
+            self.new_addresses[(*run.path, "email")] = user
         if "role" in given and user.role_before_group:
             User.objects.filter(pk=user.pk).update(role_before_group="")
             run.changed(f"The role of user {user} no longer follows a group.")
@@ -74,6 +81,10 @@ class UsersSection(Section):
             run.changed(f"{'Reactivated' if active else 'Deactivated'} user {user}.")
 
     def finish(self, run: Run) -> None:
+        """Addresses are checked last, so that two users can swap theirs. An older clash is only a warning."""
+        for path, user in self.new_addresses.items():
+            with run.reporting(*path):
+                check_email_is_free(user, user.email)
         addresses = User.objects.exclude(email="").values_list(Lower("email"), flat=True)
         for address, users in sorted(Counter(addresses).items()):
             if users > 1:
@@ -89,11 +100,6 @@ class GroupItem(serializers.Serializer[Any]):
     team = serializers.CharField(default="")
     lead = serializers.BooleanField(default=False)
 
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if attrs["lead"] and not attrs["team"]:
-            raise serializers.ValidationError({"lead": "Name the team that this group leads, under 'team'."})
-        return attrs
-
 
 class GroupsSection(Section):
     key = "sso_groups"
@@ -102,7 +108,12 @@ class GroupsSection(Section):
 
     def apply(self, value: dict[str, Any], run: Run) -> None:
         team = run.find(Team, value["team"], "team") if value["team"] else None
+        if value["team"] and team is None:
+            return
         lookup = {"group": value["group"], "team": team}
-        name = GroupRule(**lookup)
-        if (team or not value["team"]) and run.once(f"Group {name}"):
-            run.upsert(GroupRule, f"sign-on group {name}", lookup, role=value["role"], is_lead=value["lead"])
+        values = {"role": value["role"], "is_lead": value["lead"]}
+        rule = GroupRule(**lookup, **values)
+        with run.reporting("lead"):
+            rule.clean()
+        if run.once(f"Group {rule}"):
+            run.upsert(GroupRule, f"sign-on group {rule}", lookup, **values)

@@ -1,11 +1,13 @@
 """What an app needs in order to add a key to the organisation file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, TypeVar
 from unicodedata import normalize
 
+from django.core.exceptions import ValidationError
 from django.core.validators import EMPTY_VALUES
 from django.db.models import Model
 from rest_framework.fields import Field
@@ -61,6 +63,14 @@ class Run:
         words = ".".join(part[:60] for part in path if isinstance(part, str))
         text = f"{words}: {message}" if words else message
         self.problems.append(Problem(code, text, field or None, self._line(path)))
+
+    @contextmanager
+    def reporting(self, *at: str | int) -> Iterator[None]:
+        """Turn the ValidationError of a check that the forms also use into a problem."""
+        try:
+            yield
+        except ValidationError as error:
+            self.problem(" ".join(error.messages), *at)
 
     def once(self, label: str, *at: str | int) -> bool:
         """Whether the file names this thing for the first time. A second time is a problem."""

@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from gpuplatform.accounts.models import CostOwner, Membership, Team, User
-from gpuplatform.accounts.names import validate_cost_owner_name, validate_team_name
+from gpuplatform.accounts.names import clean_name, validate_cost_owner_name, validate_team_name
 from gpuplatform.accounts.orgfile.fields import Name
 from gpuplatform.accounts.orgfile.section import Run, Section, stored_name
 
@@ -29,17 +29,23 @@ class TeamsSection(Section):
         if not run.once(f"Team {name.lower()}", "name"):
             run.upsert(Team, f"team {name}", {"name": name})  # what refers to it then finds it
             return
-        if existing := Team.objects.filter(name__iexact=name).exclude(name=name).first():
-            run.problem(f"There is already a team '{existing}'. Spell it that way.", "name")
+        _check_if_new(Team, name, run, "name")
         team = run.upsert(Team, f"team {name}", {"name": name})
         if "cost_owners" in value:
             _set_cost_owners(team, [stored_name(CostOwner, owner) for owner in value["cost_owners"]], run)
         _set_people(team, _people(value, "leads", run), _people(value, "members", run), run)
 
 
+def _check_if_new(model: type[Team | CostOwner], name: str, run: Run, *at: str | int) -> None:
+    if not model.objects.filter(name=name).exists():
+        with run.reporting(*at):
+            clean_name(model(), name)
+
+
 def _set_cost_owners(team: Team, names: list[str], run: Run) -> None:
     for index, name in enumerate(names):
         if run.once(f"Cost owner {name}", "cost_owners", index):
+            _check_if_new(CostOwner, name, run, "cost_owners", index)
             run.upsert(CostOwner, f"cost owner {name}", {"name": name}, team=team, is_active=True)
     for owner in team.cost_owners.filter(is_active=True).exclude(name__in=names):
         owner.is_active = False

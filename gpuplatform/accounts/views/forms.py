@@ -3,10 +3,10 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 
-from gpuplatform.accounts.changes.renaming import Renameable, name_field
+from gpuplatform.accounts import names
+from gpuplatform.accounts.changes.renaming import Renameable
 from gpuplatform.accounts.changes.tier import RETENTION_DAYS
 from gpuplatform.accounts.models import CostOwner, Role, Team, Tier, User
-from gpuplatform.accounts.names import time_zone_named, validate_cost_owner_name, validate_team_name
 from gpuplatform.accounts.orgfile.apply import read_file
 from gpuplatform.accounts.tokens import DEFAULT_DAYS, MAX_DAYS, live_tokens
 from gpuplatform.core.problems import Refusal
@@ -37,18 +37,10 @@ class TokenForm(forms.Form):
 
 
 class TeamForm(forms.Form):
-    name = forms.CharField(
-        label="New team",
-        max_length=100,
-        validators=[validate_team_name],
-        widget=forms.TextInput({"placeholder": "ml-search"}),
-    )
+    name = forms.CharField(label="New team", widget=forms.TextInput({"placeholder": "ml-search"}))
 
     def clean_name(self) -> str:
-        name: str = self.cleaned_data["name"]
-        if existing := Team.objects.filter(name__iexact=name).first():
-            raise ValidationError(f"There is already a team {existing}.")
-        return name
+        return names.clean_name(Team(), self.cleaned_data["name"])
 
 
 class MemberForm(forms.Form):
@@ -70,13 +62,10 @@ class JoinForm(forms.Form):
 
 
 class CostOwnerForm(forms.Form):
-    name = forms.CharField(label="New cost owner", max_length=200, validators=[validate_cost_owner_name])
+    name = forms.CharField(label="New cost owner")
 
     def clean_name(self) -> str:
-        name: str = self.cleaned_data["name"]
-        if CostOwner.objects.filter(name=name).exists():
-            raise ValidationError("That name is taken, by this team or another.")
-        return name
+        return names.clean_name(CostOwner(), self.cleaned_data["name"])
 
 
 class RenameForm(OptimisticLockMixin, forms.Form):
@@ -87,14 +76,7 @@ class RenameForm(OptimisticLockMixin, forms.Form):
         self.row = row
 
     def clean_name(self) -> str:
-        name: str = self.cleaned_data["name"]
-        model, field = type(self.row), name_field(self.row)
-        if isinstance(self.row, User):
-            name = User.normalize_username(name)
-        model._meta.get_field(field).run_validators(name)  # type: ignore[union-attr]
-        if existing := model.objects.filter(**{f"{field}__iexact": name}).exclude(pk=self.row.pk).first():
-            raise ValidationError(f"There is already a {model._meta.verbose_name} {existing}.")
-        return name
+        return names.clean_name(self.row, self.cleaned_data["name"])
 
 
 class UserForm(OptimisticLockMixin, forms.ModelForm):  # type: ignore[type-arg]
@@ -115,13 +97,13 @@ class UserForm(OptimisticLockMixin, forms.ModelForm):  # type: ignore[type-arg]
             self.fields["role"].disabled = True
             self.fields["role"].help_text = "Only another admin can change your role."
 
+    def clean_username(self) -> str:
+        return names.clean_name(self.instance, self.cleaned_data["username"])
+
     def clean_email(self) -> str:
-        """Single sign-on and `sky launch` recognise nobody by an address that two users share."""
         email: str = self.cleaned_data["email"]
-        is_new = email and email.lower() != self.instance.email.lower()
-        existing = User.objects.filter(email__iexact=email).first()
-        if is_new and existing:
-            raise ValidationError(f"{existing} has this address. Give each user their own.")
+        if email and email.lower() != self.instance.email.lower():
+            names.check_email_is_free(self.instance, email)
         return email
 
 
@@ -167,7 +149,7 @@ class OrganisationForm(OptimisticLockMixin, forms.Form):
     )
 
     def clean_timezone(self) -> str:
-        return time_zone_named(self.cleaned_data["timezone"])
+        return names.time_zone_named(self.cleaned_data["timezone"])
 
 
 class FileForm(forms.Form):

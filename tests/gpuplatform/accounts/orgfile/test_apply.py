@@ -147,10 +147,9 @@ def test_a_given_list_is_the_whole_list_but_history_stays(org):
     assert people("vision") == {"eng3": False, "lead2": True}
 
 
-def test_a_shared_email_address_is_applied_with_a_warning():
-    assert (
-        apply_file("users: [{username: a, email: x@example.com}, {username: b}, {username: c}]").notes == []
-    )
+def test_an_address_that_users_shared_before_is_applied_with_a_warning():
+    for name in "ab":
+        User.objects.create(username=name, email="x@example.com")
     (note,) = apply_file("users: {username: b, email: X@example.com}").notes
     assert note.startswith("2 users share x@example.com")
 
