@@ -96,6 +96,9 @@ class Channel(models.Model):
 
     objects = ChannelQuerySet.as_manager()
 
+    class Meta:
+        verbose_name_plural = "webhooks or Slack channels"
+
     def __str__(self) -> str:
         return f"{self.get_kind_display()} at {self.host}" + (f" for team {self.team}" if self.team else "")
 

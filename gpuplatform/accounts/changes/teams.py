@@ -1,10 +1,13 @@
 """Changes to a team, each audited."""
 
+from collections.abc import Iterator
+
 from django.db import transaction
-from django.db.models import ForeignObjectRel, Model
+from django.db.models import CASCADE, SET_NULL, ForeignObjectRel, Model
 
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import CostOwner, GroupRule, Membership, Team, User
+from gpuplatform.core.problems import Problem, Refusal
 
 
 @transaction.atomic
@@ -29,25 +32,35 @@ def set_cost_owner_active(owner: CostOwner, active: bool, by: User) -> None:
 
 
 @transaction.atomic
-def delete_unused(team: Team, by: User) -> bool:
-    """A team made by mistake can go. One that a job, a cost or a budget refers to stays."""
+def delete_unused(team: Team, by: User) -> None:
+    """A team made by mistake can go. Raises a Refusal that names what still refers to it."""
     # The locks hold back a job that is being submitted to it.
     rows: list[Model] = [
         *Team.objects.select_for_update().filter(pk=team.pk),
         *team.cost_owners.select_for_update(),
     ]
-    if any(_is_referred_to(row) for row in rows):
-        return False
+    obstacles = [relation for row in rows for relation in _references_to(row)]
+    # Settings would be deleted with the team. Whatever else refers to it is its history.
+    history = [relation for relation in obstacles if relation.on_delete is not CASCADE]
+    if history:
+        found = "jobs" if any(relation.name == "jobs" for relation in history) else "costs"
+        raise Refusal(Problem("in_use", f"{team} has {found}, so it stays. Retire its cost owners."), 409)
+    if obstacles:
+        kinds = sorted({str(relation.field.model._meta.verbose_name_plural) for relation in obstacles})
+        message = f"{team} still has {' and '.join(kinds)}. Remove those, then delete the team."
+        raise Refusal(Problem("in_use", message), 409)
     audit(by, "team.delete", team.name)
     team.cost_owners.all().delete()
     team.delete()
-    return True
 
 
-def _is_referred_to(row: Model) -> bool:
-    return any(
-        relation.field.model._base_manager.filter(**{relation.field.name: row}).exists()
-        for relation in row._meta.get_fields(include_hidden=True)
-        if isinstance(relation, ForeignObjectRel)
-        and relation.related_model not in (CostOwner, GroupRule, Membership)
-    )
+def _references_to(row: Model) -> Iterator[ForeignObjectRel]:
+    """Members, groups and cost owners go with the team, and a past message outlives it."""
+    for relation in row._meta.get_fields(include_hidden=True):
+        if not isinstance(relation, ForeignObjectRel) or relation.on_delete is SET_NULL:
+            continue
+        model = relation.field.model
+        if model in (CostOwner, GroupRule, Membership):
+            continue
+        if model._base_manager.filter(**{relation.field.name: row}).exists():
+            yield relation

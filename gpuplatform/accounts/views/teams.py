@@ -14,6 +14,7 @@ from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import CostOwner, Team, User
 from gpuplatform.accounts.views.forms import CostOwnerForm, MemberForm, TeamForm
 from gpuplatform.accounts.views.renaming import rename_page
+from gpuplatform.core.problems import Refusal
 
 
 def team_list(request: PageRequest) -> HttpResponse:
@@ -94,13 +95,13 @@ def rename_team(request: PageRequest, name: str) -> HttpResponse:
 def delete_team(request: PageRequest, name: str) -> HttpResponse:
     team = _visible_team(request, name)
     require(is_admin(request.user), "Only admins delete teams.")
-    if teams.delete_unused(team, request.user):
-        messages.success(request, f"Deleted the team {name}.")
-        return redirect("accounts:teams")
-    messages.error(
-        request, f"{name} has jobs, costs, budgets or quotas, so it stays. Retire its cost owners."
-    )
-    return redirect("accounts:team", name)
+    try:
+        teams.delete_unused(team, request.user)
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return redirect("accounts:team", name)
+    messages.success(request, f"Deleted the team {name}.")
+    return redirect("accounts:teams")
 
 
 def _change_membership(request: PageRequest, team: Team, user: User, place: str | None) -> HttpResponse:

@@ -1,7 +1,9 @@
 import pytest
 
+from costs.budgets.models import Budget
 from gpuplatform.accounts.access import cost_owners_of, is_member, manages_team
 from gpuplatform.accounts.models import AuditEvent, Team
+from tests.gpuplatform.notifications.support import make_webhook, tell
 from tests.support.organisation import make_job
 
 
@@ -56,3 +58,18 @@ def test_only_a_team_without_history_can_be_deleted(org, visit):
     for name in ("search", "vision"):
         visit(org.admin).post(f"/teams/{name}/delete/")
     assert list(Team.objects.all()) == [org.search]
+
+
+def test_a_refused_deletion_names_what_is_in_the_way(org, visit):
+    def delete(name):
+        return visit(org.admin).post(f"/teams/{name}/delete/", follow=True).text
+
+    make_job(org.engineer, org.ranking)
+    assert "search has jobs, so it stays." in delete("search")
+    webhook = make_webhook("https://hooks.example.com/gpu", team=org.vision)
+    budget = Budget.objects.create(team=org.vision, usd=5)
+    tell(team=org.vision)
+    assert "vision still has budgets and webhooks or Slack channels." in delete("vision")
+    webhook.delete()
+    budget.delete()
+    assert "Deleted the team vision." in delete("vision")
