@@ -52,5 +52,5 @@ def dollars(amount: Decimal | None) -> str:
     size = abs(amount)
     sign = "-" if amount < 0 else ""
     if 0 < size < CENT:
-        return f"{sign}${plain(to_micro(size))}"
+        return f"{sign}<$0.01"
     return f"{sign}${size.quantize(CENT, ROUND_HALF_UP):,}"

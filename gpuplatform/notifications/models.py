@@ -1,4 +1,5 @@
-from typing import Self
+from itertools import count
+from typing import Any, Self
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -88,6 +89,7 @@ class Channel(models.Model):
 
     kind = models.CharField(max_length=10, choices=ChannelKind)
     team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="+")
+    name = models.CharField(max_length=100, blank=True)  # A Slack channel's. All their hosts are the same.
     url = EncryptedTextField()  # Slack's is a credential, and so are many others
     secret = EncryptedTextField(blank=True)
     events = ArrayField(models.CharField(max_length=60, choices=Event), default=default_events)
@@ -100,7 +102,15 @@ class Channel(models.Model):
         verbose_name_plural = "webhooks or Slack channels"
 
     def __str__(self) -> str:
-        return f"{self.get_kind_display()} at {self.host}" + (f" for team {self.team}" if self.team else "")
+        text = f"webhook at {self.host}" if self.is_webhook else f"Slack channel {self.name}"
+        return f"{text} for team {self.team}" if self.team else text
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if not (self.is_webhook or self.name):
+            taken = set(Channel.objects.values_list("name", flat=True))
+            numbered = (f"Unnamed {number}" for number in count(1))
+            self.name = next(name for name in numbered if name not in taken)
+        super().save(*args, **kwargs)
 
     def get_absolute_url(self) -> str:
         return reverse("notifications:channel", args=[self.pk])

@@ -20,13 +20,17 @@ from gpuplatform.notifications.models import Channel, ChannelKind, Event
 from gpuplatform.notifications.outbox import WEBHOOK_TIERS, tier_has_webhooks
 
 
-class SlackItem(serializers.Serializer[Any]):
+class ChannelItem(serializers.Serializer[Any]):
     url = serializers.CharField(max_length=MAX_URL_LENGTH, validators=[validate_url])
     team = serializers.CharField(required=False)
     active = serializers.BooleanField(required=False)
 
 
-class WebhookItem(SlackItem):
+class SlackItem(ChannelItem):
+    name = serializers.CharField(max_length=100, required=False)
+
+
+class WebhookItem(ChannelItem):
     secret = serializers.CharField(required=False, validators=[validate_secret])
     events = serializers.ListField(child=Choice(Event.values), required=False, allow_empty=False)
 
@@ -34,7 +38,7 @@ class WebhookItem(SlackItem):
 class SlackSection(Section):
     key = "slack"
     kind = ChannelKind.SLACK
-    field = SlackItem()
+    field: ChannelItem = SlackItem()
     many = True
 
     def __init__(self) -> None:

@@ -11,6 +11,7 @@ from gpuplatform.web.forms import OptimisticLockMixin
 
 
 class ChannelForm(OptimisticLockMixin, forms.Form):
+    name = forms.CharField(max_length=100, required=False, help_text="As in Slack, such as #gpu-alerts.")
     url = forms.CharField(label="Address", max_length=MAX_URL_LENGTH, validators=[validate_url])
     team = forms.ModelChoiceField(Team.objects.all(), label="Alerts of", to_field_name="name")
     events = forms.MultipleChoiceField(
@@ -21,7 +22,12 @@ class ChannelForm(OptimisticLockMixin, forms.Form):
     active = forms.BooleanField(required=False, help_text="A paused one is sent nothing, then or later.")
 
     def __init__(self, by: User, channel: Channel, data: Any) -> None:
-        shown = {"team": channel.team, "events": channel.events, "active": channel.active}
+        shown = {
+            "name": channel.name,
+            "team": channel.team,
+            "events": channel.events,
+            "active": channel.active,
+        }
         super().__init__(data, initial=shown | {"url": channel.url if channel.is_webhook else ""})
         self.channel = channel
         url, team = self.fields["url"], self.fields["team"]
@@ -32,7 +38,9 @@ class ChannelForm(OptimisticLockMixin, forms.Form):
             team.queryset = Team.objects.filter(memberships__user=by, memberships__is_lead=True)
             team.empty_label = None
         url.widget.attrs |= {"inputmode": "url", "autocomplete": "off", "spellcheck": "false"}
-        if not channel.is_webhook:
+        if channel.is_webhook:
+            del self.fields["name"]
+        else:
             del self.fields["events"]
             url.required = channel.pk is None
             url.help_text = (

@@ -43,3 +43,9 @@ def test_job_ends_and_failures_reach_email_only_when_asked_for(org, client, mail
 def test_with_no_mail_server_nothing_waits_to_be_mailed(org):
     tell(org.engineer)
     assert (org.engineer.inbox.count(), Delivery.objects.count()) == (1, 0)
+
+
+def test_an_item_about_a_job_has_its_number(org, client):
+    tell(org.engineer, title="train failed", job_id=12345)
+    client.force_login(org.engineer)
+    assert "Job 12345" in client.get("/inbox/").text
