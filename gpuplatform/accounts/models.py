@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 from django.contrib.auth.models import AbstractUser
 from django.core.exceptions import ValidationError
 from django.db import models
-from django.db.models.functions import Lower
+from django.db.models.functions import Lower, Upper
 from django.utils import timezone as clock
 from knox.models import AuthToken
 
@@ -65,6 +65,11 @@ class User(AbstractUser):
                 Lower("username"), name="one_username", violation_error_message="That username is taken."
             )
         ]
+        # `iexact` compares in upper case.
+        indexes = [
+            models.Index(Upper("username"), name="username_iexact"),
+            models.Index(Upper("email"), name="user_email_iexact"),
+        ]
 
     def has_perm(self, perm: str, obj: object = None) -> bool:
         """Only Django's admin asks. The role answers, and `is_superuser` counts for nothing."""
@@ -96,6 +101,7 @@ class Team(models.Model):
 
     class Meta:
         ordering = ["name"]
+        indexes = [models.Index(Upper("name"), name="team_name_iexact")]
 
     def __str__(self) -> str:
         return self.name
@@ -150,6 +156,7 @@ class CostOwner(models.Model):
 
     class Meta:
         ordering = ["name"]
+        indexes = [models.Index(Upper("name"), name="cost_owner_name_iexact")]
 
     def __str__(self) -> str:
         return self.name

@@ -33,7 +33,7 @@ def clean_name(row: Any, name: str) -> str:
     name = row.normalize_username(name) if is_user else normalize("NFC", name)
     row._meta.get_field(column).run_validators(name)
     alike = Q(**{f"{column}__iexact": name}) | Q(**{f"{column}__iexact": normalize("NFD", name)})
-    if others := row._meta.base_manager.filter(alike).exclude(pk=row.pk):
+    if others := row._meta.base_manager.filter(alike).exclude(pk=row.pk).order_by():
         kind = row._meta.verbose_name
         raise ValidationError(f"That name is taken: there is already a {kind} {others[0]}.")
     return name

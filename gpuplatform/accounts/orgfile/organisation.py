@@ -12,7 +12,7 @@ from gpuplatform.accounts.changes.users import set_active
 from gpuplatform.accounts.models import GroupRule, Organisation, Role, Team, Tier, User
 from gpuplatform.accounts.names import check_email_is_free, time_zone_named
 from gpuplatform.accounts.orgfile.fields import Choice, Name
-from gpuplatform.accounts.orgfile.section import Run, Section
+from gpuplatform.accounts.orgfile.section import Run, Section, only_match
 from gpuplatform.formats.spelling import as_keyword
 from gpuplatform.formats.yamlschema import Path
 
@@ -60,7 +60,7 @@ class UsersSection(Section):
         if not run.once(f"User {name.lower()}", "username"):
             return
         given = {key: value[key] for key in ("email", "role") if key in value}
-        user = User.objects.filter(username__iexact=name).first()
+        user = only_match(User.objects.filter(username__iexact=name))
         old_address = user.email if user else ""
         if user is None:
             user = User.objects.create(username=name, password=make_password(None), **given)

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from django.core.exceptions import ValidationError
 from django.core.validators import EMPTY_VALUES
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 from rest_framework.fields import Field
 
 from gpuplatform.accounts.audit import audited_values, is_secret
@@ -20,6 +20,7 @@ from gpuplatform.formats.spelling import nearest
 from gpuplatform.formats.yamlschema import Path, dotted, line_of
 
 M = TypeVar("M", bound=Model)
+MAX_SUGGESTIONS = 20  # Each compares a misspelt name with every stored one.
 
 
 class Section:
@@ -85,13 +86,14 @@ class Run:
         column = "username" if model is User else "name"
         rows = model._default_manager
         if model is User:
-            found = rows.filter(username__iexact=User.normalize_username(name)).first()
+            found = only_match(rows.filter(username__iexact=User.normalize_username(name)))
         else:
             found = rows.filter(name=stored_name(model, name)).first()
         # An item with a problem of its own was not written; one message about it is enough.
         if found is None and name not in self.rejected:
             kind = model._meta.verbose_name
-            meant = nearest(name, rows.values_list(column, flat=True))
+            is_early = len(self.problems) < MAX_SUGGESTIONS
+            meant = nearest(name, rows.values_list(column, flat=True)) if is_early else None
             fix = f"Did you mean '{meant}'?" if meant else f"Add it under {model._meta.verbose_name_plural}."
             self.problem(f"There is no {kind} '{name[:100]}'. {fix}", *at, code="unknown_name")
         return found
@@ -123,6 +125,11 @@ class Run:
 
     def _line(self, path: Path) -> int:
         return line_of(dotted(path), self.lines) or 1
+
+
+def only_match(rows: QuerySet[M]) -> M | None:
+    """`first()` would sort by id, for which PostgreSQL may walk the whole table and pass over the index."""
+    return next(iter(rows), None)
 
 
 def stored_name(model: type[Model], name: str) -> str:

@@ -1,5 +1,12 @@
+from unittest.mock import Mock
+
+import pytest
+from django.db import connection
+
 from gpuplatform.accounts.models import AuditEvent
+from gpuplatform.accounts.orgfile import section
 from gpuplatform.accounts.orgfile.apply import apply_file
+from gpuplatform.core.problems import Refusal
 
 VALUES = """
 clouds: [{name: aws, regions: [us-east-1, eu-west-1]}]
@@ -34,3 +41,30 @@ def test_the_dry_run_and_the_audit_log_show_each_value_but_no_secret(org):
 def test_a_dry_run_keeps_its_warnings_and_shows_no_secret_that_will_not_be_used(db):
     [note] = apply_file("webhooks: [{url: 'https://hooks.example.com/gpu'}]", dry_run=True).notes
     assert note.startswith("Webhooks are part of the Scale")
+
+
+def rows_scanned():
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables "
+            "WHERE relname ^@ 'accounts_'"
+        )
+        return cursor.fetchone()[0]
+
+
+def test_a_name_is_looked_up_without_reading_all_the_others(db):
+    # PostgreSQL reads a small table whole, index or not.
+    connection.cursor().execute("SET LOCAL enable_seqscan = off")
+    numbers = range(100)
+    users = [f"{{username: u{n}, email: u{n}@example.com}}" for n in numbers]
+    teams = [f"{{name: t{n}, cost_owners: [c{n}], members: [U{n}]}}" for n in numbers]
+    before = rows_scanned()
+    apply_file(f"users: [{', '.join(users)}]\nteams: [{', '.join(teams)}]")
+    assert rows_scanned() - before < 30 * len(numbers)
+
+
+def test_only_the_first_unknown_names_are_compared_with_every_stored_one(org, monkeypatch):
+    monkeypatch.setattr(section, "nearest", nearest := Mock(wraps=section.nearest))
+    with pytest.raises(Refusal) as refused:
+        apply_file(f"teams: {{name: search, members: [{', '.join(f'enh{n}' for n in range(100))}]}}")
+    assert (len(refused.value.problems), nearest.call_count) == (100, section.MAX_SUGGESTIONS)
