@@ -162,6 +162,17 @@ class CostOwner(models.Model):
         return self.name
 
 
+class FormerName(models.Model):
+    """What a renamed user, team or cost owner was called, which an old organisation file may still say."""
+
+    kind = models.CharField(max_length=20)  # The model's name.
+    row_id = models.BigIntegerField()
+    name = models.CharField(max_length=200, db_index=True)  # In lower case.
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class AuditEvent(models.Model):
     at = models.DateTimeField(default=clock.now, db_index=True)
     actor = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")  # None: the platform itself

@@ -1,9 +1,10 @@
 """Correcting a name, where nothing that holds the old one as text would be cut off."""
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from gpuplatform.accounts.audit import audit
-from gpuplatform.accounts.models import CostOwner, Team, User
+from gpuplatform.accounts.models import CostOwner, FormerName, Team, User
 from gpuplatform.core.problems import Problem, Refusal
 
 Renameable = User | Team | CostOwner
@@ -35,6 +36,16 @@ def rename(row: Renameable, name: str, by: User) -> None:
     was = str(locked)
     if name != was:
         type(row).objects.filter(pk=row.pk).update(**{name_field(row): name})
+        FormerName.objects.create(kind=type(row).__name__, row_id=row.pk, name=was.lower())
         noun = str(row._meta.verbose_name).replace(" ", "_")
         audit(by, f"{noun}.rename", name, was=was)
     row.refresh_from_db()
+
+
+def check_was_not_renamed(model: type[Renameable], name: str) -> None:
+    """A file that still has an old name would make a second row, and move cost owners and people to it."""
+    for former in FormerName.objects.filter(kind=model.__name__, name=name.lower()):
+        if renamed := model.objects.filter(pk=former.row_id).first():
+            kind = model._meta.verbose_name
+            fix = f"Use that name, or first add a new {name} in the browser."
+            raise ValidationError(f"The {kind} {name} is now called {renamed}. {fix}")

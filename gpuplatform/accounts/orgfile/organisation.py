@@ -7,6 +7,7 @@ from django.contrib.auth.hashers import make_password
 from django.db.models.functions import Lower
 from rest_framework import serializers
 
+from gpuplatform.accounts.changes.renaming import check_was_not_renamed
 from gpuplatform.accounts.changes.tier import change_tier, describe_change
 from gpuplatform.accounts.changes.users import set_active
 from gpuplatform.accounts.models import GroupRule, Organisation, Role, Team, Tier, User
@@ -63,6 +64,8 @@ class UsersSection(Section):
         user = only_match(User.objects.filter(username__iexact=name))
         old_address = user.email if user else ""
         if user is None:
+            with run.reporting("username"):
+                check_was_not_renamed(User, name)
             user = User.objects.create(username=name, password=make_password(None), **given)
             address = f", with the address {user.email}" if user.email else ""
             run.changed(f"Created user {name}, as {user.role}{address}.")

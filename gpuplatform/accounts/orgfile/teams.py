@@ -4,6 +4,7 @@ from typing import Any
 
 from rest_framework import serializers
 
+from gpuplatform.accounts.changes.renaming import check_was_not_renamed
 from gpuplatform.accounts.models import CostOwner, Membership, Team, User
 from gpuplatform.accounts.names import clean_name, validate_cost_owner_name, validate_team_name
 from gpuplatform.accounts.orgfile.fields import Name
@@ -40,6 +41,7 @@ def _check_if_new(model: type[Team | CostOwner], name: str, run: Run, *at: str |
     if not model.objects.filter(name=name).exists():
         with run.reporting(*at):
             clean_name(model(), name)
+            check_was_not_renamed(model, name)
 
 
 def _set_cost_owners(team: Team, names: list[str], run: Run) -> None:
