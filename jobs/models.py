@@ -1,4 +1,5 @@
 from datetime import timedelta
+from typing import Any
 
 from django.db import models
 from django.db.models import Q
@@ -9,6 +10,7 @@ from gpuplatform.accounts import access
 from gpuplatform.accounts.models import CostOwner, Team, User
 from gpuplatform.encryption import EncryptedBinaryField, EncryptedTextField
 from jobs.backends.base import Ref
+from jobs.spec.masking import masker_for_text
 from jobs.spec.model import Priority
 from jobs.states import LIVE, State, StopReason, Stuck
 
@@ -117,8 +119,17 @@ class Job(models.Model):
     def __str__(self) -> str:
         return f"job {self.pk} ({self.name})"
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """Sentences are masked here, so that no writer can forget to."""
+        self.detail, self.stop_detail = self.mask(self.detail), self.mask(self.stop_detail)
+        super().save(*args, **kwargs)
+
     def get_absolute_url(self) -> str:
         return reverse("jobs:detail", args=[self.pk])
+
+    def mask(self, text: str) -> str:
+        """The text without this job's secrets."""
+        return masker_for_text(self.spec_text)(text) if text else ""
 
     @property
     def is_live(self) -> bool:
@@ -191,6 +202,10 @@ class JobEvent(models.Model):
 
     def __str__(self) -> str:
         return self.message
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.message = self.job.mask(self.message)
+        super().save(*args, **kwargs)
 
 
 class Upload(models.Model):

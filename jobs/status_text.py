@@ -63,7 +63,7 @@ def _kueue_reason(job: Job) -> str:
         return ""
     fresh = job.workloads.filter(cluster__kubernetes__read_at__gte=timezone.now() - STALE_AFTER)
     workload = fresh.order_by("created_at").last()
-    return workload.reason if workload else ""
+    return job.mask(workload.reason) if workload else ""
 
 
 def _stop_cause(job: Job) -> str:

@@ -21,7 +21,7 @@ from jobs.filters import JobFilter
 from jobs.logs import store
 from jobs.models import Job
 from jobs.policy.task import build_task
-from jobs.spec.secrets import mask, secret_values
+from jobs.spec.masking import masker_for
 from jobs.spec.uploads import check_size, check_uploads
 from jobs.states import StopReason
 
@@ -80,8 +80,9 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
             raise Refusal(reviewed.problems)
         result, plan = reviewed.result, reviewed.result.plan
         task = build_task(plan, plan.spec.name, Path("/uploads"))
-        if hidden := secret_values(plan.spec):
-            task["secrets"] = {name: mask(value, hidden) for name, value in task.get("secrets", {}).items()}
+        if "secrets" in task:
+            mask = masker_for(plan.spec)
+            task["secrets"] = {name: mask(value) for name, value in task["secrets"].items()}
         best, *others = (option.offer for option in plan.options)
         placements = {"placement": best, "alternatives": others}
         reply = {**placements, "task": task, "decisions": result.outcomes, "warnings": result.warnings}

@@ -16,7 +16,6 @@ from gpuplatform.core import clock
 from jobs.backends import get_backend
 from jobs.backends.base import BackendError, LogBatch
 from jobs.logs import store
-from jobs.logs.masking import masker
 from jobs.models import Log, LogChunk
 from jobs.states import ENDED, LIVE, State
 
@@ -129,7 +128,6 @@ class _Writer:
 
     def __init__(self, log: Log) -> None:
         self.log = log
-        self.mask = masker(log.job)
         self.cursor, self.length = log.cursor, log.length
         self.head: list[LogChunk] = []
         self.tail: deque[LogChunk] = deque()
@@ -139,7 +137,7 @@ class _Writer:
         return Log.objects.filter(pk=self.log.pk, cursor=self.log.cursor, length=self.log.length)
 
     def add(self, batch: LogBatch) -> None:
-        text = self.mask(batch.text).replace("\0", "")
+        text = self.log.job.mask(batch.text).replace("\0", "")
         for chunk in store.split(self.log.job_id, self.length, text):
             part = self.head if chunk.start < store.HEAD else self.tail
             part.append(chunk)

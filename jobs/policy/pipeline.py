@@ -8,6 +8,7 @@ from django.utils.module_loading import import_string
 from gpuplatform.core.faults import report_fault
 from gpuplatform.core.problems import Problem
 from jobs.policy.base import Outcome, Plan, Policy, Submission, Verdict, refused
+from jobs.spec.masking import Masker, masker_for
 
 POLICY_ERROR = "policy_error"
 
@@ -35,7 +36,8 @@ def run_pipeline(plan: Plan, submission: Submission) -> PipelineRun:
             outcome = refused(message, code=POLICY_ERROR, temporary=True)
         if outcome is None:
             continue
-        plan = outcome.plan or plan
+        before, plan = plan, outcome.plan or plan
+        outcome = _masked(outcome, masker_for(before.spec, plan.spec))
         outcomes.append(replace(outcome, policy=policy.name))
         if outcome.verdict is Verdict.REFUSED:
             line = plan.spec.line_of(outcome.field or "")
@@ -48,3 +50,8 @@ def run_pipeline(plan: Plan, submission: Submission) -> PipelineRun:
     return PipelineRun(
         plan, tuple(outcomes), warnings, tuple(problems), refusals[0].policy if is_held else ""
     )
+
+
+def _masked(outcome: Outcome, mask: Masker) -> Outcome:
+    """A policy may quote any part of the spec, such as a path that a secret was filled into."""
+    return replace(outcome, message=mask(outcome.message), warnings=tuple(map(mask, outcome.warnings)))

@@ -117,7 +117,7 @@ class PathReader:
         whole = "/".join(parts)
         if upload is None or self.claimed.setdefault(upload, whole) != whole:
             message = (
-                f"{shown(path)} means your own files, and none is attached under that name. Attach it under "
+                f"{shown(value.text() or '')} means your own files, and none is attached under that name. Attach it under "
                 "Files on the submit page, send it with the spec in the API, or use a bucket."
             )
             value.report("missing_upload", message)

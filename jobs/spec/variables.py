@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from gpuplatform.formats.spelling import shown
 from gpuplatform.formats.yamlnodes import is_empty
 from jobs.spec.checker import SpecValue
-from jobs.spec.secrets import HIDDEN
+from jobs.spec.masking import HIDDEN
 
 MAX_PATH = 1024
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")

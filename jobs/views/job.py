@@ -20,7 +20,7 @@ from jobs import access, lifecycle, status_text
 from jobs.access import visible_job
 from jobs.logs import store
 from jobs.models import Job, Origin
-from jobs.spec.secrets import redact
+from jobs.spec.redaction import redact
 from jobs.states import StopReason
 from jobs.submit import submit_again
 from jobs.views.forms import AbandonForm

@@ -22,6 +22,7 @@ from jobs.policy.builtin.cost_owner import CostOwnerPolicy
 from jobs.policy.task import usable_options
 from jobs.spec import form, uploads
 from jobs.spec.model import COST_OWNER_LABEL, Spec
+from jobs.spec.secrets import has_secret_name, looks_secret
 from jobs.submit import Preview, preview
 
 STALE_PAGE = Problem("invalid", "The page sent something that the server cannot read. Reload it.")
@@ -88,6 +89,7 @@ def page_state(
     context = {
         "problems": [(problem, form.fixes_for(problem, root, owners)) for problem in problems],
         "policies": policies,
+        **(_masking(previewed.spec) if previewed.spec else {}),
         **(_offers(policies.plan) if policies and policies.plan.options else {}),
     }
     return {
@@ -104,6 +106,13 @@ def _offers(plan: Plan) -> dict[str, Any]:
     best, tried = plan.options[0].offer, usable_options(plan)
     offers = [(option.offer, option in tried) for option in plan.options]
     return {"best": best, "offers": offers, "spot_note": _spot_note(best)}
+
+
+def _masking(spec: Spec) -> dict[str, list[str]]:
+    """The variables that will be masked, and those that their names might be trusted to get masked."""
+    found = [name for name, value in spec.envs.items() if looks_secret(name, value)]
+    spared = [name for name, value in spec.envs.items() if value and has_secret_name(name)]
+    return {"masked": [*spec.secrets, *found], "not_masked": [name for name in spared if name not in found]}
 
 
 def _cost_owner_problems(root: yamlnodes.Node, user: User) -> list[Problem]:

@@ -21,7 +21,7 @@ from jobs.access import visible_job
 from jobs.models import Job
 from jobs.spec import form, schema, uploads
 from jobs.spec.model import COST_OWNER_LABEL
-from jobs.spec.secrets import redact
+from jobs.spec.redaction import redact
 from jobs.submit import submit
 from jobs.views import starters
 from jobs.views.review import STALE_PAGE, page_state, posted_paths

@@ -21,7 +21,7 @@ from jobs.policy.base import Plan, Stage, Submission
 from jobs.policy.pipeline import POLICY_ERROR, PipelineRun
 from jobs.policy.task import build_task
 from jobs.sky_launch.seal import sealed
-from jobs.spec.secrets import mask, secret_values
+from jobs.spec.masking import masker_for
 from jobs.spec.uploads import write_uploads
 from jobs.states import State
 from jobs.submit import review
@@ -107,7 +107,7 @@ def _send(job: Job, plan: Plan, send_by: datetime) -> None:
             task = sealed(build_task(plan, job.remote_name, Path(folder)), job_id=job.pk)
             request_id = backend.launch(Launch(job.ref, task, plan.options[0].offer.placement, send_by))
         except LaunchRefused as error:
-            lifecycle.refuse_launch(job, mask(str(error), secret_values(plan.spec)))
+            lifecycle.refuse_launch(job, masker_for(plan.spec)(str(error)))
         except NotSent:
             lifecycle.requeue(job, NOT_ANSWERING.format(backend.label))
         except BackendError as error:

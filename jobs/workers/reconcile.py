@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import timedelta
 
 from django.db import InterfaceError, OperationalError
@@ -12,8 +11,7 @@ from django.utils import timezone
 
 from jobs import lifecycle
 from jobs.backends import get_backend
-from jobs.backends.base import Backend, BackendError, Presence
-from jobs.logs.masking import masker
+from jobs.backends.base import Backend, BackendError
 from jobs.models import Job
 from jobs.states import State, StopReason
 
@@ -72,8 +70,6 @@ def _find(backend: Backend, unconfirmed: QuerySet[Job]) -> None:
     for name, lookup in backend.find([job.ref for job in jobs.values()]).items():
         job = jobs[name]
         with _log_and_skip_errors(job):
-            if lookup.presence is Presence.REFUSED:
-                lookup = replace(lookup, detail=masker(job)(lookup.detail))
             lifecycle.apply_lookup(job, lookup, asked_at)
 
 
@@ -93,8 +89,6 @@ def _observe(backend: Backend, confirmed: QuerySet[Job]) -> None:
             if job.is_live and not lifecycle.has_changes(job, observation):
                 unchanged.append(job.pk)
                 continue
-            if observation.detail:
-                observation = replace(observation, detail=masker(job)(observation.detail))
             apply = lifecycle.apply_observation if job.is_live else lifecycle.reopen
             apply(job.pk, observation, polled_at)
     lifecycle.confirm_unchanged(unchanged, polled_at)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from gpuplatform.formats.yamlfiles import load
 from gpuplatform.formats.yamlnodes import plain
 from jobs.models import Job
-from jobs.spec.secrets import UNREADABLE
+from jobs.spec.redaction import UNREADABLE
 from jobs.states import State
 from jobs.submit import submit, submit_again
 from tests.support.fake_backend import launched, spec_text, work

@@ -1,72 +1,38 @@
 import pytest
 
-from jobs.spec.parse import parse_spec
-from jobs.spec.secrets import UNREADABLE, mask, redact, secret_values
-from jobs.spec.translate import to_task
-from tests.support.specs import accepted, text_with
-
-
-def test_secrets_and_envs_that_look_secret_are_known():
-    spec = accepted(
-        "secrets: {ANY: plain}\n"
-        "envs: {HF_TOKEN: one-1, db_pass: two-2, DB: 'postgres://u:three@h/d', X: hf_abcdefghijklmnopqr,\n"
-        "  TOKENIZERS_PARALLELISM: 'false', MAX_TOKENS: 4096, USE_AUTH: true, MODEL: llama, API_KEY: ''}"
-    )
-    wanted = {"plain", "one-1", "two-2", "postgres://u:three@h/d", "three", "hf_abcdefghijklmnopqr"}
-    assert secret_values(spec) == wanted
-
-
-def test_every_variable_goes_to_skypilot_as_a_secret():
-    task = to_task(accepted("envs: {A: 3.10}\nsecrets: {B: b}"), "x", None)
-    assert (task["secrets"], "envs" in task) == ({"A": "3.10", "B": "b"}, False)
+from jobs.spec.secrets import looks_secret
 
 
 @pytest.mark.parametrize(
-    ("text", "values", "masked"),
+    ("name", "value"),
     [
-        ("a.c abc a.c", ["a.c", ""], "<hidden> abc <hidden>"),
-        ("abcdef", ["abcd", "cdef"], "<hidden>"),
-        (
-            "(job) first line\n(job) second\n{",
-            ["{\n  first line\n  second\n}"],
-            "(job) <hidden>\n(job) <hidden>\n{",
-        ),
+        ("HF_TOKEN", "abcdef123456"),
+        ("db_pass", "correct-horse-battery"),
+        ("SMTP_PASSWORD", "qzjxwvkmbtrplhgf"),
+        ("API_KEY", "XkTbQpLm"),
+        ("ACCOUNT_KEY", "4929571038264518"),
+        ("DB", "postgres://u:three@h/d"),
+        ("X", "hf_abcdefghijklmnopqr"),
     ],
 )
-def test_masking_leaves_no_part_of_a_value(text, values, masked):
-    assert mask(text, values) == masked
-
-
-def test_the_submitter_sees_harmless_values_and_others_see_none():
-    text = text_with("envs:\n  MODEL: llama\n  API_KEY: 'k-123'\nsecrets: {S: s}\nsetup: login k-123 # why")
-    hidden = "  API_KEY: <hidden>\nsecrets: {S: <hidden>}\nsetup: login <hidden> # why"
-    assert redact(text, for_submitter=True) == text_with(f"envs:\n  MODEL: llama\n{hidden}")
-    assert redact(text, for_submitter=False) == text_with(f"envs:\n  MODEL: <hidden>\n{hidden}")
+def test_a_variable_looks_secret_by_its_name_or_its_form(name, value):
+    assert looks_secret(name, value)
 
 
 @pytest.mark.parametrize(
-    "more",
+    ("name", "value"),
     [
-        "envs:\n  A: |\n    first\n    hunter2\n  B: b",
-        'envs:\n  A: "first\n    hunter2"',
-        "setup: &x hunter2\nenvs: {A: *x}",
-        "labels: &x {a: hunter2}\nenvs: *x",
-        "labels: &x {a: hunter2}\nenvs: {<<: *x, a: other}",
-        "<<: {envs: {A: hunter2}}\nenvs: {A: other}",
-        "'envs': {A: !!str hunter2}",
-        "envs:\n  # A: hunter2\n  A: new # was hunter2\n  # A: hunter2\nsetup: x",
-        "envs:\n  # A: hunter2\nsetup: x",
-        "setup: git clone https://eng1:hunter2@git.example.com/a",
+        ("SORT_KEY", "loss"),
+        ("MAX_TOKEN", "2048"),
+        ("MAX_TOKEN", "100000000"),
+        ("SPLIT_KEY", "validation"),
+        ("METRIC_KEY", "eval/val_loss"),
+        ("EOS_TOKEN", "<|endoftext|>"),
+        ("TOKENIZERS_PARALLELISM", "false"),
+        ("USE_AUTH", "true"),
+        ("API_KEY", ""),
+        ("MODEL", "llama-3.1-70b"),
     ],
 )
-def test_no_way_of_writing_a_value_shows_it_to_others(more):
-    assert parse_spec(text_with(more)).spec
-    shown = redact(text_with(more).replace("\n", "\r\n"), for_submitter=False)
-    assert "hunter2" not in shown
-    assert "run: echo hi" in shown
-    assert {problem.code for problem in parse_spec(shown).problems} <= {"empty_value"}
-
-
-@pytest.mark.parametrize("text", ["envs: {A: 'hunter2", "name: a\n---\nenvs: {A: hunter2}", "hunter2"])
-def test_what_cannot_be_read_is_not_shown(text):
-    assert redact(text, for_submitter=True) == UNREADABLE
+def test_a_name_alone_masks_no_short_or_plain_word(name, value):
+    assert not looks_secret(name, value)

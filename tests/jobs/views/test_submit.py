@@ -149,3 +149,11 @@ def test_others_cannot_open_it(client, org, earlier):
     ]:
         client.force_login(user)
         assert client.get(f"{NEW}?from={job_id}").status_code == status
+
+
+def test_the_page_says_what_will_be_masked(engineer):
+    more = "envs: {HF_TOKEN: abcdef123456, SORT_KEY: loss, MODEL: llama}\nsecrets: {PIN: '1234'}\n"
+    shown = review(engineer, spec_text(more=more))["review"]
+    assert "PIN, HF_TOKEN: shown as" in shown
+    assert ">SORT_KEY: too short or plain" in shown
+    assert "MODEL" not in shown
