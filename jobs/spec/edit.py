@@ -34,7 +34,7 @@ def set_field(text: str, path: Path, value: str) -> str:
         edited = _put(text, root, path, written)
         if _reads_as(edited, wanted):
             return edited
-    raise _not_editable(path)
+    raise not_editable(path)
 
 
 def remove_field(text: str, path: Path) -> str:
@@ -54,14 +54,14 @@ def remove_field(text: str, path: Path) -> str:
     rest = {name: plain(node) for name, node in parent.values.items() if name != path[-1]}
     if _reads_as(edited, _with_value(plain(root), path[:-1], rest if rest or parent.flow else None)):
         return edited
-    raise _not_editable(path)
+    raise not_editable(path)
 
 
 def rename_field(text: str, path: Path, name: str) -> str:
     root = yamlfiles.load(text).root
     parent = find(root, path[:-1])
     if not isinstance(parent, Mapping) or path[-1] not in parent.keys or name in parent.keys:
-        raise _not_editable(path)
+        raise not_editable(path)
     key = parent.keys[path[-1]]
     return text[: key.start] + _key(name) + text[key.end :]
 
@@ -76,7 +76,7 @@ def _put(text: str, root: Node | None, path: Path, written: str) -> str:
             break
         parent, depth = child, depth + 1
     if not isinstance(parent, Mapping):
-        raise _not_editable(path)
+        raise not_editable(path)
     old = next(((key, value) for key, value in parent.written if key.text == path[depth]), None)
     if old is None:
         return _insert(text, parent, path, depth, written)
@@ -184,7 +184,7 @@ def _with_value(data: Any, path: Path, value: Any) -> Any:
     if not path:
         return value
     if not isinstance(data, dict | None):
-        raise _not_editable(path)
+        raise not_editable(path)
     return {**(data or {}), path[0]: _with_value((data or {}).get(path[0]), path[1:], value)}
 
 
@@ -204,7 +204,7 @@ def _without_last_newlines(data: Any) -> Any:
     return data.removesuffix("\n") if isinstance(data, str) else data
 
 
-def _not_editable(path: Path) -> Refusal:
+def not_editable(path: Path) -> Refusal:
     field = ".".join(path)
     message = f"The form cannot change {field} without changing something else. Change it in the YAML."
     return Refusal(Problem("not_editable", message, field))

@@ -54,11 +54,14 @@ class Fix:
 
 
 def apply_change(text: str, change: Change) -> str:
-    path = _written_path(yamlfiles.load(text).root, change.path)
+    root = yamlfiles.load(text).root
+    path = _written_path(root, change.path)
     if change.rename:
         return edit.rename_field(text, path, change.rename)
     if change.value is None:
         return edit.remove_field(text, path)
+    if not _is_editable(root, change.path):
+        raise edit.not_editable(path)
     return edit.set_field(text, path, change.value)
 
 
@@ -67,8 +70,9 @@ def node_of(root: Node | None, field: str) -> Node | None:
 
 
 def form_values(root: Node | None) -> dict[str, Any]:
-    """A text for each field, and for each table its rows."""
-    values: dict[str, Any] = {field: _field_value(field, node_of(root, field)) for field in FIELDS}
+    """A text for each field, the rows of each table, and the fields that only the YAML can change."""
+    values: dict[str, Any] = {field: _shown_value(root, field) for field in FIELDS}
+    values["read_only"] = [field for field in FIELDS if not _is_editable(root, field.split("."))]
     for table in TABLES:
         node = edit.find(root, [table])
         rows = node.values if isinstance(node, yamlnodes.Mapping) else {}
@@ -121,6 +125,36 @@ def fixes_for(problem: Problem, root: Node | None, cost_owners: Sequence[str]) -
 def _written_path(root: Node | None, path: Sequence[str]) -> Sequence[str]:
     places = [path, *(other.split(".") for other in FIELDS.get(".".join(path), ()))]
     return next((place for place in places if edit.find(root, place)), path)
+
+
+def _is_editable(root: Node | None, path: Sequence[str]) -> bool:
+    """One line of text cannot stand for a structure, nor for a value that the alternatives override."""
+    field = ".".join(path)
+    if any(_overrides(root, field)):
+        return False
+    node = edit.find(root, _written_path(root, path))
+    # Several accelerators are shown on one line, and are read back from it.
+    return node is None or isinstance(node, Scalar) or field == "resources.accelerators"
+
+
+def _overrides(root: Node | None, field: str) -> list[Node | None]:
+    """What each alternative under `any_of` or `ordered` writes for the field, if anything."""
+    places = [place.split(".") for place in (field, *FIELDS.get(field, ()))]
+    keys = [place[1] for place in places if len(place) == 2 and place[0] == "resources"]
+    listed = edit.find(root, ["resources", "any_of"]) or edit.find(root, ["resources", "ordered"])
+    overrides = []
+    for alternative in listed.items if isinstance(listed, yamlnodes.Sequence) else [listed]:
+        written = (edit.find(alternative, [key]) for key in keys)
+        overrides.append(next((node for node in written if not is_empty(node)), None))
+    return overrides
+
+
+def _shown_value(root: Node | None, field: str) -> str:
+    inherited, overrides = node_of(root, field), _overrides(root, field)
+    if not any(overrides):
+        return _field_value(field, inherited)
+    texts = (_field_value(field, node or inherited) or "default" for node in overrides)
+    return " or ".join(dict.fromkeys(texts))
 
 
 def _field_value(field: str, node: Node | None) -> str:

@@ -20,7 +20,8 @@ export function createFields(fieldset, change) {
   for (const table of tables) {
     const [input, button] = table.querySelector(".adder").children;
     button.addEventListener("click", () => {
-      const [, name, value = ""] = input.value.trim().match(/^([^=]*)(?:=(.*))?$/);
+      // As in a shell or a .env file, quotes round the value are no part of it.
+      const [, name, , value = ""] = input.value.trim().match(/^(?:export\s+)?([^=]*?)\s*(?:=\s*(["']?)(.*)\2)?$/);
       if (!name) return input.focus();
       const existing = document.getElementById(`${table.dataset.table}.${name}`);
       input.value = "";
@@ -77,7 +78,14 @@ export function createFields(fieldset, change) {
     fieldset.disabled = !values;
     if (!values) return;
     const wrong = new Map(problems.map(({ field, message }) => [field, message]));
-    for (const input of inputs) fill(input, values[input.dataset.field], wrong.get(input.dataset.field), keepFocused);
+    for (const input of inputs) {
+      const { field } = input.dataset;
+      const readOnly = values.read_only.includes(field);
+      input[input.matches("select, [type=checkbox]") ? "disabled" : "readOnly"] = readOnly;
+      input.parentElement.querySelector(".help")?.remove();
+      if (readOnly) input.parentElement.append(element("p", { className: "help" }, "Change this one in the YAML."));
+      fill(input, values[field], wrong.get(field), keepFocused && !readOnly);
+    }
     for (const table of tables) {
       const field = table.dataset.table;
       const pairs = table.querySelector(".pairs");

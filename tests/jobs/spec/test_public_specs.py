@@ -12,7 +12,7 @@ import pytest
 from gpuplatform.formats import textfiles, yamlfiles
 from jobs.policy.task import build_task
 from jobs.spec.edit import find, set_field
-from jobs.spec.form import COST_OWNER, FIELDS, Change, apply_change
+from jobs.spec.form import COST_OWNER, FIELDS, Change, apply_change, form_values
 from jobs.spec.parse import parse_spec
 from jobs.spec.uploads import confined, write_uploads
 from tests.support.needs import shared_data
@@ -140,7 +140,8 @@ def test_skypilots_loader_accepts_the_task_of_each_accepted_file(files, tmp_path
 def test_the_form_can_change_every_field_of_each_file_and_keeps_its_comments(files):
     for name, text in files.items():
         edited = text
-        for field in FIELDS:
+        read_only = form_values(yamlfiles.load(text).root)["read_only"]
+        for field in (field for field in FIELDS if field not in read_only):
             edited = apply_change(edited, Change(field.split("."), "new"))
         assert find(yamlfiles.load(edited).root, ["run"]).text == "new", name
         for comment in re.findall(r"^#.*|(?<=\w)  # .*", text, re.MULTILINE):

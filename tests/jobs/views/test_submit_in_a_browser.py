@@ -174,3 +174,18 @@ def test_a_variable_that_was_typed_but_not_added_is_submitted_too(form):
     form.wait_for_url(JOB_PAGE)
     spec = yaml.safe_load(Job.objects.get().spec_text)
     assert (str(spec["envs"]["SEED"]), spec["secrets"]) == ("7", {"HF_TOKEN": "abcdef123456"})
+
+
+def test_a_structure_is_read_only_and_a_quoted_value_loses_its_quotes(form):
+    resources = "{accelerators: T4, any_of: [{accelerators: H100}, {accelerators: H100:2}]}"
+    more = "workdir: {url: https://example.com/a.git, ref: main}\n"
+    type_spec(form, fake_backend.spec_text(resources=resources, more=more))
+    expect(form.get_by_label("GPUs per node")).to_have_value("H100 or H100:2")
+    for label in ("GPUs per node", "Working folder"):
+        expect(form.get_by_label(label)).not_to_be_editable()
+    for typed in ('Q="a b"', "export SORT_KEY='loss'", "HF_TOKEN=abc'def=123456"):
+        form.get_by_label("New entry in environment").fill(typed)
+        form.keyboard.press("Enter")
+        settle(form)
+    envs = yaml.safe_load(spec_text(form))["envs"]
+    assert envs == {"Q": "a b", "SORT_KEY": "loss", "HF_TOKEN": "abc'def=123456"}
