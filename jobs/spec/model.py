@@ -94,6 +94,7 @@ class Spec:
     envs: Mapping[str, str] = field(default_factory=dict, repr=False)
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     workdir: str | None = None
+    loose_files: frozenset[str] = frozenset()  # attached files that go into `workdir`, which was not written
     repository: Repository | None = None
     mounts: Mapping[str, Mount] = field(default_factory=dict)  # by path on the job
     lines: Mapping[str, int] = field(default_factory=dict, compare=False)  # by dotted field

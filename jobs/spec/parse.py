@@ -10,7 +10,7 @@ from gpuplatform.formats.spelling import shown
 from jobs.spec import schema
 from jobs.spec.checker import SpecValue
 from jobs.spec.model import DEV_LABEL, RESERVED_LABEL, Priority, Repository, Spec
-from jobs.spec.paths import PathReader
+from jobs.spec.paths import SKY_WORKDIR, PathReader
 from jobs.spec.resources import read_requests
 from jobs.spec.variables import read_variables
 
@@ -60,6 +60,15 @@ def _read_spec(root: SpecValue, uploads: Collection[str] | None) -> Spec:
     envs, secrets = read_variables(top.get("envs"), top.get("secrets"))
     paths = PathReader({**envs, **secrets}, uploads)
     workdir = paths.workdir(top["workdir"]) if "workdir" in top else None
+    mounts = paths.mounts(top["file_mounts"], "workdir" in top) if "file_mounts" in top else {}
+    loose_files = frozenset() if "workdir" in top else paths.loose_files()
+    if loose_files:
+        workdir = paths.unused_folder()
+        if SKY_WORKDIR in mounts:
+            message = (
+                f"No mount names {shown(min(loose_files))}, and {SKY_WORKDIR} is taken. Mount or remove it."
+            )
+            top["file_mounts"].report("conflict", message)
     priority = resources.get("priority_class")
     priority_name = priority and priority.choice(schema.RESOURCES["priority_class"].values)
     name = top["name"].word(_NAME, _NAME_RULE) if "name" in top else None
@@ -80,7 +89,8 @@ def _read_spec(root: SpecValue, uploads: Collection[str] | None) -> Spec:
         secrets={name: value or "" for name, value in secrets.items()},
         workdir=workdir if isinstance(workdir, str) else None,
         repository=workdir if isinstance(workdir, Repository) else None,
-        mounts=paths.mounts(top["file_mounts"], "workdir" in top) if "file_mounts" in top else {},
+        loose_files=loose_files,
+        mounts=mounts,
         lines=root.lines,
     )
     missing = {

@@ -24,7 +24,7 @@ _BUCKET = re.compile(
 _BUCKET_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{1,61}[a-z0-9]")
 _GIT_URL = re.compile(r"https?://[\w.-]+(:[0-9]+)?/[\w~./%+-]+", re.ASCII)
 _GIT_REF = re.compile(r"\w[\w./+-]*", re.ASCII)
-_SKY_WORKDIR = "~/sky_workdir"
+SKY_WORKDIR = "~/sky_workdir"
 
 
 class PathReader:
@@ -59,6 +59,20 @@ class PathReader:
                 item.lines[f"file_mounts.{target}"] = item.line
         return mounts
 
+    def loose_files(self) -> frozenset[str]:
+        """The attached files that no path read so far names, by itself or with its folder."""
+        return frozenset(
+            path
+            for path in self.files or ()
+            if self.claimed.keys().isdisjoint([path, *map(str, PurePosixPath(path).parents)])
+        )
+
+    def unused_folder(self) -> str:
+        name = "workdir"
+        while name in self.folders or name in (self.files or ()):
+            name += "_"
+        return name
+
     def target(self, value: SpecValue, written: str, has_workdir: bool) -> str | None:
         path = expand(value, written, self.variables)
         if path is None:
@@ -66,8 +80,8 @@ class PathReader:
         if not _TARGET.fullmatch(path) or ".." in path.split("/") or path.strip("/.") in ("", "~"):
             message = f"{shown(written)} is no place for a mount. Use a path such as /data, with no spaces."
             value.report("invalid", message)
-        elif has_workdir and path.rstrip("/") == _SKY_WORKDIR:
-            value.report("conflict", f"{_SKY_WORKDIR} is where workdir goes. Mount below it, or elsewhere.")
+        elif has_workdir and path.rstrip("/") == SKY_WORKDIR:
+            value.report("conflict", f"{SKY_WORKDIR} is where workdir goes. Mount below it, or elsewhere.")
         return path.rstrip("/")
 
     def source(self, value: SpecValue, folder: bool = False) -> str | None:

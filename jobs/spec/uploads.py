@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from gpuplatform.core.problems import Problem, Refusal
 from gpuplatform.formats.spelling import shown
+from jobs.spec.model import Spec
 
 MAX_BYTES = 20 * 1024 * 1024
 MAX_FILES = 1000
@@ -56,6 +57,12 @@ def check_paths(names: Iterable[str]) -> set[str]:
         if is_bare or ".git" in str(path).lower().split("/"):
             raise _refusal(f"{shown(str(path))} is part of git's own data. Leave that folder out.")
     return paths
+
+
+def arranged(files: Mapping[str, bytes], spec: Spec) -> dict[str, bytes]:
+    """By the paths at which the spec's task looks for them."""
+    moved = {path: f"{spec.workdir}/{path}" for path in spec.loose_files}
+    return {moved.get(path, path): content for path, content in files.items()}
 
 
 def write_uploads(files: Mapping[str, bytes], root: Path) -> None:

@@ -22,7 +22,7 @@ from jobs.policy.pipeline import POLICY_ERROR, PipelineRun
 from jobs.policy.task import build_task
 from jobs.sky_launch.seal import sealed
 from jobs.spec.masking import masker_for
-from jobs.spec.uploads import write_uploads
+from jobs.spec.uploads import arranged, write_uploads
 from jobs.states import State
 from jobs.submit import review
 
@@ -103,7 +103,7 @@ def _send(job: Job, plan: Plan, send_by: datetime) -> None:
     backend = get_backend(job.backend)
     with TemporaryDirectory(prefix="gpuplatform-uploads-") as folder:
         try:
-            _write_uploads(job, Path(folder))
+            _write_uploads(job, plan, Path(folder))
             task = sealed(build_task(plan, job.remote_name, Path(folder)), job_id=job.pk)
             request_id = backend.launch(Launch(job.ref, task, plan.options[0].offer.placement, send_by))
         except LaunchRefused as error:
@@ -126,8 +126,9 @@ class _FilesNotWritten(Exception):
     """As on a full disk. Nothing was sent, and a later try may work."""
 
 
-def _write_uploads(job: Job, folder: Path) -> None:
+def _write_uploads(job: Job, plan: Plan, folder: Path) -> None:
+    files = {upload.path: bytes(upload.content) for upload in job.uploads.all()}
     try:
-        write_uploads({upload.path: bytes(upload.content) for upload in job.uploads.all()}, folder)
+        write_uploads(arranged(files, plan.spec), folder)
     except OSError as error:
         raise _FilesNotWritten(error.strerror) from error

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
@@ -85,3 +87,12 @@ def test_the_list_is_filtered_and_paged(org, backend):
     assert [job["name"] for job in first["results"] + second["results"]] == ["beta-2", "beta-1"]
     assert second["next"] is None
     assert api.get(JOBS, {"state": "asleep"}).status_code == 400
+
+
+def test_an_attached_script_is_in_the_working_folder(org, backend, monkeypatch):
+    found = []
+    monkeypatch.setattr(backend, "launch", lambda sent: found.extend(os.listdir(sent.task["workdir"])) or "1")
+    parts = {"spec": spec_text("python3 train.py"), "train.py": SimpleUploadedFile("train.py", b"print(1)")}
+    assert api_as(org.engineer).post(JOBS, parts, format="multipart").status_code == 201
+    work()
+    assert found == ["train.py"]

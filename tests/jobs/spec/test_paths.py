@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from jobs.spec.parse import parse_spec
 from jobs.spec.translate import to_task
-from jobs.spec.uploads import write_uploads
+from jobs.spec.uploads import arranged, write_uploads
 from tests.support.loopback import serving
 from tests.support.needs import program
 from tests.support.specs import accepted, refused, text_with
@@ -137,3 +137,20 @@ def test_a_git_workdir_is_fetched_by_the_job_and_not_by_the_server(tmp_path):
         setup = subprocess.run(["bash", "-c", task["setup"]], cwd=job, env=environment, capture_output=True)
     assert "workdir" not in task
     assert setup.stdout == b"from the repository", setup.stderr
+
+
+def test_with_no_workdir_the_files_that_no_mount_names_are_the_working_folder(tmp_path):
+    files = dict.fromkeys(["train.py", "lib/util.py", "key.json", "workdir/a.csv"], b"")
+    spec = accepted("file_mounts: {/key: ~/key.json, /data: workdir}", uploads=files)
+    write_uploads(arranged(files, spec), tmp_path)
+    task = to_task(spec, "x", tmp_path)
+    workdir = Path(task["workdir"])
+    assert {str(path.relative_to(workdir)) for path in workdir.rglob("*.*")} == {"train.py", "lib/util.py"}
+    assert Path(task["file_mounts"]["/key"]).is_file()
+    assert Path(task["file_mounts"]["/data"], "a.csv").is_file()
+
+
+def test_files_that_are_all_named_make_no_working_folder_and_a_written_one_stays():
+    assert accepted("file_mounts: {/all: .}", uploads=["a", "b/c"]).workdir is None
+    assert accepted("workdir: b", uploads=["a", "b/c"]).workdir == "b"
+    assert refused("file_mounts: {~/sky_workdir: b}", uploads=["a", "b/c"]).code == "conflict"
