@@ -5,6 +5,7 @@ from gpuplatform.accounts.models import User
 from gpuplatform.core.money import plain
 from jobs.catalog.models import Machine
 from jobs.catalog.sites import load_sites, provider_names
+from jobs.models import Job
 from jobs.spec.edit import set_field
 from jobs.spec.model import COST_OWNER_LABEL
 from jobs.spec.schema import CHEAPEST
@@ -54,7 +55,17 @@ def suggestions(user: User) -> dict[str, list[str]]:
     }
 
 
-def starter(offered: dict[str, list[str]], dev: bool) -> str:
-    text = set_field(DEV if dev else JOB, ["labels", COST_OWNER_LABEL], offered[COST_OWNER_LABEL][0])
+def starter(user: User, offered: dict[str, list[str]], dev: bool) -> str:
+    owner = _likely_cost_owner(user, offered[COST_OWNER_LABEL])
+    text = set_field(DEV if dev else JOB, ["labels", COST_OWNER_LABEL], owner)
     one_gpu = next((gpu for gpu in offered["accelerators"] if gpu.endswith(":1")), None)
     return set_field(text, ["resources", "accelerators" if one_gpu else "cpus"], one_gpu or "1+")
+
+
+def _likely_cost_owner(user: User, owners: list[str]) -> str:
+    """Their only one, or their latest job's. A guess would bill the wrong one, so otherwise they choose."""
+    if len(owners) == 1:
+        return owners[0]
+    jobs = Job.objects.filter(user=user).order_by("-created_at")
+    latest = jobs.values_list("cost_owner__name", flat=True).first()
+    return latest if latest in owners else ""

@@ -45,7 +45,7 @@ def new(request: PageRequest) -> HttpResponse:
     if earlier:
         text = own.spec_text if own else redact(earlier.spec_text, for_submitter=False)
     else:
-        text = starters.starter(offered, dev=request.GET.get("dev") == "1")
+        text = starters.starter(request.user, offered, dev=request.GET.get("dev") == "1")
     kept = list(own.uploads.order_by("path").values_list("path", flat=True)) if own else []
     state = page_state(text, request.user, kept)
     return _page(request, state, offered, kept, {"earlier": earlier, "is_own": own is not None})

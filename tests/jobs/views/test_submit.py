@@ -4,6 +4,7 @@ import re
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from gpuplatform.accounts.models import CostOwner
 from gpuplatform.core.money import dollars
 from jobs.models import Job
 from jobs.submit import submit
@@ -157,3 +158,13 @@ def test_the_page_says_what_will_be_masked(engineer):
     assert "PIN, HF_TOKEN: shown as" in shown
     assert ">SORT_KEY: too short or plain" in shown
     assert "MODEL" not in shown
+
+
+def test_with_several_cost_owners_the_user_chooses_once(engineer, org):
+    CostOwner.objects.create(name="search/ads", team=org.search)
+    state = engineer.get(NEW).context["state"]
+    assert [problem["code"] for problem in state["problems"]] == ["cost_owner_missing"]
+    assert "Bill search/ranking" in state["review"]
+    submit(spec_text(), org.engineer)
+    values = engineer.get(NEW).context["state"]["values"]
+    assert values["labels.showback_cost_owner_ref"] == "search/ranking"
