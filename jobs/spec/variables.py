@@ -9,6 +9,7 @@ from jobs.spec.checker import SpecValue
 from jobs.spec.masking import HIDDEN
 
 MAX_PATH = 1024
+MAX_VARIABLE_BYTES = 128 * 1024  # Linux starts no program whose environment holds a longer NAME=value
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _REFERENCE = re.compile(rf"\$(?:\{{({_NAME.pattern})\}}|({_NAME.pattern}))")
 _DOCKER_LOGIN = {f"SKYPILOT_DOCKER_{part}" for part in ("USERNAME", "PASSWORD", "SERVER")}
@@ -40,6 +41,10 @@ def _read_value(name: str, value: SpecValue) -> str | None:
     text = value.text()
     if is_empty(value.node) or text == HIDDEN:
         value.report("empty_value", f'{name} has no value. Enter one, or write "" to leave it empty.')
+        return None
+    if len(f"{name}={text}".encode()) >= MAX_VARIABLE_BYTES:
+        limit = f"{MAX_VARIABLE_BYTES // 1024} KB"
+        value.report("too_large", f"{name} is over the limit of {limit} for a variable. Attach it as a file.")
         return None
     return text
 
