@@ -130,8 +130,9 @@ class PathReader:
         upload = next((name for name in endings if name in self.files or name in self.folders), None)
         whole = "/".join(parts)
         if upload is None or self.claimed.setdefault(upload, whole) != whole:
+            written = shown(value.text() or "")  # With its variables filled in, it may hold a secret.
             message = (
-                f"{shown(value.text() or '')} means your own files, and none is attached under that name. Attach it under "
+                f"{written} means your own files, and none is attached under that name. Attach it under "
                 "Files on the submit page, send it with the spec in the API, or use a bucket."
             )
             value.report("missing_upload", message)

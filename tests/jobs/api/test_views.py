@@ -1,4 +1,4 @@
-import os
+from pathlib import Path
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -91,8 +91,10 @@ def test_the_list_is_filtered_and_paged(org, backend):
 
 def test_an_attached_script_is_in_the_working_folder(org, backend, monkeypatch):
     found = []
-    monkeypatch.setattr(backend, "launch", lambda sent: found.extend(os.listdir(sent.task["workdir"])) or "1")
+    monkeypatch.setattr(
+        backend, "launch", lambda sent: found.extend(Path(sent.task["workdir"]).iterdir()) or "1"
+    )
     parts = {"spec": spec_text("python3 train.py"), "train.py": SimpleUploadedFile("train.py", b"print(1)")}
     assert api_as(org.engineer).post(JOBS, parts, format="multipart").status_code == 201
     work()
-    assert found == ["train.py"]
+    assert [path.name for path in found] == ["train.py"]
