@@ -85,6 +85,7 @@ class Observation:
 class LogBatch:
     text: str  # whole lines, without terminal codes; empty while nothing is printed
     cursor: str  # reading from here continues after this text
+    progress: str = ""  # a line after the text that is still being redrawn; the next output replaces it
 
 
 @dataclass(frozen=True)

@@ -14,3 +14,9 @@ def plain_lines(data: bytes) -> str:
     if "\r" in text:
         text = _REDRAWN.sub("", text).replace("\r", "")
     return text if not text or text.endswith("\n") else text + "\n"
+
+
+def split_progress(data: bytes) -> tuple[str, str]:
+    """The plain lines, and apart from them a last one that ends in a carriage return and will be redrawn."""
+    end = data.rfind(b"\n") + 1 if data.endswith(b"\r") else len(data)
+    return plain_lines(data[:end]), plain_lines(data[end:]).rstrip("\n")

@@ -131,6 +131,7 @@ class _Writer:
         self.cursor, self.length = log.cursor, log.length
         self.head: list[LogChunk] = []
         self.tail: deque[LogChunk] = deque()
+        self.progress = store.progress_of(log)
         self.saved_at = 0.0
 
     def own_row(self) -> QuerySet[Log]:
@@ -141,6 +142,8 @@ class _Writer:
         for chunk in store.split(self.log.job_id, self.length, text):
             part = self.head if chunk.start < store.HEAD else self.tail
             part.append(chunk)
+        if batch.text or batch.progress:
+            self.progress = self.log.job.mask(batch.progress).replace("\0", "")[: store.CHUNK]
         self.cursor, self.length = batch.cursor, self.length + len(text)
         while self.tail and not store.is_kept(self.tail[0], self.length):
             self.tail.popleft()
@@ -156,7 +159,9 @@ class _Writer:
         lease = timezone.now() + LEASE
         if not self.own_row().update(cursor=self.cursor, length=self.length, leased_until=lease):
             raise _LeaseLost
-        LogChunk.objects.bulk_create([*self.head, *self.tail], batch_size=20)
+        LogChunk.objects.filter(job_id=self.log.job_id, start=self.log.length).delete()
+        progress = store.split(self.log.job_id, self.length, self.progress)
+        LogChunk.objects.bulk_create([*self.head, *self.tail, *progress], batch_size=20)
         store.prune(self.log.job_id, self.length)
         self.log.cursor, self.log.length = self.cursor, self.length
         self.head.clear()

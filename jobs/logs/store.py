@@ -25,6 +25,7 @@ class Excerpt:
     text: str
     end: int  # ask from here next time
     complete: bool  # nothing will follow
+    progress: str = ""  # a line after the text that is still being redrawn
 
 
 def split(job_id: int, start: int, text: str) -> Iterator[LogChunk]:
@@ -35,6 +36,12 @@ def split(job_id: int, start: int, text: str) -> Iterator[LogChunk]:
         piece = text[at:end]
         yield LogChunk(job_id=job_id, start=start + at, text=piece)
         at += len(piece)
+
+
+def progress_of(log: Log) -> str:
+    """A line that is being redrawn is a chunk past the log's length, which the next output replaces."""
+    chunks = LogChunk.objects.filter(job_id=log.job_id, start=log.length)
+    return chunks.values_list("text", flat=True).first() or ""
 
 
 def is_kept(chunk: LogChunk, length: int) -> bool:
@@ -67,7 +74,9 @@ def excerpt(job: Job, after: int) -> Excerpt:
     if log is None:
         return Excerpt("", 0, is_complete(job))
     chunks = job.log_chunks.filter(start__gte=max(after, log.length - PAGE), start__lt=log.length)
-    return Excerpt("".join(_render(job, chunks.order_by("start"), after)), log.length, log.complete)
+    text = "".join(_render(job, iter(chunks.order_by("start")), after))
+    progress = progress_of(log)
+    return Excerpt(text, log.length, log.complete, progress and f"({job.name}) {progress}")
 
 
 def whole(job: Job) -> Iterator[str]:

@@ -74,7 +74,7 @@ def log(request: PageRequest, job_id: int, after: int) -> HttpResponse:
     require(access.may_read_log(request.user, job), access.LOG_REFUSAL)
     store.watch(job)
     excerpt = store.excerpt(job, after)
-    if not excerpt.text and not excerpt.complete:
+    if not (excerpt.text or excerpt.progress or excerpt.complete):
         return HttpResponse(status=204)
     return render(request, "jobs/detail.html#log", {"job": job, "log": excerpt})
 

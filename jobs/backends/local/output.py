@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jobs.backends.base import LogBatch
 from jobs.backends.local import supervisor
-from jobs.backends.terminal import plain_lines
+from jobs.backends.terminal import split_progress
 
 BATCH_BYTES = 1 << 20
 
@@ -35,7 +35,8 @@ def read(folder: Path, position: int, follow: bool) -> Generator[LogBatch, None,
         if len(data) == BATCH_BYTES or not (ended or following):
             data = _whole_lines(data)
         position += len(data)
-        yield LogBatch(plain_lines(data), str(position))
+        text, progress = split_progress(data)
+        yield LogBatch(text, str(position), progress)
         if not data:
             if ended or not follow:
                 return

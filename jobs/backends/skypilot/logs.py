@@ -107,11 +107,11 @@ def _read(
             if parser.lines > lines:
                 progressed_at = now
             if len(text) >= BATCH_CHARACTERS or now - yielded_at >= BATCH_SECONDS:
-                yield LogBatch(text, str(cursor))
+                yield LogBatch(text, str(cursor), parser.progress)
                 text, yielded_at = "", now
             if parser.superseded:
                 break
             if not follow and now - progressed_at > CALL_SECONDS:
                 raise BackendError("SkyPilot did not send the log in time.")
-    yield LogBatch(text, str(cursor))
+    yield LogBatch(text, str(cursor), parser.progress)
     return cursor, parser.finished

@@ -9,7 +9,7 @@ from jobs.backends.terminal import plain_lines
 
 LONGEST_LINE = 256 * 1024
 FINISHED = "\x1b[32m✓ Job finished (status: "
-LINE_END = re.compile(r"\r\n|\n|\r")
+LINE_END = re.compile(r"(\r\n|\n|\r)")
 # (setup pid=7), (train, pid=7), (worker1, rank=1, pid=7, ip=10.0.0.2)
 PREFIX = re.compile(r"\x1b\[36m\(([^()\x1b]{0,200}pid=\d+[^()\x1b]{0,80})\)\x1b\[0m ?")
 # What SkyPilot and Slurm print next, glued to a last line that had no newline.
@@ -34,33 +34,54 @@ class LogParser:
         self._skip = skip
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._partial = ""
-        self._redrawn = ""
+        self._held = ""  # a carriage return, which may be half of a line's end
+        self._bar = ""  # the latest state of a progress bar
+        self._bar_ended_line = False
+        self._after_return = False
+
+    @property
+    def progress(self) -> str:
+        return self._bar if self.lines >= self._skip else ""
 
     def feed(self, chunk: bytes) -> str:
-        *complete, rest = LINE_END.split(self._decoder.decode(chunk))
+        text = self._held + self._decoder.decode(chunk)
+        self._held = "\r" if text.endswith("\r") else ""
+        *complete, rest = LINE_END.split(text.removesuffix("\r"))
         if complete:
             complete[0], self._partial = self._partial + complete[0], ""
         self._partial = (self._partial + rest)[: LONGEST_LINE + 1]
-        return "".join(self._line(line) for line in complete if not self.superseded)
+        lines = zip(complete[::2], complete[1::2], strict=True)
+        return "".join(
+            self._line(line, will_redraw=end == "\r") for line, end in lines if not self.superseded
+        )
 
-    def _line(self, line: str) -> str:
+    def _line(self, line: str, will_redraw: bool) -> str:
         if len(line) > LONGEST_LINE:
             line = f"{line[:LONGEST_LINE]} [the rest of this line was left out]"
         self.finished |= FINISHED in line
+        is_redraw, self._after_return = self._after_return, will_redraw
         before, *prefixed = PREFIX.split(line)
         if not prefixed:
             if LOG_FILE_START_STREAMING_AT in line:
                 self.superseded, self.started = self.started, True
-            elif self.lines and not before.startswith("srun: ") and _plain(before):
-                # Ray prefixes only the first state of a progress bar. The last one counts, if output follows.
-                self._redrawn = f"{_plain(before)}\n"
+            elif self.lines and is_redraw and not before.startswith("srun: "):
+                # Ray prefixes only the first of the states that it sends together.
+                self._bar, self._bar_ended_line = _plain(before) or self._bar, not will_redraw
             return ""
-        text, self._redrawn = self._redrawn, ""
+        lines = []
         for origin, words in zip(prefixed[::2], prefixed[1::2], strict=True):
             node = f"({origin.partition(',')[0]}) " if ", rank=" in origin else ""
-            text += f"{node}{_plain(words)}\n"
+            lines.append(f"{node}{_plain(words)}")
+        # Ray ends each piece that it sends with a newline, so a bar goes on if the next piece redraws at once.
+        goes_on = will_redraw and not _plain(prefixed[-1]) and "100%" not in self._bar
+        if self._bar and self._bar_ended_line and not goes_on:
+            lines.insert(0, self._bar)
+        drawn = lines.pop() if will_redraw else ""
+        if not goes_on:
+            self._bar = drawn
+        self._bar_ended_line = False
         self.lines += 1
-        return text if self.lines > self._skip else ""
+        return "".join(f"{line}\n" for line in lines) if self.lines > self._skip else ""
 
 
 def _plain(text: str) -> str:

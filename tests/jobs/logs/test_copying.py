@@ -1,11 +1,14 @@
 from datetime import timedelta
 
 import pytest
+from django.conf import settings
+from django.urls import reverse
 from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
 from jobs.backends.base import BackendError, LogBatch
+from jobs.backends.local import output, supervisor
 from jobs.logs import copying, store
 from jobs.models import Job, Log
 from tests.support.fake_backend import launched, work
@@ -96,3 +99,24 @@ def test_chunks_lose_nothing(text):
     assert all(
         text[chunk.start :].startswith(chunk.text) and len(chunk.text) <= store.CHUNK for chunk in chunks
     )
+
+
+def test_a_watched_progress_bar_is_shown_as_it_moves_and_stored_once(job, backend, client, monkeypatch):
+    def copy_after(printed):
+        with (folder / supervisor.OUTPUT).open("ab") as file:
+            file.write(printed)
+        Log.objects.update(leased_until=None)
+        copying.copy(job.pk)
+        return client.get(reverse("jobs:log", args=[job.pk, 0])).text
+
+    folder = settings.GPUPLATFORM_HOME
+    monkeypatch.setattr(supervisor, "is_alive", lambda folder: True)
+    monkeypatch.setattr(backend, "logs", lambda ref, at, follow: output.read(folder, int(at or 0), False))
+    client.force_login(job.user)
+    assert "(train) 10%" in copy_after(b"start\n\r10%\r20%")
+    shown = copy_after(b"\r30% abcdef123456\r40%")
+    assert "(train) 30% &lt;hidden&gt;" in shown
+    assert "10%" not in shown
+    assert "(train) 30%" in copy_after(b"")
+    copy_after(b"\r100%\n")
+    assert "".join(store.whole(job)) == "(train) start\n(train) 100%\n"

@@ -31,7 +31,7 @@ STREAM = (
     + "srun: error: localhost: task 0: Exited with exit code 3\n"
     + END
 ).encode()
-EXPECTED = "installed ✓\nbold\n\n0%\n100%\n(worker1) from afar\nno newline\n"
+EXPECTED = "installed ✓\nbold\n\n100%\n(worker1) from afar\nno newline\n"
 
 
 @given(st.integers(0, len(STREAM)), st.integers(1, 50))
@@ -55,6 +55,22 @@ def test_a_jobs_own_srun_errors_are_kept(line):
     from_skypilots_srun = "srun: error: node4: task 1: Killed\n"
     stream = START + said(line) + from_skypilots_srun + said("next\n")
     assert LogParser(skip=0).feed(stream.encode()) == f"{line}next\n"
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [said("\r"), said("10%\r"), said("50%\r"), said("100%\n")],  # Slurm
+        [said("\r10%\n"), said("\r30%\r50%\n"), said("\r70%\n"), said("\r100%\n")],  # Ray
+    ],
+)
+def test_a_progress_bar_is_one_line_however_its_states_arrive(pieces):
+    parser = LogParser(skip=0)
+    assert parser.feed((START + "".join(pieces[:3])).encode()) == ""
+    assert parser.progress in ("10%", "70%")
+    next_bar = "".join(pieces)
+    assert parser.feed((pieces[3] + next_bar + said("done\n")).encode()) == "100%\n100%\ndone\n"
+    assert parser.progress == ""
 
 
 def test_an_endless_line_is_cut_and_says_so():
