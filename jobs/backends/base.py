@@ -86,6 +86,7 @@ class LogBatch:
     text: str  # whole lines, without terminal codes; empty while nothing is printed
     cursor: str  # reading from here continues after this text
     progress: str = ""  # a line after the text that is still being redrawn; the next output replaces it
+    failure: str = ""  # a sentence, where only a cluster's log tells that its commands failed
 
 
 @dataclass(frozen=True)

@@ -24,4 +24,4 @@ from jobs.lifecycle.launching import (
 from jobs.lifecycle.observing import apply_observation, confirm_unchanged, has_changes, record_discovered
 from jobs.lifecycle.stopping import put_under_rules, request_stop
 from jobs.lifecycle.stuck import mark_stuck
-from jobs.lifecycle.transition import note
+from jobs.lifecycle.transition import note, warn

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from django.db import transaction
 from django.utils import timezone
 
 from gpuplatform.core import hooks
@@ -45,6 +46,17 @@ def run_change_hooks(job: Job) -> None:
 def note(job: Job, message: str) -> None:
     """Add a line to the timeline."""
     JobEvent.objects.create(job=job, message=clean_detail(message))
+
+
+@transaction.atomic
+def warn(job_id: int, message: str) -> None:
+    """Put a warning at the top of the job's page and in its timeline, once."""
+    job = locked(job_id)
+    message = job.mask(message)
+    if message not in job.warnings:
+        job.warnings.append(message)
+        job.save(update_fields=["warnings"])
+        note(job, message)
 
 
 def _notify_submitter(job: Job, ended_at: datetime) -> None:

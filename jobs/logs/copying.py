@@ -13,6 +13,7 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from gpuplatform.core import clock
+from jobs import lifecycle
 from jobs.backends import get_backend
 from jobs.backends.base import BackendError, LogBatch
 from jobs.logs import store
@@ -89,6 +90,8 @@ def copy(job_id: int) -> None:
         with closing(backend.logs(job.ref, log.cursor, follow=follow)) as batches:
             began = checked = time.monotonic()
             for batch in batches:
+                if batch.failure:
+                    lifecycle.warn(job_id, batch.failure)
                 writer.add(batch)
                 if follow and time.monotonic() - checked > CHECK_EVERY_SECONDS:
                     checked = time.monotonic()

@@ -44,6 +44,7 @@ _ENDINGS = {
     "shutdown": (State.FAILED, "It was ended when gpuplatform was shut down, as all local jobs are."),
     "lost": (State.FAILED, "Its process disappeared; the machine may have been restarted."),
 }
+_HELD_AFTER_FAILURE = "Its run command failed with exit code {run_exit_code}. The environment stays up."
 
 
 class LocalBackend(Backend):
@@ -142,7 +143,8 @@ def _last_seen(folder: Path) -> datetime:
 def _from_status(folder: Path, status: dict[str, Any], alive: bool) -> Observation:
     if "ending" not in status:
         if alive:
-            return Observation(State.RUNNING, attempts=(_attempt(status),))
+            detail = _HELD_AFTER_FAILURE.format(**status) if status.get("run_exit_code") else ""
+            return Observation(State.RUNNING, detail, attempts=(_attempt(status),))
         supervisor.end_orphans(folder, status)
         status |= {"ending": "lost", "ended_at": _last_seen(folder).timestamp()}
     state, detail = _ENDINGS[status["ending"]]

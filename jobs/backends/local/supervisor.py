@@ -116,7 +116,7 @@ class Supervisor:
             ending = self.run_steps()
             # A dev environment stays, whatever became of its run command.
             if self.config["hold"] and ending in (None, "run"):
-                self.status.pop("exit_code", None)
+                self.report(run_exit_code=self.status.pop("exit_code", None))
                 ending = self.wait(None)
         finally:
             self.end_everything()

@@ -17,6 +17,10 @@ BATCH_CHARACTERS = 512 * 1024
 BATCH_SECONDS = 0.5
 SECONDS_BETWEEN_POLLS = 2
 POLLS_BETWEEN_LISTS = 15
+CLUSTER_FAILURES = {
+    "FAILED": "Its run command failed; see the log. The machines stay up, and are billed.",
+    "FAILED_SETUP": "Its setup failed; see the log. The machines stay up, and are billed.",
+}
 STARTED_AGAIN = "--- SkyPilot started the job again ---\n"
 
 
@@ -81,15 +85,15 @@ def cluster_log(
 ) -> Generator[LogBatch, None, None]:
     """The setup and run that the cluster was launched with. What is sent to it later is not copied."""
     stream = server.stream("/logs", **cluster, job_id=1, follow=follow)
-    _, finished = yield from _read(stream, cursor, follow, lambda: True)
-    if finished:
-        yield LogBatch("", str(CLUSTER_LOG_END))
+    _, status = yield from _read(stream, cursor, follow, lambda: True)
+    if status:
+        yield LogBatch("", str(CLUSTER_LOG_END), failure=CLUSTER_FAILURES.get(status, ""))
 
 
 def _read(
     stream: Generator[bytes, None, None], cursor: Cursor, follow: bool, same_attempt: Callable[[], bool]
-) -> Generator[LogBatch, None, tuple[Cursor, bool]]:
-    """Returns how far it got, and whether the run has finished."""
+) -> Generator[LogBatch, None, tuple[Cursor, str]]:
+    """Returns how far it got, and the run's status if it has finished."""
     parser = LogParser(skip=cursor.lines)
     text, confirmed = "", False
     yielded_at = progressed_at = time.monotonic()
@@ -100,7 +104,7 @@ def _read(
             if parser.started and not confirmed:
                 # A recovery since the job was listed would put another attempt's lines under this cursor.
                 if not same_attempt():
-                    return cursor, False
+                    return cursor, ""
                 confirmed = True
             cursor = replace(cursor, lines=max(cursor.lines, parser.lines))
             now = time.monotonic()
@@ -114,4 +118,4 @@ def _read(
             if not follow and now - progressed_at > CALL_SECONDS:
                 raise BackendError("SkyPilot did not send the log in time.")
     yield LogBatch(text, str(cursor), parser.progress)
-    return cursor, parser.finished
+    return cursor, parser.final_status

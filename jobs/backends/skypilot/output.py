@@ -30,7 +30,7 @@ class LogParser:
         self.lines = 0
         self.started = False  # the log itself has begun
         self.superseded = False  # the stream has gone on to the log of a later attempt
-        self.finished = False  # nothing more will be written to it
+        self.final_status = ""  # once it has one, nothing more will be written to it
         self._skip = skip
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._partial = ""
@@ -58,7 +58,8 @@ class LogParser:
     def _line(self, line: str, will_redraw: bool) -> str:
         if len(line) > LONGEST_LINE:
             line = f"{line[:LONGEST_LINE]} [the rest of this line was left out]"
-        self.finished |= FINISHED in line
+        if FINISHED in line:
+            self.final_status = line.partition(FINISHED)[2].partition(")")[0]
         is_redraw, self._after_return = self._after_return, will_redraw
         before, *prefixed = PREFIX.split(line)
         if not prefixed:

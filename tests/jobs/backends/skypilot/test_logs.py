@@ -4,8 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jobs.backends import SKYPILOT
 from jobs.backends.base import Ref
 from jobs.backends.skypilot.output import LONGEST_LINE, LogParser
+from jobs.logs import copying
+from jobs.models import Kind, Log
+from tests.support.organisation import make_job
 
 JOB = Ref("train", remote_id="1")
 START = (
@@ -132,3 +136,17 @@ def test_a_silent_job_still_yields_and_closing_hangs_up(scripted):
     assert [next(batches).text, next(batches).text] == ["", ""]
     batches.close()
     assert hung_up.wait(60)
+
+
+@pytest.mark.parametrize(("status", "is_told"), [("FAILED", True), ("SUCCEEDED", False)])
+def test_a_dev_environments_failed_run_is_on_its_page(scripted, org, client, status, is_told):
+    scripted.add_cluster("box", (1000, None))
+    stream = START + said("one\n") + END.replace("FAILED", status)
+    scripted.instead["/logs"] = lambda handler: handler.reply(200, stream.encode())
+    remote = {"backend": SKYPILOT, "remote_name": "box", "remote_id": "box"}
+    job = make_job(org.engineer, org.ranking, kind=Kind.CLUSTER, is_dev=True, **remote)
+    Log.objects.create(job=job)
+    copying.copy(job.pk)
+    client.force_login(org.engineer)
+    assert ("Its run command failed" in client.get(job.get_absolute_url()).text) == is_told
+    assert job.events.count() == is_told
