@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from dataclasses import dataclass
 
 from sky.skylet.log_lib import LOG_FILE_START_STREAMING_AT
 
@@ -35,13 +36,12 @@ class LogParser:
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._partial = ""
         self._held = ""  # a carriage return, which may be half of a line's end
-        self._bar = ""  # the latest state of a progress bar
-        self._bar_ended_line = False
+        self._bar = _ProgressBar()
         self._after_return = False
 
     @property
     def progress(self) -> str:
-        return self._bar if self.lines >= self._skip else ""
+        return self._bar.state if self.lines >= self._skip else ""
 
     def feed(self, chunk: bytes) -> str:
         text = self._held + self._decoder.decode(chunk)
@@ -67,22 +67,31 @@ class LogParser:
                 self.superseded, self.started = self.started, True
             elif self.lines and is_redraw and not before.startswith("srun: "):
                 # Ray prefixes only the first of the states that it sends together.
-                self._bar, self._bar_ended_line = _plain(before) or self._bar, not will_redraw
+                self._bar = _ProgressBar(_plain(before) or self._bar.state, ended_its_line=not will_redraw)
             return ""
         lines = []
         for origin, words in zip(prefixed[::2], prefixed[1::2], strict=True):
             node = f"({origin.partition(',')[0]}) " if ", rank=" in origin else ""
             lines.append(f"{node}{_plain(words)}")
-        # Ray ends each piece that it sends with a newline, so a bar goes on if the next piece redraws at once.
-        goes_on = will_redraw and not _plain(prefixed[-1]) and "100%" not in self._bar
-        if self._bar and self._bar_ended_line and not goes_on:
-            lines.insert(0, self._bar)
-        drawn = lines.pop() if will_redraw else ""
-        if not goes_on:
-            self._bar = drawn
-        self._bar_ended_line = False
+        lines = self._bar.follow_with(lines, will_redraw, is_blank=not _plain(prefixed[-1]))
         self.lines += 1
         return "".join(f"{line}\n" for line in lines) if self.lines > self._skip else ""
+
+
+@dataclass
+class _ProgressBar:
+    state: str = ""  # what it drew last
+    ended_its_line: bool = False
+
+    def follow_with(self, lines: list[str], will_redraw: bool, is_blank: bool) -> list[str]:
+        """The lines that are final once these have been printed."""
+        is_kept, self.ended_its_line = self.ended_its_line and bool(self.state), False
+        # Ray ends each piece that it sends with a newline, so a bar goes on if the next one redraws at once.
+        if will_redraw and is_blank and "100%" not in self.state:
+            return lines[:-1]
+        final = [self.state, *lines] if is_kept else lines
+        self.state = final.pop() if will_redraw else ""
+        return final
 
 
 def _plain(text: str) -> str:

@@ -201,3 +201,14 @@ def test_it_is_off_where_a_proxy_brings_others_to_loopback(settings, setting):
     assert local_runner_allowed()
     setattr(settings, *setting)
     assert not local_runner_allowed()
+
+
+def test_a_dev_environment_stays_up_and_says_that_its_run_failed(org):
+    text = spec_text("exit 3").replace("labels: {", "labels: {dev: 'true', ")
+    job = submit(text, org.engineer)
+    try:
+        wait_until(lambda: work(job) or "failed with exit code 3" in describe(job), "the failure")
+        assert job.state == State.RUNNING
+    finally:
+        lifecycle.request_stop(job, StopReason.USER, by=org.engineer)
+        finish(job)
