@@ -1,11 +1,10 @@
-from celery import shared_task
-
 from costs import ledger
 from costs.finance import retention
 from gpuplatform.core.loops import loop
+from gpuplatform.core.tasks import limited_task
 
 
-@shared_task
+@limited_task(threads=2)
 def post_job(job_id: int) -> None:
     ledger.post([job_id], wait=False)
 

@@ -3,6 +3,7 @@ from typing import Any
 
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Coalesce
 from django.urls import reverse
 from django.utils import timezone
 
@@ -111,6 +112,15 @@ class Job(models.Model):
             models.Index(fields=["team", "-created_at"], name="job_by_team"),
             models.Index(fields=["user", "-created_at"], name="job_by_user"),
             models.Index(fields=["state"], condition=Q(state__in=LIVE), name="live_job_by_state"),
+            models.Index(
+                Coalesce("team_id", 0, output_field=models.BigIntegerField()),
+                "priority",
+                "backend",
+                "kind",
+                "id",
+                condition=Q(state=State.QUEUED),
+                name="queued_job_by_line",
+            ),
             models.Index(fields=["ended_at"], name="job_by_end"),
             models.Index(fields=["sought_until"], condition=Q(sought_until__isnull=False), name="sought_job"),
             models.Index(fields=["remote_name"], condition=~Q(remote_name=""), name="job_by_remote_name"),

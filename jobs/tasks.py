@@ -5,7 +5,7 @@ from gpuplatform.core import clock
 from gpuplatform.core.locks import session_lock
 from gpuplatform.core.loops import loop
 from gpuplatform.core.models import Heartbeat
-from gpuplatform.core.tasks import enqueue_on_commit
+from gpuplatform.core.tasks import enqueue_on_commit, limited_task
 from jobs import lifecycle
 from jobs.backends import get_backend
 from jobs.lifecycle import backlog
@@ -13,16 +13,14 @@ from jobs.logs import copying
 from jobs.workers import discover, dispatch, reconcile
 from jobs.workers.replicas import register_finished_copies
 
-LAUNCHES_PER_ROUND = 50
-
 
 @loop
 def sweep() -> None:
     """Finds all due work in the database, so that a lost message loses nothing. Calls no backend."""
     plan = backlog.current_plan()
     lifecycle.explain_wait(plan.waiting, backlog.WAITING_ITS_TURN)
-    for job_id in plan.ready[:LAUNCHES_PER_ROUND]:
-        enqueue_on_commit("jobs.tasks.launch_job", job_id)
+    if plan.ready:
+        enqueue_on_commit("jobs.tasks.launch_ready")
     for name in reconcile.stops_due().values_list("backend", flat=True).distinct():
         enqueue_on_commit("jobs.tasks.send_stops", name)
     for name in reconcile.at_backends().values_list("backend", flat=True).distinct():
@@ -41,9 +39,10 @@ def discover_jobs() -> None:
 register_replicas = loop(register_finished_copies, name="jobs.catalog.tasks.register_replicas")
 
 
-@shared_task
-def launch_job(job_id: int) -> None:
-    dispatch.launch(job_id)
+@limited_task(threads=4)
+def launch_ready() -> None:
+    while dispatch.launch_next():
+        pass
 
 
 @shared_task

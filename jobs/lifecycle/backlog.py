@@ -9,11 +9,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from django.conf import settings
+from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
 from jobs.backends import SKYPILOT
-from jobs.models import Job, Kind
+from jobs.models import Job, JobQuerySet, Kind
 from jobs.spec.model import Priority
 from jobs.states import State
 
@@ -24,6 +25,30 @@ WAITING_ITS_TURN = (
 _RANK = {priority.value: rank for rank, priority in enumerate(Priority)}
 # The share of all slots that may be taken before a job of this class has to wait.
 _SHARE = {Priority.INTERACTIVE.value: 7 / 8, Priority.AUTOMATED.value: 6 / 8, Priority.LOWEST.value: 5 / 8}
+
+# Jobs of one team, class, backend and kind form a line, in which none can go before an older one.
+HEAD_OF_LINE = 8
+# This skips through the index `queued_job_by_line` from each line to the next, and reads only their heads.
+_HEADS_OF_LINES = """
+    WITH RECURSIVE line (team, priority, backend, kind) AS (
+        SELECT -1::bigint, ''::varchar, ''::varchar, ''::varchar
+        UNION ALL
+        SELECT following.* FROM line, LATERAL (
+            SELECT coalesce(team_id, 0), priority::varchar, backend::varchar, kind::varchar FROM jobs_job
+            WHERE state = 'queued' AND (coalesce(team_id, 0), priority, backend, kind)
+                > (line.team, line.priority, line.backend, line.kind)
+            ORDER BY 1, 2, 3, 4 LIMIT 1
+        ) following
+    )
+    SELECT head.id, head.team_id, line.priority, line.backend, line.kind FROM line, LATERAL (
+        SELECT id, team_id FROM jobs_job
+        WHERE state = 'queued' AND (leased_until IS NULL OR leased_until <= %(now)s)
+            AND (coalesce(team_id, 0), priority, backend, kind)
+                = (line.team, line.priority, line.backend, line.kind)
+        ORDER BY id LIMIT %(per_line)s
+    ) head
+    WHERE line.backend <> ''
+"""
 
 
 @dataclass(frozen=True)
@@ -61,14 +86,22 @@ def plan_launches(queued: Iterable[QueuedJob], taken_by_team: Counter[int | None
     return plan
 
 
+def due() -> JobQuerySet:
+    return Job.objects.filter(Q(leased_until=None) | Q(leased_until__lte=timezone.now()), state=State.QUEUED)
+
+
+def needs_slot(backend: str, kind: str) -> bool:
+    return backend == SKYPILOT and kind == Kind.MANAGED
+
+
 def current_plan() -> LaunchPlan:
-    due = Job.objects.filter(Q(leased_until=None) | Q(leased_until__lte=timezone.now()), state=State.QUEUED)
-    queued = [
-        QueuedJob(job_id, team_id, priority, backend == SKYPILOT and kind == Kind.MANAGED)
-        for job_id, team_id, priority, backend, kind in due.exclude(backend="").values_list(
-            "id", "team_id", "priority", "backend", "kind"
-        )
-    ]
+    """For the head of the backlog alone, so that its cost does not grow with what waits behind."""
+    with connection.cursor() as cursor:
+        cursor.execute(_HEADS_OF_LINES, {"now": timezone.now(), "per_line": HEAD_OF_LINE})
+        queued = [
+            QueuedJob(job_id, team_id, priority, needs_slot(backend, kind))
+            for job_id, team_id, priority, backend, kind in cursor.fetchall()
+        ]
     if not queued:
         return LaunchPlan()
     return plan_launches(queued, _slots_taken(), settings.SKYPILOT_LAUNCH_SLOTS)

@@ -12,6 +12,7 @@ from django.utils import timezone
 from gpuplatform.core.tasks import enqueue_on_commit
 from jobs.backends import backend_name
 from jobs.backends.base import Lookup, Presence
+from jobs.lifecycle import backlog
 from jobs.lifecycle.transition import change_state, clean_detail, locked
 from jobs.models import Job, JobEvent, Log
 from jobs.policy.pipeline import PipelineRun
@@ -27,7 +28,11 @@ def enqueue(job: Job, result: PipelineRun) -> None:
     _copy_result(job, result)
     job.save()
     JobEvent.objects.create(job=job, state=State.QUEUED, message=f"Submitted by {job.username}.")
-    enqueue_on_commit("jobs.tasks.launch_job", job.pk)
+    # The sweep sees only the head of the backlog, and so cannot tell a job far behind why it waits.
+    if backlog.needs_slot(job.backend, job.kind) and job.pk not in backlog.current_plan().ready:
+        job.detail = backlog.WAITING_ITS_TURN
+        job.save(update_fields=["detail"])
+    enqueue_on_commit("jobs.tasks.launch_ready")
 
 
 def explain_wait(job_ids: list[int], detail: str) -> None:

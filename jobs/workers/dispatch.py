@@ -1,6 +1,7 @@
 """Sending a queued job to its backend, never twice."""
 
 import logging
+import time
 from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +11,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from gpuplatform.core.faults import report_fault
-from gpuplatform.core.locks import lock_for_transaction
+from gpuplatform.core.locks import lock_for_transaction, session_lock
 from jobs import lifecycle
 from jobs.backends import SKYPILOT, backend_name, get_backend
 from jobs.backends.base import BackendError, Launch, LaunchRefused, NotSent, Presence
@@ -23,13 +24,28 @@ from jobs.policy.task import build_task
 from jobs.sky_launch.seal import sealed
 from jobs.spec.masking import masker_for
 from jobs.spec.uploads import arranged, write_uploads
-from jobs.states import State
 from jobs.submit import review
 
 logger = logging.getLogger(__name__)
 
+REPLAN_SECONDS = 2  # so that an urgent job does not wait for a long plan
 RETRY_FAULT_AFTER = timedelta(minutes=15)
 NOT_ANSWERING = "Waiting for {}, which is not answering."
+
+
+def launch_next() -> bool:
+    """Launch the jobs at the head of the backlog. False if none of them left it, so that the caller rests."""
+    replan_at = time.monotonic() + REPLAN_SECONDS
+    tried = []
+    for job_id in backlog.current_plan().ready:
+        # Several threads read the same plan, and each takes the jobs that the others are not at.
+        with session_lock(f"launch {job_id}", wait=False) as is_ours:
+            if is_ours:
+                launch(job_id)
+                tried.append(job_id)
+        if time.monotonic() > replan_at:
+            break
+    return backlog.due().filter(pk__in=tried).count() < len(tried)
 
 
 def launch(job_id: int) -> None:
@@ -41,8 +57,8 @@ def launch(job_id: int) -> None:
 
 
 def _launch(job_id: int) -> None:
-    job = Job.objects.select_related("user").filter(pk=job_id, state=State.QUEUED).first()
-    if job is None or job_id not in backlog.current_plan().ready:
+    job = backlog.due().select_related("user").filter(pk=job_id).first()
+    if job is None:
         return
     result = _rerun_policies(job)
     if result is None:

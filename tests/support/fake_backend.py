@@ -8,7 +8,6 @@ from django.utils import timezone
 
 from jobs.backends import get_backend
 from jobs.backends.base import Backend, Launch, LogBatch, Lookup, Observation, ObservedAttempt, Presence
-from jobs.lifecycle import backlog
 from jobs.logs import copying
 from jobs.models import Log
 from jobs.states import ENDED, State
@@ -106,8 +105,8 @@ def backend(settings):
 
 def work(*jobs):
     """Do here and now what the workers would do, and refresh the given jobs."""
-    for job_id in backlog.current_plan().ready:
-        dispatch.launch(job_id)
+    while dispatch.launch_next():
+        pass
     for name in set(reconcile.at_backends().values_list("backend", flat=True)):
         reconcile.send_stops(name)
         reconcile.poll(name)

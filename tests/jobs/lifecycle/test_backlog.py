@@ -1,6 +1,16 @@
 from collections import Counter
 
-from jobs.lifecycle.backlog import QueuedJob, plan_launches
+import pytest
+from django.db import connection
+
+from jobs.lifecycle.backlog import WAITING_ITS_TURN, QueuedJob, current_plan, plan_launches
+from jobs.models import Job
+from jobs.states import State
+from jobs.status_text import describe
+from jobs.submit import submit
+from tests.support.fake_backend import spec_text, work
+from tests.support.kueue import add_clusters
+from tests.support.organisation import make_job
 
 
 def backlog(priority, team, first_id, count=20):
@@ -32,3 +42,42 @@ def test_jobs_that_need_no_slot_never_wait():
     assert plan_launches([QueuedJob(1, 1, "lowest", needs_slot=False)], Counter({1: 99}), slots=8).ready == [
         1
     ]
+
+
+def queue(count, **fields):
+    fields = {"name": "train", "backend": "skypilot", **fields}
+    return Job.objects.bulk_create(Job(**fields) for _ in range(count))
+
+
+def job_rows_read():
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'jobs_job'"
+        )
+        return cursor.fetchone()[0]
+
+
+@pytest.mark.parametrize("is_analysed", [True, False])
+def test_a_plan_reads_only_the_head_of_a_long_backlog(org, is_analysed):
+    search, vision = queue(2000, team=org.search), queue(2000, team=org.vision)
+    (dev,), (teamless,) = queue(1, team=org.search, kind="cluster"), queue(1, priority="emergency")
+    if is_analysed:
+        connection.cursor().execute("ANALYZE jobs_job")
+    before = job_rows_read()
+    ready = current_plan().ready
+    assert job_rows_read() - before < 100
+    assert ready == [job.pk for job in (teamless, search[0], vision[0], search[1], vision[1], search[2], dev)]
+
+
+def test_a_job_far_back_says_why_it_waits(org, settings):
+    settings.SKYPILOT_API_SERVER_ENDPOINT = "http://127.0.0.1:1"
+    add_clusters()
+    for _ in range(20):
+        make_job(org.engineer, org.ranking, State.QUEUED, backend="skypilot")
+    assert describe(submit(spec_text(), org.engineer)) == WAITING_ITS_TURN
+
+
+def test_a_line_longer_than_its_head_is_launched_whole_and_in_order(org, backend):
+    jobs = [submit(spec_text(), org.engineer) for _ in range(10)]
+    work()
+    assert [launch.ref.name for launch in backend.launches] == [job.remote_name for job in jobs]

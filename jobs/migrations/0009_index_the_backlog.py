@@ -1,0 +1,21 @@
+from django.db import migrations, models
+from django.db.models.functions import Coalesce
+
+
+class Migration(migrations.Migration):
+    dependencies = [("jobs", "0008_mask_stored_sentences")]
+
+    operations = [
+        migrations.AddIndex(
+            model_name="job",
+            index=models.Index(
+                Coalesce("team_id", 0, output_field=models.BigIntegerField()),
+                "priority",
+                "backend",
+                "kind",
+                "id",
+                condition=models.Q(state="queued"),
+                name="queued_job_by_line",
+            ),
+        ),
+    ]
