@@ -14,7 +14,8 @@ def visible_job(request: PageRequest, job_id: int) -> Job:
 
 
 def may_stop(user: User, job: Job) -> bool:
-    return job.user_id == user.pk or access.manages_team(user, job.team_id)
+    teams = {job.team_id, job.home_team_id}
+    return job.user_id == user.pk or any(access.manages_team(user, team_id) for team_id in teams)
 
 
 def may_abandon(user: User) -> bool:
@@ -23,10 +24,10 @@ def may_abandon(user: User) -> bool:
 
 
 def may_read_spec(user: User, job: Job) -> bool:
-    """Finance sees what a job cost, not what it does."""
+    """Finance, and a team that only pays for a job, see what it cost but not what it does."""
     if job.user_id == user.pk or access.is_admin(user):
         return True
-    return user.role != Role.FINANCE and access.is_member(user, job.team_id)
+    return user.role != Role.FINANCE and access.is_member(user, job.home_team_id)
 
 
 def may_read_log(user: User, job: Job) -> bool:
@@ -41,4 +42,4 @@ def may_run_again(user: User, job: Job) -> bool:
 
 STOP_REFUSAL = "Only a job's submitter, its team's leads and admins can stop it."
 ABANDON_REFUSAL = "Only an admin can abandon a job."
-LOG_REFUSAL = "A log is for the job's team; that of a job started with sky, for its submitter alone."
+LOG_REFUSAL = "A log is for the team that ran the job; that of a job started with sky, for its submitter."

@@ -1,8 +1,11 @@
 from datetime import timedelta
 from typing import Any
 
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 from django.urls import reverse
 from django.utils import timezone
@@ -33,7 +36,12 @@ class JobQuerySet(models.QuerySet["Job"]):
         if access.sees_all_costs(user):
             return self
         team_ids = list(user.memberships.values_list("team_id", flat=True))
-        return self.filter(Q(team__in=team_ids) | Q(user=user))
+        return self.filter(Q(team__in=team_ids) | Q(payer_ids__overlap=team_ids) | Q(user=user))
+
+    def add_payer(self, team_id: int) -> None:
+        """Call it before any of these jobs' cost goes to that team."""
+        new_to_team = self.exclude(team=team_id).exclude(payer_ids__contains=[team_id])
+        new_to_team.update(payer_ids=RawSQL("coalesce(payer_ids, ARRAY[team_id]) || %s::bigint", [team_id]))
 
     def live(self) -> "JobQuerySet":
         return self.filter(state__in=LIVE)
@@ -57,6 +65,8 @@ class Job(models.Model):
     # With neither, the job is unattributed. The team is the cost owner's at the time of submission.
     team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="jobs", db_index=False)
     cost_owner = models.ForeignKey(CostOwner, models.PROTECT, null=True, related_name="jobs")
+    # None while one team has paid for all of it. Else each team that pays or has paid, its home team first.
+    payer_ids = ArrayField(models.BigIntegerField(null=True), null=True)
 
     spec_text = EncryptedTextField(blank=True)
     decisions = models.JSONField(default=list)
@@ -111,6 +121,7 @@ class Job(models.Model):
             models.Index(fields=["-created_at", "-id"], name="job_by_age"),
             models.Index(fields=["team", "-created_at"], name="job_by_team"),
             models.Index(fields=["user", "-created_at"], name="job_by_user"),
+            GinIndex(fields=["payer_ids"], condition=Q(payer_ids__isnull=False), name="job_by_payer"),
             models.Index(fields=["state"], condition=Q(state__in=LIVE), name="live_job_by_state"),
             models.Index(
                 Coalesce("team_id", 0, output_field=models.BigIntegerField()),
@@ -144,6 +155,11 @@ class Job(models.Model):
     @property
     def is_live(self) -> bool:
         return self.state in LIVE
+
+    @property
+    def home_team_id(self) -> int | None:
+        """The team that it was started for, whoever pays now."""
+        return self.payer_ids[0] if self.payer_ids else self.team_id
 
     @property
     def ref(self) -> Ref:

@@ -75,10 +75,11 @@ def accept_estimates(attempts: QuerySet[Attempt], signature: Signature) -> Corre
 
 @transaction.atomic
 def assign_owner(jobs: QuerySet[Job], cost_owner: CostOwner, signature: Signature) -> Correction:
-    """The jobs move to the cost owner's team, with all their days."""
+    """The jobs' costs move to the cost owner's team, with all their days. Their specs and logs do not."""
     moving = jobs.exclude(cost_owner=cost_owner, team=cost_owner.team_id).values_list("id", flat=True)
     _lock_and_post(moving.all())
     job_ids = list(moving.all())
+    Job.objects.filter(id__in=job_ids).add_payer(cost_owner.team_id)
     Job.objects.filter(id__in=job_ids).update(cost_owner=cost_owner, team=cost_owner.team_id)
     return _post_correction(job_ids, "cost.owner", f"Assigned to {cost_owner.name}", signature)
 

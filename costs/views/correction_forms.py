@@ -42,7 +42,7 @@ class OwnerForm(ReasonForm):
         CostOwner.objects.all(),
         to_field_name="name",
         empty_label="Choose one",
-        help_text="The cost moves to its team, with all its days.",
+        help_text="The cost moves to its team, with all its days. The spec and log stay with the old one.",
     )
 
 

@@ -58,7 +58,7 @@ def _earlier_job(request: PageRequest) -> Job | None:
     if not is_id(job_id):
         raise Http404
     job = visible_job(request, int(job_id))
-    require(access.may_read_spec(request.user, job), "A job's spec is for its team.")
+    require(access.may_read_spec(request.user, job), "A spec is for the team that ran the job.")
     if not job.spec_text:
         raise Http404("This job was not submitted here, so it has no spec to edit.")
     return job

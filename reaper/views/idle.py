@@ -92,10 +92,10 @@ def _rows(request: PageRequest, watches: Any, condition: Condition) -> list[tupl
         rows = rows.order_by("-usd_per_hour", "job")
     rows = rows.select_related("job__team").defer("job__spec_text")
     shown = list(rows if request.GET.get("all") == condition else rows[:ROWS])
-    allowed: dict[tuple[int | None, bool], bool] = {}  # The answer depends only on the team and the owner.
+    allowed: dict[tuple[object, ...], bool] = {}  # The answer depends only on the teams and the owner.
     result = []
     for watch in shown:
-        key = (watch.job.team_id, watch.job.user_id == request.user.pk)
+        key = (watch.job.team_id, watch.job.home_team_id, watch.job.user_id == request.user.pk)
         if key not in allowed:
             allowed[key] = may_stop(request.user, watch.job)
         result.append((watch, allowed[key]))
