@@ -153,5 +153,5 @@ def _shown(value: Any) -> str:
 def _is_telling(row: Model, column: str, value: Any) -> bool:
     """An empty value says nothing, and neither does a flag at its default. A rate of zero does."""
     if isinstance(value, bool):
-        return value != getattr(type(row)(), column)
+        return bool(value != getattr(type(row)(), column))
     return value not in EMPTY_VALUES
