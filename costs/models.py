@@ -23,6 +23,7 @@ TOTAL_FIELDS = [
     "spot",
     "priced",
     "estimated",
+    "reverses_day",
 ]
 TOTAL_KEY = [f"{name}_id" if name in ("team", "cost_owner") else name for name in TOTAL_FIELDS]
 
@@ -70,6 +71,8 @@ class Usage(models.Model):
 
     day = models.DateField()  # where every report counts it
     usage_day = models.DateField()  # earlier than `day` when that month was closed by then
+    # Set where it takes back what a closed month counted: the first day on which that was counted.
+    reverses_day = models.DateField(null=True)
     provider = models.CharField(max_length=100)
     accelerator = models.CharField(max_length=60)
     spot = models.BooleanField()

@@ -1,6 +1,7 @@
 """The layouts of our own. docs/exports.md describes each column."""
 
 from collections.abc import Callable, Iterator
+from datetime import date
 
 from costs.exports.writing import from_rows, from_sql, text_column
 from costs.finance import statements
@@ -47,6 +48,8 @@ def days(selection: Selection) -> Query:
 
 
 def daily(selection: Selection) -> Iterator[bytes]:
+    # `Selection.in_buckets`, in SQL.
+    in_buckets = f"(reverses_day IS NULL OR reverses_day >= '{selection.start or date.min}')"
     columns = {
         "date": "day",
         "team": TEAM,
@@ -56,8 +59,8 @@ def daily(selection: Selection) -> Iterator[bytes]:
         "spot": "spot::text",
         "gpu_hours": "gpu_hours",
         "total_usd": "CASE WHEN priced THEN usd END",
-        "unpriced_gpu_hours": "CASE WHEN priced THEN 0 ELSE gpu_hours END",
-        "estimated_usd": "CASE WHEN estimated THEN usd ELSE 0 END",
+        "unpriced_gpu_hours": f"CASE WHEN NOT priced AND {in_buckets} THEN gpu_hours ELSE 0 END",
+        "estimated_usd": f"CASE WHEN estimated AND {in_buckets} THEN usd ELSE 0 END",
         "usage_date": "usage_day",
     }
     rest, params = days(selection)

@@ -53,7 +53,7 @@ def _month(text: str) -> date:
 
 
 def _computed(selection: Selection, leave_out: set[date]) -> list[CostOwnerTotal]:
-    spend_by_line = totals.breakdown(selection, "month", "team", "cost_owner", "usage_month")
+    spend_by_line = totals.breakdown(selection, "month", "team", "cost_owner", "usage_month", as_booked=True)
     exact = [
         CostOwnerTotal(
             month=_month(month),

@@ -1,7 +1,4 @@
-"""What finance has yet to settle, in the groups that one correction settles.
-
-A closed month keeps its unpriced hours for good, so this asks the attempts and jobs as they are now.
-"""
+"""What finance has yet to settle, in the groups that one correction settles."""
 
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -12,11 +9,6 @@ from costs.accrual import ZERO
 from costs.models import Entry
 from costs.reports.selection import Bucket, Selection
 
-_STILL_UNSETTLED: dict[str, dict[str, Any]] = {
-    Bucket.UNPRICED: {"attempt__usd_per_hour": None},
-    Bucket.UNATTRIBUTED: {"job__cost_owner": None, "attempt__isnull": False},
-    Bucket.ESTIMATED: {"attempt__estimated": True},
-}
 _GROUPS: dict[str, dict[str, F]] = {
     Bucket.UNPRICED: {"place": F("provider"), "gpu": F("accelerator"), "is_spot": F("spot")},
     Bucket.UNATTRIBUTED: {"who": F("username")},
@@ -32,7 +24,7 @@ class Unsettled(NamedTuple):
 
 
 def entries(selection: Selection, bucket: str) -> QuerySet[Entry]:
-    return selection.but(bucket=bucket).entries().filter(**_STILL_UNSETTLED[bucket])
+    return selection.but(bucket=bucket, unsettled=True).entries()
 
 
 def unsettled(selection: Selection, bucket: str, max_groups: int = 5) -> Unsettled:

@@ -6,11 +6,15 @@ from costs.models import CostRecord
 
 # One row per job and owner. `part` is an attempt at one rate; the longest part gives the placement.
 # The rate is the mean of the parts' own rates, since dividing two rounded sums would turn $3.00 into $3.0012.
+# Each entry comes with `in_buckets`: see `Selection.in_buckets`.
 FROM_ENTRIES = """
 WITH part AS (
     SELECT job_id, team_id, cost_owner_id, user_id, username,
            attempt_id, provider, accelerator, spot, priced, estimated, usd_per_gpu_hour,
            sum(seconds) AS seconds, sum(gpu_hours) AS gpu_hours, sum(usd) AS usd,
+           coalesce(sum(seconds) FILTER (WHERE in_buckets), 0) AS bucket_seconds,
+           coalesce(sum(gpu_hours) FILTER (WHERE in_buckets), 0.000000) AS bucket_hours,
+           sum(usd) FILTER (WHERE in_buckets) AS bucket_usd,
            min(day) AS first_day, max(day) AS last_day
     FROM ({entries}) entry GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12
 ), whole AS (
@@ -21,10 +25,10 @@ WITH part AS (
            round(sum(usd_per_gpu_hour * gpu_hours) OVER owner
                  / nullif(sum(gpu_hours) FILTER (WHERE priced) OVER owner, 0), 6) AS usd_per_gpu_hour,
            sum(usd) FILTER (WHERE priced AND (used OR attempt_id IS NULL)) OVER owner AS usd,
-           coalesce(sum(gpu_hours) FILTER (WHERE NOT priced) OVER owner, 0.000000) AS unpriced_gpu_hours,
-           coalesce(sum(usd) FILTER (WHERE estimated) OVER owner, 0.000000) AS estimated_usd,
-           bool_and(priced OR gpu_hours <= 0 AND seconds <= 0) OVER owner AS priced,
-           bool_or(estimated AND (gpu_hours > 0 OR seconds > 0)) OVER owner AS estimated,
+           coalesce(sum(bucket_hours) FILTER (WHERE NOT priced) OVER owner, 0.000000) AS unpriced_gpu_hours,
+           coalesce(sum(bucket_usd) FILTER (WHERE estimated) OVER owner, 0.000000) AS estimated_usd,
+           bool_and(priced OR bucket_hours <= 0 AND bucket_seconds <= 0) OVER owner AS priced,
+           bool_or(estimated AND (bucket_hours > 0 OR bucket_seconds > 0)) OVER owner AS estimated,
            min(first_day) OVER owner AS first_day, max(last_day) OVER owner AS last_day,
            count(*) OVER owner > 1 AS mixed,
            bool_or(used OR attempt_id IS NULL) OVER owner AS counts
@@ -50,10 +54,11 @@ _OF_WHOLE_JOB = {name: name for name in COLUMNS} | {
     "last_day": "max(last_day) OVER job",
     "moved": "count(*) OVER job > 1 OR NOT counts",
 }
+_OF_JOBS = "SELECT *, true AS in_buckets FROM costs_entry WHERE job_id = ANY(%s::bigint[])"
 _REFRESH = f"""
 INSERT INTO costs_costrecord ({", ".join(_OF_WHOLE_JOB)})
 SELECT DISTINCT ON (job_id) {", ".join(_OF_WHOLE_JOB.values())}
-FROM ({FROM_ENTRIES.format(entries="SELECT * FROM costs_entry WHERE job_id = ANY(%s::bigint[])")}) record
+FROM ({FROM_ENTRIES.format(entries=_OF_JOBS)}) record
 WINDOW job AS (PARTITION BY job_id) ORDER BY job_id, counts DESC
 ON CONFLICT (job_id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _OF_WHOLE_JOB)}
 """

@@ -1,5 +1,6 @@
 """What is left to post for a job: what it costs, minus what is posted already. Pure."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from costs.accrual import NOTHING, Amounts, accrue, meter_for, rate_per_gpu
-from costs.periods import day_of
+from costs.periods import booking_day, day_of, month_of
 
 
 class Attribution(NamedTuple):
@@ -60,19 +61,38 @@ class BillableAttempt(NamedTuple):
         )
 
 
-class Accrual(NamedTuple):
-    """What one attempt adds on one day: an entry, before it has a booking day."""
+class EntryKey(NamedTuple):
+    """Entries with the same key cancel out."""
 
     attribution: Attribution
     terms: Terms
     usage_day: date
+
+
+class Booking(NamedTuple):
+    """An entry, posted or about to be."""
+
+    key: EntryKey
+    day: date
     amounts: Amounts
     running: bool = False
+    reverses_day: date | None = None
 
-    @property
-    def key(self) -> tuple[Attribution, Terms, date]:
-        """Accruals with the same key cancel out."""
-        return self.attribution, self.terms, self.usage_day
+    def negated(self) -> "Booking":
+        return self._replace(amounts=NOTHING.minus(self.amounts))
+
+
+class BillingCalendar(NamedTuple):
+    now: datetime
+    zone: ZoneInfo
+    closed_months: frozenset[date]
+
+    def is_closed(self, day: date) -> bool:
+        return month_of(day) in self.closed_months
+
+    def booking(self, key: EntryKey, amounts: Amounts, running: bool = False) -> Booking:
+        day = booking_day(key.usage_day, day_of(self.now, self.zone), self.closed_months)
+        return Booking(key, day, amounts, running)
 
 
 @dataclass
@@ -84,32 +104,67 @@ class JobAccount:
     accelerator: str
     ended_at: datetime | None
     attempts: list[BillableAttempt] = field(default_factory=list)
-    posted: list[Accrual] = field(default_factory=list)
+    posted: list[Booking] = field(default_factory=list)
 
 
-def wanted(account: JobAccount, now: datetime, zone: ZoneInfo) -> Iterator[Accrual]:
-    today = day_of(now, zone)
+def wanted(account: JobAccount, calendar: BillingCalendar) -> Iterator[Booking]:
+    today = day_of(calendar.now, calendar.zone)
     for attempt in account.attempts:
         meter = meter_for(attempt.gpus, attempt.usd_per_hour, attempt.spot, attempt.on_demand_usd_per_hour)
         terms = attempt.terms
-        for day, amounts in accrue(meter, attempt.started_at, attempt.ended_at or now, zone):
+        for day, amounts in accrue(
+            meter, attempt.started_at, attempt.ended_at or calendar.now, calendar.zone
+        ):
             if any(amounts):
                 running = attempt.ended_at is None and day == today
-                yield Accrual(account.attribution, terms, day, amounts, running)
+                yield calendar.booking(EntryKey(account.attribution, terms, day), amounts, running)
 
 
-def difference(account: JobAccount, now: datetime, zone: ZoneInfo) -> list[Accrual]:
-    """The accruals that make the account's entries add up to what its attempts have cost."""
-    owed = {accrual.key: accrual for accrual in wanted(account, now, zone)}
-    cost_nothing = not owed
-    for posted in account.posted:
-        rest = owed.get(posted.key) or posted._replace(amounts=NOTHING)
-        owed[posted.key] = rest._replace(amounts=rest.amounts.minus(posted.amounts))
-    changes = [accrual for accrual in owed.values() if any(accrual.amounts)]
+def difference(account: JobAccount, calendar: BillingCalendar) -> list[Booking]:
+    """The bookings that make the account's entries add up to what its attempts have cost."""
+    wanted_by_key = {booking.key: booking for booking in wanted(account, calendar)}
+    posted_by_key = defaultdict(list)
+    for entry in account.posted:
+        posted_by_key[entry.key].append(entry)
+
+    changes = []
+    for key in dict.fromkeys([*wanted_by_key, *posted_by_key]):
+        target = wanted_by_key.get(key) or calendar.booking(key, NOTHING)
+        changes += _changes(target, posted_by_key.get(key, []), calendar)
 
     # A job that cost nothing gets one entry of zero, so that it has a cost record too.
-    has_zero_entry = any(posted.terms.attempt_id is None for posted in account.posted)
-    if account.ended_at and cost_nothing and not has_zero_entry:
+    has_zero_entry = any(key.terms.attempt_id is None for key in posted_by_key)
+    if account.ended_at and not wanted_by_key and not has_zero_entry:
         terms = Terms(attempt_id=None, provider=account.site, accelerator=account.accelerator)
-        changes.append(Accrual(account.attribution, terms, day_of(account.ended_at, zone), NOTHING))
+        key = EntryKey(account.attribution, terms, day_of(account.ended_at, calendar.zone))
+        changes.append(calendar.booking(key, NOTHING))
     return changes
+
+
+def _changes(target: Booking, posted: list[Booking], calendar: BillingCalendar) -> list[Booking]:
+    missing = _remainder(target.amounts, posted)
+    if not any(missing):
+        return []
+    if not calendar.is_closed(target.key.usage_day):
+        return [target._replace(amounts=missing)]
+
+    # Earlier corrections in an open month are cancelled on their own days, and one takes their place.
+    # So only what a closed month counted is ever reversed on another day.
+    final = [entry for entry in posted if calendar.is_closed(entry.day)]
+    cancelled: dict[tuple[date, date | None], Booking] = {}
+    for entry in posted:
+        if not calendar.is_closed(entry.day):
+            so_far = cancelled.get((entry.day, entry.reverses_day), entry._replace(amounts=NOTHING))
+            cancelled[entry.day, entry.reverses_day] = so_far._replace(
+                amounts=so_far.amounts.minus(entry.amounts)
+            )
+    correction = target._replace(amounts=_remainder(target.amounts, final))
+    if final and min(correction.amounts.seconds, correction.amounts.gpu_hours, correction.amounts.usd) < 0:
+        correction = correction._replace(reverses_day=min(entry.day for entry in final))
+    return [booking for booking in [*cancelled.values(), correction] if any(booking.amounts)]
+
+
+def _remainder(amounts: Amounts, entries: list[Booking]) -> Amounts:
+    for entry in entries:
+        amounts = amounts.minus(entry.amounts)
+    return amounts

@@ -8,10 +8,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from costs.ledger import cost_records, storage
-from costs.ledger.difference import difference
-from costs.ledger.storage import Booking
+from costs.ledger.difference import BillingCalendar, difference
 from costs.models import Correction, CostRecord, Entry, Statement
-from costs.periods import booking_day, day_of
 from gpuplatform.accounts.models import Organisation
 from gpuplatform.core.bulk import batches
 from gpuplatform.core.locks import lock_for_transaction
@@ -41,19 +39,13 @@ def _post(job_ids: list[int], correction: Correction | None) -> None:
     # Flags first: a change committed before this is read below, and a later one sets its flag again.
     storage.clear_flags(job_ids)
     accounts, were_running = storage.read(job_ids)
-    now, zone = timezone.now(), Organisation.current().zone
-    today = day_of(now, zone)
     closed_months = frozenset(Statement.objects.values_list("month", flat=True))
-
-    bookings = []
-    for account in accounts:
-        for accrual in difference(account, now, zone):
-            if correction:  # A running entry is rewritten, and would lose its author and reason.
-                accrual = accrual._replace(running=False)
-            bookings.append(Booking(booking_day(accrual.usage_day, today, closed_months), accrual))
-
-    if changed := {booking.accrual.attribution.job_id for booking in bookings + were_running}:
-        storage.write(bookings, were_running, now, correction)
+    calendar = BillingCalendar(timezone.now(), Organisation.current().zone, closed_months)
+    bookings = [booking for account in accounts for booking in difference(account, calendar)]
+    if correction:  # A running entry is rewritten, and would lose its author and reason.
+        bookings = [booking._replace(running=False) for booking in bookings]
+    if changed := {booking.key.attribution.job_id for booking in bookings + were_running}:
+        storage.write(bookings, were_running, calendar.now, correction)
         cost_records.refresh(sorted(changed))
 
 

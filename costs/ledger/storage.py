@@ -2,20 +2,21 @@
 
 import json
 from collections.abc import Mapping
-from datetime import date, datetime
-from typing import Any, NamedTuple, TypeVar
+from datetime import datetime
+from typing import Any, TypeVar
 
 from django.db import connection
 from django.db.models import F
 
-from costs.accrual import NOTHING, Amounts
-from costs.ledger.difference import Accrual, Attribution, BillableAttempt, JobAccount, Terms
+from costs.accrual import Amounts
+from costs.ledger.difference import Attribution, BillableAttempt, Booking, EntryKey, JobAccount, Terms
 from costs.models import TOTAL_KEY, Correction, Entry
 from jobs.models import Attempt, Job
 
 Fields = TypeVar("Fields", Attribution, Terms, Amounts, BillableAttempt)
 
-_COLUMNS = ["day", "usage_day", "running", *Attribution._fields, *Terms._fields, *Amounts._fields]
+_COLUMNS = ["day", "usage_day", "reverses_day", "running"]
+_COLUMNS += [*Attribution._fields, *Terms._fields, *Amounts._fields]
 _WRITTEN = [*_COLUMNS, "posted_at", "correction_id"]
 _KEY = ", ".join(TOTAL_KEY)
 _AMOUNTS = ", ".join(Amounts._fields)
@@ -38,24 +39,21 @@ RETURNING id, ({_AMOUNTS}) = (0, 0, 0, 0)
 """
 
 
-class Booking(NamedTuple):
-    """An accrual, with the day on which reports count it."""
+def _to_columns(booking: Booking) -> dict[str, Any]:
+    return {
+        "day": booking.day,
+        "usage_day": booking.key.usage_day,
+        "reverses_day": booking.reverses_day,
+        "running": booking.running,
+        **booking.key.attribution._asdict(),
+        **booking.key.terms._asdict(),
+        **booking.amounts._asdict(),
+    }
 
-    day: date
-    accrual: Accrual
 
-    def columns(self) -> dict[str, Any]:
-        return {
-            "day": self.day,
-            "usage_day": self.accrual.usage_day,
-            "running": self.accrual.running,
-            **self.accrual.attribution._asdict(),
-            **self.accrual.terms._asdict(),
-            **self.accrual.amounts._asdict(),
-        }
-
-    def reversal(self) -> "Booking":
-        return Booking(self.day, self.accrual._replace(amounts=NOTHING.minus(self.accrual.amounts)))
+def _from_columns(row: Mapping[str, Any]) -> Booking:
+    key = EntryKey(_pick(Attribution, row), _pick(Terms, row), row["usage_day"])
+    return Booking(key, row["day"], _pick(Amounts, row), row["running"], row["reverses_day"])
 
 
 def _pick(kind: type[Fields], row: Mapping[str, Any]) -> Fields:
@@ -82,17 +80,11 @@ def read(job_ids: list[int]) -> tuple[list[JobAccount], list[Booking]]:
 
     running = []
     for entry in Entry.objects.filter(job__in=accounts).values(*_COLUMNS):
-        accrual = Accrual(
-            attribution=_pick(Attribution, entry),
-            terms=_pick(Terms, entry),
-            usage_day=entry["usage_day"],
-            amounts=_pick(Amounts, entry),
-            running=entry["running"],
-        )
-        if accrual.running:
-            running.append(Booking(entry["day"], accrual))
+        booking = _from_columns(entry)
+        if booking.running:
+            running.append(booking)
         else:
-            accounts[entry["job_id"]].posted.append(accrual)
+            accounts[entry["job_id"]].posted.append(booking)
     return list(accounts.values()), running
 
 
@@ -104,8 +96,8 @@ def write(
         Entry.objects.filter(running=True, attempt__in=stopped).delete()
 
     stamp = {"posted_at": now, "correction_id": correction.pk if correction else None}
-    added = [booking.columns() | stamp for booking in bookings]
-    replaced = [booking.reversal().columns() for booking in were_running]
+    added = [_to_columns(booking) | stamp for booking in bookings]
+    replaced = [_to_columns(booking.negated()) for booking in were_running]
     with connection.cursor() as cursor:
         cursor.execute(_SAVE_ENTRIES, [json.dumps(added, default=str)])
         cursor.execute(_ADD_TO_TOTALS, [json.dumps(added + replaced, default=str)])
@@ -114,4 +106,4 @@ def write(
 
 
 def _running_attempts(bookings: list[Booking]) -> set[int | None]:
-    return {booking.accrual.terms.attempt_id for booking in bookings if booking.accrual.running}
+    return {booking.key.terms.attempt_id for booking in bookings if booking.running}

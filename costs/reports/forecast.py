@@ -54,5 +54,6 @@ def pace(selection: Selection) -> Pace:
     window_start = today - WINDOW_DAYS * DAY
     # The week before tells a team that paused from one that has only just begun.
     recent = selection.but(start=window_start - WINDOW_DAYS * DAY, end=today, corrections=False)
-    usd_by_day = {date.fromisoformat(row.key): row.spend.usd for row in totals.summary(recent, "day").rows}
+    by_day = totals.breakdown(recent, "day")
+    usd_by_day = {date.fromisoformat(day): spend.usd for (day,), spend in by_day.items()}
     return pace_of(usd_by_day, window_start, now, zone)

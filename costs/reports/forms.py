@@ -74,6 +74,9 @@ _BaseForm: Any = type(
 class SelectionForm(_BaseForm):  # type: ignore[misc]
     spot = Choice(TRUE_OR_FALSE, FILTERS["spot"].filter_help)
     bucket = Choice(Bucket.choices, "Only what finance has yet to settle.")
+    unsettled = Choice(
+        [("true", "true")], "With `bucket`: only what has not been settled since a month closed."
+    )
     state = Choice([(ANY_LIVE_STATE, "Live"), *State.choices], "The job's state now.")
     job = forms.IntegerField(required=False, min_value=0, max_value=LARGEST_ID, help_text="A job's id.")
     q = _name("Part of a job's name, user or cost owner, or its id.")
@@ -100,6 +103,7 @@ class SelectionForm(_BaseForm):  # type: ignore[misc]
         filters = {name: given[name] for name in SelectionForm.base_fields.keys() - {"from", "to"}}
         for name in ("spot", "corrections"):
             filters[name] = {"true": True, "false": False}.get(given[name])
+        filters["unsettled"] = bool(given["unsettled"] and given["bucket"])
         for name in _NAMED:
             if given[name]:
                 filters[name] = _as_stored(name, given[name])

@@ -26,6 +26,7 @@ _LABELS |= {"bucket": "Only", "state": "State", "job": "Job", "q": "Search"}
 _FLAG_LABELS = {
     ("spot", "true"): "Only spot",
     ("spot", "false"): "Only on-demand",
+    ("unsettled", "true"): "Only what is still unsettled",
     ("corrections", "true"): "Only corrections",
     ("corrections", "false"): "Without corrections",
 }

@@ -12,7 +12,7 @@ from django.db.models import Q, QuerySet
 from django.urls import reverse
 
 from costs.ledger.cost_records import COLUMNS, FROM_ENTRIES
-from costs.models import CostRecord, Entry
+from costs.models import CostRecord
 from costs.reports.columns import RECORD_COLUMNS
 from costs.reports.selection import Selection
 
@@ -48,8 +48,9 @@ def sql_of(rows: QuerySet[Any, Any]) -> Query:
     return Query(sql, list(params))
 
 
-def _summed(entries: QuerySet[Entry]) -> Query:
-    sql, params = sql_of(entries)
+def summed(selection: Selection, jobs: Q) -> Query:
+    """The records of these jobs, from their entries."""
+    sql, params = sql_of(selection.entries().filter(jobs).annotate(in_buckets=selection.in_buckets()))
     return Query(
         f"SELECT {', '.join(COLUMNS)} FROM ({FROM_ENTRIES.format(entries=sql)}) part WHERE counts", params
     )
@@ -58,9 +59,8 @@ def _summed(entries: QuerySet[Entry]) -> Query:
 def query(selection: Selection, before_job: int | None = None, newest: int | None = None) -> Query:
     """SQL for the selection's records, in no order. All but the `newest` may be left out."""
     older = Q() if before_job is None else Q(job__lt=before_job)
-    entries = selection.entries().filter(older)
     if selection.needs_entries:
-        return _summed(entries)
+        return summed(selection, older)
 
     stored = selection.cost_records().filter(older, moved=False)
     inside = selection.between("first_day", "last_day")
@@ -72,7 +72,7 @@ def query(selection: Selection, before_job: int | None = None, newest: int | Non
         cut = cut.union(stored.exclude(inside).values("job"), all=True)
 
     whole = sql_of(uncut.order_by("-job_id")[:newest] if newest else uncut)
-    parts = _summed(entries.filter(job__in=cut))
+    parts = summed(selection, older & Q(job__in=cut))
     return Query(f"({whole.sql}) UNION ALL {parts.sql}", whole.params + parts.params)
 
 

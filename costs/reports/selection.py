@@ -24,6 +24,14 @@ class Bucket(models.TextChoices):
     ESTIMATED = "estimated"
 
 
+# A closed month keeps its entries for good, so this asks the attempts and jobs as they are today.
+_STILL_UNSETTLED: dict[str, Q] = {
+    Bucket.UNPRICED: Q(priced=False, attempt__usd_per_hour=None),
+    Bucket.UNATTRIBUTED: Q(cost_owner=None, job__cost_owner=None, attempt__isnull=False),
+    Bucket.ESTIMATED: Q(estimated=True, attempt__estimated=True),
+}
+
+
 @dataclass(frozen=True)
 class Selection:
     """An empty field selects everything. Without a viewer, nothing is hidden."""
@@ -38,6 +46,7 @@ class Selection:
     accelerator: str = ""
     spot: bool | None = None
     bucket: str = ""
+    unsettled: bool = False  # only the part of `bucket` that has not been settled since
     state: str = ""
     job: int | None = None
     q: str = ""
@@ -52,9 +61,9 @@ class Selection:
         values = {"from": self.start, "to": self.end, **vars(self)}
         parameters = {}
         for name, value in values.items():
-            if name not in ("start", "end", "viewer") and value not in (None, ""):
+            if name not in ("start", "end", "viewer", "unsettled") and value not in (None, ""):
                 parameters[name] = str(value).lower() if isinstance(value, bool) else str(value)
-        return parameters
+        return parameters | {"unsettled": "true"} if self.unsettled else parameters
 
     def query_string(self, **more: str) -> str:
         return urlencode(self.parameters() | more)
@@ -69,13 +78,13 @@ class Selection:
     def needs_jobs(self) -> bool:
         """Whether daily totals cannot answer it."""
         beyond_totals = any(not dimension.is_in_totals for dimension in self._filters())
-        return beyond_totals or bool(self.state or self.q) or self.job is not None
+        return beyond_totals or bool(self.state or self.q or self.unsettled) or self.job is not None
 
     @property
     def needs_entries(self) -> bool:
         """Whether stored cost records cannot answer it."""
         of_attempt = any(dimension.lookup.startswith("attempt__") for dimension in self._filters())
-        return of_attempt or self.corrections is not None
+        return of_attempt or self.unsettled or self.corrections is not None
 
     def _filters(self) -> list[Dimension]:
         return [dimension for name, dimension in FILTERS.items() if getattr(self, name) not in (None, "")]
@@ -122,8 +131,20 @@ class Selection:
             found &= Q(estimated=True)
         return found
 
+    def in_buckets(self) -> Q:
+        """The rows that count as unpriced, unattributed or estimated, if they are.
+
+        Settling closed May posts minus 74 unpriced hours to June. They cancel May's hours in a range that
+        holds those, and otherwise count in no bucket, so that June's is neither negative nor understated.
+        """
+        return Q(reverses_day=None) | Q(reverses_day__gte=self.start or date.min)
+
     def _of_usage(self) -> Q:
         found = self.between() & self.of_jobs() & self.of_attempts()
+        if self.bucket:
+            found &= self.in_buckets()
+        if self.unsettled:
+            found &= _STILL_UNSETTLED[self.bucket]
         if self.corrections is None:
             return found
         return found & (~Q(usage_day=F("day")) if self.corrections else Q(usage_day=F("day")))

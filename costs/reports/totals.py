@@ -50,16 +50,17 @@ class Summary(NamedTuple):
     rows: list[GroupTotal]
 
 
-# One for each field of `Spend`.
-_SUMS = {
-    "sum_usd": Sum("usd"),
-    "sum_gpu_hours": Sum("gpu_hours"),
-    "sum_unpriced_gpu_hours": Sum("gpu_hours", filter=Q(priced=False)),
-    "sum_unpriced_seconds": Sum("seconds", filter=Q(priced=False)),
-    "sum_unattributed_usd": Sum("usd", filter=Q(cost_owner=None)),
-    "sum_estimated_usd": Sum("usd", filter=Q(estimated=True)),
-    "sum_saved_usd": Sum("saved_usd", filter=Q(spot=True)),
-}
+def _sums(in_buckets: Q) -> dict[str, Sum]:
+    """One for each field of `Spend`."""
+    return {
+        "sum_usd": Sum("usd"),
+        "sum_gpu_hours": Sum("gpu_hours"),
+        "sum_unpriced_gpu_hours": Sum("gpu_hours", filter=Q(priced=False) & in_buckets),
+        "sum_unpriced_seconds": Sum("seconds", filter=Q(priced=False) & in_buckets),
+        "sum_unattributed_usd": Sum("usd", filter=Q(cost_owner=None) & in_buckets),
+        "sum_estimated_usd": Sum("usd", filter=Q(estimated=True) & in_buckets),
+        "sum_saved_usd": Sum("saved_usd", filter=Q(spot=True)),
+    }
 
 
 @contextmanager
@@ -83,17 +84,18 @@ def add_up(parts: Iterable[Spend]) -> Spend:
 
 
 def total(selection: Selection) -> Spend:
-    return add_up(_spend(source.aggregate(**_SUMS)) for source in selection.usage())
+    sums = _sums(selection.in_buckets())
+    return add_up(_spend(source.aggregate(**sums)) for source in selection.usage())
 
 
 def retained(selection: Selection) -> Spend:
     """The part of the total whose jobs retention has not removed."""
-    return _spend(selection.entries().aggregate(**_SUMS))
+    return _spend(selection.entries().aggregate(**_sums(selection.in_buckets())))
 
 
-def _grouped(sources: list[QuerySet[Any]], dimensions: Sequence[Dimension]) -> Breakdown:
+def _grouped(sources: list[QuerySet[Any]], dimensions: Sequence[Dimension], in_buckets: Q) -> Breakdown:
     lookups = [dimension.lookup for dimension in dimensions]
-    rows = [row for source in sources for row in source.values(*lookups).annotate(**_SUMS)]
+    rows = [row for source in sources for row in source.values(*lookups).annotate(**_sums(in_buckets))]
     keys = {each.lookup: each.keys({row[each.lookup] for row in rows}) for each in dimensions}
     found: Breakdown = {}
     for row in rows:
@@ -102,14 +104,18 @@ def _grouped(sources: list[QuerySet[Any]], dimensions: Sequence[Dimension]) -> B
     return found
 
 
-def breakdown(selection: Selection, *groups: str) -> Breakdown:
-    """Spend by one or more of `DIMENSIONS`. The parts add up to `total(selection)`."""
+def breakdown(selection: Selection, *groups: str, as_booked: bool = False) -> Breakdown:
+    """Spend by one or more of `DIMENSIONS`. The parts add up to `total(selection)`.
+
+    With `as_booked`, for rows that are days or months, a bucket is not lowered by settling it later.
+    """
+    in_buckets = Q(reverses_day=None) if as_booked else selection.in_buckets()
     dimensions = [DIMENSIONS[group] for group in groups]
     if selection.needs_jobs or all(dimension.is_in_totals for dimension in dimensions):
-        found = _grouped(selection.usage(), dimensions)
+        found = _grouped(selection.usage(), dimensions, in_buckets)
     else:
         with one_snapshot():
-            found = _grouped([selection.entries()], dimensions)
+            found = _grouped([selection.entries()], dimensions, in_buckets)
             found |= _expired(selection, dimensions, found)
     return {key: spend for key, spend in found.items() if any(spend)}
 
@@ -117,7 +123,11 @@ def breakdown(selection: Selection, *groups: str) -> Breakdown:
 def _expired(selection: Selection, dimensions: Sequence[Dimension], retained: Breakdown) -> Breakdown:
     """What the daily totals hold beyond the entries. It has `EXPIRED` in each dimension that totals lack."""
     in_totals = [dimension for dimension in dimensions if dimension.is_in_totals]
-    whole = _grouped(selection.usage(), in_totals) if in_totals else {(): total(selection)}
+    whole = (
+        _grouped(selection.usage(), in_totals, selection.in_buckets())
+        if in_totals
+        else {(): total(selection)}
+    )
     rest: Breakdown = defaultdict(Spend)
     for key, spend in whole.items():
         known = dict(zip(in_totals, key, strict=True))
@@ -136,8 +146,9 @@ def ranked(spend_by_key: dict[str, Spend]) -> list[GroupTotal]:
 
 def summary(selection: Selection, group: str) -> Summary:
     """Days and months in order; anything else costliest first."""
-    by_key = {key: spend for (key,), spend in breakdown(selection, group).items()}
-    rows = ranked(by_key)
-    if group not in SPLITS:
-        rows.sort(key=lambda row: row.key)
-    return Summary(add_up(by_key.values()), rows)
+    over_time = group not in SPLITS
+    with one_snapshot():
+        by_key = {key: spend for (key,), spend in breakdown(selection, group, as_booked=over_time).items()}
+        if over_time:
+            return Summary(total(selection), [GroupTotal(key, by_key[key]) for key in sorted(by_key)])
+    return Summary(add_up(by_key.values()), ranked(by_key))

@@ -62,7 +62,7 @@ def _settle(
 
 def _bucket(request: PageRequest, bucket: str) -> Selection:
     require_finance(request)
-    return with_default_dates(read_selection(request.GET, request.user).but(bucket=bucket))[0]
+    return with_default_dates(read_selection(request.GET, request.user).but(bucket=bucket, unsettled=True))[0]
 
 
 def _attempts(selection: Selection) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.core.validators import MaxValueValidator, MinValueValidator
-from django.db.models import F, Max, Min, Q, Sum
+from django.db.models import Max, Min, Q, Sum
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -61,10 +61,6 @@ def month(request: PageRequest) -> HttpResponse:
         closed = {statement.month: statement for statement in Statement.objects.select_related("closed_by")}
         lines = statements.lines(selection)
         context = _to_settle(selection) | {"total": totals.total(selection)}
-        has_corrections = any(line.is_correction for line in lines)
-        context["bucket_urls"] = {
-            bucket.value: _bucket_url(selection, bucket, has_corrections) for bucket in Bucket
-        }
     first = periods.month_of(DailyTotal.objects.aggregate(first=Min("day"))["first"] or current)
     known = {*periods.months(first, current), shown}
     last_month = periods.previous_month(current)
@@ -92,13 +88,6 @@ def _jobs_url(selection: Selection, line: statements.CostOwnerTotal) -> str:
     )
 
 
-def _bucket_url(selection: Selection, bucket: Bucket, has_corrections: bool) -> str:
-    """Settling a closed month posts minus amounts to the bucket of this one. They are not left to settle."""
-    if has_corrections and not unsettled.entries(selection, bucket).exclude(usage_day=F("day")).exists():
-        selection = selection.but(corrections=False)
-    return records_url(selection.but(bucket=bucket.value))
-
-
 def _to_settle(selection: Selection) -> dict[str, Any]:
     found = {bucket.value: unsettled.unsettled(selection, bucket) for bucket in Bucket}
     for group in found[Bucket.UNPRICED].groups:
@@ -108,7 +97,8 @@ def _to_settle(selection: Selection) -> dict[str, Any]:
         group["query"] = only.query_string()
     for group in found[Bucket.UNATTRIBUTED].groups:
         group["query"] = selection.but(user=group["who"] or UNATTRIBUTED).query_string()
-    return {**found, "is_settled": not any(bucket.jobs for bucket in found.values())}
+    urls = {bucket: records_url(selection.but(bucket=bucket, unsettled=True)) for bucket in found}
+    return {**found, "bucket_urls": urls, "is_settled": not any(bucket.jobs for bucket in found.values())}
 
 
 def _corrections(selection: Selection) -> Any:
