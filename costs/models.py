@@ -211,6 +211,23 @@ class Statement(models.Model):
         return f"statement of {self.month:%Y-%m}"
 
 
+class NameAtClosing(models.Model):
+    """What a team or cost owner was called when a month closed."""
+
+    statement = models.ForeignKey(Statement, models.PROTECT, related_name="names", db_index=False)
+    model = models.CharField(max_length=20)  # "team" or "costowner"
+    object_id = models.BigIntegerField()  # Not a foreign key, so that an unused team can still be deleted.
+    name = models.CharField(max_length=200)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["statement", "model", "object_id"], name="one_name_at_closing")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class StatementLine(models.Model):
     """It holds names, not references, so that renaming a team changes no closed month."""
 

@@ -6,19 +6,16 @@ from datetime import date
 from costs.exports.writing import from_rows, from_sql, text_column
 from costs.finance import statements
 from costs.models import TOTAL_KEY
+from costs.reports import names, totals
 from costs.reports import records as cost_records
-from costs.reports import totals
 from costs.reports.columns import RECORD_COLUMNS, RecordColumn
 from costs.reports.dimensions import UNATTRIBUTED
 from costs.reports.records import Query, sql_of
 from costs.reports.selection import Selection
 
-OWNERS = """
-    LEFT JOIN accounts_team team ON team.id = team_id
-    LEFT JOIN accounts_costowner owner ON owner.id = cost_owner_id"""
 TEAM = text_column(f"coalesce(team.name, '{UNATTRIBUTED}')")
 COST_OWNER = text_column(f"coalesce(owner.name, '{UNATTRIBUTED}')")
-DAY_ORDER = "ORDER BY " + ", ".join(f"total.{column}" for column in TOTAL_KEY)
+DAY_ORDER = "ORDER BY " + ", ".join(f"record.{column}" for column in TOTAL_KEY)
 
 
 def _as_cell(column: RecordColumn) -> str:
@@ -31,7 +28,7 @@ def records(selection: Selection) -> Iterator[bytes]:
     columns = {column.name: _as_cell(column) for column in RECORD_COLUMNS if column.in_csv}
     sql, params = cost_records.query(selection)
     order = 'ORDER BY record.job_id, "team", "cost_owner", "user"'
-    return from_sql(columns, f"FROM ({sql}) record {cost_records.JOINS} {order}", params)
+    return from_sql(columns, f"FROM ({sql}) record {cost_records.joins(selection)} {order}", params)
 
 
 def days(selection: Selection) -> Query:
@@ -44,7 +41,10 @@ def days(selection: Selection) -> Query:
         rows = f"""SELECT {key}, sum(seconds) AS seconds, sum(gpu_hours) AS gpu_hours, sum(usd) AS usd
                    FROM ({rows}) part GROUP BY {key}
                    HAVING (sum(seconds), sum(gpu_hours), sum(usd)) <> (0, 0, 0)"""
-    return Query(f"FROM ({rows}) total {OWNERS}", [param for part in parts for param in part.params])
+    return Query(
+        f"FROM ({rows}) record {names.joins(selection.end)}",
+        [param for part in parts for param in part.params],
+    )
 
 
 def daily(selection: Selection) -> Iterator[bytes]:

@@ -13,7 +13,7 @@ from costs import clock, ledger, periods
 from costs.accrual import ZERO
 from costs.finance.cents import share_out
 from costs.models import Statement, StatementLine
-from costs.reports import totals
+from costs.reports import names, totals
 from costs.reports.dimensions import UNATTRIBUTED
 from costs.reports.selection import Selection
 from gpuplatform.accounts.audit import audit
@@ -109,6 +109,7 @@ def close(month: date, by: User | None) -> Statement:
     statement = Statement.objects.create(
         month=month, timezone=Organisation.current().timezone, closed_at=timezone.now(), closed_by=by
     )
+    names.remember(statement)
     StatementLine.objects.bulk_create(
         StatementLine(statement=statement, **{name: getattr(line, name) for name in _STORED})
         for line in final

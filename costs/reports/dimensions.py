@@ -6,12 +6,14 @@ A `Dimension` here is a `group_by` of the API and the exports, and a tab of the 
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
-from django.db.models import DateField, Q, Subquery
+from django.db.models import DateField, Q
 from django.db.models.functions import TruncMonth
 
 from costs.models import TOTAL_FIELDS
+from costs.reports import names
 from gpuplatform.accounts.models import CostOwner, Team
 
 # What reports call a missing value. A filter takes the same words.
@@ -31,26 +33,26 @@ class Dimension:
     filter_help: str = ""
     blank: str = NONE
     to_text: Callable[[Any], str] | None = None
-    model: type[Team | CostOwner] | None = None  # whose id the lookup gives
+    model: names.NamedModel | None = None  # whose id the lookup gives
     per_attempt: bool = False  # One job can have several values.
 
     @property
     def is_in_totals(self) -> bool:
         return self.lookup.partition("__")[0] in TOTAL_FIELDS
 
-    def keys(self, values: Collection[Any]) -> dict[Any, str]:
+    def keys(self, values: Collection[Any], last_day: date | None) -> dict[Any, str]:
         """What a report calls each of these stored values."""
         if self.model:
-            names = dict(self.model.objects.filter(id__in=values).order_by().values_list("id", "name"))
-            return {pk: names.get(pk, self.blank) for pk in values}
+            known = names.by_id(self.model, values, last_day)
+            return {pk: known.get(pk, self.blank) for pk in values}
         if self.to_text:
             return {value: self.to_text(value) for value in values}
         return {value: self.blank if value in ("", None) else str(value) for value in values}
 
-    def condition(self, wanted: str | bool) -> Q:
+    def condition(self, wanted: str | bool, last_day: date | None) -> Q:
         if self.model:
             # By id: with a join on the name, PostgreSQL may read the days of every team to find those of one.
-            its_id = Subquery(self.model.objects.filter(name=wanted).order_by().values("id"))
+            its_id = names.id_of(self.model, str(wanted), last_day)
             matches, is_blank = Q((self.lookup, its_id)), Q((self.lookup, None))
         else:
             matches, is_blank = Q((self.lookup, wanted)), Q((self.lookup, "")) | Q((self.lookup, None))

@@ -13,14 +13,9 @@ from django.urls import reverse
 
 from costs.ledger.cost_records import COLUMNS, FROM_ENTRIES
 from costs.models import CostRecord
+from costs.reports import names
 from costs.reports.columns import RECORD_COLUMNS
 from costs.reports.selection import Selection
-
-# What `RECORD_COLUMNS` may read beside `record`. PostgreSQL skips a join that no column uses.
-JOINS = """
-    LEFT JOIN jobs_job job ON job.id = record.job_id
-    LEFT JOIN accounts_team team ON team.id = record.team_id
-    LEFT JOIN accounts_costowner owner ON owner.id = record.cost_owner_id"""
 
 ORDERS = {
     "newest": "record.job_id DESC",
@@ -76,25 +71,31 @@ def query(selection: Selection, before_job: int | None = None, newest: int | Non
     return Query(f"({whole.sql}) UNION ALL {parts.sql}", whole.params + parts.params)
 
 
-def _fetch(page: str, params: list[Any], order: str) -> list[Record]:
-    names = [column.name for column in RECORD_COLUMNS]
+def joins(selection: Selection) -> str:
+    """What `RECORD_COLUMNS` may read beside `record`. PostgreSQL skips the job if no column uses it."""
+    return f"LEFT JOIN jobs_job job ON job.id = record.job_id {names.joins(selection.end)}"
+
+
+def _fetch(selection: Selection, page: str, params: list[Any], order: str) -> list[Record]:
+    fields = [column.name for column in RECORD_COLUMNS]
     selected = ", ".join(column.sql for column in RECORD_COLUMNS)
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT {selected} FROM ({page}) record {JOINS} ORDER BY {order}, owner.name", params)
-        return [Record(**dict(zip(names, row, strict=True))) for row in cursor.fetchall()]
+        sql = f"SELECT {selected} FROM ({page}) record {joins(selection)} ORDER BY {order}, owner.name"
+        cursor.execute(sql, params)
+        return [Record(**dict(zip(fields, row, strict=True))) for row in cursor.fetchall()]
 
 
 def listed(selection: Selection, order: str = "cost", limit: int = 50, offset: int = 0) -> list[Record]:
     sql, params = query(selection)
     page = f"SELECT * FROM ({sql}) record ORDER BY {ORDERS[order]} LIMIT %s OFFSET %s"
-    return _fetch(page, [*params, limit, offset], ORDERS[order])
+    return _fetch(selection, page, [*params, limit, offset], ORDERS[order])
 
 
 def newest(selection: Selection, limit: int, before_job: int | None = None) -> tuple[list[Record], bool]:
     """A page that never splits one job's rows, and whether more may follow."""
     sql, params = query(selection, before_job, limit + 1)
     page = f"SELECT * FROM ({sql}) record ORDER BY job_id DESC FETCH FIRST %s ROWS WITH TIES"
-    found = _fetch(page, [*params, limit + 1], ORDERS["newest"])
+    found = _fetch(selection, page, [*params, limit + 1], ORDERS["newest"])
     if len(found) <= limit:
         return found, False
     without_last_job = [record for record in found if record.job_id != found[-1].job_id]

@@ -93,7 +93,7 @@ class Selection:
         found = Q()
         for dimension in self._filters():
             if dimension.per_attempt == per_attempt:
-                found &= dimension.condition(getattr(self, dimension.name))
+                found &= dimension.condition(getattr(self, dimension.name), self.end)
         return found
 
     def between(self, first: str = "day", last: str = "day") -> Q:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import date
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -93,10 +94,12 @@ def retained(selection: Selection) -> Spend:
     return _spend(selection.entries().aggregate(**_sums(selection.in_buckets())))
 
 
-def _grouped(sources: list[QuerySet[Any]], dimensions: Sequence[Dimension], in_buckets: Q) -> Breakdown:
+def _grouped(
+    sources: list[QuerySet[Any]], dimensions: Sequence[Dimension], in_buckets: Q, last_day: date | None
+) -> Breakdown:
     lookups = [dimension.lookup for dimension in dimensions]
     rows = [row for source in sources for row in source.values(*lookups).annotate(**_sums(in_buckets))]
-    keys = {each.lookup: each.keys({row[each.lookup] for row in rows}) for each in dimensions}
+    keys = {each.lookup: each.keys({row[each.lookup] for row in rows}, last_day) for each in dimensions}
     found: Breakdown = {}
     for row in rows:
         key = tuple(keys[lookup][row[lookup]] for lookup in lookups)
@@ -112,10 +115,10 @@ def breakdown(selection: Selection, *groups: str, as_booked: bool = False) -> Br
     in_buckets = Q(reverses_day=None) if as_booked else selection.in_buckets()
     dimensions = [DIMENSIONS[group] for group in groups]
     if selection.needs_jobs or all(dimension.is_in_totals for dimension in dimensions):
-        found = _grouped(selection.usage(), dimensions, in_buckets)
+        found = _grouped(selection.usage(), dimensions, in_buckets, selection.end)
     else:
         with one_snapshot():
-            found = _grouped([selection.entries()], dimensions, in_buckets)
+            found = _grouped([selection.entries()], dimensions, in_buckets, selection.end)
             found |= _expired(selection, dimensions, found)
     return {key: spend for key, spend in found.items() if any(spend)}
 
@@ -124,7 +127,7 @@ def _expired(selection: Selection, dimensions: Sequence[Dimension], retained: Br
     """What the daily totals hold beyond the entries. It has `EXPIRED` in each dimension that totals lack."""
     in_totals = [dimension for dimension in dimensions if dimension.is_in_totals]
     whole = (
-        _grouped(selection.usage(), in_totals, selection.in_buckets())
+        _grouped(selection.usage(), in_totals, selection.in_buckets(), selection.end)
         if in_totals
         else {(): total(selection)}
     )
