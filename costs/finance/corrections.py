@@ -6,14 +6,16 @@ from datetime import datetime
 from decimal import Decimal
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from costs import ledger
+from costs.accrual import ZERO
 from costs.models import Correction
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import CostOwner, User
 from gpuplatform.core import hooks
-from gpuplatform.core.money import decimal_string
+from gpuplatform.core.money import decimal_string, to_micro
 from gpuplatform.core.problems import Problem, Refusal
 from jobs.models import Attempt, Job
 
@@ -57,11 +59,47 @@ def _locked(attempts: QuerySet[Attempt]) -> tuple[QuerySet[Attempt], list[int]]:
     return Attempt.objects.filter(id__in=found), list(found.values())
 
 
+def _change_rate(attempt: Attempt, usd_per_hour: Decimal | None) -> None:
+    """A discount or a write-off is not something that spot saved, so the saving can only shrink."""
+    old, on_demand = attempt.usd_per_hour, attempt.on_demand_usd_per_hour
+    attempt.usd_per_hour = usd_per_hour
+    if not attempt.spot or on_demand is None:
+        return
+    if old is None or usd_per_hour is None:
+        attempt.on_demand_usd_per_hour = None
+    else:
+        saving = min(on_demand - old, on_demand - usd_per_hour)
+        attempt.on_demand_usd_per_hour = usd_per_hour + max(saving, ZERO)
+
+
+def _refuse_overlap(attempt: Attempt, started_at: datetime, ended_at: datetime) -> None:
+    """The same hours would be billed twice. Attempts that ran side by side as reported may go on doing so."""
+
+    def during(start: datetime, end: datetime) -> Q:
+        return Q(started_at__lt=end) & (Q(ended_at=None) | Q(ended_at__gt=start))
+
+    others = attempt.job.attempts.exclude(pk=attempt.pk)
+    others = others.exclude(during(attempt.started_at, attempt.ended_at or ended_at))
+    if other := others.filter(during(started_at, ended_at)).first():
+        start = f"{timezone.localtime(other.started_at):%Y-%m-%d %H:%M:%S}"
+        end = f"{timezone.localtime(other.ended_at):%Y-%m-%d %H:%M:%S}"
+        message = (
+            f"These times overlap attempt {other.number}, which ran from {start} to {end}. "
+            "Give times outside it, or shorten that attempt first."
+        )
+        field = "ended_at" if started_at < other.started_at else "started_at"
+        raise Refusal(Problem("overlap", message, field), 409)
+
+
 @transaction.atomic
 def set_rate(attempts: QuerySet[Attempt], usd: Decimal, per_gpu: bool, signature: Signature) -> Correction:
     """`usd` is for an hour of one GPU, or else of one node."""
     attempts, job_ids = _locked(attempts)
-    attempts.update(usd_per_hour=usd * F("gpus" if per_gpu else "nodes"), needs_posting=True)
+    changed = list(attempts)
+    for attempt in changed:
+        _change_rate(attempt, to_micro(usd * (attempt.gpus if per_gpu else attempt.nodes)))
+    Attempt.objects.bulk_update(changed, ["usd_per_hour", "on_demand_usd_per_hour"], batch_size=500)
+    attempts.update(needs_posting=True)
     change = f"Rate set to ${decimal_string(usd)} a {'GPU' if per_gpu else 'node'}-hour"
     return _post_correction(job_ids, "cost.rate", change, signature)
 
@@ -102,9 +140,10 @@ def revise_attempt(
     changes = []
     if usd_per_hour != attempt.usd_per_hour:
         changes.append(f"rate from {_rate_text(attempt.usd_per_hour)} to {_rate_text(usd_per_hour)}")
-        attempt.usd_per_hour = usd_per_hour
+        _change_rate(attempt, usd_per_hour)
     times_changed = (started_at, ended_at) != (attempt.started_at, attempt.ended_at)
     if times_changed and ended_at and not attempt.job.is_live:
+        _refuse_overlap(attempt, started_at, ended_at)
         before = attempt.duration.total_seconds()
         attempt.started_at, attempt.ended_at, attempt.estimated = started_at, ended_at, False
         changes.append(f"times, from {before:,.0f} to {attempt.duration.total_seconds():,.0f} seconds")

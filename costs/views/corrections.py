@@ -40,7 +40,8 @@ def _correct(
         try:
             correction = change(form.cleaned_data, Signature(request.user, form.cleaned_data["reason"]))
         except Refusal as refusal:
-            form.add_error(None, str(refusal))
+            for problem in refusal.problems:
+                form.add_error(problem.field, problem.message)
         else:
             messages.success(request, correction.change)
             return redirect(back)

@@ -240,3 +240,24 @@ def test_changing_or_removing_a_price_changes_no_past_cost(org, backend, time_ma
     ledger.post_due()
     (record,) = get(org.lead, "records")["results"]
     assert (record["usd_per_gpu_hour"], record["total_usd"]) == ("3.00", "6.00")
+
+
+@pytest.mark.parametrize(("rate", "saved"), [("0", "20.00"), ("15", "17.00"), ("40", "0.00"), ("", "0.00")])
+def test_a_new_rate_invents_no_saving(may, client, rate, saved):
+    job = billed(may.engineer, may.ranking, "2026-05-13T00:00", 1, "12", spot=True, on_demand_usd_per_hour=32)
+    times = {"started_at": "2026-05-13T00:00", "ended_at": "2026-05-13T01:00"}
+    reply = client.post(f"/costs/jobs/{job.pk}/attempts/1/", {"usd_per_hour": rate, "reason": "x", **times})
+    assert reply.status_code == 302
+    assert get(may.finance, "summary", job=job.pk)["spot_saved_usd"] == saved
+
+
+def test_an_attempt_may_touch_the_next_but_not_overlap_it(may, client):
+    job = billed(may.engineer, may.ranking, "2026-05-13T00:00", 1)
+    make_attempt(job, at("2026-05-13T02:00"), 1)
+    url = f"/costs/jobs/{job.pk}/attempts/1/"
+    fields = {"usd_per_hour": "3", "started_at": "2026-05-13T00:00", "reason": "Logs"}
+    refused = client.post(url, fields | {"ended_at": "2026-05-14T01:00"})
+    assert "overlap attempt 2" in refused.context["form"].errors["ended_at"][0]
+    assert not Correction.objects.exists()
+    assert client.post(url, fields | {"ended_at": "2026-05-13T02:00"}).status_code == 302
+    assert get(may.finance, "summary", job=job.pk)["total_usd"] == "9.00"
