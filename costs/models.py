@@ -196,6 +196,31 @@ class CostRecord(models.Model):
         return f"cost of job {self.job_id}"
 
 
+class ExpiredUsage(models.Model):
+    """A user's recent entry whose job retention has removed. A quarter can outlast the shortest retention."""
+
+    user = models.ForeignKey(User, models.CASCADE, null=True, related_name="+", db_index=False)
+    username = models.CharField(max_length=150)
+    usage_day = models.DateField(db_index=True)
+    priced = models.BooleanField()
+    seconds = models.BigIntegerField()
+    gpu_hours = exact_field()
+    usd = exact_field()
+
+    def __str__(self) -> str:
+        return f"${self.usd} by {self.username} on {self.usage_day}"
+
+
+class RetentionNotice(models.Model):
+    """That finance was told that an unsettled job is about to be removed."""
+
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="retention_notice")
+    at = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return f"retention notice for job {self.job_id}"
+
+
 class Statement(models.Model):
     """A closed month."""
 

@@ -13,7 +13,7 @@ from django.utils import timezone
 from costs.accrual import ZERO
 from costs.budgets.models import Budget
 from costs.budgets.rules import BudgetStatus, span
-from costs.models import DailyTotal
+from costs.models import DailyTotal, ExpiredUsage
 from costs.periods import DAY, day_of
 from costs.reports import forecast
 from costs.reports.selection import Selection
@@ -60,8 +60,13 @@ def _use_by_day(budgets: Sequence[Budget], since: date) -> dict[tuple[Any, Any],
         for row in totals.values("team", "usage_day").annotate(**_SUMS):
             found[row["team"], None].append((row["usage_day"], _used(row)))
     if users := {budget.user.username: budget.user_id for budget in budgets if budget.user}:
-        entries = recent.entries().filter(Q(user__in=users.values()) | Q(user=None, username__in=users))
-        for row in entries.values("user", "username", "usage_day").annotate(**_SUMS):
+        theirs = Q(user__in=users.values()) | Q(user=None, username__in=users)
+        # One statement, so that a purge between two reads cannot count a job twice.
+        kept, expired = (
+            source.filter(theirs).values("user", "username", "usage_day").annotate(**_SUMS)
+            for source in (recent.entries(), ExpiredUsage.objects.filter(usage_day__gte=since))
+        )
+        for row in kept.union(expired, all=True):
             found[None, row["user"] or users[row["username"]]].append((row["usage_day"], _used(row)))
     return found
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from datetime import date
 
+from django.db.models import Q, QuerySet
+
 from costs.exports.writing import from_rows, from_sql, text_column
 from costs.finance import statements
 from costs.models import TOTAL_KEY
@@ -12,6 +14,7 @@ from costs.reports.columns import RECORD_COLUMNS, RecordColumn
 from costs.reports.dimensions import UNATTRIBUTED
 from costs.reports.records import Query, sql_of
 from costs.reports.selection import Selection
+from jobs.models import Job
 
 TEAM = text_column(f"coalesce(team.name, '{UNATTRIBUTED}')")
 COST_OWNER = text_column(f"coalesce(owner.name, '{UNATTRIBUTED}')")
@@ -25,10 +28,28 @@ def _as_cell(column: RecordColumn) -> str:
 
 
 def records(selection: Selection) -> Iterator[bytes]:
-    columns = {column.name: _as_cell(column) for column in RECORD_COLUMNS if column.in_csv}
-    sql, params = cost_records.query(selection)
+    columns = [column for column in RECORD_COLUMNS if column.in_csv]
+    return _records(selection, cost_records.query(selection), columns)
+
+
+def whole_jobs(jobs: QuerySet[Job]) -> Iterator[bytes]:
+    """These jobs' records with every column, as the last that is seen of them before retention."""
+    columns = [
+        *RECORD_COLUMNS,
+        RecordColumn("started_at", _in_utc("job.started_at")),
+        RecordColumn("ended_at", _in_utc("job.ended_at")),
+    ]
+    return _records(Selection(), cost_records.summed(Selection(), Q(job__in=jobs)), columns)
+
+
+def _in_utc(column: str) -> str:
+    return f"""to_char({column} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"')"""
+
+
+def _records(selection: Selection, query: Query, columns: list[RecordColumn]) -> Iterator[bytes]:
     order = 'ORDER BY record.job_id, "team", "cost_owner", "user"'
-    return from_sql(columns, f"FROM ({sql}) record {cost_records.joins(selection)} {order}", params)
+    rest = f"FROM ({query.sql}) record {cost_records.joins(selection)} {order}"
+    return from_sql({column.name: _as_cell(column) for column in columns}, rest, query.params)
 
 
 def days(selection: Selection) -> Query:

@@ -7,9 +7,10 @@ import pgtrigger
 from django.db import transaction
 from django.utils import timezone
 
+from costs import clock
 from costs.ledger import cost_records, storage
 from costs.ledger.difference import BillingCalendar, difference
-from costs.models import Correction, CostRecord, Entry, Statement
+from costs.models import Correction, CostRecord, Entry, ExpiredUsage, Statement
 from gpuplatform.accounts.models import Organisation
 from gpuplatform.core.bulk import batches
 from gpuplatform.core.locks import lock_for_transaction
@@ -17,6 +18,7 @@ from jobs.models import Attempt, Job
 from jobs.states import ENDED
 
 BATCH = 2000
+LONGEST_BUDGET_PERIOD = timedelta(days=93)
 
 
 def lock(wait: bool = True) -> bool:
@@ -66,9 +68,16 @@ def post_unrecorded(within: timedelta | None = None) -> None:
 
 @transaction.atomic
 def forget(job_ids: list[int]) -> None:
-    """For retention, in the transaction that deletes these jobs. Their daily totals stay."""
+    """For retention, in the transaction that deletes these jobs. Daily totals and recent use by user stay."""
     lock()
     post(set(Attempt.objects.filter(job__in=job_ids, needs_posting=True).values_list("job_id", flat=True)))
+    recent = Entry.objects.filter(job__in=job_ids, usage_day__gte=clock.today() - LONGEST_BUDGET_PERIOD)
+    kept = recent.values("user_id", "username", "usage_day", "priced", "seconds", "gpu_hours", "usd")
+    ExpiredUsage.objects.bulk_create(ExpiredUsage(**entry) for entry in kept)
     with pgtrigger.ignore("costs.Entry:append_only"):
         Entry.objects.filter(job__in=job_ids).delete()
     CostRecord.objects.filter(job__in=job_ids).delete()
+
+
+def forget_expired_usage() -> None:
+    ExpiredUsage.objects.filter(usage_day__lt=clock.today() - LONGEST_BUDGET_PERIOD).delete()

@@ -1,26 +1,21 @@
-"""The pages that bring past jobs in, and that say when they go."""
+"""The page that imports past jobs."""
 
-from datetime import timedelta
 from typing import Any
 
 from django import forms
-from django.db.models import Count, Min, Sum
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_http_methods
 
 from costs import clock, periods
-from costs.finance import retention
 from costs.imports.importing import PAGE_MEGABYTES, import_jobs, read_file
-from costs.models import CostRecord
-from gpuplatform.accounts.access import is_admin, require, sees_all_costs
-from gpuplatform.accounts.changes.tier import GRACE, RETENTION_DAYS, retention_days
+from gpuplatform.accounts.access import is_admin, require
+from gpuplatform.accounts.changes.tier import retention_days
 from gpuplatform.accounts.middleware import PageRequest
-from gpuplatform.accounts.models import Organisation, Tier
+from gpuplatform.accounts.models import Organisation
 from gpuplatform.core.problems import Refusal
 from gpuplatform.formats.csvfiles import MAX_PROBLEMS
-from jobs.models import Job
 
 
 class ImportForm(forms.Form):
@@ -51,40 +46,3 @@ def import_page(request: PageRequest) -> HttpResponse:
                 first = periods.day_of(result.added[0].start, zone)
                 context["shown"] = f"from={first}&to={clock.today()}"
     return render(request, "costs/import.html", context)
-
-
-@require_safe
-def retention_page(request: PageRequest) -> HttpResponse:
-    require(sees_all_costs(request.user), "Retention is for finance and admins.")
-    now, organisation = timezone.now(), Organisation.current()
-    lowers_at = organisation.retention_lowers_at
-    lowers_at = lowers_at if lowers_at and lowers_at > now else None
-    days, shortest = retention_days(now), timedelta(days=RETENTION_DAYS[Tier.TEAM])
-
-    def gone_in(wait: int) -> dict[str, Any]:
-        then = now + timedelta(days=wait)
-        cutoff = then - timedelta(days=retention_days(then))
-        last_day = periods.day_of(cutoff, organisation.zone)
-        jobs = retention.ended_before(cutoff).aggregate(
-            jobs=Count("id"), usd=Sum("cost_record__usd"), gpu_hours=Sum("cost_record__gpu_hours")
-        )
-        return {"wait": wait, "last_day": last_day, **jobs}
-
-    oldest = Job.objects.aggregate(oldest=Min("ended_at"))["oldest"]
-    next_at = oldest and oldest + timedelta(days=days)
-    if oldest and lowers_at:
-        next_at = min(next_at, max(lowers_at, oldest + shortest))
-    context = {
-        "organisation": organisation,
-        "days": days,
-        "lowers_at": lowers_at,
-        "can_lower": RETENTION_DAYS[organisation.tier] > shortest.days,
-        "lost_on_team": retention.ended_before((lowers_at or now + GRACE) - shortest).count(),
-        "oldest": oldest,
-        "first_day": CostRecord.objects.aggregate(first=Min("first_day"))["first"] or clock.today(),
-        "next_at": next_at,
-        "is_due": next_at and next_at <= now,
-        "outlook": [gone_in(wait) for wait in (1, 7, 30)],
-        "is_admin": is_admin(request.user),
-    }
-    return render(request, "costs/retention.html", context)

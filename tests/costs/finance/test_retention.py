@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import date, timedelta
 from io import StringIO
 
 import pytest
@@ -7,16 +7,19 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from costs import ledger, periods, tasks
+from costs.budgets import usage
+from costs.budgets.models import Budget
 from costs.finance import retention, statements
+from costs.models import ExpiredUsage
 from costs.reports import totals
 from costs.reports.selection import Selection
 from gpuplatform.accounts.changes.tier import change_tier
-from gpuplatform.notifications.models import Notification
+from gpuplatform.notifications.models import InboxItem, Notification
 from jobs import lifecycle
 from jobs.models import Job, Log
 from jobs.states import State
 from reaper.readings import store
-from tests.costs.support import get
+from tests.costs.support import at, billed, get, rows_of
 from tests.gpuplatform.notifications.support import tell
 from tests.support.organisation import make_attempt, make_job
 
@@ -119,3 +122,52 @@ def test_a_lower_tier_says_what_will_go_and_waits_a_week(org, ended, client):
 
     client.force_login(org.engineer)
     assert client.get("/organisation/retention/").status_code == 403
+
+
+def test_the_page_the_export_and_the_purge_agree_on_which_jobs_go(org, client, time_machine):
+    time_machine.move_to(at("2026-06-10T12:00"), tick=False)
+    statements.close(date(2026, 3, 1), org.finance)
+    booked_late = billed(org.engineer, org.ranking, "2026-03-20T00:00", 1)
+    goes = billed(org.engineer, org.ranking, "2026-04-01T00:00", 2)
+    ends_later = billed(org.engineer, org.ranking, "2026-04-01T00:00", 24 * 40)
+
+    client.force_login(org.finance)
+    assert client.get("/organisation/retention/").context["outlook"][2]["jobs"] == 1
+    [row] = rows_of(b"".join(client.get("/organisation/retention/export/30/").streaming_content))
+    assert (row["job_id"], row["accelerator"], row["first_day"]) == (str(goes.pk), "H100", "2026-04-01")
+    assert row["ended_at"] == "2026-04-01T02:00:00Z"
+    client.force_login(org.lead)
+    assert client.get("/organisation/retention/export/30/").status_code == 403
+
+    time_machine.shift(timedelta(days=30))
+    retention.purge()
+    assert set(Job.objects.all()) == {booked_late, ends_later}
+    statements.close(date(2026, 6, 1), org.finance)
+    retention.purge()
+    assert list(Job.objects.all()) == [ends_later]
+
+
+@pytest.mark.parametrize("unsettled", [{"rate": None}, {"estimated": True}, {"cost_owner": None}])
+def test_an_unsettled_job_goes_a_week_after_finance_was_told(org, time_machine, unsettled):
+    time_machine.move_to(at("2026-06-10T12:00"), tick=False)
+    billed(org.engineer, **{"cost_owner": org.ranking, "start": "2026-01-01T00:00", "hours": 1} | unsettled)
+    assert retention.expired(timezone.now() + timedelta(days=7)).count() == 1
+    for _ in range(7):
+        assert retention.purge() == 0
+        time_machine.shift(timedelta(days=1))
+    notice = InboxItem.objects.get(user=org.finance).notification
+    assert notice.title == "Retention removes 1 unsettled job in a week"
+    assert retention.purge() == 1
+
+
+def test_a_users_quarterly_budget_counts_jobs_that_are_gone(org, time_machine):
+    time_machine.move_to(at("2026-09-30T12:00"), tick=False)
+    billed(org.engineer, org.ranking, "2026-07-01T00:00", 2)
+    billed(org.engineer, org.ranking, "2026-09-01T00:00", 1)
+    assert retention.purge() == 1
+    Budget.objects.create(user=org.engineer, period="quarter", usd=9)
+    assert usage.statuses(Budget.objects.with_owners())[0].used_usd == 9
+
+    time_machine.shift(timedelta(days=5))
+    retention.purge()
+    assert not ExpiredUsage.objects.exists()
