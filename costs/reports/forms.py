@@ -4,22 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import forms
-from django.db.models import Model
+from django.db.models import Q, QuerySet
 
-from costs.models import CostRecord
-from costs.reports.dimensions import FILTERS, GROUPS, UNATTRIBUTED
+from costs.models import CostRecord, DailyTotal
+from costs.reports import names
+from costs.reports.dimensions import FILTERS, GROUPS
 from costs.reports.selection import ANY_LIVE_STATE, Bucket, Selection
-from gpuplatform.accounts.models import CostOwner, Team, User
+from gpuplatform.accounts.models import User
 from gpuplatform.core.problems import Problem, Refusal
 from jobs.states import State
 
 LARGEST_ID = 2**63 - 1
 TRUE_OR_FALSE = [("true", "true"), ("false", "false")]
-_NAMED: dict[str, tuple[type[Model], str]] = {
-    "team": (Team, "name"),
-    "cost_owner": (CostOwner, "name"),
-    "user": (User, "username"),
-}
 
 
 def _day(label: str, help_text: str) -> forms.DateField:
@@ -36,14 +32,33 @@ def _name(help_text: str) -> forms.CharField:
     return forms.CharField(required=False, max_length=200, help_text=help_text)
 
 
-def _as_stored(field: str, typed: str) -> str:
-    """`Search` finds the team `search`, where a confident $0.00 would mislead."""
-    # Someone with no account may be spelled almost like someone who has one.
-    if typed == UNATTRIBUTED or (field == "user" and CostRecord.objects.filter(username=typed).exists()):
+def _spellings(field: str, typed: str) -> list[QuerySet[Any, str]]:
+    """Where a filter's value may be stored, in any case. The quickest to search comes first."""
+    sources: list[tuple[QuerySet[Any], str]]
+    if field == "user":  # Someone with no account is known only from their jobs.
+        sources = [(User.objects.all(), "username"), (CostRecord.objects.all(), "username")]
+    elif model := FILTERS[field].model:
+        sources = [(model.objects.all(), "name"), (names.at_closings(model), "name")]
+    else:
+        sources = [(DailyTotal.objects.all(), field)]
+    return [
+        rows.filter(Q((f"{column}__{match}", typed)))
+        .order_by()
+        .values_list(column, flat=True)
+        .distinct()[:limit]
+        for match, limit in (("exact", 1), ("iexact", 2))
+        for rows, column in sources
+    ]
+
+
+def _as_stored(field: str, typed: str) -> str | None:
+    """`Search` finds the team `search`. None if nothing is called so."""
+    if typed == FILTERS[field].blank:
         return typed
-    model, column = _NAMED[field]
-    names = set(model._default_manager.filter(**{f"{column}__iexact": typed}).values_list(column, flat=True))
-    return names.pop() if len(names) == 1 else typed
+    for spellings in _spellings(field, typed):
+        if spellings:
+            return spellings[0] if len(spellings) == 1 else typed
+    return None
 
 
 class Choice(forms.ChoiceField):
@@ -86,6 +101,15 @@ class SelectionForm(_BaseForm):  # type: ignore[misc]
         start, end = self.cleaned_data.get("from"), self.cleaned_data.get("to")
         if start and end and start > end:
             self.add_error("to", f"`to` ({end}) is before `from` ({start}). Swap them.")
+        for name in ("team", "cost_owner", "user", "provider", "accelerator"):
+            typed = self.cleaned_data.get(name)
+            if not typed:
+                continue
+            if stored := _as_stored(name, typed):
+                self.cleaned_data[name] = stored
+            elif not FILTERS[name].per_attempt:  # A provider or GPU type may rightly have no spend yet.
+                message = f"No {FILTERS[name].label.lower()} is called “{typed}”. Check the spelling."
+                self.add_error(name, forms.ValidationError(message, "unknown_name"))
 
     def check(self) -> dict[str, Any]:
         """Raises Refusal, with every problem."""
@@ -104,9 +128,6 @@ class SelectionForm(_BaseForm):  # type: ignore[misc]
         for name in ("spot", "corrections"):
             filters[name] = {"true": True, "false": False}.get(given[name])
         filters["unsettled"] = bool(given["unsettled"] and given["bucket"])
-        for name in _NAMED:
-            if given[name]:
-                filters[name] = _as_stored(name, given[name])
         return Selection(given["from"], given["to"], viewer, **filters)
 
 

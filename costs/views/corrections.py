@@ -13,7 +13,6 @@ from django.views.decorators.http import require_http_methods
 from costs.finance import corrections, unsettled
 from costs.finance.corrections import Signature
 from costs.models import Correction
-from costs.reports.dimensions import NONE
 from costs.reports.forms import read_selection
 from costs.reports.links import records_url, shows_refusals, with_default_dates
 from costs.reports.selection import ANY_LIVE_STATE, Bucket, Selection
@@ -76,7 +75,7 @@ def set_rate(request: PageRequest) -> HttpResponse:
     selection = _bucket(request, Bucket.UNPRICED)
     attempts = _attempts(selection)
     # Machines without a GPU are priced by the node. Where both kinds are unpriced, the GPUs come first.
-    per_gpu = selection.accelerator != NONE or attempts.filter(gpus__gt=0).exists()
+    per_gpu = attempts.filter(gpus__gt=0).exists()
     attempts = attempts.filter(gpus__gt=0) if per_gpu else attempts
 
     def change(given: dict[str, Any], signature: Signature) -> Correction:

@@ -60,7 +60,8 @@ def month(request: PageRequest) -> HttpResponse:
     with totals.one_snapshot():
         closed = {statement.month: statement for statement in Statement.objects.select_related("closed_by")}
         lines = statements.lines(selection)
-        context = _to_settle(selection) | {"total": totals.total(selection)}
+        total = totals.total(selection)
+        context = _to_settle(selection) | {"total": total, "expired": total.minus(totals.retained(selection))}
     first = periods.month_of(DailyTotal.objects.aggregate(first=Min("day"))["first"] or current)
     known = {*periods.months(first, current), shown}
     last_month = periods.previous_month(current)

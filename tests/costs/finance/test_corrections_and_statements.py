@@ -261,3 +261,17 @@ def test_an_attempt_may_touch_the_next_but_not_overlap_it(may, client):
     assert not Correction.objects.exists()
     assert client.post(url, fields | {"ended_at": "2026-05-13T02:00"}).status_code == 302
     assert get(may.finance, "summary", job=job.pk)["total_usd"] == "9.00"
+
+
+def test_what_retention_removed_unsettled_is_not_called_settled(may, client):
+    ledger.forget(list(Job.objects.values_list("id", flat=True)))
+    Job.objects.all().delete()
+    page = client.get("/costs/finance/?month=2026-05").text
+    assert page.count("too late to settle") == 3
+    assert "<strong>None</strong>" not in page
+
+
+def test_a_row_with_a_gpu_type_and_no_gpus_is_priced_by_the_node(may, client):
+    job = billed(may.engineer, may.ranking, "2026-05-01T00:00", 2, None, accelerator="T4", gpus=0)
+    client.post(f"/costs/finance/rate/?{IN_MAY}&accelerator=T4", {"usd": "0.5", "reason": "Agreed"})
+    assert get(may.finance, "records", job=job.pk)["results"][0]["total_usd"] == "1.00"

@@ -149,3 +149,15 @@ def test_the_farthest_dates_and_odd_searches_are_answered(org, layout):
         )
         == 1
     )
+
+
+@pytest.mark.parametrize("field", ["team", "cost_owner", "user"])
+def test_a_misspelt_name_is_refused_and_not_answered_with_zero(org, field):
+    reply = api_as(org.finance).get("/api/v1/costs/summary/", {field: "serach"})
+    assert reply.status_code == 400
+    assert "Check the spelling" in reply.text
+
+
+def test_a_gpu_type_is_found_in_any_case(org):
+    billed(org.engineer, org.ranking, "2026-01-05T00:00", 1)
+    assert get(org.finance, "summary", accelerator="h100")["total_usd"] == "3.00"
