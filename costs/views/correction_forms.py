@@ -10,6 +10,7 @@ from django.utils import timezone
 from costs.reports.links import EARLIEST
 from gpuplatform.accounts.models import CostOwner
 from gpuplatform.core.money import plain
+from gpuplatform.web.forms import OptimisticLockMixin
 from jobs.models import Attempt
 
 HIGHEST_RATE = Decimal(100_000)
@@ -19,7 +20,7 @@ def _rate(label: str, **options: Any) -> forms.DecimalField:
     return forms.DecimalField(label=label, min_value=0, max_value=HIGHEST_RATE, decimal_places=6, **options)
 
 
-class ReasonForm(forms.Form):
+class ReasonForm(OptimisticLockMixin, forms.Form):
     reason = forms.CharField(
         max_length=500, help_text="Kept with your name, and shown on each job that this changes."
     )
@@ -70,7 +71,12 @@ class AttemptForm(ReasonForm):
 
     def __init__(self, data: Any, attempt: Attempt) -> None:
         rate = attempt.usd_per_hour
-        super().__init__(data, initial={"usd_per_hour": None if rate is None else plain(rate)})
+        shown = {
+            "usd_per_hour": None if rate is None else plain(rate),
+            "started_at": attempt.started_at,
+            "ended_at": attempt.ended_at,
+        }
+        super().__init__(data, initial=shown)
         if attempt.ended_at and not attempt.job.is_live:
             self.fields["started_at"] = MomentField("Start", attempt.started_at)
             self.fields["ended_at"] = MomentField("End", attempt.ended_at)

@@ -1,20 +1,24 @@
 """The pages on which finance settles a bucket or corrects one job."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
+from costs import ledger
 from costs.finance import corrections, unsettled
 from costs.finance.corrections import Signature
 from costs.models import Correction
 from costs.reports.forms import read_selection
-from costs.reports.links import records_url, shows_refusals, with_default_dates
+from costs.reports.links import View, records_url, shows_refusals, with_default_dates
 from costs.reports.selection import ANY_LIVE_STATE, Bucket, Selection
 from costs.views.correction_forms import AttemptForm, NodeRateForm, OwnerForm, RateForm, ReasonForm
 from costs.views.finance import month_url, require_finance
@@ -25,7 +29,21 @@ from jobs.access import visible_job
 from jobs.models import Attempt, Job
 
 Change = Callable[[dict[str, Any], Signature], Correction]
-form_page = require_http_methods(["GET", "HEAD", "POST"])
+
+
+def form_page(view: View) -> View:
+    """Corrections take turns from reading to saving, so that a form notices one made since it was opened."""
+
+    @require_http_methods(["GET", "HEAD", "POST"])
+    @transaction.atomic
+    @wraps(view)
+    def page(request: PageRequest, **arguments: Any) -> HttpResponseBase:
+        require_finance(request)
+        if request.method == "POST":
+            ledger.lock()
+        return view(request, **arguments)
+
+    return page
 
 
 def _posted(request: PageRequest) -> Any:
@@ -61,7 +79,6 @@ def _settle(
 
 
 def _bucket(request: PageRequest, bucket: str) -> Selection:
-    require_finance(request)
     return with_default_dates(read_selection(request.GET, request.user).but(bucket=bucket, unsettled=True))[0]
 
 
@@ -82,7 +99,13 @@ def set_rate(request: PageRequest) -> HttpResponse:
         return corrections.set_rate(attempts, given["usd"], per_gpu, signature)
 
     form_class = RateForm if per_gpu else NodeRateForm
-    return _settle(request, selection, form_class(_posted(request)), change, title="Set a rate")
+    return _settle(
+        request,
+        selection,
+        form_class(_posted(request), initial={"per_gpu": per_gpu}),
+        change,
+        title="Set a rate",
+    )
 
 
 @form_page
@@ -115,19 +138,17 @@ def accept_estimates(request: PageRequest) -> HttpResponse:
 
 @form_page
 def job_owner(request: PageRequest, job_id: int) -> HttpResponse:
-    require_finance(request)
     job = visible_job(request, job_id)
 
     def change(given: dict[str, Any], signature: Signature) -> Correction:
         return corrections.assign_owner(Job.objects.filter(pk=job.pk), given["cost_owner"], signature)
 
-    form = OwnerForm(_posted(request), initial={"cost_owner": job.cost_owner})
+    form = OwnerForm(_posted(request), initial={"cost_owner": job.cost_owner and job.cost_owner.name})
     return _correct(request, form, change, job.get_absolute_url(), title="Change the cost owner", job=job)
 
 
 @form_page
 def attempt(request: PageRequest, job_id: int, number: int) -> HttpResponse:
-    require_finance(request)
     job = visible_job(request, job_id)
     found = get_object_or_404(job.attempts, number=number)
 

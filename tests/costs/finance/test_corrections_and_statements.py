@@ -12,6 +12,7 @@ from jobs.catalog.models import ClusterGpu
 from jobs.models import Job
 from tests.costs.support import assert_totals_match_entries, at, billed, exported, get, revise, set_zone
 from tests.support.fake_backend import launched, work
+from tests.support.forms import version_in
 from tests.support.organisation import make_attempt, make_job
 
 MAY = {"from": "2026-05-01", "to": "2026-05-31"}
@@ -275,3 +276,22 @@ def test_a_row_with_a_gpu_type_and_no_gpus_is_priced_by_the_node(may, client):
     job = billed(may.engineer, may.ranking, "2026-05-01T00:00", 2, None, accelerator="T4", gpus=0)
     client.post(f"/costs/finance/rate/?{IN_MAY}&accelerator=T4", {"usd": "0.5", "reason": "Agreed"})
     assert get(may.finance, "records", job=job.pk)["results"][0]["total_usd"] == "1.00"
+
+
+def test_a_form_left_open_does_not_undo_a_colleagues_correction(may, client):
+    url = f"/costs/jobs/{may.estimated.pk}/attempts/1/"
+    opened = {"usd_per_hour": "3", "started_at": "2026-05-12T00:00", "ended_at": "2026-05-12T01:00"}
+    opened |= {"reason": "Logs", **version_in(client.get(url))}
+    assert client.post(url, opened | {"usd_per_hour": "2"}).status_code == 302
+
+    stale = client.post(url, opened | {"ended_at": "2026-05-12T03:00"})
+    assert stale.context["form"].errors["usd_per_hour"] == ["Changed meanwhile to: 2"]
+    assert get(may.finance, "summary", job=may.estimated.pk)["total_usd"] == "2.00"
+
+
+def test_nor_does_it_undo_a_new_owner(may, client):
+    url = f"/costs/jobs/{may.unattributed.pk}/owner/"
+    opened = {"reason": "Asked", **version_in(client.get(url))}
+    assert client.post(url, opened | {"cost_owner": "vision/detection"}).status_code == 302
+    assert "Changed meanwhile" in client.post(url, opened | {"cost_owner": "search/ranking"}).text
+    assert Job.objects.get(pk=may.unattributed.pk).cost_owner == may.detection
