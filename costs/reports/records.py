@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import Q, QuerySet
+from django.db.models import F, Max, Q, QuerySet
 from django.urls import reverse
 
 from costs.ledger.cost_records import COLUMNS, FROM_ENTRIES
@@ -86,9 +86,15 @@ def _fetch(selection: Selection, page: str, params: list[Any], order: str) -> li
 
 
 def listed(selection: Selection, order: str = "cost", limit: int = 50, offset: int = 0) -> list[Record]:
+    """For pages. A record with a correction has the last day that it corrects in `corrects_day`."""
     sql, params = query(selection)
     page = f"SELECT * FROM ({sql}) record ORDER BY {ORDERS[order]} LIMIT %s OFFSET %s"
-    return _fetch(selection, page, [*params, limit, offset], ORDERS[order])
+    found = _fetch(selection, page, [*params, limit, offset], ORDERS[order])
+    late = selection.entries().filter(job__in=[record.job_id for record in found]).exclude(usage_day=F("day"))
+    corrected = dict(late.values_list("job").annotate(Max("usage_day")))
+    for record in found:
+        record.corrects_day = corrected.get(record.job_id)
+    return found
 
 
 def newest(selection: Selection, limit: int, before_job: int | None = None) -> tuple[list[Record], bool]:

@@ -12,6 +12,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from costs import periods
+from costs.accrual import ZERO
 from costs.budgets.views.panel import budget_panel
 from costs.reports import forecast, records, totals
 from costs.reports.dimensions import SPLITS, UNATTRIBUTED
@@ -45,7 +46,8 @@ class SpendForm(SelectionForm):
 class TableRow(NamedTuple):
     key: str
     spend: Spend
-    share: int
+    corrected_usd: Decimal  # the part of it that is for closed months
+    share: int | None
     change: int | None
     jobs_url: str | None
     page_url: str | None
@@ -72,6 +74,10 @@ def team(request: PageRequest, name: str) -> HttpResponse:
 @shows_refusals
 def own(request: PageRequest) -> HttpResponse:
     return _page(request, "My spend", "cost_owner", user=request.user.username)
+
+
+def _share(part: Decimal, whole: Decimal) -> int | None:
+    return round(part / whole * 100) if whole > 0 and 0 <= part <= whole else None
 
 
 def _percent_change(now: Decimal, before: Decimal) -> int | None:
@@ -115,6 +121,11 @@ def _spend_context(
     total, earlier_total = totals.add_up(by_key.values()), totals.add_up(earlier_by_key.values())
 
     ranked = totals.ranked(by_key)
+    # A row that a correction has made negative has no share, and enlarges no other's.
+    charged_usd = sum((row.spend.usd for row in ranked if row.spend.usd > 0), ZERO)
+    corrected = {}
+    if selection.corrections is not False:
+        corrected = totals.breakdown(selection.but(corrections=True), split)
     rows = []
     with_page = _team_names(selection) if split == "team" else set()
     for key, spend in ranked[:MAX_ROWS]:
@@ -123,7 +134,8 @@ def _spend_context(
             TableRow(
                 key,
                 spend,
-                share=round(spend.usd / total.usd * 100) if total.usd > 0 else 0,
+                corrected_usd=corrected.get((key,), Spend()).usd,
+                share=_share(spend.usd, charged_usd),
                 change=_percent_change(spend.usd, earlier_by_key.get(key, Spend()).usd),
                 jobs_url=None if only is None else records_url(selection, **only),
                 page_url=_team_url(selection, key) if key in with_page else None,
@@ -140,9 +152,10 @@ def _spend_context(
         "costliest": records.listed(selection, "cost", limit=6),
     }
     if selection.state in ("", "failed"):
-        context["failed"] = totals.total(selection.but(state="failed"))
+        failed = totals.total(selection.but(state="failed"))
+        context |= {"failed": failed, "failed_share": _share(failed.usd, total.usd)}
     if selection.corrections is None:
-        context["corrected"] = totals.total(selection.but(corrections=True))
+        context["corrected"] = totals.add_up(corrected.values())
     if rows:
         earlier_by_step = _summed_by(earlier_cells, STEP)
         earlier_steps = figures.spans(earlier_start, earlier_end, step)
