@@ -1,7 +1,6 @@
 """The layouts of our own. docs/exports.md describes each column."""
 
 from collections.abc import Callable, Iterator
-from datetime import date
 
 from django.db.models import Q, QuerySet
 
@@ -18,7 +17,9 @@ from jobs.models import Job
 
 TEAM = text_column(f"coalesce(team.name, '{UNATTRIBUTED}')")
 COST_OWNER = text_column(f"coalesce(owner.name, '{UNATTRIBUTED}')")
-DAY_ORDER = "ORDER BY " + ", ".join(f"record.{column}" for column in TOTAL_KEY)
+# A reversal and what takes its place make one row.
+_DAY_KEY = [column for column in TOTAL_KEY if column != "reverses_day"]
+DAY_ORDER = "ORDER BY " + ", ".join(f"record.{column}" for column in _DAY_KEY)
 
 
 def _as_cell(column: RecordColumn) -> str:
@@ -53,15 +54,17 @@ def _records(selection: Selection, query: Query, columns: list[RecordColumn]) ->
 
 
 def days(selection: Selection) -> Query:
-    """From FROM on: the selection in the shape of the daily totals, with names, in order."""
-    columns = [*TOTAL_KEY, "seconds", "gpu_hours", "usd"]
-    parts = [sql_of(source.values_list(*columns)) for source in selection.usage()]
-    rows = " UNION ALL ".join(part.sql for part in parts)
-    key = ", ".join(TOTAL_KEY)
-    if selection.needs_jobs or len(parts) > 1:
-        rows = f"""SELECT {key}, sum(seconds) AS seconds, sum(gpu_hours) AS gpu_hours, sum(usd) AS usd
-                   FROM ({rows}) part GROUP BY {key}
-                   HAVING (sum(seconds), sum(gpu_hours), sum(usd)) <> (0, 0, 0)"""
+    """From FROM on: the selection in the shape of the daily totals, with names."""
+    columns = [*_DAY_KEY, "seconds", "gpu_hours", "usd", "in_buckets"]
+    sources = [source.annotate(in_buckets=selection.in_buckets()) for source in selection.usage()]
+    parts = [sql_of(source.values_list(*columns)) for source in sources]
+    key = ", ".join(_DAY_KEY)
+    rows = f"""SELECT {key}, sum(seconds) AS seconds, sum(gpu_hours) AS gpu_hours, sum(usd) AS usd,
+                      coalesce(sum(gpu_hours) FILTER (WHERE in_buckets AND NOT priced), 0) AS unpriced_hours,
+                      coalesce(sum(usd) FILTER (WHERE in_buckets AND estimated), 0) AS estimated_usd
+               FROM ({" UNION ALL ".join(part.sql for part in parts)}) part GROUP BY {key}
+               HAVING (sum(seconds), sum(gpu_hours), sum(usd)) <> (0, 0, 0)
+                      OR sum(usd) FILTER (WHERE in_buckets AND estimated) <> 0"""
     return Query(
         f"FROM ({rows}) record {names.joins(selection.end)}",
         [param for part in parts for param in part.params],
@@ -69,8 +72,6 @@ def days(selection: Selection) -> Query:
 
 
 def daily(selection: Selection) -> Iterator[bytes]:
-    # `Selection.in_buckets`, in SQL.
-    in_buckets = f"(reverses_day IS NULL OR reverses_day >= '{selection.start or date.min}')"
     columns = {
         "date": "day",
         "team": TEAM,
@@ -80,8 +81,8 @@ def daily(selection: Selection) -> Iterator[bytes]:
         "spot": "spot::text",
         "gpu_hours": "gpu_hours",
         "total_usd": "CASE WHEN priced THEN usd END",
-        "unpriced_gpu_hours": f"CASE WHEN NOT priced AND {in_buckets} THEN gpu_hours ELSE 0 END",
-        "estimated_usd": f"CASE WHEN estimated AND {in_buckets} THEN usd ELSE 0 END",
+        "unpriced_gpu_hours": "unpriced_hours",
+        "estimated_usd": "estimated_usd",
         "usage_date": "usage_day",
     }
     rest, params = days(selection)

@@ -1,4 +1,5 @@
 from datetime import date
+from decimal import Decimal
 from importlib import import_module
 from unittest import mock
 
@@ -27,7 +28,7 @@ def closed_may(org, time_machine):
 
 def settle(org):
     signature = Signature(org.finance, "Invoice 17")
-    corrections.set_rate(Attempt.objects.filter(usd_per_hour=None), 1, True, signature)
+    corrections.set_rate(Attempt.objects.filter(usd_per_hour=None), Decimal(1), True, signature)
     corrections.assign_owner(Job.objects.all(), org.ranking, signature)
     corrections.accept_estimates(Attempt.objects.all(), signature)
 
