@@ -96,6 +96,12 @@ class SelectionForm(_BaseForm):  # type: ignore[misc]
     job = forms.IntegerField(required=False, min_value=0, max_value=LARGEST_ID, help_text="A job's id.")
     q = _name("Part of a job's name, user or cost owner, or its id.")
     corrections = Choice(TRUE_OR_FALSE, "Only what was posted for a closed month, or none of that.")
+    usage_month = forms.RegexField(
+        r"^[12][0-9]{3}-(0[1-9]|1[0-2])$",
+        required=False,
+        help_text="Only the use of this month, such as `2026-05`, whenever it was booked.",
+        error_messages={"invalid": "Write the month as 2026-05."},
+    )
 
     def clean(self) -> None:
         start, end = self.cleaned_data.get("from"), self.cleaned_data.get("to")

@@ -22,7 +22,7 @@ from gpuplatform.web.shell import Link
 EARLIEST, LATEST = date(1970, 1, 1), date(2199, 12, 31)
 View = Callable[..., HttpResponseBase]
 _LABELS = {name: dimension.label for name, dimension in FILTERS.items()}
-_LABELS |= {"bucket": "Only", "state": "State", "job": "Job", "q": "Search"}
+_LABELS |= {"bucket": "Only", "state": "State", "job": "Job", "q": "Search", "usage_month": "Used in"}
 _FLAG_LABELS = {
     ("spot", "true"): "Only spot",
     ("spot", "false"): "Only on-demand",

@@ -51,6 +51,7 @@ class Selection:
     job: int | None = None
     q: str = ""
     corrections: bool | None = None  # True: only what was posted for a closed month. False: none of that
+    usage_month: str = ""  # as 2026-05
 
     def but(self, **changes: Any) -> "Selection":
         """A copy with these fields changed."""
@@ -84,7 +85,7 @@ class Selection:
     def needs_entries(self) -> bool:
         """Whether stored cost records cannot answer it."""
         of_attempt = any(dimension.lookup.startswith("attempt__") for dimension in self._filters())
-        return of_attempt or self.unsettled or self.corrections is not None
+        return of_attempt or self.unsettled or self.corrections is not None or bool(self.usage_month)
 
     def _filters(self) -> list[Dimension]:
         return [dimension for name, dimension in FILTERS.items() if getattr(self, name) not in (None, "")]
@@ -145,6 +146,8 @@ class Selection:
             found &= self.in_buckets()
         if self.unsettled:
             found &= _STILL_UNSETTLED[self.bucket]
+        if self.usage_month:
+            found &= Q(usage_day__month_start=f"{self.usage_month}-01")
         if self.corrections is None:
             return found
         return found & (~Q(usage_day=F("day")) if self.corrections else Q(usage_day=F("day")))

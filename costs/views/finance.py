@@ -84,9 +84,9 @@ def month(request: PageRequest) -> HttpResponse:
 
 
 def _jobs_url(selection: Selection, line: statements.CostOwnerTotal) -> str:
-    return records_url(
-        selection.but(team=line.team, cost_owner=line.cost_owner, corrections=line.is_correction)
-    )
+    owned = selection.but(team=line.team, cost_owner=line.cost_owner, corrections=line.is_correction)
+    usage_month = f"{line.usage_month:%Y-%m}" if line.is_correction else ""
+    return records_url(owned.but(usage_month=usage_month))
 
 
 def _to_settle(selection: Selection) -> dict[str, Any]:
