@@ -1,7 +1,7 @@
 """The names of teams and cost owners in a report.
 
-A report whose last day lies in a closed month uses the names as they were at that closing. So a rename changes
-neither that month's exports nor what its links lead to.
+A report whose last day lies in a closed month uses the names as they were at that closing. So a rename
+changes neither that month's exports nor what its links lead to.
 """
 
 from collections.abc import Collection
