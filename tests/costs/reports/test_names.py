@@ -50,5 +50,5 @@ def test_the_migration_finds_the_names_of_months_that_are_closed_already(closed_
     before = exports(closed_may.finance)
     NameAtClosing.objects.all().delete()
     rename_teams()
-    import_module("costs.migrations.0004_names_at_closing").remember_names(apps, None)
+    import_module("costs.migrations.0005_names_at_closing").remember_names(apps, None)
     assert exports(closed_may.finance) == before

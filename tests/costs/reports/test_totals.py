@@ -71,7 +71,7 @@ def test_the_migration_marks_the_reversals_that_are_stored_already(closed_may):
         settle(org)
     assert buckets(get(org.finance, "summary", **JUNE)) == [-74, -40, -40]
 
-    migration = import_module("costs.migrations.0003_reversals")
+    migration = import_module("costs.migrations.0004_reversals")
     with connection.cursor() as cursor:
         cursor.execute(migration.MARK_REVERSALS)
         cursor.execute(migration.DELETE_EMPTY)

@@ -24,7 +24,7 @@ def remember_names(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("costs", "0003_reversals")]
+    dependencies = [("costs", "0004_reversals")]
 
     operations = [
         migrations.CreateModel(

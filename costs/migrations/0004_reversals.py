@@ -32,7 +32,7 @@ DELETE_EMPTY = "DELETE FROM costs_dailytotal WHERE (seconds, gpu_hours, usd, sav
 
 
 class Migration(migrations.Migration):
-    dependencies = [("costs", "0002_check_references")]
+    dependencies = [("costs", "0003_payers_of_moved_jobs")]
 
     operations = [
         migrations.RemoveConstraint("dailytotal", "one_total_per_day"),

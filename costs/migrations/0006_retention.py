@@ -4,7 +4,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("costs", "0004_names_at_closing")]
+    dependencies = [("costs", "0005_names_at_closing")]
 
     operations = [
         migrations.CreateModel(
