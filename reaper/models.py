@@ -18,6 +18,7 @@ from reaper.rules.rule import LIMITS, Mode, Rule
 MODES = {mode.value: mode.title() for mode in Mode}
 CONDITIONS = {
     Condition.IDLE.value: "Idle",
+    Condition.UNDERUSED.value: "Underused",
     Condition.PARTIAL.value: "Partly used",
     Condition.HUNG.value: "Probably hung",
     Condition.UNKNOWN.value: "Unmonitored",
@@ -163,6 +164,7 @@ class Watch(models.Model):
 
     warned_at = models.DateTimeField(null=True)
     stop_at = models.DateTimeField(null=True)
+    underuse_told_at = models.DateTimeField(null=True)
     snoozed_until = models.DateTimeField(null=True)
     snooze_reason = models.CharField(max_length=300, blank=True)
 

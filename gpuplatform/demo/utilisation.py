@@ -23,7 +23,7 @@ _STEP_SECONDS = 240  # coarser than real readings, so that a demo starts quickly
 _WARM_UP_SECONDS = 600
 _MAX_GPUS = 16
 # Running jobs take these in turn, longest-running first, so that a few of them fill the idle page.
-_SHOWN = ["stalls", "busy", "partial", "stalls", "hung", "busy", "silent", "busy", "stalls", *["busy"] * 7]
+_SHOWN = ["stalls", "busy", "partial", "stalls", "hung", "seldom", "silent", "busy", "stalls", *["busy"] * 7]
 _PAST = [*["busy"] * 14, "stalls", "stalls", "partial", "bursty", "bursty", "silent"]
 
 
@@ -52,7 +52,7 @@ def add_latest_readings() -> None:
 
 
 def _add_idle_stop(attempt: Attempt, at: datetime) -> None:
-    store.save(_frames(attempt, "stalls", attempt.started_at, at))
+    store.save(_frames(attempt, "reaped", attempt.started_at, at))
     rule, end = Rule(), at.timestamp()
     gpus = store.load_one(attempt.job_id, end - rule.window, end)
     assessment = assess(gpus, gpus_held(attempt), attempt.started_at.timestamp(), end, rule)
@@ -83,18 +83,19 @@ def _generate(attempts: Iterable[Attempt], since: datetime, now: datetime) -> No
 
 def _frames(attempt: Attempt, pattern: str, since: datetime, until: datetime) -> Iterator[store.Frame]:
     started, end = int(attempt.started_at.timestamp()), int(until.timestamp())
-    level = Random(attempt.job_id).uniform(62, 94)
+    level = 40 if pattern == "seldom" else Random(attempt.job_id).uniform(62, 94)
     noise = Random(attempt.job_id + end)
-    if attempt.ended_at:
+    if attempt.ended_at and pattern != "reaped":
         stalls_at = started + (end - started) * 0.6
     else:
-        stalls_at = end - 55 * 60 - noise.uniform(0, 1800)
+        stalls_at = end - 80 * 60 - noise.uniform(0, 1800)
     names = [str(index) for index in range(gpus_held(attempt))]
     used = names[: max(1, len(names) // 4)] if pattern == "partial" else names
     first = max(started, int(since.timestamp())) // _STEP_SECONDS + 1
     for at in range(first * _STEP_SECONDS, end + 1, _STEP_SECONDS):
-        resting = at - started < _WARM_UP_SECONDS or (pattern == "stalls" and at > stalls_at)
+        resting = at - started < _WARM_UP_SECONDS or (pattern in ("stalls", "reaped") and at > stalls_at)
         resting |= pattern == "bursty" and (at - started) // 3600 % 3 != 0
+        resting |= pattern == "seldom" and at // _STEP_SECONDS % 8 != 0
         working = [] if resting else used
         use = {name: noise.uniform(0.5, 3) for name in names}
         use |= {name: 100 if pattern == "hung" else min(100, noise.gauss(level, 4)) for name in working}

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reaper.rules.decision import Step, Warned, assess, next_step, warning_at
+from reaper.rules.decision import Step, Warned, assess, next_step, stayed_idle, warning_at
 from reaper.rules.rule import Mode, Rule
 from reaper.rules.series import Floats, Gpus
+from reaper.rules.summary import working_times
 
 SWEEP_SECONDS = 60
 
@@ -43,17 +44,17 @@ def replay(
             warned = None  # a sweep in between found it not idle
         previous = now
         step = next_step(assess(gpus, held, started, now, rule), warned, now, rule)
-        if step is Step.STOP:
+        if step is Step.STOP and warned and stayed_idle(gpus, started, warned.at, now, rule):
             return Replay(warned_at, now)
         if step is Step.WARN:
             warned, warned_at = warning_at(now, rule), now
-        elif step is Step.CLEAR:
+        elif step is not Step.NONE:
             warned = None
     return Replay(warned_at)
 
 
 def _sweeps_that_may_find_it_idle(gpus: Gpus, started: float, ended: float, rule: Rule) -> Floats:
-    """Leaves out those with no fresh reading or a busy GPU, which in a week are nearly all."""
+    """Leaves out those with no fresh reading or with a working minute in the window, which in a week are nearly all."""
     if not gpus:
         return np.empty(0)
     times = np.concatenate([gpu.use.times for gpu in gpus.values()])
@@ -62,5 +63,9 @@ def _sweeps_that_may_find_it_idle(gpus: Gpus, started: float, ended: float, rule
     sweeps: Floats = started + np.unique(np.add.outer(after_a_reading, still_fresh)) * SWEEP_SECONDS
     sweeps = sweeps[(sweeps >= started + rule.startup + rule.window) & (sweeps <= ended)]
     for gpu in gpus.values():
-        sweeps = sweeps[~(gpu.use.mean(sweeps - rule.window, sweeps) >= rule.threshold)]
+        if not len(sweeps):
+            break
+        working = working_times(gpu.use, started, ended, rule)
+        before_the_window = working.searchsorted(sweeps - rule.window + rule.minute)
+        sweeps = sweeps[working.searchsorted(sweeps, "right") == before_the_window]
     return sweeps

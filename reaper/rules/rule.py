@@ -47,6 +47,11 @@ class Rule:
         return self.window / 4
 
     @property
+    def minute(self) -> float:
+        """A GPU that averages the threshold for this long is at work. A short window shortens it."""
+        return min(60, self.recent)
+
+    @property
     def max_gap(self) -> float:
         return min(MAX_GAP_SECONDS, max(60, self.window / 2))
 

@@ -7,10 +7,8 @@ from django.utils import timezone
 
 from gpuplatform.accounts.access import require
 from gpuplatform.accounts.audit import audit
-from gpuplatform.accounts.models import Role, User
-from gpuplatform.core.money import dollars
+from gpuplatform.accounts.models import User
 from gpuplatform.core.problems import Problem, Refusal
-from gpuplatform.notifications.outbox import notify
 from jobs import access, lifecycle, status_text
 from jobs.models import Attempt, Job
 from jobs.states import State, StopReason
@@ -18,10 +16,11 @@ from reaper.exemptions import rule_for
 from reaper.models import Exemption, IdleStop, ReaperSettings, Watch
 from reaper.rules.decision import Condition, warning_at
 from reaper.rules.rule import Mode, Rule
+from reaper.sweep import messages
 from reaper.team_rules import TeamRules
 
 SNOOZE_REFUSAL = "Only a job's submitter, its team's leads and admins can snooze it."
-WASTEFUL = (Condition.IDLE, Condition.PARTIAL, Condition.HUNG)
+WASTEFUL = (Condition.IDLE, Condition.UNDERUSED, Condition.PARTIAL, Condition.HUNG)
 
 
 def _locked(job: Job) -> Watch:
@@ -38,14 +37,18 @@ def warn(job: Job, rule: Rule) -> None:
     stop_at = warning_at(now.timestamp(), rule).stop_at
     watch.stop_at = None if stop_at is None else datetime.fromtimestamp(stop_at, UTC)
     watch.save(update_fields=["warned_at", "stop_at"])
-    outlook = (
-        f"It will be stopped at {status_text.local_time(watch.stop_at)} unless it gets busy or is snoozed."
-        if watch.stop_at
-        else "It will not be stopped automatically."
-    )
-    lifecycle.note(job, f"Warned as idle. {watch.reason} {outlook}")
+    lifecycle.note(job, f"Warned as idle. {watch.reason} {messages.outlook(job, watch)}")
     audit(None, "reaper.warn", str(job), stop_at=watch.stop_at, evidence=watch.evidence)
-    _notify(job, "reaper.warning", f"{job.name} is idle", f"{watch.reason} {_cost(watch, 'costs')} {outlook}")
+    messages.send_warning(job, watch)
+
+
+@transaction.atomic
+def report_underuse(job: Job) -> None:
+    watch = _locked(job)
+    watch.underuse_told_at = timezone.now()
+    watch.save(update_fields=["underuse_told_at"])
+    lifecycle.note(job, f"Underused. {watch.reason}")
+    messages.send_underuse(job, watch)
 
 
 @transaction.atomic
@@ -82,7 +85,7 @@ def _stop(job: Job, watch: Watch, by: User | None) -> bool:
     IdleStop.objects.create(job=job, by=by, **grounds)
     audit(by, "reaper.stop", str(job), **grounds)
     if by is None or by.pk != job.user_id:
-        _notify(job, "reaper.stop", f"{job.name} was stopped as idle", f"{detail} {_cost(watch, 'cost')}")
+        messages.send_stop(job, watch, detail)
     return True
 
 
@@ -116,21 +119,3 @@ def end_snooze(job: Job, by: User) -> None:
         watch.save(update_fields=["snoozed_until", "snooze_reason", "exemption"])
         lifecycle.note(job, f"{by.username} ended the snooze.")
         audit(by, "reaper.unsnooze", str(job))
-
-
-def _notify(job: Job, kind: str, title: str, body: str) -> None:
-    """The submitter; where there is none to tell, the team's leads or else the admins."""
-    active = User.objects.filter(is_active=True)
-    to = (
-        active.filter(pk=job.user_id or 0)
-        or active.filter(memberships__team=job.team_id or 0, memberships__is_lead=True)
-        or active.filter(role=Role.ADMIN)
-    )
-    key = f"{kind}:{job.pk}:{timezone.now().isoformat()}"
-    path = job.get_absolute_url()
-    notify(key=key, kind=kind, to=to, title=title, body=body, path=path, team=job.team, job_id=job.pk)
-
-
-def _cost(watch: Watch, verb: str) -> str:
-    rate = watch.usd_per_hour
-    return "Its price is not known." if rate is None else f"It {verb} {dollars(rate)} an hour."

@@ -61,6 +61,9 @@ def sweep() -> None:
         update_fields=_MEASURED_FIELDS + _MONEY_FIELDS,
     )
 
+    for each in measurements:
+        if each.rule.mode != Mode.OFF and not each.source_failed and each.running.site not in braked:
+            _report_waste(each)
     due = [each for each in measurements if _warn_or_clear(each, each.running.site in braked, now)]
     held_back = _stop_costliest(due, limits.max_stops_per_sweep, now)
 
@@ -113,6 +116,13 @@ def _measure(running: RunningJob, gpus: Gpus, unreadable: str | None, now: datet
     return Measurement(running, assessment, rule, source_failed=bool(unreadable) or out_of_date)
 
 
+def _report_waste(measured: Measurement) -> None:
+    """Waste that is never stopped is told of once."""
+    job, watch = measured.running.job, measured.running.watch
+    if measured.assessment.in_bursts and watch.underuse_told_at is None:
+        actions.report_underuse(job)
+
+
 def _warn_or_clear(measured: Measurement, braked: bool, now: datetime) -> bool:
     """Whether the job is due to stop."""
     job, watch = measured.running.job, measured.running.watch
@@ -153,5 +163,5 @@ def _warning_still_holds(running: RunningJob, now: float) -> bool:
     """During an outage, no sweep was there to lift it."""
     assert running.watch.warned_at
     rule, warned_at = running.rule, running.watch.warned_at.timestamp()
-    gpus = store.load_one(running.job.pk, warned_at - max(rule.recent, rule.max_gap), now)
+    gpus = store.load_one(running.job.pk, warned_at - rule.window, now)
     return stayed_idle(gpus, running.attempt.started_at.timestamp(), warned_at, now, rule)

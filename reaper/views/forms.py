@@ -33,7 +33,7 @@ class RuleForm(forms.Form):
         choices=[(Mode.STOP, "Warn, then stop"), (Mode.WARN, "Only warn"), (Mode.OFF, "Off")],
         help_text="Use is measured and shown in every mode.",
     )
-    threshold = _number("threshold", "Threshold (%)", "Every GPU must average less.")
+    threshold = _number("threshold", "Threshold (%)", "Every GPU must stay below, in every minute.")
     window_minutes = _number("window_minutes", "Window (minutes)", "For this long.")
     startup_minutes = _number("startup_minutes", "Start-up (minutes)", "Left out, on each attempt.")
     grace_minutes = _number("grace_minutes", "Grace (minutes)", "From warning to stop.")

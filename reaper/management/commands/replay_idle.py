@@ -15,7 +15,7 @@ from reaper.rules.rule import LIMITS, Rule
 
 MAX_BYTES = 512 * 1024 * 1024
 OPTIONS = {
-    "threshold": ("--threshold", "PCT", "a GPU that averages less is idle"),
+    "threshold": ("--threshold", "PCT", "a GPU that stays below in every minute is idle"),
     "window_minutes": ("--window", "MIN", "how long all GPUs must be idle"),
     "grace_minutes": ("--grace", "MIN", "from the warning to the stop"),
     "startup_minutes": ("--startup", "MIN", "not judged, from a job's first row"),

@@ -20,6 +20,13 @@ def test_sample_jobs_fill_the_idle_page_for_good_and_real_jobs_are_untouched(org
             generate_readings()
             tasks.sweep()
         watches = Watch.objects.filter(job__in=samples)
-        assert {watch.condition for watch in watches} == {"idle", "busy", "partial", "hung", "unknown"}
+        assert {watch.condition for watch in watches} == {
+            "idle",
+            "underused",
+            "busy",
+            "partial",
+            "hung",
+            "unknown",
+        }
     assert not any(map(is_stopped, samples))
     assert store.load_one(real.pk, T0, T0 + 86_400) == {}

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from reaper.replay.simulation import Replay, replay
@@ -109,14 +109,44 @@ def test_a_job_that_goes_back_to_work_in_the_grace_is_kept_though_its_hour_is_st
     assert minutes_of(gpus_of(lambda m: 90 if m >= back_at else 0)) == (90, None)
 
 
-def test_a_burst_in_the_grace_earns_a_new_warning_and_a_new_grace():
-    warned, stopped = minutes_of(gpus_of(lambda m: 90 if 95 <= m < 100 else 0))
-    assert warned > 105
-    assert stopped == warned + 15
+def test_a_burst_in_the_grace_earns_a_new_window_a_new_warning_and_a_new_grace():
+    assert minutes_of(gpus_of(lambda m: 90 if m == 99 else 0)) == (159, 174)
 
 
-def test_a_heartbeat_does_not_keep_an_idle_job():
-    assert minutes_of(gpus_of(lambda m: 100 if m % 10 == 3 else 0)) == (90, 105)
+def test_a_job_that_works_now_and_then_is_underused_and_wastes_the_rest():
+    gpus = gpus_of(lambda m: 100 if m % 10 == 3 else 0, 0)
+    assessment = assess(gpus, 2, T0, T0 + 7200, RULE)
+    assert (assessment.condition, assessment.wasted_share) == (Condition.UNDERUSED, 0.95)
+    assert minutes_of(gpus) == (None, None)
+
+
+def test_seconds_of_work_count_by_their_minute():
+    assert condition(gpus_of(lambda m: 100 if m == 100 else 0, every=5)) == Condition.IDLE
+    assert condition(gpus_of(lambda m: 100 if 100 <= m < 100.25 else 0, every=5)) == Condition.UNDERUSED
+
+
+def test_work_between_two_sweeps_of_a_short_window_is_seen():
+    brief = Rule(window_minutes=0.25, grace_minutes=2, startup_minutes=0)
+    assert minutes_of(gpus_of(lambda m: 100 if m % 1 == 0.5 else 0, every=5), brief)[1] is None
+    assert minutes_of(gpus_of(0, every=5), brief) == (1, 3)
+
+
+@seed(20)
+@settings(max_examples=60)
+@given(
+    offset=st.integers(0, 1199),
+    level=st.integers(40, 100),
+    every=st.sampled_from([5, 15, 30, 60]),
+    resting=st.lists(st.integers(0, 3), min_size=1, max_size=4),
+)
+def test_one_minute_of_work_in_twenty_is_never_stopped_and_three_percent_is(offset, level, every, resting):
+    def works(m):
+        return level if (round(m * 60) + offset) % 1200 < 60 else resting[0]
+
+    working = gpus_of(works, *resting[1:], minutes=300, every=every)
+    assert minutes_of(working, until=300) == (None, None)
+    assert {condition(working, minute) for minute in range(90, 300, 30)} == {Condition.UNDERUSED}
+    assert minutes_of(gpus_of(3, *resting[1:], every=every)) == (90, 105)
 
 
 def test_a_server_that_averages_low_but_keeps_getting_bursts_is_not_stopped():
@@ -189,6 +219,9 @@ def test_no_job_is_stopped_while_its_last_window_is_busy_or_lacks_coverage():
             assert max(*lengths, stop - window[-1][0]) <= 300
             used = sum(length * use for length, (_, use) in zip(lengths, window[1:], strict=True))
             assert used / sum(lengths) < rule.threshold
+            if every >= 60:
+                since = result.warned_at - rule.window
+                assert all(use < rule.threshold for at, use in one if since < at <= stop)
 
     holds()
     assert len(stops) > 20

@@ -14,7 +14,7 @@ from reaper.models import Alarm, ReaperSettings, TeamRule, Watch
 from reaper.readings.collect import Collected
 from reaper.sweep import actions
 from tests.support.gpus import START, at, gpu_job, is_stopped, sweep_at, watch_of
-from tests.support.organisation import make_attempt
+from tests.support.organisation import api_as, make_attempt
 
 
 def told(user, kind):
@@ -54,6 +54,29 @@ def test_busy_again_lifts_the_warning(org):
     assert watch_of(job).warned_at is None
     assert not is_stopped(job)
     assert "warning is lifted" in job.events.last().message
+
+
+def test_an_underused_job_is_listed_with_its_waste_told_of_once_and_never_stopped(org, client):
+    job = gpu_job(org, lambda m: 100 if m % 20 == 5 else 0, minutes=300)
+    sweep_at(90, 91, 105, 106, 200, 300)
+    assert (watch_of(job).warned_at, is_stopped(job)) == (None, False)
+    [message] = told(org.engineer, "reaper.underused")
+    assert "work in 5% of the GPU time. It wastes $2.85 an hour." in message.body
+    [listed] = api_as(org.lead).get("/api/v1/reaper/idle/?condition=underused").json()["results"]
+    assert (listed["job_id"], listed["wasted_usd_per_hour"]) == (job.pk, "2.85")
+    client.force_login(org.lead)
+    assert 'id="underused-table"' in client.get("/reaper/").text
+
+
+def test_a_job_that_ends_or_begins_its_work_or_is_exempt_is_not_told_of_underuse(org):
+    jobs = [
+        gpu_job(org, lambda m: 90 if m < 40 else 0),
+        gpu_job(org, lambda m: 90 if m > 88 else 0),
+        gpu_job(org, lambda m: 100 if m % 20 == 5 else 0, is_dev=True),
+    ]
+    sweep_at(90)
+    assert {watch_of(job).condition for job in jobs} == {"underused"}
+    assert not InboxItem.objects.exists()
 
 
 def test_readings_that_end_in_the_grace_stop_nothing(org):

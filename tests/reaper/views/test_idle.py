@@ -144,9 +144,9 @@ def test_a_rule_is_tried_on_the_last_week_and_only_then_saved(org, client):
 
 def test_the_page_states_the_rule_that_holds_for_the_viewers_team(org, client):
     TeamRule.objects.create(team=org.search, threshold=35)
-    assert "averages under 35%" in page_for(client, org.lead).text
+    assert "stays under 35%" in page_for(client, org.lead).text
     everyone = page_for(client, org.admin).text
-    assert "averages under 20%" in everyone
+    assert "stays under 20%" in everyone
     assert 'Another rule holds for <a href="?team=search">search</a>.' in everyone
 
 

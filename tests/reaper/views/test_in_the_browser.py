@@ -56,7 +56,7 @@ def test_an_admin_tries_a_teams_rule_and_saves_what_the_form_shows(page, live_se
     page.goto(f"{live_server.url}/reaper/rule/?team=search")
     page.get_by_label("Threshold").fill("40")
     page.keyboard.press("Enter")
-    expect(page.locator("#trial")).to_contain_text("for averaging under 40%")
+    expect(page.locator("#trial")).to_contain_text("for staying under 40%")
     page.get_by_label("Threshold").fill("35")
     with page.expect_navigation():
         page.keyboard.press("Enter")

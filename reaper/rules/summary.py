@@ -1,0 +1,79 @@
+"""What one GPU's readings show over a window."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from reaper.rules.rule import Rule
+from reaper.rules.series import Floats, Gpu, Series
+
+# A collective that waits for a dead peer spins at full utilisation and draws almost nothing.
+HUNG_USE, HUNG_POWER = 95, 30
+
+
+@dataclass(frozen=True)
+class Work:
+    """The minutes at or over the threshold, of a GPU that averages under it."""
+
+    share: float  # of the window; 0 if there was none
+    has_resumed: bool  # One came after a pause, so they are not just the end of a run.
+
+
+@dataclass(frozen=True)
+class GpuSummary:
+    name: str
+    readings: int
+    longest_gap: float  # between readings, or to an end of the window
+    mean: float  # over the window
+    latest: float  # over the last minute that has a reading
+    power: float | None  # over the window
+    work: Work | None  # None: it is busy, on average over the window or over its last quarter
+
+
+def summarise(name: str, gpu: Gpu, start: float, now: float, rule: Rule) -> GpuSummary | None:
+    times = gpu.use.times_in(start, now)
+    if not len(times) or times[-1] == start:
+        return None
+    last = float(times[-1])
+    starts = [start, max(start, last - rule.recent), max(start, last - rule.minute)]
+    mean, recent, latest = gpu.use.mean(starts, [last] * 3).tolist()
+    # Power decides nothing in between, and most GPUs are there.
+    power = None if rule.threshold <= mean < HUNG_USE else gpu.power()
+    return GpuSummary(
+        name=name,
+        readings=len(times),
+        longest_gap=_longest_gap(times, start, now),
+        mean=mean,
+        latest=latest,
+        power=_mean_or_none(power, start, now),
+        work=_work(gpu.use, start, now, rule) if max(mean, recent) < rule.threshold else None,
+    )
+
+
+def working_times(use: Series, start: float, end: float, rule: Rule) -> Floats:
+    """The readings after `start` that end a minute at or over the threshold. Nothing before it counts."""
+    times = use.times_in(start, end)
+    times = times[times > start]
+    working: Floats = times[use.mean((times - rule.minute).clip(start), times) >= rule.threshold]
+    return working
+
+
+def _work(use: Series, start: float, end: float, rule: Rule) -> Work:
+    working = working_times(use, start, end, rule)
+    if not len(working):
+        return Work(0, has_resumed=False)
+    times = use.times_in(start, end)
+    times = times[times > start]
+    is_working = np.isin(times, working)
+    share = np.average(is_working, weights=np.diff(times, prepend=start))
+    return Work(float(share), has_resumed=bool((is_working[1:] & ~is_working[:-1]).any()))
+
+
+def _longest_gap(times: Floats, start: float, end: float) -> float:
+    return float(max(times[0] - start, end - times[-1], (times[1:] - times[:-1]).max(initial=0)))
+
+
+def _mean_or_none(series: Series | None, start: float, end: float) -> float | None:
+    mean = float(series.mean(start, end)) if series else math.nan
+    return None if math.isnan(mean) else mean
