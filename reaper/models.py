@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from gpuplatform.accounts.models import Team, User
 from gpuplatform.encryption import EncryptedTextField
+from gpuplatform.notifications.models import Notification
 from jobs.catalog.models import Cluster
 from jobs.models import Job
 from jobs.states import State
@@ -36,6 +37,7 @@ class Exemption(models.TextChoices):
     RULE_WARNS = "rule_warns", "The rule only warns"
     EMERGENCY = "emergency", "Emergency: only warned"
     BRAKE = "brake", "Held by the brake"
+    UNSEEN = "unseen", "Held: the warning has not reached its owner"
     STALE = "stale", "Held: its state is out of date"
 
 
@@ -164,6 +166,8 @@ class Watch(models.Model):
 
     warned_at = models.DateTimeField(null=True)
     stop_at = models.DateTimeField(null=True)
+    warning = models.ForeignKey(Notification, models.SET_NULL, null=True, related_name="+")
+    warning_seen_at = models.DateTimeField(null=True)  # A cluster's disk is safe until then.
     underuse_told_at = models.DateTimeField(null=True)
     snoozed_until = models.DateTimeField(null=True)
     snooze_reason = models.CharField(max_length=300, blank=True)

@@ -10,7 +10,7 @@ from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import User
 from gpuplatform.core.problems import Problem, Refusal
 from jobs import access, lifecycle, status_text
-from jobs.models import Attempt, Job
+from jobs.models import Attempt, Job, Kind
 from jobs.states import State, StopReason
 from reaper.exemptions import rule_for
 from reaper.models import Exemption, IdleStop, ReaperSettings, Watch
@@ -36,10 +36,30 @@ def warn(job: Job, rule: Rule) -> None:
     watch.warned_at = now = timezone.now()
     stop_at = warning_at(now.timestamp(), rule).stop_at
     watch.stop_at = None if stop_at is None else datetime.fromtimestamp(stop_at, UTC)
-    watch.save(update_fields=["warned_at", "stop_at"])
+    watch.warning, watch.warning_seen_at = messages.send_warning(job, watch), None
+    watch.save(update_fields=["warned_at", "stop_at", "warning", "warning_seen_at"])
     lifecycle.note(job, f"Warned as idle. {watch.reason} {messages.outlook(job, watch)}")
     audit(None, "reaper.warn", str(job), stop_at=watch.stop_at, evidence=watch.evidence)
-    messages.send_warning(job, watch)
+
+
+def warning_is_unseen(job: Job, watch: Watch) -> bool:
+    return job.kind == Kind.CLUSTER and watch.stop_at is not None and watch.warning_seen_at is None
+
+
+@transaction.atomic
+def hold_until_seen(job: Job, rule: Rule) -> Watch:
+    """A cluster's disk outlives its commands, so its grace runs only from when the warning is seen."""
+    watch = _locked(job)
+    if watch.stop_at is None or watch.warning_id is None:
+        return watch
+    watch.warning_seen_at = messages.seen_at(watch.warning_id)
+    if watch.warning_seen_at:
+        watch.stop_at = max(watch.stop_at, watch.warning_seen_at + timedelta(seconds=rule.grace))
+    elif watch.stop_at <= timezone.now():
+        watch.exemption = Exemption.UNSEEN
+        messages.send_unseen_warning(job, watch)
+    watch.save(update_fields=["warning_seen_at", "stop_at", "exemption"])
+    return watch
 
 
 @transaction.atomic
@@ -63,7 +83,7 @@ def reap(attempt: Attempt, warned_at: datetime | None) -> bool:
     job = attempt.job
     watch = _locked(job)
     rule, _ = rule_for(job, TeamRules.saved().of(job.team_id), watch.snoozed_until, timezone.now())
-    is_due = rule.mode == Mode.STOP and watch.warned_at == warned_at
+    is_due = rule.mode == Mode.STOP and watch.warned_at == warned_at and not warning_is_unseen(job, watch)
     return is_due and job.attempts.filter(pk=attempt.pk, ended_at=None).exists() and _stop(job, watch, None)
 
 

@@ -1,12 +1,15 @@
 """What the reaper tells a job's owner."""
 
-from django.db.models import QuerySet
+from datetime import datetime
+
+from django.db.models import Max, Min, Q, QuerySet
 from django.utils import timezone
 
 from gpuplatform.accounts.models import Role, User
 from gpuplatform.core.money import dollars
+from gpuplatform.notifications.models import ChannelKind, Delivery, DeliveryState, InboxItem, Notification
 from gpuplatform.notifications.outbox import notify
-from jobs.models import Job
+from jobs.models import Job, Kind
 from jobs.status_text import local_time
 from reaper.models import Watch
 
@@ -14,12 +17,43 @@ from reaper.models import Watch
 def outlook(job: Job, watch: Watch) -> str:
     if watch.stop_at is None:
         return "It will not be stopped automatically."
-    return f"It will be stopped at {local_time(watch.stop_at)} unless it gets busy or is snoozed."
+    when = f"It will be stopped at {local_time(watch.stop_at)} unless it gets busy or is snoozed."
+    if job.kind == Kind.CLUSTER:
+        return f"{when} That takes the cluster down: the files on its disk will be deleted."
+    return f"{when} Files that it has not saved elsewhere will be deleted."
 
 
-def send_warning(job: Job, watch: Watch) -> None:
+def send_warning(job: Job, watch: Watch) -> Notification:
     body = f"{watch.reason} {_cost(watch, 'costs')} {outlook(job, watch)}"
-    _send(job, "reaper.warning", f"{job.name} is idle", body)
+    return _send(job, "reaper.warning", f"{job.name} is idle", body)
+
+
+def seen_at(warning_id: int) -> datetime | None:
+    """When a warning was first read, or delivered by email or Slack. A webhook's receiver is no person."""
+    read = InboxItem.objects.filter(notification=warning_id).aggregate(at=Min("read_at"))["at"]
+    delivered = Delivery.objects.filter(
+        Q(channel=None) | Q(channel__kind=ChannelKind.SLACK),
+        notification=warning_id,
+        state=DeliveryState.DELIVERED,
+    )
+    # The last try is the one that got through.
+    times = delivered.annotate(at=Max("tries__at", default=timezone.now())).values_list("at", flat=True)
+    return min(filter(None, [read, *times]), default=None)
+
+
+def send_unseen_warning(job: Job, watch: Watch) -> None:
+    """Once for each warning."""
+    notify(
+        key=f"reaper.unseen:{watch.warning_id}",
+        kind="reaper.unseen",
+        to=_leads_or_admins(job),
+        title=f"{job.name} is idle, and its owner has not seen the warning",
+        body=f"{watch.reason} {_cost(watch, 'costs')} A stop would delete the files on its disk, so it "
+        f"stays up. Ask {job.username or 'whoever started it'}, or stop it yourself.",
+        path=job.get_absolute_url(),
+        team=job.team,
+        job_id=job.pk,
+    )
 
 
 def send_stop(job: Job, watch: Watch, detail: str) -> None:
@@ -31,12 +65,13 @@ def send_underuse(job: Job, watch: Watch) -> None:
     _send(job, "reaper.underused", f"{job.name} is underused", f"{watch.reason} {_waste(watch)} {advice}")
 
 
-def _send(job: Job, kind: str, title: str, body: str) -> None:
+def _send(job: Job, kind: str, title: str, body: str) -> Notification:
     """To the submitter; where there is none to tell, to those above."""
     to = User.objects.filter(pk=job.user_id or 0, is_active=True) or _leads_or_admins(job)
     key = f"{kind}:{job.pk}:{timezone.now().isoformat()}"
     path = job.get_absolute_url()
     notify(key=key, kind=kind, to=to, title=title, body=body, path=path, team=job.team, job_id=job.pk)
+    return Notification.objects.get(key=key)
 
 
 def _leads_or_admins(job: Job) -> QuerySet[User]:

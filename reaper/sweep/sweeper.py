@@ -126,11 +126,7 @@ def _report_waste(measured: Measurement) -> None:
 def _warn_or_clear(measured: Measurement, braked: bool, now: datetime) -> bool:
     """Whether the job is due to stop."""
     job, watch = measured.running.job, measured.running.watch
-    warned = None
-    if watch.warned_at and watch.warned_at >= measured.running.attempt.started_at:
-        warned = Warned(watch.warned_at.timestamp(), watch.stop_at.timestamp() if watch.stop_at else None)
-    elif watch.warned_at:
-        actions.clear_warning(job, "A new attempt has started.")
+    warned = _standing_warning(measured)
     if measured.source_failed:
         return False
     step = next_step(measured.assessment, warned, now.timestamp(), measured.rule)
@@ -139,7 +135,24 @@ def _warn_or_clear(measured: Measurement, braked: bool, now: datetime) -> bool:
         actions.clear_warning(job, why)
     elif step is Step.WARN and not braked:
         actions.warn(job, measured.rule)
-    return step is Step.STOP and not braked
+    return step is Step.STOP and not braked and not actions.warning_is_unseen(job, watch)
+
+
+def _standing_warning(measured: Measurement) -> Warned | None:
+    job, watch = measured.running.job, measured.running.watch
+    if watch.warned_at is None:
+        return None
+    if watch.warned_at < measured.running.attempt.started_at:
+        actions.clear_warning(job, "A new attempt has started.")
+        return None
+    if actions.warning_is_unseen(job, watch):
+        if watch.warning_id is None:
+            actions.clear_warning(job, "Nobody can tell whether it was seen.")
+            return None
+        if measured.assessment.condition == Condition.IDLE and not watch.exemption:
+            held = actions.hold_until_seen(job, measured.rule)
+            watch.warning_seen_at, watch.stop_at = held.warning_seen_at, held.stop_at or watch.stop_at
+    return Warned(watch.warned_at.timestamp(), watch.stop_at.timestamp() if watch.stop_at else None)
 
 
 def _stop_costliest(due: list[Measurement], cap: int, measured_at: datetime) -> int:

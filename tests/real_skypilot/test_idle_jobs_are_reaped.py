@@ -58,6 +58,13 @@ def test_an_idle_job_is_warned_and_stopped_and_its_page_shows_why(sky_stack, sky
 def test_a_cluster_from_sky_launch_that_sits_idle_after_its_run_is_stopped(sky_stack, sky_rig, jobs):
     assert "finished" in jobs.launch.result().stdout
     cluster = Followed.discovered(sky_stack, jobs.api, "left-behind")
+
+    def is_held():
+        watch = jobs.api.get(f"/api/v1/reaper/idle/{cluster.id}/").json()
+        return "has not reached its owner" in watch.get("spared", "")
+
+    patiently(is_held, "its stop to be held, as nobody has read the warning")
+    sky_stack.sql("UPDATE notifications_inboxitem SET read_at = now() RETURNING id")
     assert cluster.reaches("cancelled")["stop_reason"] == "idle"
     assert sky_rig.allocations("left-behind") == {}
     cluster.assert_billed(USD_PER_GPU_HOUR, "speech/tts")

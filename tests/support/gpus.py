@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import time_machine
 
+from gpuplatform.notifications.models import InboxItem
 from reaper.models import Watch
 from reaper.readings import store
 from reaper.rules.series import Gpu, Series
@@ -84,6 +85,10 @@ def sweep_at(*minutes):
 
 def watch_of(job):
     return Watch.objects.get(job=job)
+
+
+def told(user, kind):
+    return [item.notification for item in InboxItem.objects.filter(user=user, notification__kind=kind)]
 
 
 def is_stopped(job):

@@ -13,12 +13,8 @@ from jobs.states import State
 from reaper.models import Alarm, ReaperSettings, TeamRule, Watch
 from reaper.readings.collect import Collected
 from reaper.sweep import actions
-from tests.support.gpus import START, at, gpu_job, is_stopped, sweep_at, watch_of
+from tests.support.gpus import START, at, gpu_job, is_stopped, sweep_at, told, watch_of
 from tests.support.organisation import api_as, make_attempt
-
-
-def told(user, kind):
-    return [item.notification for item in InboxItem.objects.filter(user=user, notification__kind=kind)]
 
 
 def test_an_idle_job_is_warned_once_measured_again_and_stopped_with_its_evidence(org):
