@@ -18,6 +18,8 @@ def rule_for(job: Job, rule: Rule, snoozed_until: datetime | None, now: datetime
         return replace(rule, mode=Mode.OFF), Exemption.SNOOZED
     if rule.mode == Mode.OFF:
         return rule, Exemption.RULE_OFF
+    if job.predates_platform:
+        return replace(rule, mode=Mode.WARN), Exemption.PREDATES
     if job.priority == Priority.EMERGENCY:
         return replace(rule, mode=Mode.WARN), Exemption.EMERGENCY
     return rule, Exemption.RULE_WARNS if rule.mode == Mode.WARN else ""

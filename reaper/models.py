@@ -36,6 +36,7 @@ class Exemption(models.TextChoices):
     RULE_OFF = "rule_off", "The rule is off"
     RULE_WARNS = "rule_warns", "The rule only warns"
     EMERGENCY = "emergency", "Emergency: only warned"
+    PREDATES = "predates", "Predates the platform: only warned"
     BRAKE = "brake", "Held by the brake"
     UNSEEN = "unseen", "Held: the warning has not reached its owner"
     STALE = "stale", "Held: its state is out of date"

@@ -12,4 +12,5 @@ urlpatterns = [
     path("jobs/<int:job_id>/snooze/", idle.snooze, name="snooze"),
     path("jobs/<int:job_id>/end-snooze/", idle.end_snooze, name="end-snooze"),
     path("jobs/<int:job_id>/stop/", idle.stop, name="stop"),
+    path("jobs/<int:job_id>/put-under-rules/", idle.put_under_rules, name="put-under-rules"),
 ]

@@ -44,18 +44,29 @@ def _enforce_on(job: Job, now: datetime, lifetime: timedelta, notice: timedelta)
     if expires_at != job.expires_at:
         job.expires_at = expires_at
         job.save(update_fields=["expires_at"])
-    if expires_at <= now:
+    if job.predates_platform:
+        if expires_at <= now:
+            body = "It predates the platform's rules, so it is not ended. Take it down if you are done."
+            _notify(
+                job, f"dev-overdue:{job.pk}", f"{job.name} has outlived a dev environment's lifetime", body
+            )
+    elif expires_at <= now:
         lifecycle.request_stop(job, StopReason.LIFETIME)
-    elif expires_at <= now + notice and job.user:
-        notify(
-            key=f"dev-expiring:{job.pk}:{expires_at.isoformat()}",
-            kind="job.expiring",
-            to=[job.user],
-            title=f"{job.name} ends at {local_time(expires_at)}",
-            body="Your dev environment is near the end of its lifetime. Extend it, or save your work.",
-            path=job.get_absolute_url(),
-            job_id=job.pk,
-        )
+    elif expires_at <= now + notice:
+        body = "Your dev environment is near the end of its lifetime. Extend it, or save your work."
+        key = f"dev-expiring:{job.pk}:{expires_at.isoformat()}"
+        _notify(job, key, f"{job.name} ends at {local_time(expires_at)}", body)
+
+
+def _notify(job: Job, key: str, title: str, body: str) -> None:
+    if job.user:
+        path = job.get_absolute_url()
+        notify(key=key, kind="job.expiring", to=[job.user], title=title, body=body, path=path, job_id=job.pk)
+
+
+def start_afresh(job_id: int) -> None:
+    """The next round gives it a whole lifetime, and its notice."""
+    Job.objects.filter(pk=job_id, is_dev=True).update(expires_at=None)
 
 
 def may_extend(user: User, job: Job) -> bool:

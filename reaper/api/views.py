@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import mixins, pagination, serializers, viewsets
 from rest_framework.decorators import action
@@ -106,6 +107,16 @@ class StopViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[IdleStop]):
     def get_queryset(self) -> QuerySet[IdleStop]:
         stops = IdleStop.objects.filter(job__in=Job.objects.visible_to(caller(self.request)))
         return stops.select_related("job__team", "by").defer("job__spec_text")
+
+
+class PutUnderRulesView(APIView):
+    @extend_schema(
+        summary="Let the rules stop a job that predates the platform", request=None, responses=JobSerializer
+    )
+    def post(self, request: Request, job_id: int) -> Response:
+        job = get_object_or_404(Job.objects.visible_to(caller(request)), pk=job_id)
+        actions.put_under_rules(job, caller(request))
+        return Response(JobSerializer(job).data)
 
 
 class WasteForm(SelectionForm):

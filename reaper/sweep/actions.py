@@ -5,11 +5,12 @@ from datetime import UTC, datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from gpuplatform.accounts.access import require
+from gpuplatform.accounts.access import is_admin, require
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import User
 from gpuplatform.core.problems import Problem, Refusal
 from jobs import access, lifecycle, status_text
+from jobs.dev import lifetime
 from jobs.models import Attempt, Job, Kind
 from jobs.states import State, StopReason
 from reaper.exemptions import rule_for
@@ -139,3 +140,16 @@ def end_snooze(job: Job, by: User) -> None:
         watch.save(update_fields=["snoozed_until", "snooze_reason", "exemption"])
         lifecycle.note(job, f"{by.username} ended the snooze.")
         audit(by, "reaper.unsnooze", str(job))
+
+
+def may_put_under_rules(user: User, job: Job) -> bool:
+    return job.user_id == user.pk or is_admin(user)
+
+
+@transaction.atomic
+def put_under_rules(job: Job, by: User) -> None:
+    """A job that predates the platform gets a new warning, or a whole lifetime, before anything stops it."""
+    require(may_put_under_rules(by, job), "Only its owner or an admin can put a job under the rules.")
+    if job.predates_platform:
+        lifetime.start_afresh(job.pk)
+        lifecycle.put_under_rules(job, by)

@@ -149,6 +149,14 @@ def stop(request: PageRequest, job_id: int) -> HttpResponse:
     return redirect(_back(request))
 
 
+@require_POST
+def put_under_rules(request: PageRequest, job_id: int) -> HttpResponse:
+    job = visible_job(request, job_id)
+    actions.put_under_rules(job, request.user)
+    messages.success(request, f"{job.name} is under the rules. It is warned before anything stops it.")
+    return redirect(_back(request))
+
+
 def _back(request: PageRequest) -> str:
     wanted = request.GET.get("next", "")
     is_path = wanted.startswith("/") and wanted.isprintable()

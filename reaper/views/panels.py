@@ -18,6 +18,7 @@ from jobs.models import Job, Origin
 from reaper import waste
 from reaper.models import IdleStop, Watch
 from reaper.readings import store
+from reaper.sweep.actions import may_put_under_rules
 from reaper.team_rules import TeamRules
 from reaper.views import charts
 from reaper.waste import Usage
@@ -47,6 +48,7 @@ def job_panel(request: PageRequest, job_id: int) -> HttpResponse:
         "expects_readings": job.origin != Origin.IMPORTED and any(attempt.gpus for attempt in attempts),
         "watch": watch,
         "stop": stop,
+        "may_put_under_rules": may_put_under_rules(request.user, job),
         "may_act": may_stop(request.user, job),
     }
     return render(request, "reaper/job_panel.html", context)

@@ -198,6 +198,8 @@ def _reaper(w):
         "reaper:snooze": [page(STOP, job), post(STOP, job, data=snooze)],
         "reaper:end-snooze": [post(STOP, job)],
         "reaper:stop": [post(STOP, job)],
+        "reaper:put-under-rules": [post(SUBMITTER | ADMIN, job)],
+        "api-reaper-put-under-rules": [post(SUBMITTER | ADMIN, job)],
         "api-reaper-idle-list": [get(SIGNED_IN)],
         "api-reaper-idle-detail": [get(SEE, job)],
         "api-reaper-idle-snooze": [post(STOP, job, data=snooze), delete(STOP, job)],
