@@ -28,6 +28,7 @@ class GpuSummary:
     mean: float  # over the window
     latest: float  # over the last minute that has a reading
     power: float | None  # over the window
+    latest_power: float | None  # over the same minute as `latest`
     work: Work | None  # None: it is busy, on average over the window or over its last quarter
 
 
@@ -39,7 +40,7 @@ def summarise(name: str, gpu: Gpu, start: float, now: float, rule: Rule) -> GpuS
     starts = [start, max(start, last - rule.recent), max(start, last - rule.minute)]
     mean, recent, latest = gpu.use.mean(starts, [last] * 3).tolist()
     # Power decides nothing in between, and most GPUs are there.
-    power = None if rule.threshold <= mean < HUNG_USE else gpu.power()
+    power = None if latest and rule.threshold <= mean < HUNG_USE else gpu.power()
     return GpuSummary(
         name=name,
         readings=len(times),
@@ -47,6 +48,7 @@ def summarise(name: str, gpu: Gpu, start: float, now: float, rule: Rule) -> GpuS
         mean=mean,
         latest=latest,
         power=_mean_or_none(power, start, now),
+        latest_power=_mean_or_none(power, starts[-1], last),
         work=_work(gpu.use, start, now, rule) if max(mean, recent) < rule.threshold else None,
     )
 

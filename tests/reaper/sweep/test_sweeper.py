@@ -220,6 +220,16 @@ def test_a_cluster_that_reads_zero_at_once_is_braked_and_others_are_not(org):
     assert "5 of the 6 measured jobs on broken" in alarm.body
 
 
+@pytest.mark.parametrize(("power", "braked"), [(12, False), (None, True), (0, True), (50, True)])
+def test_idle_power_beside_zero_use_releases_the_brake(org, power, braked):
+    zeros = [gpu_job(org, 0, power=power) for _ in range(5)]
+    for _ in range(4):
+        gpu_job(org, 90, power=80)
+    sweep_at(90, 105)
+    assert [is_stopped(job) for job in zeros] == [not braked] * 5
+    assert Alarm.objects.exists() == braked
+
+
 def test_the_brake_also_holds_a_stop_that_is_due(org):
     job = gpu_job(org, 0)
     for _ in range(4):
