@@ -169,6 +169,7 @@ class Watch(models.Model):
     stop_at = models.DateTimeField(null=True)
     warning = models.ForeignKey(Notification, models.SET_NULL, null=True, related_name="+")
     warning_seen_at = models.DateTimeField(null=True)  # A cluster's disk is safe until then.
+    hang_told_at = models.DateTimeField(null=True)
     underuse_told_at = models.DateTimeField(null=True)
     snoozed_until = models.DateTimeField(null=True)
     snooze_reason = models.CharField(max_length=300, blank=True)
@@ -220,7 +221,7 @@ class DailyUse(models.Model):
     day = models.DateField(db_index=True)
     measured_gpu_seconds = models.FloatField()
     used_gpu_seconds = models.FloatField()  # the measured ones, weighted by utilisation
-    idle_gpu_seconds = models.FloatField()  # under the threshold
+    idle_gpu_seconds = models.FloatField()  # under the threshold, or hung
     unpriced_idle_gpu_seconds = models.FloatField()
     idle_usd = models.DecimalField(max_digits=20, decimal_places=6)
 

@@ -22,7 +22,8 @@ from reaper.models import DailyUse, ReadingBlock
 from reaper.readings import store
 from reaper.readings.running import gpus_held
 from reaper.rules.rule import MAX_GAP_SECONDS
-from reaper.rules.series import Gpus, Series
+from reaper.rules.series import Gpu, Gpus
+from reaper.rules.summary import hung_readings
 from reaper.team_rules import TeamRules
 
 GROUPS = {"team": "job__team__name", "user": "job__username", "job": "job_id"}
@@ -62,14 +63,14 @@ def _hours(seconds: float) -> Decimal:
 
 
 def use_between(gpus: Gpus, attempts: Iterable[Attempt], start: float, end: float, threshold: float) -> Usage:
-    """A GPU is idle for each reading under the threshold, and then costs its share of the attempt's rate."""
+    """A GPU is idle for each reading that is low or hung, and then costs its share of the attempt's rate."""
     use = Usage()
     for attempt in attempts:
         since = max(start, attempt.started_at.timestamp())
         until = min(end, attempt.ended_at.timestamp()) if attempt.ended_at else end
         if until <= since or not attempt.gpus:
             continue
-        each_gpu = (_seconds(gpu.use, since, until, threshold) for gpu in gpus.values())
+        each_gpu = (_seconds(gpu, since, until, threshold) for gpu in gpus.values())
         sums = [seconds for seconds in each_gpu if any(seconds)]
         if not sums:
             continue
@@ -86,11 +87,13 @@ def use_between(gpus: Gpus, attempts: Iterable[Attempt], start: float, end: floa
     return use
 
 
-def _seconds(use: Series, since: float, until: float, threshold: float) -> tuple[float, float, float]:
+def _seconds(gpu: Gpu, since: float, until: float, threshold: float) -> tuple[float, float, float]:
     """Measured, used and idle."""
+    use = gpu.use
     lengths = np.where(np.diff(use.times) <= MAX_GAP_SECONDS, np.diff(use.times.clip(since, until)), 0)
     values = use.values[1:]
-    return float(lengths.sum()), float(lengths @ values) / 100, float(lengths[values < threshold].sum())
+    is_idle = (values < threshold) | hung_readings(gpu)[1:]
+    return float(lengths.sum()), float(lengths @ values) / 100, float(lengths[is_idle].sum())
 
 
 def count_again(job_ids: list[int]) -> None:

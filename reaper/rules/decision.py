@@ -88,7 +88,7 @@ def _unreliable_reason(seen: tuple[GpuSummary, ...], held: int, rule: Rule) -> s
 
 
 def _hung_powers(working: list[GpuSummary]) -> list[float]:
-    powers = [gpu.power for gpu in working if gpu.mean >= HUNG_USE and gpu.power is not None]
+    powers = [gpu.power for gpu in working if gpu.mean >= HUNG_USE and gpu.power]
     return powers if len(powers) == len(working) and max(powers) < HUNG_POWER else []
 
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from reaper.rules.rule import Rule
 from reaper.rules.series import Floats, Gpu, Series
@@ -59,6 +60,15 @@ def working_times(use: Series, start: float, end: float, rule: Rule) -> Floats:
     times = times[times > start]
     working: Floats = times[use.mean((times - rule.minute).clip(start), times) >= rule.threshold]
     return working
+
+
+def hung_readings(gpu: Gpu) -> NDArray[np.bool_]:
+    """Which of `gpu.use` show full utilisation at idle power. A power of zero is a broken reading."""
+    is_full = gpu.use.values >= HUNG_USE
+    power = gpu.power() if is_full.any() else None
+    if power is None:
+        return np.zeros_like(is_full)
+    return is_full & np.isin(gpu.use.times, power.times[(power.values > 0) & (power.values < HUNG_POWER)])
 
 
 def _work(use: Series, start: float, end: float, rule: Rule) -> Work:

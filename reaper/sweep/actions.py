@@ -73,6 +73,15 @@ def report_underuse(job: Job) -> None:
 
 
 @transaction.atomic
+def report_hang(job: Job) -> None:
+    watch = _locked(job)
+    watch.hang_told_at = timezone.now()
+    watch.save(update_fields=["hang_told_at"])
+    lifecycle.note(job, f"Probably hung. {watch.reason}")
+    messages.send_hang(job, watch)
+
+
+@transaction.atomic
 def clear_warning(job: Job, why: str) -> None:
     if Watch.objects.filter(job=job, warned_at__isnull=False).update(warned_at=None, stop_at=None):
         lifecycle.note(job, f"The idle warning is lifted. {why}")

@@ -65,6 +65,11 @@ def send_underuse(job: Job, watch: Watch) -> None:
     _send(job, "reaper.underused", f"{job.name} is underused", f"{watch.reason} {_waste(watch)} {advice}")
 
 
+def send_hang(job: Job, watch: Watch) -> None:
+    advice = "It is not stopped for this. Look at its log, and stop it if it is stuck."
+    _send(job, "reaper.hung", f"{job.name} is probably hung", f"{watch.reason} {_waste(watch)} {advice}")
+
+
 def _send(job: Job, kind: str, title: str, body: str) -> Notification:
     """To the submitter; where there is none to tell, to those above."""
     to = User.objects.filter(pk=job.user_id or 0, is_active=True) or _leads_or_admins(job)

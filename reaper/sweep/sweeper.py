@@ -117,10 +117,13 @@ def _measure(running: RunningJob, gpus: Gpus, unreadable: str | None, now: datet
 
 
 def _report_waste(measured: Measurement) -> None:
-    """Waste that is never stopped is told of once."""
+    """Waste that is never stopped is told of once: underuse for each job, a hang for each attempt."""
     job, watch = measured.running.job, measured.running.watch
     if measured.assessment.in_bursts and watch.underuse_told_at is None:
         actions.report_underuse(job)
+    hang_is_told = watch.hang_told_at and watch.hang_told_at >= measured.running.attempt.started_at
+    if measured.assessment.condition == Condition.HUNG and not hang_is_told:
+        actions.report_hang(job)
 
 
 def _warn_or_clear(measured: Measurement, braked: bool, now: datetime) -> bool:

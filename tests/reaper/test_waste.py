@@ -65,6 +65,12 @@ def test_idle_dollars_follow_a_correction(org):
     assert not DailyUse.objects.exists()
 
 
+@pytest.mark.parametrize(("power", "idle_usd"), [(19, "9.00"), (85, "0.00"), (0, "0.00"), (None, "0.00")])
+def test_a_hang_counts_as_waste(org, power, idle_usd):
+    gpu_job(org, 100, power=power)
+    assert waste(org.finance)["idle_usd"] == idle_usd
+
+
 def test_time_without_readings_is_neither_idle_nor_busy(org):
     gpu_job(org, lambda m: None if 60 < m < 120 else 0)
     gpu_job(org, user=org.teammate)

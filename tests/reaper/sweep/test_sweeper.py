@@ -75,6 +75,17 @@ def test_a_job_that_ends_or_begins_its_work_or_is_exempt_is_not_told_of_underuse
     assert not InboxItem.objects.exists()
 
 
+def test_a_hung_job_is_told_of_once_for_each_attempt_and_never_stopped(org):
+    job = gpu_job(org, 100, 100, power=19, minutes=300)
+    sweep_at(90, 91, 150)
+    [message] = told(org.engineer, "reaper.hung")
+    assert "It wastes $6.00 an hour." in message.body
+    job.attempts.update(ended_at=at(160))
+    make_attempt(job, at(170))
+    sweep_at(260, 300)
+    assert (len(told(org.engineer, "reaper.hung")), is_stopped(job)) == (2, False)
+
+
 def test_readings_that_end_in_the_grace_stop_nothing(org):
     job = gpu_job(org, 0, minutes=95)
     sweep_at(90, 105, 160)
