@@ -8,7 +8,7 @@ from django.utils import timezone
 from gpuplatform.core import hooks
 from gpuplatform.notifications.outbox import notify
 from jobs.models import Job, JobEvent, Origin
-from jobs.states import State, may_follow
+from jobs.states import State, StopReason, may_follow
 from jobs.status_text import describe
 
 
@@ -62,6 +62,8 @@ def warn(job_id: int, message: str) -> None:
 def _notify_submitter(job: Job, ended_at: datetime) -> None:
     if job.user is None or job.origin != Origin.SUBMITTED or job.stop_requested_by_id == job.user_id:
         return
+    if job.state == State.CANCELLED and job.stop_reason == StopReason.IDLE:
+        return  # The reaper has told them, with its evidence.
     ending = "was stopped" if job.state == State.CANCELLED else job.state
     notify(
         key=f"job-ended:{job.pk}:{ended_at.isoformat()}",  # an abandoned job can end a second time

@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from gpuplatform.accounts.models import AuditEvent
 from gpuplatform.core.problems import Refusal
 from gpuplatform.notifications.models import InboxItem
+from jobs.lifecycle.transition import change_state, locked
 from jobs.models import Job
 from jobs.states import State
 from reaper.models import Alarm, ReaperSettings, TeamRule, Watch
@@ -35,6 +36,14 @@ def test_an_idle_job_is_warned_once_measured_again_and_stopped_with_its_evidence
     for action in ("reaper.warn", "reaper.stop"):
         evidence = AuditEvent.objects.get(action=action).detail["evidence"]
         assert [(gpu["mean"], gpu["readings"]) for gpu in evidence["gpus"]] == [(0, 61), (4, 61)]
+
+
+def test_a_stop_is_one_item_in_the_inbox(org):
+    job = gpu_job(org, 0)
+    sweep_at(90, 105)
+    change_state(locked(job.pk), State.CANCELLED)
+    items = org.engineer.inbox.order_by("pk").values_list("notification__kind", "notification__job_id")
+    assert list(items) == [("reaper.warning", job.pk), ("reaper.stop", job.pk)]
 
 
 def test_the_grace_starts_when_the_warning_goes_out_however_long_it_was_idle(org):
