@@ -2,8 +2,9 @@ from typing import Any
 
 from django import forms
 
+from gpuplatform.web.forms import OptimisticLockMixin
 from reaper.models import ReaperSettings
-from reaper.rules.rule import LIMITS, Mode, Rule
+from reaper.rules.rule import LIMITS, RULE_FIELDS, Mode, Rule
 
 
 class SnoozeForm(forms.Form):
@@ -26,7 +27,7 @@ def _number(name: str, label: str, help_text: str) -> forms.FloatField:
     return forms.FloatField(label=label, help_text=help_text, min_value=least, max_value=most)
 
 
-class RuleForm(forms.Form):
+class RuleForm(OptimisticLockMixin, forms.Form):
     """With `inherited`, a team's override: what is left empty follows that rule."""
 
     mode = forms.ChoiceField(
@@ -42,7 +43,8 @@ class RuleForm(forms.Form):
         super().__init__(*args, **kwargs)
         if inherited is None:
             return
-        for name, field in self.fields.items():
+        for name in RULE_FIELDS:
+            field = self.fields[name]
             field.required = False
             if isinstance(field, forms.ChoiceField):
                 field.choices = [("", f"As the organisation ({inherited.mode})"), *field.widget.choices]

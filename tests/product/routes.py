@@ -192,7 +192,7 @@ def _reaper(w):
     return {
         "reaper:idle": [page(SIGNED_IN)],
         "reaper:history": [page(SIGNED_IN)],
-        "reaper:rule": [page(ADMIN, query=rule), post(ADMIN, data=rule)],
+        "reaper:rule": [page(ADMIN, query=rule), post(ADMIN, data=rule, writes=False)],
         "reaper:waste-panel": [get(SIGNED_IN)],
         "reaper:job-panel": [get(SEE, job)],
         "reaper:snooze": [page(STOP, job), post(STOP, job, data=snooze)],

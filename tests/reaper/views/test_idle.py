@@ -6,9 +6,10 @@ import pytest
 import time_machine
 
 from gpuplatform.accounts.models import AuditEvent
-from reaper.models import TeamRule
+from reaper.models import ReaperSettings, TeamRule
 from reaper.rules.rule import Rule
 from reaper.team_rules import TeamRules
+from tests.support.forms import version_in
 from tests.support.gpus import at, gpu_job, is_stopped, record, sweep_at, watch_of
 from tests.support.organisation import api_as, make_attempt
 
@@ -117,6 +118,30 @@ def test_the_history_shows_a_teams_own_stops_with_the_spend_that_they_ended(org,
     assert "$6.00" in page
 
 
+def try_and_save(client, tried, **changed):
+    trial = client.get("/reaper/rule/", {"team": "search", **tried})
+    hidden = version_in(trial) | version_in(trial, "trial_token")
+    return client.post("/reaper/rule/?team=search", tried | hidden | changed, follow=True)
+
+
+def test_values_that_were_not_tried_get_their_trial_and_are_not_saved(org, client):
+    client.force_login(org.admin)
+    page = try_and_save(client, {"mode": "", "threshold": 10}, threshold=90)
+    assert "Nothing was saved" in page.text
+    assert (page.context["tried"].threshold, page.context["team"]) == (90, org.search)
+    client.post("/reaper/rule/", RULE | {"threshold": 90})
+    assert (TeamRules.saved().default, TeamRules.saved().overrides) == (Rule(), {})
+
+
+def test_a_rule_that_someone_else_saved_meanwhile_is_not_overwritten(org, client):
+    client.force_login(org.admin)
+    trial = client.get("/reaper/rule/", RULE)
+    ReaperSettings.objects.update(mode="warn")
+    reply = client.post("/reaper/rule/", RULE | version_in(trial) | version_in(trial, "trial_token"))
+    assert "Changed meanwhile to: Only warn" in reply.text
+    assert TeamRules.saved().default.mode == "warn"
+
+
 def test_a_rule_is_tried_on_the_last_week_and_only_then_saved(org, client):
     with time_machine.travel(at(300), tick=False):
         cut_off = gpu_job(org, lambda m: 30 if m < 200 else 90, minutes=300)
@@ -132,13 +157,13 @@ def test_a_rule_is_tried_on_the_last_week_and_only_then_saved(org, client):
         assert TeamRules.saved().default == Rule()
         assert not is_stopped(cut_off)
 
-        client.post("/reaper/rule/?team=search", {"threshold": 40})
+        try_and_save(client, {"mode": "", "threshold": 40})
         assert (TeamRules.saved().of(org.search.pk), TeamRules.saved().default) == (
             Rule(threshold=40),
             Rule(),
         )
         assert AuditEvent.objects.get(action="reaper.rule").detail == {"was": {}, "now": {"threshold": 40}}
-        client.post("/reaper/rule/?team=search", {})
+        try_and_save(client, {"mode": ""})
         assert TeamRules.saved().overrides == {}
 
 

@@ -50,7 +50,7 @@ def test_an_owner_snoozes_one_job_and_stops_another_and_another_teams_engineer_c
     assert (is_stopped(waiting), is_stopped(forgotten)) == (False, True)
 
 
-def test_an_admin_tries_a_teams_rule_and_saves_what_the_form_shows(page, live_server, transactional_db):
+def test_an_admin_tries_a_teams_rule_and_saves_only_what_was_tried(page, live_server, transactional_db):
     org = make_organisation()
     sign_in(page, live_server.url, "admin1", PASSWORD)
     page.goto(f"{live_server.url}/reaper/rule/?team=search")
@@ -63,6 +63,9 @@ def test_an_admin_tries_a_teams_rule_and_saves_what_the_form_shows(page, live_se
     assert ("threshold=35" in page.url, "csrf" in page.url) == (True, False)
 
     page.get_by_label("Threshold").fill("30")
+    page.get_by_role("button", name="Save this rule").click()
+    expect(page.locator("#trial")).to_contain_text("for staying under 30%")
+    assert TeamRules.saved().overrides == {}
     page.get_by_role("button", name="Save this rule").click()
     expect(page.get_by_text("The rule of search is saved.")).to_be_visible()
     assert TeamRules.saved().overrides == {org.search.pk: {"threshold": 30}}
