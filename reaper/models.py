@@ -230,3 +230,19 @@ class DailyUse(models.Model):
 
     def __str__(self) -> str:
         return f"use of job {self.job_id} on {self.day}"
+
+
+class UsageCurve(models.Model):
+    """A job's lowest, mean and highest GPU over one day, packed by `reaper.readings.curves`."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="+", db_index=False)
+    day = models.DateField()
+    step = models.PositiveSmallIntegerField()  # the seconds that one point averages
+    start = models.BigIntegerField()  # of the first point, in Unix seconds
+    points = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["job", "step", "day"], name="one_curve_a_day")]
+
+    def __str__(self) -> str:
+        return f"curve of job {self.job_id} on {self.day}"

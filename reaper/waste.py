@@ -18,8 +18,8 @@ from gpuplatform.accounts.models import Organisation
 from gpuplatform.core.bulk import batches
 from gpuplatform.core.money import to_micro
 from jobs.models import Attempt, Job
-from reaper.models import DailyUse, ReadingBlock
-from reaper.readings import store
+from reaper.models import DailyUse, ReadingBlock, UsageCurve
+from reaper.readings import curves, store
 from reaper.readings.running import gpus_held
 from reaper.rules.rule import MAX_GAP_SECONDS
 from reaper.rules.series import Gpu, Gpus
@@ -123,6 +123,7 @@ def _tally(job_ids: list[int]) -> None:
     jobs = Job.objects.only("team_id").prefetch_related("attempts").in_bulk(days)
     since = periods.midnight(min(map(min, days.values())), zone).timestamp() - MAX_GAP_SECONDS
     rows, unmeasured = [], Q()
+    day_curves: list[UsageCurve] = []
     for job_id, gpus in store.load(list(jobs), since, timezone.now().timestamp()):
         job = jobs[job_id]
         for day in days[job_id]:
@@ -130,12 +131,20 @@ def _tally(job_ids: list[int]) -> None:
             use = use_between(gpus, job.attempts.all(), start, end, rules.of(job.team_id).threshold)
             if use.measured_gpu_seconds:
                 rows.append(DailyUse(job=job, day=day, **vars(use)))
+                day_curves += curves.of_day(job_id, day, gpus, start, end)
             else:  # a correction can take a whole day from an attempt
                 unmeasured |= Q(job=job, day=day)
     if unmeasured:
         DailyUse.objects.filter(unmeasured).delete()
+        UsageCurve.objects.filter(unmeasured).delete()
     DailyUse.objects.bulk_create(
         rows, update_conflicts=True, unique_fields=["job", "day"], update_fields=_SUMS
+    )
+    UsageCurve.objects.bulk_create(
+        day_curves,
+        update_conflicts=True,
+        unique_fields=["job", "step", "day"],
+        update_fields=["start", "points"],
     )
     ReadingBlock.objects.filter(pk__in=[pk for pk, _, _ in blocks]).update(needs_tally=False)
 

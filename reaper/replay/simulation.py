@@ -54,7 +54,7 @@ def replay(
 
 
 def _sweeps_that_may_find_it_idle(gpus: Gpus, started: float, ended: float, rule: Rule) -> Floats:
-    """Leaves out those with no fresh reading or with a working minute in the window, which in a week are nearly all."""
+    """Leaves out those with no fresh reading or with work in the window, which in a week are nearly all."""
     if not gpus:
         return np.empty(0)
     times = np.concatenate([gpu.use.times for gpu in gpus.values()])

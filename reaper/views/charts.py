@@ -1,6 +1,7 @@
 """A job's attempts, utilisation and dollars on one time axis."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
@@ -23,17 +24,27 @@ SHORTEST_SECONDS = 10  # a shorter axis gets ticks at parts of a second
 TICK_ROOM = 12  # percent: a nearer label would overlap the threshold's
 
 
+@dataclass(frozen=True)
+class Readings:
+    """What a chart draws between two times."""
+
+    gpus: Gpus
+    start: float
+    end: float
+    step: float = 0  # between two points of a summary; 0 for the readings themselves
+
+
 def timeline(
-    attempts: Sequence[Attempt], gpus: Gpus, threshold: float, marks: dict[str, datetime]
+    attempts: Sequence[Attempt], readings: Readings, threshold: float, marks: dict[str, datetime]
 ) -> go.Figure:
-    now = timezone.now()
-    start, end = attempts[0].started_at, attempts[-1].ended_at or now
+    now, gpus = timezone.now(), readings.gpus
+    end = datetime.fromtimestamp(readings.end, UTC)
     priced = any(attempt.usd_per_hour is not None for attempt in attempts)
-    traces = [_attempt_bar(attempt, now) for attempt in attempts]
+    traces = [_attempt_bars(attempts, now)]
     if priced:
         traces.append(_dollars(attempts, now))
-    span = start.timestamp(), max(end.timestamp(), start.timestamp() + SHORTEST_SECONDS)
-    traces += [_line(name, gpus, *span) for name in _drawn(gpus)]
+    span = readings.start, max(readings.end, readings.start + SHORTEST_SECONDS)
+    traces += [_line(name, readings) for name in _drawn(gpus)]
 
     floor = 0.0  # The dollars lie below this height.
     if priced:
@@ -80,24 +91,30 @@ def _local(seconds: float) -> str:
     return f"{timezone.localtime(datetime.fromtimestamp(seconds, UTC)):%Y-%m-%d %H:%M:%S}"
 
 
-def _attempt_bar(attempt: Attempt, now: datetime) -> Any:
-    rate = dollars(attempt.usd_per_hour) + ("" if attempt.usd_per_hour is None else " an hour")
-    text = as_text(f"{attempt.number}: {status_text.describe_machines(attempt)}")
+def _attempt_bars(attempts: Sequence[Attempt], now: datetime) -> Any:
+    """One trace for them all, as Plotly takes milliseconds to check each trace."""
+    texts = [as_text(f"{attempt.number}: {status_text.describe_machines(attempt)}") for attempt in attempts]
+    lengths = [(attempt.ended_at or now) - attempt.started_at for attempt in attempts]
     return go.Bar(
         yaxis="y3",
         orientation="h",
-        y=["Attempts"],
-        base=[_local(attempt.started_at.timestamp())],
-        x=[max(1, ((attempt.ended_at or now) - attempt.started_at).total_seconds()) * 1000],
-        text=[text],
+        y=["Attempts"] * len(attempts),
+        base=[_local(attempt.started_at.timestamp()) for attempt in attempts],
+        x=[max(1, length.total_seconds()) * 1000 for length in lengths],
+        text=texts,
+        customdata=[_rate(attempt) for attempt in attempts],
         textposition="inside",
         insidetextanchor="start",
         textangle=0,
         textfont={"color": "var(--text)"},
         marker={"color": "var(--accent-soft)", "line": {"color": "var(--accent)", "width": 1}},
-        hovertemplate=f"Attempt {text}, {rate}<extra></extra>",
+        hovertemplate="Attempt %{text}, %{customdata}<extra></extra>",
         showlegend=False,
     )
+
+
+def _rate(attempt: Attempt) -> str:
+    return dollars(attempt.usd_per_hour) + ("" if attempt.usd_per_hour is None else " an hour")
 
 
 def _dollars(attempts: Sequence[Attempt], now: datetime) -> Any:
@@ -130,8 +147,9 @@ def _drawn(gpus: Gpus) -> list[str]:
     return by_use[: MAX_LINES // 2] + by_use[-MAX_LINES // 2 :]
 
 
-def _line(name: str, gpus: Gpus, start: float, end: float) -> Any:
-    times, values = _points(gpus[name].use, start, end)
+def _line(name: str, readings: Readings) -> Any:
+    gpus = readings.gpus
+    times, values = _points(gpus[name].use, readings)
     is_few = len(gpus) <= COLOURS
     return go.Scatter(
         name=as_text(name),
@@ -144,9 +162,10 @@ def _line(name: str, gpus: Gpus, start: float, end: float) -> Any:
     )
 
 
-def _points(use: Series, start: float, end: float) -> tuple[list[float], list[float | None]]:
+def _points(use: Series, readings: Readings) -> tuple[list[float], list[float | None]]:
     """Averaged, never sampled, down to what a chart can show. None breaks the line at a gap."""
     at, means, step = use.times, use.values, 0.0
+    start, end = readings.start, readings.end
     if len(at) > MAX_POINTS:
         edges, step = np.linspace(start, end, MAX_POINTS + 1), (end - start) / MAX_POINTS
         binned = use.mean(edges[:-1], edges[1:])
@@ -154,7 +173,7 @@ def _points(use: Series, start: float, end: float) -> tuple[list[float], list[fl
     times: list[float] = []
     values: list[float | None] = []
     for moment, mean in zip(at.tolist(), means.tolist(), strict=True):
-        if times and moment - times[-1] > MAX_GAP_SECONDS + step:
+        if times and moment - times[-1] > max(MAX_GAP_SECONDS, readings.step) + step:
             times.append(moment)
             values.append(None)
         times.append(moment)

@@ -27,7 +27,7 @@ from reaper.views.forms import SnoozeForm
 ROWS = 50
 _ADVICE = {
     Condition.HUNG: "They read as fully used but draw idle power. Look at the log.",
-    Condition.UNDERUSED: "They work now and then, and rest for most of the time. Fewer or smaller GPUs may do.",
+    Condition.UNDERUSED: "They work now and then, and mostly rest. Fewer or smaller GPUs may do.",
     Condition.PARTIAL: "Some of their GPUs work and others do not. Ask for fewer next time.",
     Condition.UNKNOWN: "Their metrics are missing or have gaps, so nobody knows whether they work.",
 }

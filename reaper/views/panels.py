@@ -1,5 +1,6 @@
 """The reaper's parts of the job page and of the spend pages."""
 
+from datetime import date, datetime, time
 from typing import Any
 
 from django.http import HttpResponse
@@ -7,6 +8,7 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from costs import periods
 from costs.reports.dimensions import UNATTRIBUTED
 from costs.reports.forms import read_selection
 from costs.reports.links import shows_refusals
@@ -14,16 +16,19 @@ from costs.reports.selection import Selection
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.web.charts import figure_json
 from jobs.access import may_stop, visible_job
-from jobs.models import Job, Origin
+from jobs.models import Attempt, Job, Origin
 from reaper import waste
-from reaper.models import IdleStop, Watch
-from reaper.readings import store
+from reaper.models import DailyUse, IdleStop, Watch
+from reaper.readings import curves, store
+from reaper.readings.running import gpus_held
 from reaper.sweep.actions import may_put_under_rules
 from reaper.team_rules import TeamRules
 from reaper.views import charts
 from reaper.waste import Usage
 
 TOP = 5
+# A job with more is drawn from its curves. This is two days of 8 GPUs.
+MAX_GPU_HOURS_READ = 400
 
 
 @require_safe
@@ -32,19 +37,29 @@ def job_panel(request: PageRequest, job_id: int) -> HttpResponse:
     attempts = list(job.attempts.all())
     if not attempts:
         return HttpResponse()
-    start, end = attempts[0].started_at.timestamp(), (attempts[-1].ended_at or timezone.now()).timestamp()
-    gpus = store.load_one(job.pk, start, end)
     threshold = TeamRules.saved().of(job.team_id).threshold
+    start, end = attempts[0].started_at, max(attempt.ended_at or timezone.now() for attempt in attempts)
+    first_day, last_day = timezone.localdate(start), timezone.localdate(end)
+    day = _chosen_day(request, first_day, last_day)
+    if day:
+        zone = timezone.get_current_timezone()
+        midnight = datetime.combine(day, time.min, zone)
+        start, end = max(start, midnight), min(end, midnight + periods.DAY)
+    readings, use = _readings_and_use(
+        job, attempts, start.timestamp(), end.timestamp(), threshold, whole_life=not day
+    )
     watch = Watch.objects.running().filter(job=job).first()
     stop = IdleStop.objects.filter(job=job).select_related("by").first()
     record = stop or watch
     marks = {"Warned": record.warned_at} if record and record.warned_at else {}
     context = {
         "job": job,
-        "figure": figure_json(charts.timeline(attempts, gpus, threshold, marks)),
-        "use": waste.use_between(gpus, attempts, start, end, threshold),
+        "figure": figure_json(charts.timeline(attempts, readings, threshold, marks)),
+        "use": use,
+        "day": day,
+        "days": (first_day, last_day) if day or readings.step else None,
         "threshold": threshold,
-        "has_readings": bool(gpus),
+        "has_readings": bool(readings.gpus),
         "expects_readings": job.origin != Origin.IMPORTED and any(attempt.gpus for attempt in attempts),
         "watch": watch,
         "stop": stop,
@@ -52,6 +67,25 @@ def job_panel(request: PageRequest, job_id: int) -> HttpResponse:
         "may_act": may_stop(request.user, job),
     }
     return render(request, "reaper/job_panel.html", context)
+
+
+def _chosen_day(request: PageRequest, first: date, last: date) -> date | None:
+    """A day outside the job's life stands for the nearest in it."""
+    try:
+        return min(max(date.fromisoformat(request.GET.get("day", "")), first), last)
+    except ValueError:
+        return None
+
+
+def _readings_and_use(
+    job: Job, attempts: list[Attempt], start: float, end: float, threshold: float, *, whole_life: bool
+) -> tuple[charts.Readings, Usage]:
+    gpu_hours = max(map(gpus_held, attempts)) * (end - start) / store.HOUR
+    if whole_life and gpu_hours > MAX_GPU_HOURS_READ:
+        summary = charts.Readings(curves.load(job.pk, start, end), start, end, curves.step_for(end - start))
+        return summary, waste.total(DailyUse.objects.filter(job=job))
+    gpus = store.load_one(job.pk, start, end)
+    return charts.Readings(gpus, start, end), waste.use_between(gpus, attempts, start, end, threshold)
 
 
 @require_safe

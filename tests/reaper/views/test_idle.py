@@ -192,9 +192,9 @@ def figure_of(client, user, job):
 def test_the_job_page_draws_attempts_use_and_dollars_on_one_time_axis(org, client):
     job = gpu_job(org, 80, lambda m: None if 20 < m < 30 else 10, minutes=95, attempt={"hours": 0.5})
     make_attempt(job, at(35), usd_per_hour="10")
-    first, second, dollars, *lines = figure_of(client, org.engineer, job)["data"]
-    assert not any("xaxis" in trace for trace in (first, second, dollars, *lines))
-    assert (second["base"], second["x"]) == (["2026-03-14 09:35:00"], [3_600_000])
+    bars, dollars, *lines = figure_of(client, org.engineer, job)["data"]
+    assert not any("xaxis" in trace for trace in (bars, dollars, *lines))
+    assert (bars["base"][1], bars["x"]) == ("2026-03-14 09:35:00", [1_800_000, 3_600_000])
     assert dollars["y"] == [0, 3, 3, 13]
     assert [(line["name"], set(line["y"])) for line in lines] == [("GPU 0", {80}), ("GPU 1", {10, None})]
     assert page_for(client, org.other_engineer, f"/reaper/jobs/{job.pk}/panel/").status_code == 404
