@@ -111,6 +111,8 @@ def _live_jobs(world, backend):
     sweep()
     actions.stop_now(world.stopped, world.lead)
     actions.snooze(world.job, world.engineer, 2, marked("snooze"))
+    world.job.predates_platform = True
+    world.job.save(update_fields=["predates_platform"])
 
 
 def _past_jobs(world):
