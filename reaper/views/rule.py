@@ -1,6 +1,7 @@
 """Admins try a rule on the last week, and then save it."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django.contrib import messages
@@ -14,10 +15,10 @@ from gpuplatform.accounts.access import is_admin, require
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team, User
-from gpuplatform.web.forms import editing
+from gpuplatform.web.forms import VERSION, editing
 from reaper.models import ReaperSettings, TeamRule
 from reaper.replay.trial import try_rules
-from reaper.rules.rule import Rule
+from reaper.rules.rule import RULE_FIELDS, Rule
 from reaper.team_rules import TeamRules, rule_values
 from reaper.views.forms import RuleForm
 
@@ -43,10 +44,15 @@ def rule(request: PageRequest) -> HttpResponse:
 
 
 def _form(request: PageRequest, rules: TeamRules, team: Team | None) -> RuleForm:
-    sent = request.POST if request.method == "POST" else request.GET
-    data = sent if request.method == "POST" or "mode" in sent else None
-    initial = {key: value if key == "mode" else f"{value:g}" for key, value in _values(rules, team).items()}
-    return RuleForm(data, initial=initial, inherited=rules.default if team else None)
+    saved = {key: value if key == "mode" else f"{value:g}" for key, value in _values(rules, team).items()}
+    initial = dict.fromkeys(RULE_FIELDS, "") | saved
+    form = partial(RuleForm, initial=initial, inherited=rules.default if team else None)
+    if request.method == "POST":
+        return form(request.POST)
+    if "mode" not in request.GET:
+        return form()
+    # A link to a trial names no version, and so starts from the rule as it is now.
+    return form({VERSION: form()[VERSION].value()} | request.GET.dict())
 
 
 def _values(rules: TeamRules, team: Team | None) -> dict[str, Any]:

@@ -142,6 +142,15 @@ def test_a_rule_that_someone_else_saved_meanwhile_is_not_overwritten(org, client
     assert TeamRules.saved().default.mode == "warn"
 
 
+def test_a_teams_first_rule_does_not_overwrite_one_that_was_saved_meanwhile(org, client):
+    client.force_login(org.admin)
+    tried = {"mode": "", "threshold": 10}
+    trial = client.get("/reaper/rule/", {"team": "search", **tried})
+    TeamRule.objects.create(team=org.search, mode="warn")
+    client.post("/reaper/rule/?team=search", tried | version_in(trial) | version_in(trial, "trial_token"))
+    assert TeamRules.saved().overrides == {org.search.pk: {"mode": "warn"}}
+
+
 def test_a_rule_is_tried_on_the_last_week_and_only_then_saved(org, client):
     with time_machine.travel(at(300), tick=False):
         cut_off = gpu_job(org, lambda m: 30 if m < 200 else 90, minutes=300)
