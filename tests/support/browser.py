@@ -19,7 +19,10 @@ def chromium():
     executable = os.environ.get("CHROMIUM") or program("chromium")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=QUIET), asyncio.get_running_loop()
+        launched = playwright.chromium.launch(executable_path=executable, args=QUIET)
+        loop = asyncio.get_running_loop()
+        asyncio._set_running_loop(None)  # The test database may be made next.
+        yield launched, loop
 
 
 @pytest.fixture(scope="module")
