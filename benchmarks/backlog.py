@@ -1,19 +1,21 @@
-"""`live_jobs --backlog`: what a long backlog does to a launch, and to the loops."""
+"""What a long backlog does to a launch, and to the loops of a real stack on a fake backend."""
 
+import argparse
 import statistics
 import time
 from collections import defaultdict
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
 
 from django.conf import settings
-from django.db import connection
 from django.utils import timezone
 
-from benchmarks.database import own_server, run, seconds, use_new
+from benchmarks.database import own_server, run, seconds, use, use_new
+from benchmarks.live_jobs import SUBMIT, TEAMS, organisation, start_jobs
 from benchmarks.targets import Targets
 from gpuplatform.accounts.models import CostOwner, Team
 from jobs.backends import get_backend
+from jobs.backends.skypilot import SkyPilotBackend
 from jobs.models import Attempt, Job, Log
 from jobs.states import State
 from jobs.submit import submit
@@ -21,10 +23,18 @@ from jobs.workers import dispatch
 from tests.support.fake_backend import spec_text
 from tests.support.kueue import add_clusters
 from tests.support.organisation import make_organisation, make_user
+from tests.support.remote_fake import FakeServer
 from tests.support.stack import Stack
 
 SHORT_BACKLOG = 200
-ROUNDS = 15
+ROUNDS = 9
+POLL_SECONDS = SkyPilotBackend.poll_interval.total_seconds()
+CLONE = """
+from benchmarks.backlog import clone
+running = list(Job.objects.order_by("id"))
+clone(running, {count} - len(running), "live")
+clone(running, {count}, "queued", state="queued", remote_id="", leased_until=None, started_at=None)
+"""
 
 
 def clone(jobs: list[Job], count: int, prefix: str, **fields: object) -> list[Job]:
@@ -49,19 +59,18 @@ def _unsaved(row, **fields):
     return twin
 
 
-def compare_launches(targets: Targets, queued: int, teams: int) -> None:
+def compare_launches(targets: Targets, queued: int) -> None:
     """Each round frees the launch slots and fills them again. The sizes take turns, to share any noise."""
     settings.JOB_BACKENDS = dict.fromkeys(settings.JOB_BACKENDS, "tests.support.fake_backend.FakeBackend")
     settings.SKYPILOT_API_SERVER_ENDPOINT = "http://127.0.0.1:1"  # The fake answers in its place.
-    settings.CELERY_BROKER_URL = "memory://"
+    settings.CELERY_BROKER_URL = "memory://localhost"
     backend, timings = get_backend("skypilot"), defaultdict(list)
     with own_server():
         for size in (SHORT_BACKLOG, queued):
             use_new(f"queued_{size}")
-            _fill_backlog(size, teams)
+            _fill_backlog(size)
         for size in (SHORT_BACKLOG, queued) * ROUNDS:
-            connection.close()
-            connection.settings_dict["NAME"] = f"queued_{size}"
+            use(f"queued_{size}")
             Job.objects.filter(state=State.LAUNCHING).update(state=State.QUEUED, leased_until=None)
             backend.reset()
             timings[size].append(seconds(dispatch.launch_next) / len(backend.launches))
@@ -70,27 +79,71 @@ def compare_launches(targets: Targets, queued: int, teams: int) -> None:
     targets.at_most(f"a launch with {queued:,} queued against {SHORT_BACKLOG}", long / short, 2)
 
 
-def _fill_backlog(size: int, teams: int) -> None:
+def _fill_backlog(size: int) -> None:
     make_organisation()
     add_clusters()
     jobs = []
-    for number in range(teams):
+    for number in range(TEAMS):
         team = Team.objects.create(name=f"team{number}")
         owner = CostOwner.objects.create(name=f"{team.name}/work", team=team)
         jobs.append(submit(spec_text(owner=owner.name), make_user(f"user{number}", team=team)))
-    clone(jobs, size - teams, "queued")
+    clone(jobs, size - TEAMS, "queued")
 
 
-def watch_loops(targets: Targets, stack: Stack, submitting: Future, at_least_seconds: float) -> None:
-    """How long each loop goes without finishing a round, in its own intervals."""
-    began, worst = timezone.now(), defaultdict(float)
+def run_loops(targets: Targets, count: int, at_least_seconds: float) -> None:
+    """So many jobs are live and as many queued, while a script submits 1,000 more."""
+    with (
+        FakeServer() as server,
+        Stack(env={**server.env, "FAKE_BACKEND_POLL_SECONDS": str(POLL_SECONDS)}) as stack,
+        ThreadPoolExecutor() as pool,
+    ):
+        _fill_stack(stack, server, count)
+        scripts = [SUBMIT.format(first=n, last=n + 250, teams=TEAMS) for n in range(0, 1000, 250)]
+        submitting = pool.submit(lambda: [stack.python(script) for script in scripts])
+        for loop, intervals in _longest_waits(stack, submitting, at_least_seconds).items():
+            targets.at_most(f"intervals between two rounds of {loop}", intervals, 3)
+        # A loop that is on time because it does nothing would prove nothing.
+        ((billed,),) = stack.sql("SELECT count(*) FROM costs_costrecord")
+        targets.at_least("jobs billed", billed, count)
+        targets.at_least("jobs observed", len(server.observed), count)
+        targets.at_least("jobs launched meanwhile", len(server.backend.launches) - TEAMS, 1)
+        targets.at_most("tracebacks in the logs", stack.logs(lines=100_000).count("Traceback"), 0)
+
+
+def _fill_stack(stack: Stack, server: FakeServer, count: int) -> None:
+    stack.apply(organisation([f"eng{number}" for number in range(TEAMS)]))
+    start_jobs(stack, server, TEAMS)
+    names = stack.sql("SELECT remote_name FROM jobs_job ORDER BY id")
+    with server.lock:
+        running = [server.backend.jobs[name] for (name,) in names]
+        server.backend.jobs |= {f"live-{n}": running[n % TEAMS] for n in range(count - TEAMS)}
+    stack.python(CLONE.format(count=count))
+
+
+def _longest_waits(stack: Stack, submitting: Future, at_least_seconds: float) -> dict[str, float]:
+    """How long each loop, and the poll, goes without finishing a round, in its own intervals."""
+    intervals = {**settings.LOOPS, "poll local": POLL_SECONDS}
+    began, longest = timezone.now(), defaultdict(float)
     while not submitting.done() or (timezone.now() - began).total_seconds() < at_least_seconds:
-        beats = dict(stack.sql("SELECT loop, beat_at FROM gpuplatform_heartbeat"))
         now = timezone.now()
-        for loop, interval in settings.LOOPS.items():
+        beats = dict(stack.sql("SELECT loop, beat_at FROM gpuplatform_heartbeat"))
+        for loop, interval in intervals.items():
             waited = now - max(began, beats.get(loop, began))
-            worst[loop] = max(worst[loop], waited.total_seconds() / interval)
-        time.sleep(0.5)
+            longest[loop] = max(longest[loop], waited.total_seconds() / interval)
+        time.sleep(0.2)
     submitting.result()
-    for loop, intervals in worst.items():
-        targets.at_most(f"intervals between two rounds of {loop}", intervals, 3)
+    return longest
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=20_000, help="So many are queued, and as many live.")
+    parser.add_argument("--seconds", type=int, default=120, help="Watch the loops for at least so long.")
+    options = parser.parse_args()
+    with Targets() as targets:
+        compare_launches(targets, options.jobs)
+        run_loops(targets, options.jobs, options.seconds)
+
+
+if __name__ == "__main__":
+    main()

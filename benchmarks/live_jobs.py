@@ -6,7 +6,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
-from benchmarks import backlog
 from benchmarks.targets import Targets
 from benchmarks.visitors import Visitor, megabytes, milliseconds, visitors
 from jobs.backends.skypilot import SkyPilotBackend
@@ -22,12 +21,6 @@ users = list(User.objects.filter(username__startswith="eng").order_by("id"))
 for number in range({first}, {last}):
     index = number % len(users)
     submit(spec_text(name=f"job-{{number}}", owner=f"team{{index % {teams}}}/work"), users[index])
-"""
-CLONE = """
-from benchmarks.backlog import clone
-running = list(Job.objects.order_by("id"))
-clone(running, {count} - len(running), "live")
-clone(running, {count}, "queued", state="queued", remote_id="", leased_until=None, started_at=None)
 """
 
 
@@ -70,40 +63,14 @@ def browse(visitor: Visitor, team: str, job_ids: list[int], until: float) -> Non
                 visitor.get(address, fragment=True)
 
 
-def under_a_backlog(count: int, env: dict[str, str], with_loops: bool) -> None:
-    """So many jobs are live and as many queued, while a script submits 1,000 more."""
-    with Targets() as targets:
-        backlog.compare_launches(targets, count, TEAMS)
-        if not with_loops:
-            return
-        with FakeServer() as server, Stack(env={**server.env, **env}) as stack, ThreadPoolExecutor() as pool:
-            stack.apply(organisation([f"eng{number}" for number in range(TEAMS)]))
-            start_jobs(stack, server, TEAMS)
-            with server.lock:
-                names = "SELECT remote_name FROM jobs_job ORDER BY id"
-                running = [server.backend.jobs[name] for (name,) in stack.sql(names)]
-                server.backend.jobs |= {f"live-{n}": running[n % TEAMS] for n in range(count - TEAMS)}
-            stack.python(CLONE.format(count=count))
-            scripts = [SUBMIT.format(first=n, last=n + 250, teams=TEAMS) for n in range(0, 1000, 250)]
-            submitting = pool.submit(lambda: [stack.python(script) for script in scripts])
-            backlog.watch_loops(targets, stack, submitting, at_least_seconds=120)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=2000)
     parser.add_argument("--people", type=int, default=50)
     parser.add_argument("--seconds", type=int, default=120)
-    parser.add_argument(
-        "--backlog", type=int, metavar="JOBS", help="Measure a backlog in place of the pages."
-    )
-    parser.add_argument("--launches-only", action="store_true", help="With --backlog, leave out the loops.")
     options = parser.parse_args()
     usernames = [f"eng{number}" for number in range(options.people)]
     as_often_as_skypilot = {"FAKE_BACKEND_POLL_SECONDS": str(SkyPilotBackend.poll_interval.total_seconds())}
-    if options.backlog:
-        under_a_backlog(options.backlog, as_often_as_skypilot, with_loops=not options.launches_only)
-        return
     with (
         Targets() as targets,
         FakeServer() as server,

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from typing import Any
 
 from celery import signals
@@ -20,6 +21,12 @@ app.autodiscover_tasks()
 def keep_our_logging(**_: Any) -> None:
     """With a receiver of `setup_logging`, Celery leaves the handlers of `LOGGING` in place."""
     logging.captureWarnings(True)
+
+
+@signals.worker_init.connect
+def switch_threads_often(**_: Any) -> None:
+    """After each query, a short round waits this long for each thread that computes. The default is 5 ms."""
+    sys.setswitchinterval(0.001)
 
 
 @signals.task_prerun.connect
