@@ -1,154 +1,165 @@
-"""Jobs go through a real stack with two workers, while faults strike in a seeded order."""
+"""Jobs go through a real stack with two workers while faults strike, and then the books are checked."""
 
-import os
 import random
-import signal
-import subprocess
+import tempfile
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from pathlib import Path
 
-import redis
+import psycopg
 import requests
+import yaml
 
-from gpuplatform.runtime import processes
-from gpuplatform.runtime.home import Home
 from jobs.states import ENDED, State
+from tests.faults.faults import Faults, SecondWorker
 from tests.support.fake_backend import spec_text
 from tests.support.receivers import Receiver
 from tests.support.remote_fake import FakeServer
 from tests.support.stack import Stack, wait_until
 
-THRESHOLDS = [10, 20, 30, 40, 50, 60, 70, 80, 90, 100]
-REFUSALS = 2  # of the webhook's receiver, before it accepts
-# At $3,600 an hour a microsecond costs a micro-dollar, so the right total needs no rounding.
-ORGANISATION = """
-tier: scale
-clusters: [{{name: local, usd_per_gpu_hour: {{H100: "3600"}}}}]
-budgets: [{{team: platform, usd: "{budget}", period: month, thresholds: {thresholds}}}]
-webhooks: [{{url: "{webhook}"}}]
-"""
+SECONDS_PER_FAULT = 1.1
+JOBS_PER_TEAM = 10  # The teams submit in turn, so that their budgets alert all through the run.
+THRESHOLDS = [25, 50, 75, 100]
+REFUSALS = 2  # The webhook's receiver refuses so many requests before it accepts.
+CALM_SECONDS = 300  # The books must be right this long after the last fault, at the latest.
+_ENDS_TOLD = "SELECT count(*) FROM notifications_notification WHERE kind IN ('job.ended', 'job.failed')"
 
 
 @dataclass
 class Result:
-    faults: Counter = field(default_factory=Counter)
-    # Each name's pair is what happened and what should have.
-    figures: dict = field(default_factory=dict)
-
-    @property
-    def wrong(self):
-        return {name: pair for name, pair in self.figures.items() if pair[0] != pair[1]}
+    faults: Counter
+    ended_before_calm: int
+    figures: dict  # Each name's pair is what happened and what should have.
 
 
-def run(jobs, seconds, seed):
-    """Submit `jobs` over about `seconds`, wait for calm, and compare the books with what really ran."""
-    result = Result()
+def run(faults, jobs, seed, disk):
+    """`disk` is a small filesystem that holds the temporary folder, and that may be filled."""
     with (
+        tempfile.TemporaryDirectory(dir="/var/tmp") as switches,
         FakeServer(launch_seconds=0.3) as server,
         Receiver(*[503] * REFUSALS) as receiver,
-        Stack(env={**server.env, "WEBHOOK_ALLOW_PRIVATE": "true"}) as stack,
+        Stack(env=server.env | _environment(switches)) as stack,
         SecondWorker(stack) as second,
         Cloud(server, seed),
+        ThreadPoolExecutor(1) as pool,
     ):
-        # Every job runs for a second or more, so every threshold is crossed.
-        stack.apply(ORGANISATION.format(budget=jobs, thresholds=THRESHOLDS, webhook=receiver.url))
-        api = stack.api()
-        submitter = threading.Thread(target=_submit, args=(api, jobs, seconds), daemon=True)
-        submitter.start()
-        faults = _faults(stack, second, server)
-        chance = random.Random(seed)
-        while submitter.is_alive() or not result.faults:
-            for name in chance.sample(list(faults), len(faults)):
-                time.sleep(chance.uniform(0.5, 2.5))
-                faults[name]()
-                result.faults[name] += 1
-
-        def settled():
-            result.figures = _figures(stack, api, server, receiver, jobs)
-            return not result.wrong
-
-        with suppress(AssertionError):
-            wait_until(settled, timeout=300, interval=2)
-        if result.wrong:
+        stack.apply(_organisation(jobs, receiver.url))
+        api, seconds = stack.api(), faults * SECONDS_PER_FAULT
+        submitted = pool.submit(_submit, api, jobs, seconds)
+        struck = Faults(stack, second, server, disk, Path(switches), seed).strike(faults, seconds)
+        calm_at = datetime.now(UTC)
+        submitted.result()
+        figures = _settled(lambda: _figures(stack, api, server, receiver, jobs))
+        if _differ(figures):
             print(stack.logs())
-    return result
+        with server.lock:
+            ends = [job.attempts[-1].ended_at for job in server.backend.jobs.values() if job.state in ENDED]
+    return Result(struck, sum(end < calm_at for end in ends), figures)
+
+
+def _environment(switches):
+    return {
+        "DJANGO_SETTINGS_MODULE": "tests.faults.settings",
+        "GPUPLATFORM_POLICIES": "tests.faults.policy.FaultyPolicy",
+        "FAULT_SWITCHES": switches,
+        "WEBHOOK_ALLOW_PRIVATE": "true",
+    }
+
+
+def _team_of(job_number):
+    return f"team-{job_number // JOBS_PER_TEAM}"
+
+
+def _organisation(jobs, webhook):
+    sizes = Counter(map(_team_of, range(jobs)))
+    organisation = {
+        "tier": "scale",
+        # It is noon there, so no step of the clock leaves the budgets' month.
+        "timezone": f"Etc/GMT{datetime.now(UTC).hour - 12:+}",
+        # At $3,600 an hour a microsecond costs a micro-dollar, so the right total needs no rounding.
+        "clusters": [{"name": "local", "usd_per_gpu_hour": {"H100": "3600"}}],
+        "teams": [{"name": team, "cost_owners": [f"{team}/work"], "members": ["admin"]} for team in sizes],
+        # Every job runs for a second or more, so every threshold is crossed.
+        "budgets": [
+            {"team": team, "usd": size, "period": "month", "thresholds": list(THRESHOLDS)}
+            for team, size in sizes.items()
+        ],
+        "webhooks": [{"url": webhook}],
+    }
+    return yaml.safe_dump(organisation)
 
 
 def _submit(api, jobs, seconds):
     """As a careful client does: again with the same key, until it is answered."""
 
     def accepted(number):
-        body = {"spec": spec_text(name=f"job-{number}", owner="platform/general")}
+        body = {"spec": spec_text(name=f"job-{number}", owner=f"{_team_of(number)}/work")}
         with suppress(requests.RequestException):
             return api.post("/api/v1/jobs/", json=body, headers={"Idempotency-Key": str(number)}).ok
 
+    began = time.monotonic()
     for number in range(jobs):
-        wait_until(lambda number=number: accepted(number), f"job {number} to be accepted")
-        time.sleep(seconds / jobs)
+        time.sleep(max(0, began + seconds * number / jobs - time.monotonic()))
+        wait_until(lambda number=number: accepted(number), f"job {number} to be accepted", interval=0.5)
 
 
-def _faults(stack, second, server):
-    def restart(name, number):
-        pid = stack.pid_of(name)
-        os.kill(pid, number)
-        wait_until(lambda: stack.pid_of(name) not in (pid, None), f"{name} to be started again")
-
-    def restart_postgres():
-        restart("postgres", signal.SIGQUIT)  # no checkpoint: it recovers from its log
-        wait_until(lambda: _answers(stack), "PostgreSQL")
-
-    def cut_off():
-        server.cut_off = True
-        time.sleep(3)
-        server.cut_off = False
-
-    return {
-        "first worker killed": lambda: restart("worker", signal.SIGKILL),
-        "second worker killed": second.kill_and_start,
-        "Redis flushed": lambda: redis.from_url(stack.settings["REDIS_URL"]).flushall(),
-        "PostgreSQL restarted": restart_postgres,
-        "backend cut off": cut_off,
-    }
+def _settled(read_figures):
+    """The figures as soon as all are right, or as they stand when the time is up."""
+    deadline = time.monotonic() + CALM_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(psycopg.OperationalError, requests.RequestException):  # A process is still starting.
+            if not _differ(figures := read_figures()):
+                return figures
+        time.sleep(2)
+    return read_figures()
 
 
-def _answers(stack):
-    with suppress(Exception):
-        return stack.sql("SELECT 1")
+def _differ(figures):
+    return any(figure != wanted for figure, wanted in figures.values())
 
 
 def _figures(stack, api, server, receiver, jobs):
+    def number(query):
+        return stack.sql(query)[0][0]
+
     with server.lock:
         launches = Counter(launch.ref.name for launch in server.backend.launches)
         remote = {name: job.state.value for name, job in server.backend.jobs.items()}
         attempts = [attempt for job in server.backend.jobs.values() for attempt in job.attempts]
-    held = sum(
-        (attempt.ended_at - attempt.started_at for attempt in attempts if attempt.ended_at), timedelta()
-    )
+        printed = sum(len(job.output) for job in server.backend.jobs.values())
+    held = sum((each.ended_at - each.started_at for each in attempts if each.ended_at), timedelta())
     ours = dict(stack.sql("SELECT remote_name, state FROM jobs_job"))
-    summary = api.get("/api/v1/costs/summary/", params={"from": "2000-01-01", "to": "2100-01-01"}).json()
-    ((told,),) = stack.sql("SELECT count(*) FROM notifications_notification WHERE kind LIKE 'job.%%'")
-    # By the id that a repeat shares.
-    alerts = {
-        sent.headers["webhook-id"]: sent.json()["data"]["threshold"] for sent in receiver.requests[REFUSALS:]
-    }
+    ended_alike = sum(state in ENDED and remote.get(name) == state for name, state in ours.items())
+    summary = api.get("/api/v1/costs/summary/", params={"from": "2000-01-01", "to": "2100-01-01"})
+    summary.raise_for_status()
+    billed = Decimal(summary.json()["total_usd"])
+    alerts = _alerts(receiver)
+    alerts_due = len(set(map(_team_of, range(jobs)))) * len(THRESHOLDS)
     return {
         "jobs stored": (len(ours), jobs),
-        "jobs ended as on the backend": (
-            sum(s in ENDED and remote.get(n) == s for n, s in ours.items()),
-            jobs,
-        ),
+        "jobs ended as on the backend": (ended_alike, jobs),
         "jobs launched": (len(launches), jobs),
         "launches": (launches.total(), jobs),
-        "attempts": (stack.sql("SELECT count(*) FROM jobs_attempt")[0][0], len(attempts)),
-        "dollars": (Decimal(summary["total_usd"]), Decimal(held // timedelta(microseconds=1)).scaleb(-6)),
-        "ends told": (told, jobs),
-        "thresholds received": (sorted(alerts.values()), THRESHOLDS),
+        "attempts": (number("SELECT count(*) FROM jobs_attempt"), len(attempts)),
+        "dollars": (billed, Decimal(held // timedelta(microseconds=1)).scaleb(-6)),
+        "characters of output": (number("SELECT sum(length(text)) FROM jobs_logchunk"), printed),
+        "ends told": (number(_ENDS_TOLD), jobs),
+        "thresholds told": (len(set(alerts)), alerts_due),
+        "threshold alerts": (len(alerts), alerts_due),
     }
+
+
+def _alerts(receiver):
+    """The team and threshold of each alert. A delivery that was repeated keeps its id, and counts once."""
+    events = {sent.headers["webhook-id"]: sent.json() for sent in receiver.requests[REFUSALS:]}
+    reached = [event["data"] for event in events.values() if event["type"] == "budget.threshold_reached"]
+    return [(data["budget"]["team"], data["threshold"]) for data in reached]
 
 
 class Cloud:
@@ -180,24 +191,3 @@ class Cloud:
                 job.preempt()
                 yield
         job.end(chance.choice([State.SUCCEEDED, State.SUCCEEDED, State.FAILED]))
-
-
-class SecondWorker:
-    def __init__(self, stack):
-        self.service = processes.worker(Home(stack.home), {})
-        self.environment = stack.env | stack.settings
-
-    def __enter__(self):
-        with self.service.log.with_name("second-worker.log").open("ab") as log:
-            self.process = subprocess.Popen(
-                self.service.command, env=self.environment, stdout=log, stderr=log
-            )
-        return self
-
-    def __exit__(self, *error):
-        self.process.kill()
-        self.process.wait()
-
-    def kill_and_start(self):
-        self.__exit__()
-        self.__enter__()

@@ -25,6 +25,8 @@ class RemoteFakeBackend(Backend):
     log_interval = timedelta(minutes=2)
 
     def launch(self, launch):
+        if timezone.now() > launch.send_by:
+            raise NotSent
         return self._call("launch", launch)
 
     def find(self, refs):
@@ -82,8 +84,6 @@ class FakeServer(ThreadingHTTPServer):
         if self.cut_off:
             raise ConnectionAbortedError
         with self.lock:
-            if method == "launch" and timezone.now() > arguments[0].send_by:
-                return NotSent()
             if method == "observe":
                 for ref in arguments[0]:
                     self.observed[ref.name].append(time.monotonic())

@@ -1,0 +1,33 @@
+"""The settings of the stack under faults. A process that loads them reads a clock that a file can step."""
+
+import os
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import time_machine
+
+from tests.support.remote_fake_settings import *  # noqa: F403
+
+_traveller = time_machine.travel(time.time()).start()
+_offset = 0
+time.time()  # The first reading sets the new clock going.
+
+
+def _follow_file():
+    global _offset
+    while True:
+        with suppress(FileNotFoundError):
+            wanted = int(Path(os.environ["FAULT_SWITCHES"], "clock").read_text())
+            _traveller.shift(wanted - _offset)
+            _offset = wanted
+        time.sleep(0.1)
+
+
+def _start_following():
+    threading.Thread(target=_follow_file, daemon=True).start()
+
+
+_start_following()
+os.register_at_fork(after_in_child=_start_following)  # Gunicorn forks, and no thread survives that.
