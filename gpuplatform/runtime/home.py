@@ -7,6 +7,7 @@ import json
 import os
 import re
 import secrets
+import shutil
 import stat
 import time
 from collections.abc import Iterator
@@ -41,6 +42,11 @@ class Home:
     @property
     def run(self) -> Path:
         return self.path / "run"
+
+    @property
+    def temporary(self) -> Path:
+        """For the platform's processes, since local jobs can read /tmp."""
+        return self.run / "tmp"
 
     @property
     def keys_file(self) -> Path:
@@ -83,6 +89,8 @@ class Home:
                     "Stop it first, or set GPUPLATFORM_HOME to another directory."
                 )
             self.environment_file.unlink(missing_ok=True)
+            shutil.rmtree(self.temporary, ignore_errors=True)
+            self.temporary.mkdir(exist_ok=True)
             try:
                 yield
             finally:
@@ -126,7 +134,7 @@ class Home:
         if re.fullmatch(rf"[\w./-]{{1,{LONGEST_SOCKET_DIRECTORY}}}", str(self.stores), re.ASCII):
             yield self.stores
             return
-        links = Path(f"/tmp/gpuplatform-{os.geteuid()}")  # not TMPDIR, which may itself be long
+        links = socket_links()
         links.mkdir(mode=0o700, exist_ok=True)
         found = links.lstat()
         if found.st_uid != os.geteuid() or not stat.S_ISDIR(found.st_mode) or found.st_mode & 0o077:
@@ -138,6 +146,10 @@ class Home:
             yield link
         finally:
             link.unlink(missing_ok=True)
+
+
+def socket_links() -> Path:
+    return Path(f"/tmp/gpuplatform-{os.geteuid()}")  # TMPDIR may itself be too long.
 
 
 def _try_lock(descriptor: int, kind: int) -> bool:

@@ -23,6 +23,7 @@ def python_service(home: Home, name: str, arguments: list[str], environment: dic
     if (source / "manage.py").exists():
         paths.insert(0, source)
     inherited = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, paths)), "PYTHONUNBUFFERED": "1"}
+    inherited["TMPDIR"] = str(home.temporary)
     command = [sys.executable, "-m", *arguments]
     return Service(name, command, home.run, home.logs / f"{name}.log", inherited | environment)
 

@@ -51,8 +51,26 @@ def options(hidden: Iterable[Path] = (), writable: Iterable[Path] = ()) -> list[
     bind("--bind-try", TEMPORARY)
     # The platform's own programs may lie in a temporary folder. A job that changed them would run outside.
     bind("--ro-bind-try", [sys.base_prefix, sys.prefix, Path(__file__).parents[2], cache_directory()])
+    if account := _account_folder():
+        words += ["--tmpfs", str(account)]  # It holds the keys of clouds, clusters and SSH.
+        bind("--ro-bind-try", _programs_in(account))
     for folder in hidden:
         if folder.is_dir():
             words += ["--tmpfs", str(folder.resolve())]
     bind("--bind", writable)
     return words
+
+
+def _account_folder() -> Path | None:
+    try:
+        folder = Path.home().resolve()
+    except RuntimeError:  # An account in a container may have none.
+        return None
+    return folder if folder.is_dir() and folder != Path("/") else None
+
+
+def _programs_in(account: Path) -> list[Path]:
+    """Our Python, and each folder on the PATH with what is installed beside it, as by pyenv or conda."""
+    on_path = [Path(entry).resolve() for entry in os.get_exec_path() if entry.startswith("/")]
+    folders = {Path(sys.base_prefix).resolve(), *on_path, *(folder.parent for folder in on_path)}
+    return sorted(folder for folder in folders if account in folder.parents)

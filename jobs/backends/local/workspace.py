@@ -11,6 +11,7 @@ from typing import Any
 from django.conf import settings
 
 from gpuplatform.runtime import sandbox
+from gpuplatform.runtime.home import socket_links
 from jobs.backends.local.supervisor import OUTPUT, WORKDIR
 
 # The server's keys and database address are not among these.
@@ -52,7 +53,7 @@ def sandbox_options(folder: Path) -> list[str]:
         directory.mkdir(exist_ok=True)
     hidden = [home / "stores", home / "local", home]  # Each may be a link to another disk.
     scripts = [folder / f"{step}.sh" for step in ("setup", "run")]
-    return sandbox.options(hidden, writable=[*own, *scripts])
+    return sandbox.options([*hidden, socket_links()], writable=[*own, *scripts])
 
 
 def _mount(folder: Path, path: str, mount: str | Mapping[str, Any]) -> str | None:

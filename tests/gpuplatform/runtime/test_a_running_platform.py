@@ -107,6 +107,10 @@ def test_the_database_knows_the_case_of_letters_beyond_ascii(stack):
     assert stack.sql("SELECT upper('é')") == [("É",)]
 
 
+def test_temporary_files_are_in_the_home_where_no_local_job_sees_them(stack):
+    assert psutil.Process(stack.pid_of("worker")).environ()["TMPDIR"] == str(stack.home / "run/tmp")
+
+
 def test_stalled_uploads_time_out_and_submit_nothing(stack):
     head = (
         f"POST /api/v1/jobs/ HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {stack.token('admin')}\r\n"

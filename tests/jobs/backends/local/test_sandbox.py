@@ -31,6 +31,16 @@ def test_of_the_home_a_job_sees_only_its_own_files_and_the_caches(org, home):
     assert lines == ["caches", "local", folder_of(job).name, "home", "root", "run.sh", "setup.sh"]
 
 
+def test_of_the_servers_account_a_job_sees_only_the_programs(org, home, tmp_path, monkeypatch):
+    account = tmp_path / "account"
+    for folder in (".aws", ".pyenv/shims", ".pyenv/versions", "bin"):
+        (account / folder).mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(account))
+    monkeypatch.setenv("PATH", f"{account}/.pyenv/shims:{account}/bin:{os.defpath}")
+    lines = printed(org.engineer, f"cd {account}; LC_ALL=C ls -A; ls .pyenv")
+    assert lines == [".pyenv", "bin", "shims", "versions"]
+
+
 def test_a_job_sees_none_of_the_platforms_processes(org, home):
     run = f"if [ -e /proc/{os.getpid()} ]; then echo seen; else echo unseen; fi"
     assert printed(org.engineer, run) == ["unseen"]
