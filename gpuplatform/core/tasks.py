@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from functools import wraps
 from typing import Any, ParamSpec
 from zlib import crc32
@@ -10,7 +11,10 @@ from zlib import crc32
 from celery import Celery, signals
 from django.core.cache import cache
 from django.db import transaction
+from django.utils import timezone
 from kombu.exceptions import OperationalError
+
+from gpuplatform.core import clock
 
 logger = logging.getLogger(__name__)
 
@@ -32,8 +36,10 @@ def enqueue_on_commit(task_name: str, *args: Any) -> None:
 
     def send() -> None:
         key = _waiting_key(task_name, args)
-        if not cache.add(key, True, timeout=ASSUME_LOST_SECONDS):
+        # Expiry alone would not do: after the clock was set back, Redis keeps the key for too long.
+        if clock.is_fresh(cache.get(key), timedelta(seconds=ASSUME_LOST_SECONDS)):
             return
+        cache.set(key, timezone.now(), timeout=ASSUME_LOST_SECONDS)
         try:
             app.send_task(task_name, args, retry=False, ignore_result=True)
         except OperationalError:

@@ -15,6 +15,7 @@ from jobs.lifecycle.launching import (
     enqueue,
     explain_unconfirmed,
     explain_wait,
+    launch_lock,
     look_up_queued,
     postpone,
     record_request,

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from gpuplatform.core.locks import lock_for_transaction
 from gpuplatform.core.tasks import enqueue_on_commit
 from jobs.backends import backend_name
 from jobs.backends.base import Lookup, Presence
@@ -21,6 +22,11 @@ from jobs.states import State
 RETRY_AFTER = timedelta(seconds=10)
 ALREADY_THERE = "It was launched before, so it is not sent again."
 UNCONFIRMED = "Launch unconfirmed: it is not known yet whether the job arrived, so it is not sent again."
+
+
+def launch_lock(job_id: int) -> str:
+    """The name of the lock that a worker holds while it launches the job."""
+    return f"launch {job_id}"
 
 
 def enqueue(job: Job, result: PipelineRun) -> None:
@@ -101,8 +107,8 @@ def apply_lookup(job: Job, lookup: Lookup, asked_at: datetime) -> None:
     current = _lock_if_unconfirmed(job)
     if current is None:
         return
-    # Until the lease ends, the worker that claimed the job may still be sending it.
-    lease_expired = current.leased_until is not None and current.leased_until < asked_at
+    # An answer that came since the job was read is newer than the lookup.
+    lease_expired = current.request_id == job.request_id and _has_no_sender(current, asked_at)
     if lookup.presence is Presence.FOUND:
         _adopt(current, lookup.remote_id)
     elif lookup.presence is Presence.REFUSED:
@@ -115,6 +121,13 @@ def apply_lookup(job: Job, lookup: Lookup, asked_at: datetime) -> None:
         current.save(update_fields=["observed_at", "detail"])
     elif lease_expired:
         explain_unconfirmed(current)
+
+
+def _has_no_sender(job: Job, asked_at: datetime) -> bool:
+    """The lease covers a worker that lost the database, and the lock covers a clock that jumped ahead."""
+    if job.leased_until is None or job.leased_until >= asked_at:
+        return False
+    return lock_for_transaction(launch_lock(job.pk), wait=False)
 
 
 def _adopt(job: Job, remote_id: str) -> None:

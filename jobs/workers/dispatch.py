@@ -39,7 +39,7 @@ def launch_next() -> bool:
     tried = []
     for job_id in backlog.current_plan().ready:
         # Several threads read the same plan, and each takes the jobs that the others are not at.
-        with session_lock(f"launch {job_id}", wait=False) as is_ours:
+        with session_lock(lifecycle.launch_lock(job_id), wait=False) as is_ours:
             if is_ours:
                 launch(job_id)
                 tried.append(job_id)

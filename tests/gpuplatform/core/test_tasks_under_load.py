@@ -1,9 +1,12 @@
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
+import time_machine
 from django.core.cache import cache
+from django.utils import timezone
 from kombu.exceptions import OperationalError
 
 from gpuplatform.core import tasks
@@ -35,6 +38,13 @@ def test_a_change_after_its_task_has_started_gets_a_message_of_its_own(sent, tra
     launch_ready.apply().get()
     enqueue_on_commit(launch_ready.name)
     assert sent[launch_ready.name] == 2
+
+
+def test_a_message_from_before_the_clock_was_set_back_holds_back_no_other(sent):
+    with time_machine.travel(timezone.now() + timedelta(hours=1)):
+        enqueue_on_commit("jobs.tasks.sweep")
+    enqueue_on_commit("jobs.tasks.sweep")
+    assert sent["jobs.tasks.sweep"] == 2
 
 
 def test_a_message_that_was_not_sent_holds_back_no_other(sent, monkeypatch):

@@ -12,7 +12,8 @@ from jobs.models import Job
 from jobs.states import State, StopReason
 from jobs.status_text import describe
 from jobs.submit import submit
-from jobs.workers import dispatch
+from jobs.workers import dispatch, reconcile
+from tests.gpuplatform.core.support import on_another_connection
 from tests.support.fake_backend import spec_text, work
 from tests.support.organisation import make_organisation
 
@@ -67,6 +68,25 @@ def test_racing_clicks_and_workers_make_one_job_and_one_launch(backend):
     assert {job.pk for job in jobs} == {Job.objects.get().pk}
     in_parallel(lambda: dispatch.launch(jobs[0].pk), 6)
     assert len(backend.launches) == 1
+
+
+def test_a_clock_that_jumps_ahead_does_not_write_off_a_launch_on_its_way(
+    transactional_db, backend, monkeypatch
+):
+    org = make_organisation()
+    job, arrive = submit(spec_text(), org.engineer), backend.launch
+
+    def arrive_late(launch):
+        lifecycle.request_stop(job, StopReason.USER, by=org.engineer)
+        with time_machine.travel(timezone.now() + timedelta(hours=1)):
+            on_another_connection(lambda: reconcile.poll(job.backend))
+        return arrive(launch)
+
+    monkeypatch.setattr(backend, "launch", arrive_late)
+    dispatch.launch_next()
+    work()
+    work(job)
+    assert (job.state, backend.of(job).state) == (State.CANCELLED, State.CANCELLED)
 
 
 def test_a_worker_killed_after_sending_leaves_a_job_that_is_adopted(job, backend, monkeypatch):
