@@ -14,7 +14,7 @@ class Scheduler(PersistentScheduler):
         """A loop whose last run lies in the future runs at once. Celery would wait for that time to come."""
         now = timezone.now()
         for entry in self.schedule.values():
-            if entry.last_run_at > now:
+            if entry.last_run_at and entry.last_run_at > now:
                 entry.last_run_at = LONG_AGO
                 self._heap = None  # Celery then sorts the loops anew.
         return super().tick(*args, **kwargs)
