@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from gpuplatform.core.findings import Finding, failed, off, ok, warning
 from jobs.catalog.models import Cluster
 from jobs.catalog.sites import simulated_clusters
+from jobs.kueue.applying import must_be_applied
 from jobs.kueue.models import KubernetesAccess
 from jobs.kueue.workloads.client import KubernetesError
 from jobs.kueue.workloads.watch import read_workloads
@@ -25,3 +26,5 @@ def kubernetes() -> Iterator[Finding]:
                 yield failed(f"{cluster}: {error} Check its Kubernetes access.")
             else:
                 yield ok(f"{cluster} answers. Workloads in {access.namespace}: {len(found)}.")
+        if must_be_applied(cluster):
+            yield warning(f"The manifests of {cluster} must be applied. The Queues page has the command.")

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from jobs.kueue.layout import (
-    CPU_COHORT,
     GPU_RESOURCE,
     JOB_SERVICE_ACCOUNT,
     PRIORITY_LABEL,
@@ -38,9 +37,9 @@ def manifests(
     unlimited = UNLIMITED | dict.fromkeys([*NETWORK_DEVICES, *devices], "100000")
     return [
         *(_object(KUEUE, "WorkloadPriorityClass", str(name), value=n) for name, n in PRIORITY_VALUES.items()),
-        *(item for cohort in (*cohorts, CPU_COHORT) for item in _cohort(cohort, teams, namespace, unlimited)),
+        *(item for cohort in cohorts for item in _cohort(cohort, teams, namespace, unlimited)),
         *_accounts(namespace),
-        *_backstop(namespace, [cohort.emergency_queue for cohort in (*cohorts, CPU_COHORT)]),
+        *_backstop(namespace, [cohort.emergency_queue for cohort in cohorts]),
     ]
 
 

@@ -13,12 +13,18 @@ NAMESPACE = RegexValidator(
 )
 
 
+def gpu_names(cluster: Cluster) -> dict[str, str]:
+    """The GPU types that the cluster offers, by their names in upper case."""
+    names = [*cluster.gpu_types.order_by("id").values_list("accelerator", flat=True), *cluster.routes]
+    return {name.upper(): name for name in names}
+
+
 def unknown_gpu_error(cluster: Cluster, accelerator: str) -> str | None:
     """Kueue's schemas would accept a quota of a type that no node has."""
-    known = [*cluster.gpu_types.order_by("id").values_list("accelerator", flat=True), *cluster.routes]
-    if accelerator.upper() in (name.upper() for name in known):
+    known = gpu_names(cluster)
+    if accelerator.upper() in known:
         return None
-    types = ", ".join(dict.fromkeys(known)) or "none"
+    types = ", ".join(known.values()) or "none"
     return (
         f"{cluster} has no '{accelerator[:60]}'; its GPU types are: {types}. Give it a rate or a count there."
     )
@@ -39,6 +45,19 @@ class Quota(models.Model):
 
     def __str__(self) -> str:
         return f"{self.gpus} {self.accelerator} for {self.team} on {self.cluster}"
+
+
+class Layout(models.Model):
+    """What keeps the names of a cluster's queues as they were, and which manifests were last printed."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="layout")
+    first_accelerator = models.CharField(max_length=60, blank=True)  # Its queues do not end in their type.
+    team_names = models.JSONField(default=dict)  # By a team's id, the name that its queues were made from.
+    printed_digest = models.CharField(max_length=64, blank=True)
+    printed_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"queues of {self.cluster}"
 
 
 class KubernetesAccess(models.Model):

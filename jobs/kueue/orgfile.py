@@ -11,6 +11,7 @@ from gpuplatform.formats.yamlschema import Path
 from jobs.catalog.models import NAME, Cluster, ClusterGpu
 from jobs.kueue.layout import cohorts_of
 from jobs.kueue.models import MAX_GPUS, KubernetesAccess, Quota, unknown_gpu_error
+from jobs.kueue.quotas import follow_gpu_types
 
 
 class QuotaSection(Section):
@@ -62,6 +63,8 @@ class QuotaSection(Section):
 
     def finish(self, run: Run) -> None:
         for cluster in Cluster.objects.all():
+            for sentence in follow_gpu_types(cluster):
+                run.changed(sentence)
             for cohort in cohorts_of(cluster):
                 if error := cohort.overbooking:
                     at = self.written_at.get((cluster.pk, cohort.accelerator.upper()), ("clusters",))

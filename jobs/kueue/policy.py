@@ -23,7 +23,7 @@ class KueuePolicy(Policy):
         for option in plan.options:
             if cluster := clusters.get(option.offer.cluster):
                 accelerator = option.offer.placement.accelerator
-                cohort = cohort_for(cluster, accelerator) or Cohort(accelerator)
+                cohort = cohort_for(cluster, accelerator)
                 is_emergency = plan.priority is Priority.EMERGENCY
                 queue = cohort.emergency_queue if is_emergency else cohort.team_queue(team)
                 messages.append(f"On {cluster} it joins queue {queue}.")

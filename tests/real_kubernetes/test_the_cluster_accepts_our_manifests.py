@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.stack import wait_until
@@ -51,3 +53,17 @@ def test_a_job_cannot_make_pods_and_the_reader_can_only_list_workloads(cluster):
     assert may("gpuplatform-job", "create", "pods") == "no\n"
     assert may("gpuplatform-reader", "list", "workloads") == "yes\n"
     assert may("gpuplatform-reader", "list", "secrets") == "no\n"
+
+
+def test_the_printed_command_deletes_a_removed_types_queues_and_no_others(cluster, platform):
+    def apply_rates(rates):
+        platform.apply(f"clusters: [{{name: nebius-h200, usd_per_gpu_hour: {rates}}}]")
+        printed = platform.manage("kueue_manifests", "nebius-h200").stdout
+        arguments = re.search(r"kubectl (.*?)\n# Kueue", printed, re.DOTALL)[1].replace("\\\n#", "")
+        cluster.kubectl(*arguments.split(), input=printed)
+        kinds = ("clusterqueues", "localqueues", "resourceflavors")
+        return {(kind, item["metadata"]["name"]) for kind in kinds for item in cluster.list(kind)}
+
+    before = apply_rates("{H200: 3.5, L4: 0.5}")
+    assert len(apply_rates("{H200: 3.5, L4: 0.5, T4: 0.2}") - before) == 7
+    assert apply_rates("{H200: 3.5, L4: 0.5}") == before

@@ -86,7 +86,7 @@ def rename_team(request: PageRequest, name: str) -> HttpResponse:
     require(is_admin(request.user), "Only admins rename teams.")
     advice = (
         "Its people, costs, budgets and sign-on groups follow. Its cost owners and closed statements keep "
-        "their names. On a Kueue cluster, apply `gpuplatform kueue_manifests` again before its next job."
+        "their names, and so do its Kueue queues."
     )
     return rename_page(request, team, advice, lambda: reverse("accounts:team", args=[team.name]))
 

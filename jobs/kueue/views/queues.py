@@ -9,7 +9,8 @@ from gpuplatform.accounts.access import is_admin
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team, User
 from jobs.catalog.models import Cluster
-from jobs.kueue.layout import CPU_COHORT, cohorts_of
+from jobs.kueue.applying import apply_command, must_be_applied
+from jobs.kueue.layout import NO_GPU, cohort_for, cohorts_of, layout_of
 from jobs.kueue.models import KubernetesAccess
 from jobs.kueue.views.usage import STALE_AFTER, use_of, waiting_in_order
 from jobs.models import Job
@@ -27,6 +28,8 @@ def queues(request: PageRequest) -> HttpResponse:
     context = {"clusters": clusters, "cluster": cluster, "is_admin": is_admin(request.user)}
     if cluster:
         context |= _last_reading(cluster, request.user)
+        if not request.htmx and must_be_applied(cluster):
+            context |= {"apply_command": apply_command(cluster), "printed_at": layout_of(cluster).printed_at}
     return render(request, "kueue/queues.html#live" if request.htmx else "kueue/queues.html", context)
 
 
@@ -36,7 +39,8 @@ def _last_reading(cluster: Cluster, viewer: User) -> dict[str, Any]:
     workloads = list(cluster.workloads.all()) if read_at else []
     teams = list(Team.objects.values_list("name", flat=True))
     cohorts = cohorts_of(cluster)
-    team_of = {cohort.team_queue(team): team for cohort in (*cohorts, CPU_COHORT) for team in teams}
+    with_cpu = [*cohorts, cohort_for(cluster, NO_GPU)]
+    team_of = {cohort.team_queue(team): team for cohort in with_cpu for team in teams}
     waiting = waiting_in_order(workloads)
     shown = waiting[:MAX_WAITING_SHOWN]
     visible = Job.objects.visible_to(viewer).only("name", "username")

@@ -12,30 +12,29 @@ from gpuplatform.accounts.access import is_admin, require
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team
+from gpuplatform.web.forms import OptimisticLockMixin
 from jobs.catalog.models import Cluster
-from jobs.kueue.layout import Cohort, cohort_for
+from jobs.kueue.layout import Cohort, cohorts_of
 from jobs.kueue.models import MAX_GPUS
 
 
-class QuotasForm(forms.Form):
+class QuotasForm(OptimisticLockMixin, forms.Form):
     """Every team's quota of one GPU type, so that GPUs move between teams in one step."""
 
     def __init__(self, cohort: Cohort, data: Any) -> None:
-        super().__init__(data)
         self.cohort = cohort
         self.teams = {f"team-{team.pk}": team for team in Team.objects.all()}
+        stored = {key: cohort.quotas.get(team.name) for key, team in self.teams.items()}
+        super().__init__(data, initial=stored)
         for key, team in self.teams.items():
             self.fields[key] = forms.IntegerField(
-                label=team.name,
-                initial=cohort.quotas.get(team.name),
-                required=False,
-                min_value=0,
-                max_value=MAX_GPUS,
+                label=team.name, required=False, min_value=0, max_value=MAX_GPUS
             )
 
     @property
     def quotas(self) -> dict[Team, int]:
-        return {self.teams[key]: gpus for key, gpus in self.cleaned_data.items() if gpus is not None}
+        given = {team: self.cleaned_data.get(key) for key, team in self.teams.items()}
+        return {team: gpus for team, gpus in given.items() if gpus is not None}
 
     def clean(self) -> None:
         wanted = replace(self.cohort, quotas={team.name: gpus for team, gpus in self.quotas.items()})
@@ -48,7 +47,8 @@ def quotas(request: PageRequest, cluster_id: int, accelerator: str) -> HttpRespo
     require(is_admin(request.user), "Only admins change quotas.")
     # Locked, so that two admins cannot both give away the last GPUs.
     cluster = get_object_or_404(Cluster.objects.select_for_update(), pk=cluster_id, kueue=True)
-    if (cohort := cohort_for(cluster, accelerator)) is None:
+    cohort = {each.accelerator.upper(): each for each in cohorts_of(cluster)}.get(accelerator.upper())
+    if cohort is None:
         raise Http404
     back = reverse("kueue:queues", query={"cluster": cluster.name})
     form = QuotasForm(cohort, request.POST if request.method == "POST" else None)
@@ -58,12 +58,9 @@ def quotas(request: PageRequest, cluster_id: int, accelerator: str) -> HttpRespo
     held = cluster.quotas.filter(accelerator__iexact=accelerator)
     held.exclude(team__in=form.quotas).delete()
     for team, gpus in form.quotas.items():
-        # Rows stay, since their order names the queues of a type that the cluster does not list.
         if not held.filter(team=team).update(gpus=gpus):
             cluster.quotas.create(team=team, accelerator=cohort.accelerator, gpus=gpus)
     now = {team.name: gpus for team, gpus in form.quotas.items()}
     audit(request.user, "quota.change", f"{cohort.accelerator} on {cluster}", was=cohort.quotas, now=now)
-    messages.success(
-        request, f"Saved. For Kueue to follow, apply what “gpuplatform kueue_manifests {cluster}” prints."
-    )
+    messages.success(request, "Saved.")
     return redirect(back)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jobs.catalog.models import Cluster, ClusterGpu
-from jobs.kueue.layout import CPU_COHORT, Cohort
+from jobs.kueue.layout import NO_GPU, Cohort
 from jobs.policy.task import build_task
 from jobs.submit import preview
 from tests.support.fake_backend import spec_text
@@ -95,7 +95,7 @@ def test_a_cluster_without_kueue_or_with_too_few_gpus_gets_no_manifests():
 
 @given(st.sets(st.text(min_size=1, max_size=100) | st.text("aA-_ cpu", min_size=1, max_size=6), max_size=8))
 def test_any_teams_get_distinct_queues_that_are_legal_labels(teams):
-    cohorts = [Cohort("H200", is_first=True), Cohort("RTXPRO6000-Blackwell-Server-Edition"), CPU_COHORT]
+    cohorts = [Cohort("H200", is_first=True), Cohort("RTXPRO6000-Blackwell-Server-Edition"), Cohort(NO_GPU)]
     names = [cohort.team_queue(team) for cohort in cohorts for team in teams]
     assert len(set(names)) == len(names)
     assert all(re.fullmatch("[a-z][a-z0-9-]{0,61}[a-z0-9]", name) for name in names)

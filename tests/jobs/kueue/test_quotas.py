@@ -3,6 +3,7 @@ import pytest
 from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.core.problems import Refusal
 from jobs.kueue.models import Quota
+from tests.support.forms import version_in
 from tests.support.kueue import CLUSTERS
 
 
@@ -66,3 +67,17 @@ def test_an_admin_moves_gpus_between_teams_in_the_browser_within_the_clusters_co
     save(16, 0)
     assert (quotas(), quotas("vision")) == ({"H200": 16, "L4": 2}, {"H200": 0})
     assert client.get(f"{page}/A100/").status_code == 404
+
+
+def test_a_quotas_form_left_open_does_not_undo_a_colleagues_save(org, client):
+    page = f"/queues/{Quota.objects.get(team=org.vision).cluster_id}/quotas/H200/"
+    client.force_login(org.admin)
+    mine = {f"team-{org.search.pk}": 9, f"team-{org.vision.pk}": 4, **version_in(client.get(page))}
+    apply_file("teams: [{name: vision, gpu_quota: {nebius-h200: {H200: 6}}}]")
+
+    refused = client.post(page, mine)
+
+    assert "Changed meanwhile to: 6" in refused.text
+    assert (quotas()["H200"], quotas("vision")) == (8, {"H200": 6})
+    client.post(page, mine | version_in(refused))
+    assert (quotas()["H200"], quotas("vision")) == (9, {"H200": 4})

@@ -1,16 +1,17 @@
 from argparse import ArgumentParser
+from textwrap import indent
 from typing import Any
 
 import yaml
 from django.core.management.base import BaseCommand, CommandError
 
-from gpuplatform.accounts.models import Team
 from jobs.catalog.models import Cluster
-from jobs.kueue.layout import cohorts_of, devices_of, namespace_of
-from jobs.kueue.manifests import manifests
+from jobs.kueue.applying import apply_command, manifests_to_print, obstacles
+from jobs.kueue.layout import cohorts_of
 
 HEADER = """\
-# Kueue objects of cluster {cluster}, for `kubectl apply -f -`.
+# Kueue objects of cluster {cluster}. Apply them with:
+{command}
 # Kueue's own Configuration needs the `pod` integration, and exactly this strategy:
 #   fairSharing: {{preemptionStrategies: [LessThanInitialShare]}}
 """
@@ -29,12 +30,10 @@ class Command(BaseCommand):
             names = ", ".join(clusters)
             fix = f"Those that have: {names}." if names else "Set it in the organisation file."
             raise CommandError(f"No cluster '{options['cluster']}' has `kueue: true`. {fix}")
-        cohorts = cohorts_of(cluster)
-        if errors := [cohort.overbooking for cohort in cohorts if cohort.overbooking]:
+        if errors := obstacles(cluster):
             raise CommandError(" ".join(errors))
-        for cohort in cohorts:
+        for cohort in cohorts_of(cluster):
             if not cohort.gpus:
                 self.stderr.write(f"No {cohort.accelerator} job can start: give it a quota or a GPU count.")
-        teams = list(Team.objects.values_list("name", flat=True))
-        objects = manifests(cohorts, teams, namespace_of(cluster), devices_of(cluster))
-        self.stdout.write(HEADER.format(cluster=cluster) + yaml.safe_dump_all(objects, sort_keys=False))
+        header = HEADER.format(cluster=cluster, command=indent(apply_command(cluster), "#   "))
+        self.stdout.write(header + yaml.safe_dump_all(manifests_to_print(cluster), sort_keys=False))
