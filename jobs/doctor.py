@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.module_loading import import_string
 from django.utils.timesince import timesince
 
 from gpuplatform.core.findings import Finding, failed, off, ok, warning
 from jobs.backends import local_runner_allowed
-from jobs.catalog.models import PriceList
+from jobs.catalog.models import Cloud, Cluster, PriceList, SiteSettings
 from jobs.catalog.placement import LOCAL, PRICED_CLOUDS
 from jobs.catalog.sites import Site, load_sites, provider_names
+from jobs.catalog.validation import regions_error
 
 OLD_PRICES = timedelta(days=7)
 
@@ -42,6 +44,19 @@ def providers() -> Iterator[Finding]:
             yield _prices(PriceList.objects.filter(cloud=site.name).first() or PriceList(cloud=site.name))
         else:
             yield warning(f"{site.name} has no price catalog here, so its jobs are unpriced.")
+    for row in [*Cloud.objects.filter(name__in=sites), *Cluster.objects.filter(name__in=sites)]:
+        for error in _setting_errors(row):
+            yield warning(f"Correct the settings of {row}. {error}")
+
+
+def _setting_errors(row: SiteSettings) -> Iterator[str]:
+    """They may be older than a check, or than the prices."""
+    try:
+        row.clean()
+    except ValidationError as error:
+        yield from error.messages
+    if isinstance(row, Cloud) and (unlisted := regions_error(row.name, row.regions, row.listed_regions())):
+        yield unlisted
 
 
 def _rate_card(site: Site) -> Finding:

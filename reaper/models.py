@@ -106,6 +106,11 @@ class PrometheusServer(models.Model):
     def __str__(self) -> str:
         return f"Prometheus of {self.cluster}"
 
+    def clean(self) -> None:
+        self.labels = self.labels or {}  # A form gives None for an empty box.
+        if self._state.adding and self.cluster_id:
+            self.cluster.check_is_kubernetes()
+
     @property
     def address(self) -> Endpoint | None:
         url = self.url or settings.PROMETHEUS_URL

@@ -69,8 +69,10 @@ class TeamRuleSection(Section):
 
 
 class PrometheusItem(serializers.Serializer[Any]):
-    url = serializers.CharField(max_length=1000, validators=[validate_url], default="")
-    labels = serializers.DictField(child=serializers.CharField(), validators=[validate_labels], default=dict)
+    url = serializers.CharField(max_length=1000, validators=[validate_url], required=False, allow_blank=True)
+    labels = serializers.DictField(
+        child=serializers.CharField(allow_blank=True), validators=[validate_labels], required=False
+    )
 
 
 class PrometheusSection(Section):
@@ -79,5 +81,8 @@ class PrometheusSection(Section):
 
     def apply(self, value: dict[str, Any], run: Run) -> None:
         if cluster := Cluster.objects.filter(name=run.parent["name"]).first():
+            if not hasattr(cluster, "prometheus"):
+                with run.reporting():
+                    cluster.check_is_kubernetes()
             label = f"the Prometheus of cluster {cluster}"
             run.upsert(PrometheusServer, label, {"cluster": cluster}, **value)

@@ -37,6 +37,7 @@ class OptimisticLockMixin(forms.BaseForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.fields[VERSION] = VersionField(required=False, initial=self._version)
+        self.changed_meanwhile: set[str] = set()
 
     def stored_values(self) -> dict[str, Any]:
         """What saving would overwrite. Extend it where `initial` does not hold all of that."""
@@ -48,8 +49,11 @@ class OptimisticLockMixin(forms.BaseForm):
         if not opened or opened == self._version():
             return
         self.add_error(None, forms.ValidationError(STALE, "stale"))
-        for name, digest in self._digests().items():
-            if digest not in opened.split() and name in self.initial and name in self.fields:
+        self.changed_meanwhile = {
+            name for name, digest in self._digests().items() if digest not in opened.split()
+        }
+        for name in self.changed_meanwhile:
+            if name in self.initial and name in self.fields:
                 self.add_error(name, f"Changed meanwhile to: {self._shown(name)}")
         self.data = self.data.copy()  # type: ignore[attr-defined]
         self.data[self.add_prefix(VERSION)] = self._version()

@@ -5,13 +5,26 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 from django.db.models.functions import Upper
 
+from gpuplatform.accounts.names import clean_name
 from jobs.catalog import validation
-from jobs.catalog.placement import CLOUDS, LOCAL, Offer, Placement
+from jobs.catalog.injection import inject_error
+from jobs.catalog.placement import CLOUDS, KUBERNETES, LOCAL, Offer, Placement
 from jobs.spec.infra import Infra
 
 NAME = RegexValidator(
     r"\A[A-Za-z0-9][A-Za-z0-9._-]*\Z", "Use letters, digits, dots, hyphens and underscores only."
 )
+MAX_GPUS = 1_000_000
+
+
+def taken_name_error(row: models.Model, name: str) -> str | None:
+    """Only a new row is checked, so that two older ones that differ in case can still be changed."""
+    try:
+        if row._state.adding and NAME.regex.match(name):  # type: ignore[union-attr]
+            clean_name(row, name)
+    except ValidationError as error:
+        return error.messages[0]
+    return None
 
 
 class Provider(models.Model):
@@ -59,7 +72,7 @@ class SiteSettings(models.Model):
             "routes": validation.names_error(self.routes, "[H200, B200]"),
             "uv_cache": validation.cache_error(self.uv_cache, self.cloud),
             "huggingface_cache": validation.cache_error(self.huggingface_cache, self.cloud),
-            "inject": validation.inject_error(self.inject),
+            "inject": inject_error(self.inject),
             **self.own_errors(),
         }
         if any(errors.values()):
@@ -87,10 +100,20 @@ class Cloud(SiteSettings):
         has_stray_account = self.storage_account and self.name != "azure"
         return {
             "name": None if self.name in CLOUDS else f"Name one of SkyPilot's clouds: {', '.join(CLOUDS)}.",
-            "regions": validation.names_error(self.regions, "[us-east-1, us-west-2]"),
+            "regions": validation.names_error(self.regions, "[us-east-1, us-west-2]")
+            or self._new_region_error(),
             "storage_account": "Only azure has one." if has_stray_account else None,
-            "zone_ids": validation.zone_ids_error(self.zone_ids),
+            "zone_ids": validation.zone_ids_error(self.name, self.zone_ids),
         }
+
+    def listed_regions(self) -> set[str]:
+        return set(Machine.objects.filter(cloud=self.name).values_list("region", flat=True).distinct())
+
+    def _new_region_error(self) -> str | None:
+        """A stored region that has since left the catalog blocks no change."""
+        stored = Cloud.objects.filter(name=self.name).values_list("regions", flat=True).first() or []
+        added = [region for region in self.regions if region not in stored]
+        return validation.regions_error(self.name, added, self.listed_regions())
 
 
 class Cluster(SiteSettings):
@@ -117,10 +140,16 @@ class Cluster(SiteSettings):
         if twin := Cluster.objects.filter(infra=self.infra).exclude(pk=self.pk).exclude(infra="").first():
             infra_error = f"{twin} is on {self.infra} already."
         return {
-            "name": validation.cluster_name_error(self.name),
+            "name": validation.cluster_name_error(self.name) or taken_name_error(self, self.name),
             "infra": infra_error,
-            "kueue": "Kueue needs a k8s/ cluster." if self.kueue and self.cloud != "k8s" else None,
+            "kueue": "Kueue needs a k8s/ cluster." if self.kueue and self.cloud != KUBERNETES else None,
         }
+
+    def check_is_kubernetes(self) -> None:
+        if self.cloud != KUBERNETES:
+            raise ValidationError(
+                f"{self} is no Kubernetes cluster, so this would have no effect. Leave it out."
+            )
 
 
 class ClusterGpu(models.Model):
@@ -136,7 +165,12 @@ class ClusterGpu(models.Model):
         blank=True,
         validators=[MinValueValidator(Decimal(0)), MaxValueValidator(Decimal(10_000))],
     )
-    count = models.PositiveIntegerField(null=True, blank=True, help_text="Default: the sum of the quotas.")
+    count = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        validators=[MaxValueValidator(MAX_GPUS)],
+        help_text="Default: the sum of the quotas.",
+    )
 
     class Meta:
         constraints = [
@@ -219,9 +253,14 @@ class Dataset(models.Model):
 
     class Meta:
         ordering = ["name"]
+        indexes = [models.Index(Upper("name"), name="dataset_name_iexact")]
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        if error := taken_name_error(self, self.name):
+            raise ValidationError({"name": error})
 
 
 class Replica(models.Model):
@@ -235,6 +274,7 @@ class Replica(models.Model):
     class Meta:
         ordering = ["id"]
         constraints = [models.UniqueConstraint(fields=["dataset", "site"], name="one_replica_per_site")]
+        indexes = [models.Index(fields=["address"], name="replica_by_address")]
 
     def __str__(self) -> str:
         return f"{self.dataset} at {self.site}"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -10,11 +11,12 @@ from rest_framework import serializers
 from gpuplatform.accounts.orgfile.checking import Unquoted
 from gpuplatform.accounts.orgfile.fields import Dollars
 from gpuplatform.accounts.orgfile.section import Run, Section
+from gpuplatform.core.money import plain
 from gpuplatform.formats.spelling import as_keyword, nearest
 from jobs.catalog.datasets import replica_address
-from jobs.catalog.models import NAME, Cloud, Cluster, ClusterGpu, Dataset, Replica, SiteSettings
+from jobs.catalog.models import MAX_GPUS, NAME, Cloud, Cluster, ClusterGpu, Dataset, Replica, SiteSettings
 from jobs.catalog.placement import PRICED_CLOUDS
-from jobs.catalog.sites import set_providers, site_clouds
+from jobs.catalog.sites import provider_names, set_providers, site_clouds
 from jobs.catalog.validation import SHORT_NAME
 
 CACHE_COLUMNS = {"uv": "uv_cache", "huggingface": "huggingface_cache"}
@@ -71,7 +73,9 @@ class ClusterItem(SiteItem):
     provider = serializers.CharField(required=False, allow_blank=True)
     kueue = serializers.BooleanField(required=False)
     usd_per_gpu_hour = serializers.DictField(child=Dollars(max_value=10_000), required=False)
-    gpus = serializers.DictField(child=serializers.IntegerField(min_value=0, max_value=10**6), required=False)
+    gpus = serializers.DictField(
+        child=serializers.IntegerField(min_value=0, max_value=MAX_GPUS), required=False
+    )
 
 
 def _save_site(model: type[SiteSettings], item: Mapping[str, Any], run: Run) -> SiteSettings | None:
@@ -93,14 +97,7 @@ def _save_site(model: type[SiteSettings], item: Mapping[str, Any], run: Run) -> 
             run.problem(" ".join(messages), key)
         run.rejected.add(name)
         return None
-    # Injected settings are too long to print before and after.
-    cleaned = {column: getattr(site, column) for column in values if column != "inject"}
-    row = run.upsert(model, label, {"name": name}, **cleaned)
-    if row.inject != site.inject:
-        row.inject = site.inject
-        row.save(update_fields=["inject"])
-        run.changed(f"Set the injected settings of {label}.")
-    return row
+    return run.upsert(model, label, {"name": name}, **{column: getattr(site, column) for column in values})
 
 
 class CloudsSection(Section):
@@ -137,10 +134,12 @@ def _set_by_gpu(cluster: Cluster, key: str, given: Mapping[str, Any], run: Run) 
             lookup = {"cluster": cluster, "accelerator": spelling}
             run.upsert(ClusterGpu, f"{spelling} on {cluster}", lookup, **{column: value})
     for row in rows.values():
-        if getattr(row, column) is not None:
+        old = getattr(row, column)
+        if row.count is not None and row.usd_per_gpu_hour is not None:
             run.update(row, str(row), **{column: None})
-            if row.count is None and row.usd_per_gpu_hour is None:
-                row.delete()
+        elif old is not None:
+            run.changed(f"Removed {row} ({key}: {plain(Decimal(old))}).")
+            row.delete()
 
 
 def _known_site(name: str, run: Run, *at: str | int) -> str | None:
@@ -165,8 +164,9 @@ class ProvidersSection(Section):
 
     def apply(self, value: list[str], run: Run) -> None:
         names = [site for index, name in enumerate(value) if (site := _known_site(name, run, index))]
+        old = ", ".join(provider_names())
         if set_providers(names):
-            run.changed(f"Set the providers to {', '.join(dict.fromkeys(names))}.")
+            run.changed(f"Changed the providers from {old} to {', '.join(provider_names())}.")
 
 
 class DatasetItem(serializers.Serializer[Any]):
@@ -185,6 +185,9 @@ class DatasetsSection(Section):
         name = value["name"]
         if not run.once(f"Dataset {name}", "name"):
             return
+        if not Dataset.objects.filter(name=name).exists():
+            with run.reporting("name"):
+                Dataset(name=name).clean()
         dataset = run.upsert(Dataset, f"dataset {name}", {"name": name})
         for written, text in value.get("replicas", {}).items():
             if (site := _known_site(written, run, "replicas", written)) is None:

@@ -1,21 +1,30 @@
 """What is wrong with a site's settings, whether they come from the organisation file or from a form."""
 
 import re
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
 from typing import Any
 
 from jobs.catalog.addresses import checked_address
 from jobs.catalog.placement import CLOUDS, KUBERNETES, LOCAL, SLURM
 
-# Those that change neither the offer nor who is billed.
-INJECTED_RESOURCES = ("disk_size", "disk_tier", "image_id", "job_recovery", "network_tier", "ports")
-INJECTED_CONFIG = ("azure", "docker", "gcp", "kubernetes", "nvidia_gpus", "slurm", "ssh")
-
 _INFRA = re.compile(r"k8s/[!-~]+|slurm/[\w.-]+(/[\w.-]+)?")
 SHORT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}")
-_ENV_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_ZONE_NAME = re.compile(r"[a-z]+(-[a-z]+)+-\d[a-z0-9-]+")
+_ZONE_ID = re.compile(r"[a-z]+\d+-[a-z0-9-]+")
+# How each cloud writes a region, with an example. It stands in for prices that are not loaded yet.
+_REGION_FORMS = {
+    "aws": (r"[a-z]+(-[a-z]+)+-\d+", "us-east-1"),
+    "gcp": (r"[a-z]+-[a-z]+\d+", "us-central1"),
+    "azure": (r"[a-z0-9]+", "eastus"),
+    "lambda": (r"[a-z]+(-[a-z]+)+-\d+", "us-east-1"),
+    "nebius": (r"[a-z]+-[a-z]+\d+", "eu-north1"),
+}
 
 
 def cluster_name_error(name: str) -> str | None:
+    if name.lower() == LOCAL and name != LOCAL:
+        return "Write local in lower case for the local runner, or choose another name."
     taken = name.lower() in (*CLOUDS, KUBERNETES, "kubernetes", SLURM, "cheapest")
     return f"'{name}' already means something in a job's cloud. Try '{name}-1'." if taken else None
 
@@ -33,9 +42,25 @@ def names_error(names: Any, example: str) -> str | None:
     return None if valid else f"Give a list of names, such as {example}."
 
 
-def zone_ids_error(zone_ids: Any) -> str | None:
-    valid = isinstance(zone_ids, dict) and not names_error([*zone_ids, *zone_ids.values()], "")
-    return None if valid else "Give each zone's id, such as {us-east-1a: use1-az1}."
+def regions_error(cloud: str, regions: Iterable[str], listed: Collection[str]) -> str | None:
+    """`listed` are the regions in the cloud's prices, if it has any."""
+    form, example = _REGION_FORMS.get(cloud, (".*", ""))
+    for region in map(str.lower, regions):
+        if listed and region not in listed:
+            (meant,) = get_close_matches(region, listed, n=1, cutoff=0)
+            return f"The prices of {cloud} list no region '{region}'. Did you mean '{meant}'?"
+        if not listed and not re.fullmatch(form, region):
+            return f"'{region}' is no region of {cloud}. Give names such as {example}."
+    return None
+
+
+def zone_ids_error(cloud: str, zone_ids: Any) -> str | None:
+    if zone_ids and cloud != "aws":
+        return "Only aws has them."
+    valid = isinstance(zone_ids, dict) and all(
+        _ZONE_NAME.fullmatch(name) and _ZONE_ID.fullmatch(str(zone_id)) for name, zone_id in zone_ids.items()
+    )
+    return None if valid else "Give each zone's name and then its id, such as {us-east-1a: use1-az1}."
 
 
 def cache_error(text: str, cloud: str) -> str | None:
@@ -47,23 +72,4 @@ def cache_error(text: str, cloud: str) -> str | None:
         checked_address(text, cloud, allow_bucket=cloud not in (KUBERNETES, SLURM))
     except ValueError as error:
         return str(error)
-    return None
-
-
-def inject_error(inject: Any) -> str | None:
-    if not isinstance(inject, dict) or set(inject) - {"envs", "resources", "config"}:
-        return "Give a mapping with any of envs, resources and config."
-    for part, settings in inject.items():
-        if not isinstance(settings, dict):
-            return f"{part} must be a mapping."
-    for name, value in inject.get("envs", {}).items():
-        if not _ENV_NAME.fullmatch(name) or not isinstance(value, str):
-            return f"envs.{name} must be a variable's name with one text as its value."
-    for part, allowed in (("resources", INJECTED_RESOURCES), ("config", INJECTED_CONFIG)):
-        for key in inject.get(part, {}):
-            if key not in allowed:
-                return f"{part}.{key} cannot be injected. These can: {', '.join(allowed)}."
-    for key, settings in inject.get("config", {}).items():
-        if not isinstance(settings, dict):
-            return f"config.{key} must be a mapping."
     return None

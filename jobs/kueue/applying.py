@@ -7,9 +7,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from gpuplatform.accounts.models import Team
+from jobs.catalog.injection import inject_error
 from jobs.catalog.models import Cluster
 from jobs.catalog.sites import simulated_clusters
-from jobs.catalog.validation import inject_error
 from jobs.kueue import layout
 from jobs.kueue.manifests import KUEUE, Manifest, manifests
 from jobs.kueue.models import Layout

@@ -3,11 +3,10 @@ from django.db import models
 from django.db.models.functions import Upper
 
 from gpuplatform.accounts.models import Team
-from jobs.catalog.models import Cluster
+from jobs.catalog.models import MAX_GPUS, Cluster
 from jobs.models import Job
 
 DEFAULT_NAMESPACE = "default"
-MAX_GPUS = 1_000_000
 NAMESPACE = RegexValidator(
     r"\A[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\Z", "Use lower-case letters, digits and hyphens."
 )
@@ -84,6 +83,10 @@ class KubernetesAccess(models.Model):
 
     def __str__(self) -> str:
         return f"access to {self.cluster}"
+
+    def clean(self) -> None:
+        if self._state.adding and self.cluster_id:
+            self.cluster.check_is_kubernetes()
 
 
 class Standing(models.TextChoices):

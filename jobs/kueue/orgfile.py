@@ -8,9 +8,9 @@ from rest_framework import serializers
 from gpuplatform.accounts.models import Team
 from gpuplatform.accounts.orgfile.section import Run, Section
 from gpuplatform.formats.yamlschema import Path
-from jobs.catalog.models import NAME, Cluster, ClusterGpu
+from jobs.catalog.models import MAX_GPUS, NAME, Cluster, ClusterGpu
 from jobs.kueue.layout import cohorts_of
-from jobs.kueue.models import MAX_GPUS, KubernetesAccess, Quota, unknown_gpu_error
+from jobs.kueue.models import KubernetesAccess, Quota, unknown_gpu_error
 from jobs.kueue.quotas import follow_gpu_types
 
 
@@ -83,4 +83,7 @@ class AccessSection(Section):
 
     def apply(self, value: dict[str, Any], run: Run) -> None:
         if cluster := Cluster.objects.filter(name=run.parent["name"]).first():
+            if not hasattr(cluster, "kubernetes"):
+                with run.reporting():
+                    cluster.check_is_kubernetes()
             run.upsert(KubernetesAccess, f"the Kubernetes access to {cluster}", {"cluster": cluster}, **value)

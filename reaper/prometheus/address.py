@@ -25,8 +25,11 @@ def validate_url(url: str) -> None:
 
 
 def validate_labels(labels: Any) -> None:
-    if not isinstance(labels, dict) or not all(
-        re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and isinstance(value, str) and value.isprintable()
-        for name, value in labels.items()
-    ):
+    if not isinstance(labels, dict) or not all(_is_label(name, value) for name, value in labels.items()):
         raise ValidationError("Write label names (letters, digits and _) with text values: {cluster: prod}.")
+
+
+def _is_label(name: str, value: Any) -> bool:
+    """Names that start with two underscores are Prometheus's own, and an empty value means no label."""
+    is_name = re.fullmatch(r"(?!__)[A-Za-z_]\w*", name, re.ASCII) is not None
+    return is_name and isinstance(value, str) and value != "" and value.isprintable()

@@ -49,3 +49,13 @@ def test_a_bad_value_is_refused_at_its_key(org, text, field):
     with pytest.raises(Refusal) as refusal:
         apply_file(text)
     assert [problem.field for problem in refusal.value.problems] == [field]
+
+
+def test_an_address_that_the_file_leaves_out_stays_and_an_empty_one_goes(org):
+    apply_file(FILE)
+    apply_file("clusters: [{name: prod, prometheus: {labels: {cluster: new}}}]")
+    assert "hunter2" in PrometheusServer.objects.get().url
+
+    apply_file("clusters: [{name: prod, prometheus: {url: ''}}]")
+    server = PrometheusServer.objects.get()
+    assert (server.url, server.labels) == ("", {"cluster": "new"})

@@ -82,3 +82,9 @@ def task_of(result):
 def said(result, policy):
     (message,) = [outcome.message for outcome in result.outcomes if outcome.policy == policy]
     return message
+
+
+def cluster_form(*gpus, **fields):
+    rows = {f"gpu_types-{n}-{key}": value for n, row in enumerate(gpus) for key, value in row.items()}
+    counts = {"gpu_types-TOTAL_FORMS": len(gpus), "gpu_types-INITIAL_FORMS": sum("id" in row for row in gpus)}
+    return {"name": "kube", "infra": "k8s/prod", **fields, **rows, **counts}

@@ -25,7 +25,7 @@ def queues(request: PageRequest) -> HttpResponse:
     clusters = Cluster.objects.filter(kueue=True)
     name = request.GET.get("cluster", "").replace("\0", "")
     cluster = get_object_or_404(clusters, name=name) if name else clusters.first()
-    context = {"clusters": clusters, "cluster": cluster, "is_admin": is_admin(request.user)}
+    context: dict[str, Any] = {"clusters": clusters, "cluster": cluster, "is_admin": is_admin(request.user)}
     if cluster:
         context |= _last_reading(cluster, request.user)
         if not request.htmx and must_be_applied(cluster):

@@ -3,7 +3,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db import transaction
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -11,11 +10,10 @@ from django.urls import reverse
 from gpuplatform.accounts.access import is_admin, require
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.middleware import PageRequest
-from gpuplatform.accounts.models import Team
-from gpuplatform.web.forms import OptimisticLockMixin
-from jobs.catalog.models import Cluster
+from gpuplatform.accounts.models import Organisation, Team
+from gpuplatform.web.forms import OptimisticLockMixin, editing
+from jobs.catalog.models import MAX_GPUS, Cluster
 from jobs.kueue.layout import Cohort, cohorts_of
-from jobs.kueue.models import MAX_GPUS
 
 
 class QuotasForm(OptimisticLockMixin, forms.Form):
@@ -42,11 +40,14 @@ class QuotasForm(OptimisticLockMixin, forms.Form):
             raise forms.ValidationError(wanted.overbooking)
 
 
-@transaction.atomic
 def quotas(request: PageRequest, cluster_id: int, accelerator: str) -> HttpResponse:
     require(is_admin(request.user), "Only admins change quotas.")
-    # Locked, so that two admins cannot both give away the last GPUs.
-    cluster = get_object_or_404(Cluster.objects.select_for_update(), pk=cluster_id, kueue=True)
+    # A file and the cluster's form lock the same row, so no two of them give away the last GPUs.
+    with editing(request, Organisation.current()):
+        return _edit(request, get_object_or_404(Cluster, pk=cluster_id, kueue=True), accelerator)
+
+
+def _edit(request: PageRequest, cluster: Cluster, accelerator: str) -> HttpResponse:
     cohort = {each.accelerator.upper(): each for each in cohorts_of(cluster)}.get(accelerator.upper())
     if cohort is None:
         raise Http404

@@ -1,18 +1,18 @@
 import re
-from decimal import Decimal
 from typing import Any
 
 import yaml
 from django import forms
 
 from gpuplatform.accounts.access import cost_owners_of
+from gpuplatform.accounts.audit import audit, old_and_new
 from gpuplatform.accounts.models import User
 from gpuplatform.accounts.orgfile.checking import plain_data, without_blanks
-from gpuplatform.core.money import decimal_string
 from gpuplatform.core.problems import Refusal
 from gpuplatform.formats import textfiles, yamlfiles
+from gpuplatform.web.forms import OptimisticLockMixin
 from jobs.catalog.datasets import replica_address
-from jobs.catalog.models import Cloud, Cluster, ClusterGpu, Dataset
+from jobs.catalog.models import Cloud, Dataset
 from jobs.catalog.orgfile import typed
 from jobs.catalog.placement import LOCAL, OTHER_CLOUDS
 from jobs.catalog.sites import provider_names, site_clouds
@@ -48,7 +48,7 @@ class YamlField(forms.CharField):
             raise forms.ValidationError([f"Line {p.line}: {p.message}" for p in refusal.problems]) from None
 
 
-class SiteForm(forms.ModelForm):  # type: ignore[type-arg]
+class SiteForm(OptimisticLockMixin, forms.ModelForm):  # type: ignore[type-arg]
     routes = NamesField(
         label="Accelerators routed here",
         required=False,
@@ -61,6 +61,14 @@ class SiteForm(forms.ModelForm):  # type: ignore[type-arg]
         widget=code_box(8, "envs: {NCCL_IB_HCA: mlx5}\nresources: {network_tier: best}"),
         help_text="YAML: the envs, resources and SkyPilot config that its jobs always get. No secrets.",
     )
+
+    def audit(self, by: User, **more: Any) -> None:
+        """Record the saved values that differ from those before. `more` are those outside the site's row."""
+        before = self.stored_values()
+        saved = {name: getattr(self.instance, name) for name in self.initial} | more
+        changed = {name: value for name, value in saved.items() if value != before[name]}
+        action = f"{self.instance._meta.model_name}.save"
+        audit(by, action, self.instance.name, **old_and_new(before, changed))
 
 
 class CloudForm(SiteForm):
@@ -89,47 +97,20 @@ class CloudForm(SiteForm):
                 del self.fields[field]
 
 
-class ClusterForm(SiteForm):
-    class Meta:
-        model = Cluster
-        fields = ["name", "infra", "provider", "kueue", *SITE_FIELDS]
-        labels = {"uv_cache": "uv cache"}
-        help_texts = {"uv_cache": "volume://CLAIM on Kubernetes, a shared directory on Slurm."}
+class ProvidersForm(OptimisticLockMixin, forms.Form):
+    """The page draws the boxes itself, in a table."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        # Providers, replicas and past costs refer to it by name.
-        self.fields["name"].disabled = bool(self.instance.name)
-        if self.instance.name == LOCAL:
-            for field in ("infra", "kueue", "uv_cache", "huggingface_cache"):
-                del self.fields[field]
+    provider = forms.Field(widget=forms.CheckboxSelectMultiple, required=False)
 
+    def __init__(self, offered: list[str], stored: list[str], data: Any) -> None:
+        super().__init__(data, initial={"provider": stored})
+        self.offered = offered
 
-class RateInput(forms.NumberInput):
-    def format_value(self, value: Any) -> str | None:
-        return decimal_string(value) if isinstance(value, Decimal) else super().format_value(value)
-
-
-class RatesFormSet(forms.BaseInlineFormSet):  # type: ignore[type-arg]
-    def clean(self) -> None:
-        kept = [form.cleaned_data for form in self.forms if not form.cleaned_data.get("DELETE")]
-        names = [row["accelerator"].upper() for row in kept if "accelerator" in row]
-        if twice := {name for name in names if names.count(name) > 1}:
-            raise forms.ValidationError(f"{', '.join(twice)} is listed twice. Keep one.")
-
-
-Rates: Any = forms.inlineformset_factory(
-    Cluster,
-    ClusterGpu,
-    formset=RatesFormSet,
-    fields=["accelerator", "usd_per_gpu_hour", "count"],
-    extra=3,
-    widgets={
-        "accelerator": forms.TextInput({"aria-label": "GPU type", "size": 10}),
-        "usd_per_gpu_hour": RateInput({"aria-label": "USD per GPU-hour", "step": "any"}),
-        "count": forms.NumberInput({"aria-label": "Number of GPUs"}),
-    },
-)
+    def clean_provider(self) -> list[str]:
+        names = [name for name in self.offered if name in self.cleaned_data["provider"]]
+        if not names:
+            raise forms.ValidationError("Jobs need somewhere to run. Tick at least one provider.")
+        return names
 
 
 class DatasetForm(forms.ModelForm):  # type: ignore[type-arg]

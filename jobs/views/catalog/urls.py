@@ -1,6 +1,6 @@
 from django.urls import path
 
-from jobs.views.catalog import datasets, prices, providers
+from jobs.views.catalog import clusters, datasets, prices, providers
 
 app_name = "catalog"
 urlpatterns = [
@@ -11,7 +11,7 @@ urlpatterns = [
     path("datasets/<int:dataset_id>/remove/", datasets.remove, name="remove"),
     path("providers/", providers.providers, name="providers"),
     path("providers/clouds/<slug:name>/", providers.cloud, name="cloud"),
-    path("providers/clusters/new/", providers.cluster, name="new_cluster"),
-    path("providers/clusters/<int:cluster_id>/", providers.cluster, name="cluster"),
-    path("providers/clusters/<int:cluster_id>/delete/", providers.delete_cluster, name="delete_cluster"),
+    path("providers/clusters/new/", clusters.cluster, name="new_cluster"),
+    path("providers/clusters/<int:cluster_id>/", clusters.cluster, name="cluster"),
+    path("providers/clusters/<int:cluster_id>/delete/", clusters.delete_cluster, name="delete_cluster"),
 ]

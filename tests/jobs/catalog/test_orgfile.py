@@ -114,3 +114,15 @@ def test_a_fault_is_named_with_its_line_and_nothing_is_written(text, complaint):
     assert complaint in problem.message
     assert problem.line == 2
     assert not Cluster.objects.exists()
+
+
+def test_a_dry_run_shows_injected_settings_old_providers_and_a_removed_type():
+    apply_file(FILE)
+    text = "providers: [aws]\nclusters: [{name: kube, inject: {envs: {A: b}}, usd_per_gpu_hour: {H100: 2}}]"
+
+    inject, removed, providers = apply_file(text, dry_run=True).changes
+
+    assert "NCCL_IB_DISABLE" in inject
+    assert inject.endswith("to {'envs': {'A': 'b'}}.")
+    assert removed == "Removed L4 on kube (usd_per_gpu_hour: 0.35)."
+    assert providers == "Changed the providers from aws, azure, kube to aws."

@@ -1,6 +1,9 @@
 import pytest
+from django.core.management import CommandError
 
 from gpuplatform.accounts.orgfile.apply import apply_file
+from jobs.catalog.models import Cluster
+from jobs.doctor import providers
 from jobs.kueue.doctor import kubernetes
 from tests.support.kueue import printed_manifests
 
@@ -40,3 +43,13 @@ def test_a_new_cluster_needs_its_manifests_and_a_new_rate_does_not(org, client):
     printed_manifests()
     apply_file("clusters: [{name: nebius-h200, usd_per_gpu_hour: {H200: 9, L4: 1}}]")
     assert COMMAND not in page_for(client, org.admin)
+
+
+def test_stored_settings_of_the_wrong_shape_are_named_and_break_no_page(org, client):
+    pod = {"spec": {"containers": {"resources": {}}}}
+    Cluster.objects.filter(kueue=True).update(inject={"config": {"kubernetes": {"pod_config": pod}}})
+
+    assert COMMAND in page_for(client, org.admin)
+    assert any("containers must be a list" in finding.text for finding in providers())
+    with pytest.raises(CommandError, match="containers must be a list"):
+        printed_manifests()

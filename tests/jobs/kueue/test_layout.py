@@ -1,6 +1,7 @@
 import yaml
 
 from gpuplatform.accounts.changes.renaming import rename
+from gpuplatform.accounts.models import Team
 from gpuplatform.accounts.orgfile.apply import apply_file
 from jobs.kueue.models import Quota
 from tests.support.catalog import ruled, task_of
@@ -42,7 +43,7 @@ def test_a_renamed_team_keeps_its_queues_and_a_new_team_of_its_old_name_gets_oth
     rename(org.search, "ranking", org.admin)
     assert queues() == before
 
-    apply_file("teams: [{name: search}]")
+    Team.objects.create(name="search")
 
     assert len(queues() - before) == 3
     assert queue_of(org.engineer, "{accelerators: H200}") == "team-search"

@@ -8,7 +8,7 @@ from jobs.catalog.models import Cloud, Cluster, Dataset, PriceList, Replica
 from jobs.catalog.sites import provider_names
 from jobs.submit import submit
 from tests.support.browser import sign_in
-from tests.support.catalog import offers_of, ruled, set_up_sites
+from tests.support.catalog import cluster_form, offers_of, ruled, set_up_sites
 from tests.support.fake_backend import spec_text
 from tests.support.organisation import PASSWORD
 
@@ -78,12 +78,6 @@ def test_only_admins_change_anything(client, org):
     ]
     assert {client.post(path, {"name": "x"}).status_code for path in paths} == {403}
     assert client.get("/datasets/").status_code == 200
-
-
-def cluster_form(*gpus, **fields):
-    rows = {f"gpu_types-{n}-{key}": value for n, row in enumerate(gpus) for key, value in row.items()}
-    counts = {"gpu_types-TOTAL_FORMS": len(gpus), "gpu_types-INITIAL_FORMS": sum("id" in row for row in gpus)}
-    return {"name": "kube", "infra": "k8s/prod", **fields, **rows, **counts}
 
 
 @pytest.mark.parametrize(
