@@ -1,0 +1,224 @@
+"""Jobs, imports, corrections, renames, closes and purges in a seeded random order.
+
+The model keeps whole hours and dollars in plain dictionaries, and shares no code with the ledger.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from random import Random
+
+import pytest
+from django.utils import timezone
+
+from costs import ledger
+from costs.finance import corrections, retention, statements
+from costs.finance.corrections import Signature
+from costs.imports.importing import import_jobs
+from costs.reports import records, totals
+from costs.reports.dimensions import UNATTRIBUTED
+from costs.reports.selection import Bucket, Selection
+from gpuplatform.accounts.changes.renaming import rename
+from gpuplatform.accounts.models import CostOwner
+from jobs.models import Job
+from tests.costs.support import assert_totals_match_entries, at, billed, get
+
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+BUCKETS = ("unpriced_gpu_hours", "unattributed_usd", "estimated_usd")
+KEPT_LAYOUTS = ("daily", "statement", "focus", "summary")
+
+
+def month_of(moment):
+    return date(moment.year, moment.month, 1)
+
+
+def last_day(month):
+    return month_of(month + 31 * DAY) - DAY
+
+
+@dataclass
+class ModelJob:
+    """One GPU for whole hours."""
+
+    pk: int
+    owner: CostOwner | None
+    start: datetime
+    hours: int
+    rate: int | None
+    estimated: bool = False
+    booked: Counter = field(default_factory=Counter)  # dollars by month of use and cost owner's id
+
+    def cost(self):
+        usd = Counter()
+        for hour in range(self.hours):
+            usd[month_of(self.start + hour * HOUR), self.owner and self.owner.pk] += self.rate or 0
+        return usd
+
+
+class Books:
+    def __init__(self, org, client, clock, seed):
+        self.org, self.client, self.clock, self.random = org, client, clock, Random(seed)
+        self.signature = Signature(org.finance, "because")
+        self.jobs = []
+        self.usd = Counter()  # by month booked and cost owner's id
+        self.closed = {}  # each month's exports
+        self.purged = set()
+
+    def book(self, job):
+        cost = job.cost()
+        for month, owner in cost.keys() | job.booked.keys():
+            booked_in = month_of(timezone.now()) if month in self.closed else month
+            self.usd[booked_in, owner] += cost[month, owner] - job.booked[month, owner]
+        job.booked = cost
+
+    def draw_job(self):
+        start = timezone.now() - self.random.randrange(3, 88) * DAY
+        owner = self.random.choice([self.org.ranking, self.org.detection, None])
+        return ModelJob(0, owner, start, self.random.randrange(1, 60), self.random.choice([None, 2, 5]))
+
+    def run_job(self):
+        job = self.draw_job()
+        job.estimated = self.random.random() < 0.4
+        start = f"{job.start:%Y-%m-%dT%H:%M}"
+        job.pk = billed(self.org.engineer, job.owner, start, job.hours, job.rate, estimated=job.estimated).pk
+        self.jobs.append(job)
+        self.book(job)
+
+    def import_job(self):
+        job = self.draw_job()
+        end = job.start + job.hours * HOUR
+        row = (
+            f"{len(self.jobs)},{job.owner or ''},1,{job.start.isoformat()},{end.isoformat()},{job.rate or ''}"
+        )
+        import_jobs(f"job_id,cost_owner,gpus,start,end,usd_per_hour\n{row}\n".encode())
+        job.pk = Job.objects.latest("id").pk
+        self.jobs.append(job)
+        self.book(job)
+
+    def correct(self):
+        job = self.random.choice([job for job in self.jobs if job.pk not in self.purged])
+        stored = Job.objects.filter(pk=job.pk)
+        attempts = stored.get().attempts.all()
+        match self.random.choice(["rate", "owner", "times"]):
+            case "rate":
+                job.rate = self.random.choice([rate for rate in (0, 3, 7) if rate != job.rate])
+                corrections.set_rate(attempts, Decimal(job.rate), True, self.signature)
+            case "owner":
+                job.owner = self.org.detection if job.owner == self.org.ranking else self.org.ranking
+                corrections.assign_owner(stored, job.owner, self.signature)
+            case "times":
+                job.hours, job.estimated = job.hours // 2 or 9, False
+                end = job.start + job.hours * HOUR
+                attempt = attempts.get()
+                corrections.revise_attempt(attempt, attempt.usd_per_hour, job.start, end, self.signature)
+        self.book(job)
+
+    def rename_team(self):
+        team = self.random.choice([self.org.search, self.org.vision])
+        rename(team, f"{team.name}x", self.org.admin)
+
+    def close(self):
+        """The oldest month that is open, if it is over."""
+        month = max(self.closed) + 31 * DAY if self.closed else date(2026, 1, 1)
+        month = month_of(month)
+        if month < month_of(timezone.now()):
+            statements.close(month, self.org.finance)
+            self.closed[month] = self.exports(month, ("records", *KEPT_LAYOUTS))
+
+    def wait(self):
+        self.clock.shift(self.random.randrange(20, 50) * DAY)
+        self.run_job()
+
+    def purge(self):
+        retention.purge()
+        gone = {job.pk for job in self.jobs} - set(Job.objects.values_list("id", flat=True))
+        if gone != self.purged:
+            for month, exports in self.closed.items():
+                exports |= self.exports(month, ["records"])  # the one layout that loses expired jobs
+        self.purged = gone
+
+    def exports(self, month, layouts):
+        dates = {"from": month, "to": last_day(month)}
+        return {layout: get(self.org.finance, "export", layout=layout, **dates) for layout in layouts}
+
+    def check_totals(self):
+        ids = dict(CostOwner.objects.values_list("name", "id")) | {UNATTRIBUTED: None}
+        found = totals.breakdown(Selection(), "month", "cost_owner")
+        usd = {
+            (date.fromisoformat(f"{month}-01"), ids[owner]): each.usd
+            for (month, owner), each in found.items()
+        }
+        assert {key: value for key, value in usd.items() if value} == {
+            key: value for key, value in self.usd.items() if value
+        }
+        total = totals.total(Selection())
+        assert total.gpu_hours == sum(job.hours for job in self.jobs)
+        assert total.unpriced_gpu_hours == sum(job.hours for job in self.jobs if job.rate is None)
+        assert total.unattributed_usd == sum(job.cost().total() for job in self.jobs if not job.owner)
+        assert total.estimated_usd == sum(job.cost().total() for job in self.jobs if job.estimated)
+        if not self.purged:
+            assert_totals_match_entries()
+
+    def check_buckets(self):
+        start = timezone.localdate() - self.random.randrange(90) * DAY
+        for selection in (Selection(month_of(timezone.now())), Selection(start, start + 40 * DAY)):
+            for group in ("team", "day"):
+                total, rows = totals.summary(selection, group)
+                for spend in (total, *(row.spend for row in rows)):
+                    assert min(getattr(spend, name) for name in BUCKETS) >= 0
+            for bucket, name in zip(Bucket, BUCKETS, strict=True):
+                kept = getattr(totals.retained(selection), name)
+                listed = records.listed(selection.but(bucket=bucket), limit=1000)
+                column = "gpu_hours" if bucket == Bucket.UNPRICED else "total_usd"
+                assert sum(getattr(record, column) or 0 for record in listed) == kept
+
+    def check_closed_months(self):
+        for month, exports in self.closed.items():
+            assert self.exports(month, exports) == exports
+
+    def behind(self, url):
+        """The dollars and GPU-hours in the rows of a records page, with what it says is past retention."""
+        page = self.client.get(url).context
+        expired = page["expired"] or totals.Spend()
+        usd = sum(record.total_usd or 0 for record in page["records"]) + expired.usd
+        return usd, sum(record.gpu_hours for record in page["records"]) + expired.gpu_hours
+
+    def check_links(self):
+        """One month's, since pages are slow."""
+        month = self.random.choice([*self.closed, month_of(timezone.now())])
+        finance = self.client.get(f"/costs/finance/?month={month:%Y-%m}").context
+        for line, url in self.random.sample(finance["lines"], min(2, len(finance["lines"]))):
+            assert self.behind(url) == (line.usd, line.gpu_hours)
+        for bucket in Bucket.values:
+            if finance[bucket].jobs:
+                assert self.behind(finance["bucket_urls"][bucket]) == (
+                    finance[bucket].usd,
+                    finance[bucket].gpu_hours,
+                )
+        spend = self.client.get("/costs/", {"from": month, "to": last_day(month)}).context
+        for row in spend["rows"]:
+            assert self.behind(row.jobs_url) == (row.spend.usd, row.spend.gpu_hours)
+
+
+@pytest.mark.parametrize(
+    ("seed", "rounds"), [(1, 2), *(pytest.param(seed, 4, marks=pytest.mark.thorough) for seed in range(2, 6))]
+)
+def test_the_books_stay_true(org, client, time_machine, settings, seed, rounds):
+    settings.SESSION_COOKIE_AGE = 10**9
+    time_machine.move_to(at("2026-04-01T12:00"), tick=False)
+    client.force_login(org.finance)
+    books = Books(org, client, time_machine, seed)
+    books.run_job()
+    steps = [books.correct] * 4 + [books.close, books.wait, books.purge] * 2
+    steps += [books.run_job, books.import_job, books.rename_team]
+    for _ in range(rounds):
+        for step in books.random.sample(steps, len(steps)):
+            step()
+            ledger.post_due()
+            books.check_totals()
+            books.check_buckets()
+            books.check_closed_months()
+            books.check_links()
+    assert books.purged
+    assert len(books.closed) > 2
