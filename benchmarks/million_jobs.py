@@ -18,10 +18,12 @@ from benchmarks.year import seed, signed_in
 
 TODAY = datetime.now(UTC).date()
 MONTH, YEAR = (f"from={TODAY - timedelta(days=days)}&to={TODAY}" for days in (29, 365))
+# Who opens each, and how many times longer it may take.
 PAGES = {
-    "job list of an admin": ("admin", "/jobs/"),
-    "job list of an engineer": ("eng1", "/jobs/"),
-    "a team's 30-day page": ("eng1", f"/costs/teams/team1/?{MONTH}"),
+    "job list of an admin": ("admin", "/jobs/", 2),
+    "job list of an engineer": ("eng1", "/jobs/", 2),
+    "a team's 30-day page": ("eng1", f"/costs/teams/team1/?{MONTH}", 2),
+    "the year's spend page": ("admin", f"/costs/?{YEAR}", 3),
 }
 BARE_YEAR = "SELECT team_id, sum(usd), sum(gpu_hours) FROM costs_dailytotal WHERE day >= %s GROUP BY team_id"
 BARE_COPY = """COPY (SELECT job_id, name, team_id, cost_owner_id, username, provider, instance_type, zone,
@@ -42,11 +44,11 @@ def compare_pages(targets: Targets, clients: dict[tuple[str, str], Client]) -> N
     times = defaultdict(list)
     for size in ["small", "large"] * 3:  # in turns, so that a busy moment hits both
         use(size)
-        for name, (username, path) in PAGES.items():
+        for name, (username, path, _) in PAGES.items():
             times[name, size].append(usual_seconds(partial(load, clients[size, username], path), times=5))
-    for name in PAGES:
+    for name, (_, _, limit) in PAGES.items():
         small, large = (statistics.median(times[name, size]) for size in ("small", "large"))
-        targets.at_most(f"{name}, {large * 1000:.0f} ms against {small * 1000:.0f} ms", large / small, 2)
+        targets.at_most(f"{name}, {large * 1000:.0f} ms against {small * 1000:.0f} ms", large / small, limit)
 
 
 def compare_year(targets: Targets, admin: Client) -> None:
@@ -55,8 +57,6 @@ def compare_year(targets: Targets, admin: Client) -> None:
     assert len(admin.get(path).json()["rows"]) == len(bare_sql())
     bare, ours = usual_seconds(bare_sql), usual_seconds(partial(admin.get, path))
     targets.at_most(f"year by team, {ours * 1000:.0f} ms against SQL's {bare * 1000:.0f} ms", ours / bare, 3)
-    page = usual_seconds(partial(load, admin, f"/costs/?{YEAR}"), times=1)
-    print(f"       the year's whole page, with charts, costliest and failed jobs: {page * 1000:.0f} ms")
 
 
 def compare_export(targets: Targets, admin: Client, jobs: int) -> None:

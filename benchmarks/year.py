@@ -26,7 +26,14 @@ MACHINES = [
     ("lambda", "us-east-1", "gpu_8x_h100_sxm5", "H100", 8, False, 24),
 ]
 USERS_PER_TEAM, OWNERS_PER_TEAM, MACHINES_PER_TEAM = 5, 2, 3
-TABLES = ["jobs_job", "jobs_attempt", "costs_entry", "costs_costrecord", "costs_dailytotal"]
+TABLES = [
+    "jobs_job",
+    "jobs_attempt",
+    "costs_entry",
+    "costs_costrecord",
+    "costs_dailytotal",
+    "costs_monthlytotal",
+]
 
 # Times fall on hundredths of an hour, so that no amount needs rounding. A job lasts up to 6 hours.
 _PLAN = f"""
@@ -70,7 +77,7 @@ def seed(jobs: int, teams: int) -> None:
             f"{_OWNER} day provider accelerator spot",
             **_amounts(_ON_DAY),
             **{"attempt_id": "id", "usage_day": "day", "posted_at": "ended_at"},
-            **{"saved_usd": "0", "running": "false"},
+            **{"saved_usd": "0", "running": "false", "fingerprint": "''"},
         )
         _insert(
             CostRecord,
@@ -79,13 +86,13 @@ def seed(jobs: int, teams: int) -> None:
             **_amounts("extract(epoch FROM ended_at - started_at)"),
             **{"first_day": "started_at::date", "last_day": "(ended_at - interval '1 s')::date"},
             **{"unpriced_gpu_hours": "0", "estimated_usd": "0", "mixed": "false", "moved": "false"},
+            failed="state = 'failed'",
+            rated_usd="usd_per_hour * extract(epoch FROM ended_at - started_at) / 3600",
+            longest_attempt_id="id",
+            longest_seconds="extract(epoch FROM ended_at - started_at)",
         )
-        key = ", ".join(TOTAL_KEY)
-        run(
-            f"""INSERT INTO costs_dailytotal ({key}, seconds, gpu_hours, usd, saved_usd)
-                SELECT {key}, sum(seconds), sum(gpu_hours), sum(usd), 0 FROM costs_entry
-                GROUP BY {key} ORDER BY day"""
-        )
+        _add_up("costs_entry", "costs_dailytotal", "day")
+        _add_up("costs_dailytotal", "costs_monthlytotal", "month")
     run(f"VACUUM ANALYZE {', '.join(TABLES)}")
     run("ANALYZE accounts_team, accounts_costowner, accounts_user, accounts_membership")
     _check_against_the_ledger(list(range(1, jobs + 1, max(1, jobs // 500))))
@@ -112,6 +119,15 @@ def _add_people(teams: int) -> None:
         Membership(user=user, team=made[n // USERS_PER_TEAM]) for n, user in enumerate(users)
     )
     User.objects.create(username="admin", role=Role.ADMIN)
+
+
+def _add_up(source: str, table: str, unit: str) -> None:
+    dates = {name: f"date_trunc('{unit}', {name}::timestamp)::date" for name in ("day", "usage_day")}
+    key = ", ".join(dates.get(name, name) for name in TOTAL_KEY)
+    run(
+        f"""INSERT INTO {table} ({", ".join(TOTAL_KEY)}, seconds, gpu_hours, usd, saved_usd)
+            SELECT {key}, sum(seconds), sum(gpu_hours), sum(usd), 0 FROM {source} GROUP BY {key} ORDER BY 1"""
+    )
 
 
 def _amounts(seconds: str) -> dict[str, str]:

@@ -20,6 +20,9 @@ class Amounts(NamedTuple):
     usd: Decimal = ZERO
     saved_usd: Decimal = ZERO  # by spot, against the same machines on demand
 
+    def plus(self, other: "Amounts") -> "Amounts":
+        return self.minus(NOTHING.minus(other))
+
     def minus(self, other: "Amounts") -> "Amounts":
         return Amounts(
             seconds=self.seconds - other.seconds,
@@ -63,9 +66,15 @@ def rate_per_gpu(usd_per_hour: Decimal | None, gpus: Decimal) -> Decimal | None:
     return to_micro(usd_per_hour / gpus) if usd_per_hour is not None and gpus else None
 
 
-def accrue(meter: Meter, start: datetime, end: datetime, zone: ZoneInfo) -> Iterator[tuple[date, Amounts]]:
-    """Read the meter at each midnight and subtract, so that the days add up to the whole, rounded once."""
-    day, reached, before = day_of(start, zone), start, NOTHING
+def accrue(
+    meter: Meter, start: datetime, end: datetime, zone: ZoneInfo, since: datetime | None = None
+) -> Iterator[tuple[date, Amounts]]:
+    """Read the meter at each midnight and subtract, so that the days add up to the whole, rounded once.
+
+    With `since`, only what the meter has added from then on.
+    """
+    reached = since or start
+    day, before = day_of(reached, zone), meter.after(reached - start)
     while reached < end:
         until = min(end, midnight(day + DAY, zone))
         if until > reached:  # a clock change can swallow a day

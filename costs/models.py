@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import pgtrigger
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from gpuplatform.accounts import access
@@ -100,6 +100,8 @@ class Entry(Usage):
     usd_per_gpu_hour = exact_field(null=True)
     # Today's part of a running attempt: the one row that is rewritten, until its day or its attempt ends.
     running = models.BooleanField()
+    # Of the attempt and the time zone behind a running entry. See `costs.ledger.running`.
+    fingerprint = models.CharField(max_length=32, blank=True, db_default="")
     correction = models.ForeignKey(
         Correction, models.PROTECT, null=True, related_name="entries", db_index=False
     )
@@ -133,7 +135,7 @@ class Entry(Usage):
         return f"${self.usd} for job {self.job_id} on {self.day}"
 
 
-class DailyTotal(Usage):
+class Total(Usage):
     """The sum of the entries, with no job or user. It stays when retention removes them."""
 
     team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="+", db_index=False)
@@ -142,6 +144,11 @@ class DailyTotal(Usage):
     objects = TeamCostQuerySet.as_manager()
 
     class Meta:
+        abstract = True
+
+
+class DailyTotal(Total):
+    class Meta:
         constraints = [
             models.UniqueConstraint(fields=TOTAL_FIELDS, nulls_distinct=False, name="one_total_per_day")
         ]
@@ -149,6 +156,19 @@ class DailyTotal(Usage):
 
     def __str__(self) -> str:
         return f"${self.usd} on {self.day}"
+
+
+class MonthlyTotal(Total):
+    """For long ranges. Its `day` and `usage_day` are the first of their months."""
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=TOTAL_FIELDS, nulls_distinct=False, name="one_total_per_month")
+        ]
+        indexes = [models.Index(fields=["team", "day"], name="monthly_total_by_team")]
+
+    def __str__(self) -> str:
+        return f"${self.usd} in {self.day:%Y-%m}"
 
 
 class CostRecord(models.Model):
@@ -179,7 +199,14 @@ class CostRecord(models.Model):
     first_day = models.DateField()
     last_day = models.DateField()
     mixed = models.BooleanField()  # more than one attempt or rate
-    moved = models.BooleanField()  # more than one owner
+    moved = models.BooleanField()  # some entry has another owner than the job
+
+    # The job's state, copied so that an index can sum what failed jobs cost.
+    failed = models.BooleanField(db_default=False)
+    # With these, the time since the last round can be added without reading the entries.
+    rated_usd = models.DecimalField(max_digits=36, decimal_places=12, null=True)  # rates times GPU-hours
+    longest_attempt_id = models.BigIntegerField(null=True)
+    longest_seconds = models.BigIntegerField(null=True)
 
     objects = JobCostQuerySet.as_manager()
 
@@ -190,6 +217,18 @@ class CostRecord(models.Model):
             models.Index(fields=["username", "last_day"], name="record_by_username"),
             models.Index(fields=["user", "last_day"], condition=Q(user__isnull=False), name="record_by_user"),
             models.Index(fields=["last_day"], condition=Q(moved=True), name="record_moved"),
+            models.Index(F("usd").desc(nulls_last=True), name="record_by_cost"),
+            models.Index(
+                fields=["last_day", "first_day"],
+                condition=Q(first_day__lt=F("last_day")),
+                name="record_of_days",
+            ),
+            models.Index(
+                fields=["last_day", "first_day"],
+                include=["usd"],
+                condition=Q(failed=True),
+                name="record_failed",
+            ),
         ]
 
     def __str__(self) -> str:

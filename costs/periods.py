@@ -1,5 +1,6 @@
 """Billing days and months, which begin at midnight in the organisation's time zone. Pure."""
 
+from calendar import monthrange
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
@@ -32,7 +33,7 @@ def previous_month(day: date) -> date:
 
 
 def month_end(day: date) -> date:
-    return next_month(day) - DAY
+    return day.replace(day=monthrange(day.year, day.month)[1])
 
 
 def days(start: date, end: date) -> Iterator[date]:

@@ -1,5 +1,7 @@
 """How entries add up to a cost record, and the stored record of each whole job."""
 
+from datetime import datetime
+
 from django.db import connection
 
 from costs.models import CostRecord
@@ -19,7 +21,8 @@ WITH part AS (
     FROM ({entries}) entry GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12
 ), whole AS (
     SELECT job_id, team_id, cost_owner_id, user_id, username, attempt_id, provider, accelerator, spot,
-           row_number() OVER owner AS place,
+           row_number() OVER owner AS place, seconds AS longest_seconds,
+           sum(usd_per_gpu_hour * gpu_hours) OVER owner AS rated_usd,
            (sum(seconds) OVER owner)::bigint AS seconds,
            sum(gpu_hours) OVER owner AS gpu_hours,
            round(sum(usd_per_gpu_hour * gpu_hours) OVER owner
@@ -45,22 +48,66 @@ LEFT JOIN jobs_attempt attempt ON attempt.id = attempt_id
 WHERE place = 1
 """
 
-# The columns that a stored record and `FROM_ENTRIES` share.
-COLUMNS = [field.attname for field in CostRecord._meta.fields if field.name != "moved"]
-
-# A job that was moved has a row for each owner. The stored record is the present owner's, with all the days.
-_OF_WHOLE_JOB = {name: name for name in COLUMNS} | {
-    "first_day": "min(first_day) OVER job",
-    "last_day": "max(last_day) OVER job",
-    "moved": "count(*) OVER job > 1 OR NOT counts",
+# A stored record's own columns, and how each is filled.
+_ONLY_STORED = {
+    "moved": """NOT counts OR EXISTS (
+        SELECT FROM costs_entry entry WHERE entry.job_id = record.job_id
+        AND (entry.team_id, entry.cost_owner_id, entry.user_id, entry.username)
+            IS DISTINCT FROM (record.team_id, record.cost_owner_id, record.user_id, record.username))""",
+    "failed": "(SELECT state = 'failed' FROM jobs_job WHERE id = record.job_id)",
+    "rated_usd": "rated_usd",
+    "longest_attempt_id": "attempt_id",
+    "longest_seconds": "longest_seconds",
 }
-_OF_JOBS = "SELECT *, true AS in_buckets FROM costs_entry WHERE job_id = ANY(%s::bigint[])"
+# The columns that a stored record and `FROM_ENTRIES` share.
+COLUMNS = [field.attname for field in CostRecord._meta.fields if field.name not in _ONLY_STORED]
+_STORED = {name: name for name in COLUMNS} | _ONLY_STORED
+
+# The stored record holds the whole job, so every entry counts as its present owner's.
+_OF_JOBS = """
+SELECT job_id, job.team_id, job.cost_owner_id, job.user_id, job.username, attempt_id, day, true AS in_buckets,
+       provider, entry.accelerator, spot, priced, estimated, usd_per_gpu_hour, seconds, gpu_hours, usd
+FROM costs_entry entry JOIN jobs_job job ON job.id = job_id WHERE job_id = ANY(%s::bigint[])
+"""
 _REFRESH = f"""
-INSERT INTO costs_costrecord ({", ".join(_OF_WHOLE_JOB)})
-SELECT DISTINCT ON (job_id) {", ".join(_OF_WHOLE_JOB.values())}
-FROM ({FROM_ENTRIES.format(entries=_OF_JOBS)}) record
-WINDOW job AS (PARTITION BY job_id) ORDER BY job_id, counts DESC
-ON CONFLICT (job_id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _OF_WHOLE_JOB)}
+INSERT INTO costs_costrecord ({", ".join(_STORED)})
+SELECT {", ".join(_STORED.values())} FROM ({FROM_ENTRIES.format(entries=_OF_JOBS)}) record
+ON CONFLICT (job_id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _STORED)}
+"""
+_COPY_STATES = """
+UPDATE costs_costrecord record SET failed = NOT failed FROM jobs_job job
+WHERE job.id = job_id AND job_id = ANY(%s::bigint[]) AND failed <> (job.state = 'failed')
+"""
+# What more running time does to `FROM_ENTRIES`. It returns the jobs that it must leave to a refresh: those
+# whose name or placement has changed, or in which a running attempt is about to become the longest.
+_ADD = """
+WITH added AS (
+    SELECT change.job_id, sum(seconds) AS seconds, sum(gpu_hours) AS gpu_hours, sum(usd) AS usd,
+           coalesce(sum(usd_per_gpu_hour * gpu_hours), 0) AS rated_usd,
+           coalesce(sum(gpu_hours) FILTER (WHERE NOT priced), 0) AS unpriced_gpu_hours,
+           coalesce(sum(usd) FILTER (WHERE change.estimated), 0) AS estimated_usd,
+           max(day) AS last_day, array_agg(attempt_id) AS attempt_ids,
+           extract(epoch FROM %(now)s - min(attempt.started_at)) AS longest_seconds
+    FROM json_populate_recordset(NULL::costs_entry, %(changes)s) change
+    JOIN jobs_attempt attempt ON attempt.id = attempt_id GROUP BY 1
+), updated AS (
+    UPDATE costs_costrecord record SET
+        seconds = record.seconds + added.seconds,
+        gpu_hours = record.gpu_hours + added.gpu_hours,
+        usd = record.usd + added.usd,
+        rated_usd = record.rated_usd + added.rated_usd,
+        unpriced_gpu_hours = record.unpriced_gpu_hours + added.unpriced_gpu_hours,
+        estimated_usd = record.estimated_usd + added.estimated_usd,
+        last_day = greatest(record.last_day, added.last_day),
+        usd_per_gpu_hour = round((record.rated_usd + added.rated_usd) / nullif(
+            record.gpu_hours + added.gpu_hours - record.unpriced_gpu_hours - added.unpriced_gpu_hours, 0), 6)
+    FROM added, jobs_job job, jobs_attempt longest
+    WHERE record.job_id = added.job_id AND job.id = added.job_id AND longest.id = record.longest_attempt_id
+      AND (record.name, record.instance_type, record.zone) = (job.name, longest.instance_type, longest.zone)
+      AND (longest.id = ANY(added.attempt_ids) OR added.longest_seconds + 1 < record.longest_seconds)
+    RETURNING record.job_id
+)
+SELECT job_id FROM added EXCEPT SELECT job_id FROM updated
 """
 # A running entry can vanish, and be the job's only one.
 _DELETE_EMPTY = """
@@ -74,3 +121,17 @@ def refresh(job_ids: list[int]) -> None:
     with connection.cursor() as cursor:
         cursor.execute(_DELETE_EMPTY, [job_ids])
         cursor.execute(_REFRESH, [job_ids])
+
+
+def copy_states(job_ids: list[int]) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(_COPY_STATES, [job_ids])
+
+
+def add(changes: str, now: datetime) -> None:
+    """In place of `refresh`, where `changes` only lengthen running attempts. It reads no entry."""
+    with connection.cursor() as cursor:
+        cursor.execute(_ADD, {"changes": changes, "now": now})
+        others = [job_id for (job_id,) in cursor.fetchall()]
+    if others:
+        refresh(others)

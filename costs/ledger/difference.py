@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
+from hashlib import blake2b
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from costs.accrual import NOTHING, Amounts, accrue, meter_for, rate_per_gpu
+from costs.accrual import NOTHING, Amounts, Meter, accrue, meter_for, rate_per_gpu
 from costs.periods import booking_day, day_of, month_of
 
 
@@ -49,6 +50,14 @@ class BillableAttempt(NamedTuple):
     ended_at: datetime | None
 
     @property
+    def meter(self) -> Meter:
+        return meter_for(self.gpus, self.usd_per_hour, self.spot, self.on_demand_usd_per_hour)
+
+    def fingerprint(self, zone: ZoneInfo) -> str:
+        """It changes with anything that decides what the attempt costs on each day."""
+        return blake2b(repr((self, zone.key)).encode(), digest_size=16).hexdigest()
+
+    @property
     def terms(self) -> Terms:
         return Terms(
             attempt_id=self.id,
@@ -77,6 +86,7 @@ class Booking(NamedTuple):
     amounts: Amounts
     running: bool = False
     reverses_day: date | None = None
+    fingerprint: str = ""
 
     def negated(self) -> "Booking":
         return self._replace(amounts=NOTHING.minus(self.amounts))
@@ -90,9 +100,9 @@ class BillingCalendar(NamedTuple):
     def is_closed(self, day: date) -> bool:
         return month_of(day) in self.closed_months
 
-    def booking(self, key: EntryKey, amounts: Amounts, running: bool = False) -> Booking:
+    def booking(self, key: EntryKey, amounts: Amounts) -> Booking:
         day = booking_day(key.usage_day, day_of(self.now, self.zone), self.closed_months)
-        return Booking(key, day, amounts, running)
+        return Booking(key, day, amounts)
 
 
 @dataclass
@@ -107,17 +117,27 @@ class JobAccount:
     posted: list[Booking] = field(default_factory=list)
 
 
+def accrued(
+    attribution: Attribution,
+    attempt: BillableAttempt,
+    calendar: BillingCalendar,
+    since: datetime | None = None,
+) -> Iterator[Booking]:
+    """What an attempt has cost on each day, from its start or from `since`."""
+    today, terms = day_of(calendar.now, calendar.zone), attempt.terms
+    end = attempt.ended_at or calendar.now
+    for day, amounts in accrue(attempt.meter, attempt.started_at, end, calendar.zone, since):
+        booking = calendar.booking(EntryKey(attribution, terms, day), amounts)
+        if attempt.ended_at is None and day == today:
+            booking = booking._replace(running=True, fingerprint=attempt.fingerprint(calendar.zone))
+        yield booking
+
+
 def wanted(account: JobAccount, calendar: BillingCalendar) -> Iterator[Booking]:
-    today = day_of(calendar.now, calendar.zone)
     for attempt in account.attempts:
-        meter = meter_for(attempt.gpus, attempt.usd_per_hour, attempt.spot, attempt.on_demand_usd_per_hour)
-        terms = attempt.terms
-        for day, amounts in accrue(
-            meter, attempt.started_at, attempt.ended_at or calendar.now, calendar.zone
-        ):
-            if any(amounts):
-                running = attempt.ended_at is None and day == today
-                yield calendar.booking(EntryKey(account.attribution, terms, day), amounts, running)
+        for booking in accrued(account.attribution, attempt, calendar):
+            if any(booking.amounts):
+                yield booking
 
 
 def difference(account: JobAccount, calendar: BillingCalendar) -> list[Booking]:

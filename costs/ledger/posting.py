@@ -5,17 +5,18 @@ from datetime import timedelta
 
 import pgtrigger
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from costs import clock
-from costs.ledger import cost_records, storage
+from costs.ledger import cost_records, running, storage
 from costs.ledger.difference import BillingCalendar, difference
 from costs.models import Correction, CostRecord, Entry, ExpiredUsage, Statement
 from gpuplatform.accounts.models import Organisation
 from gpuplatform.core.bulk import batches
 from gpuplatform.core.locks import lock_for_transaction
 from jobs.models import Attempt, Job
-from jobs.states import ENDED
+from jobs.states import ENDED, State
 
 BATCH = 2000
 LONGEST_BUDGET_PERIOD = timedelta(days=93)
@@ -41,26 +42,53 @@ def _post(job_ids: list[int], correction: Correction | None) -> None:
     # Flags first: a change committed before this is read below, and a later one sets its flag again.
     storage.clear_flags(job_ids)
     accounts, were_running = storage.read(job_ids)
-    closed_months = frozenset(Statement.objects.values_list("month", flat=True))
-    calendar = BillingCalendar(timezone.now(), Organisation.current().zone, closed_months)
+    calendar = _calendar()
     bookings = [booking for account in accounts for booking in difference(account, calendar)]
     if correction:  # A running entry is rewritten, and would lose its author and reason.
         bookings = [booking._replace(running=False) for booking in bookings]
     if changed := {booking.key.attribution.job_id for booking in bookings + were_running}:
         storage.write(bookings, were_running, calendar.now, correction)
         cost_records.refresh(sorted(changed))
+    cost_records.copy_states(job_ids)
+
+
+def _calendar() -> BillingCalendar:
+    closed_months = frozenset(Statement.objects.values_list("month", flat=True))
+    return BillingCalendar(timezone.now(), Organisation.current().zone, closed_months)
+
+
+@transaction.atomic
+def _advance(job_ids: list[int]) -> list[int]:
+    """Post the jobs that have only gone on running, and return the others."""
+    lock()
+    accounts = storage.read_accounts(job_ids, Attempt.objects.filter(needs_posting=True))
+    entries = storage.read_running([attempt.id for each in accounts.values() for attempt in each.attempts])
+    calendar = _calendar()
+    bookings, were_running, others = [], [], []
+    for job_id, account in accounts.items():
+        if advanced := running.advance(account, entries, calendar):
+            bookings += advanced
+            were_running += [entries[attempt.id].booking for attempt in account.attempts]
+        else:
+            others.append(job_id)
+    if bookings:
+        changes = storage.write(bookings, were_running, calendar.now, None)
+        cost_records.add(changes, calendar.now)
+    return others
 
 
 def post_due() -> None:
     """Running attempts, changed ones, and jobs that have just ended without any."""
     flagged = Attempt.objects.filter(needs_posting=True).order_by().values_list("job_id", flat=True)
-    post(sorted(set(flagged)))
+    for batch in batches(sorted(set(flagged)), BATCH):
+        post(_advance(batch))
     post_unrecorded(within=timedelta(hours=1))
 
 
 def post_unrecorded(within: timedelta | None = None) -> None:
-    """A job that never got a machine has no attempt to flag it."""
-    ended = Job.objects.filter(state__in=ENDED, ended_at__isnull=False, cost_record=None)
+    """A job that never got a machine, or failed after it had lost them, has no attempt to flag it."""
+    unrecorded = Q(cost_record=None) | Q(state=State.FAILED, cost_record__failed=False)
+    ended = Job.objects.filter(unrecorded, state__in=ENDED, ended_at__isnull=False)
     if within:
         ended = ended.filter(ended_at__gte=timezone.now() - within)
     post(ended.values_list("id", flat=True))

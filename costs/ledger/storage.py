@@ -6,19 +6,21 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from django.db import connection
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from costs.accrual import Amounts
 from costs.ledger.difference import Attribution, BillableAttempt, Booking, EntryKey, JobAccount, Terms
+from costs.ledger.running import RunningEntry
 from costs.models import TOTAL_KEY, Correction, Entry
 from jobs.models import Attempt, Job
 
 Fields = TypeVar("Fields", Attribution, Terms, Amounts, BillableAttempt)
 
-_COLUMNS = ["day", "usage_day", "reverses_day", "running"]
+_COLUMNS = ["day", "usage_day", "reverses_day", "running", "fingerprint"]
 _COLUMNS += [*Attribution._fields, *Terms._fields, *Amounts._fields]
 _WRITTEN = [*_COLUMNS, "posted_at", "correction_id"]
 _KEY = ", ".join(TOTAL_KEY)
+_UNDATED_KEY = ", ".join(name for name in TOTAL_KEY if name not in ("day", "usage_day"))
 _AMOUNTS = ", ".join(Amounts._fields)
 _SUMS = ", ".join(f"sum({name})" for name in Amounts._fields)
 
@@ -30,13 +32,17 @@ ON CONFLICT (attempt_id) WHERE running
 DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _WRITTEN)}
 """
 _ADD_TO_TOTALS = f"""
-INSERT INTO costs_dailytotal AS total ({_KEY}, {_AMOUNTS})
-SELECT {_KEY}, {_SUMS} FROM json_populate_recordset(NULL::costs_entry, %s)
+INSERT INTO {{table}} AS total ({_KEY}, {_AMOUNTS})
+SELECT {_KEY}, {_SUMS} FROM (
+    SELECT date_trunc('{{unit}}', day::timestamp)::date AS day,
+           date_trunc('{{unit}}', usage_day::timestamp)::date AS usage_day, {_UNDATED_KEY}, {_AMOUNTS}
+    FROM json_populate_recordset(NULL::costs_entry, %s)) change
 GROUP BY {_KEY} HAVING ({_SUMS}) <> (0, 0, 0, 0)
-ON CONFLICT ON CONSTRAINT one_total_per_day
+ON CONFLICT ({_KEY})
 DO UPDATE SET {", ".join(f"{name} = total.{name} + excluded.{name}" for name in Amounts._fields)}
 RETURNING id, ({_AMOUNTS}) = (0, 0, 0, 0)
 """
+_TOTALS = {"day": "costs_dailytotal", "month": "costs_monthlytotal"}
 
 
 def _to_columns(booking: Booking) -> dict[str, Any]:
@@ -45,6 +51,7 @@ def _to_columns(booking: Booking) -> dict[str, Any]:
         "usage_day": booking.key.usage_day,
         "reverses_day": booking.reverses_day,
         "running": booking.running,
+        "fingerprint": booking.fingerprint,
         **booking.key.attribution._asdict(),
         **booking.key.terms._asdict(),
         **booking.amounts._asdict(),
@@ -53,7 +60,9 @@ def _to_columns(booking: Booking) -> dict[str, Any]:
 
 def _from_columns(row: Mapping[str, Any]) -> Booking:
     key = EntryKey(_pick(Attribution, row), _pick(Terms, row), row["usage_day"])
-    return Booking(key, row["day"], _pick(Amounts, row), row["running"], row["reverses_day"])
+    return Booking(
+        key, row["day"], _pick(Amounts, row), row["running"], row["reverses_day"], row["fingerprint"]
+    )
 
 
 def _pick(kind: type[Fields], row: Mapping[str, Any]) -> Fields:
@@ -67,17 +76,27 @@ def clear_flags(job_ids: list[int]) -> None:
     Attempt.objects.filter(pk__in=unlocked.values("pk")).update(needs_posting=False)
 
 
-def read(job_ids: list[int]) -> tuple[list[JobAccount], list[Booking]]:
-    """The jobs' accounts, and apart from those their running entries."""
+def read_accounts(job_ids: list[int], attempts: QuerySet[Attempt]) -> dict[int, JobAccount]:
+    """By job, with these of its attempts and no entries."""
     accounts = {}
     jobs = Job.objects.filter(pk__in=job_ids).annotate(job_id=F("pk")).order_by("pk")
     for job in jobs.values(*Attribution._fields, "site", "accelerator", "ended_at"):
         attribution = _pick(Attribution, job)
         accounts[job["job_id"]] = JobAccount(attribution, job["site"], job["accelerator"], job["ended_at"])
 
-    for attempt in Attempt.objects.filter(job__in=accounts).values("job_id", *BillableAttempt._fields):
+    for attempt in attempts.filter(job__in=accounts).values("job_id", *BillableAttempt._fields):
         accounts[attempt["job_id"]].attempts.append(_pick(BillableAttempt, attempt))
+    return accounts
 
+
+def read_running(attempt_ids: list[int]) -> dict[int, RunningEntry]:
+    rows = Entry.objects.filter(running=True, attempt__in=attempt_ids).values(*_COLUMNS, "posted_at")
+    return {row["attempt_id"]: RunningEntry(_from_columns(row), row["posted_at"]) for row in rows}
+
+
+def read(job_ids: list[int]) -> tuple[list[JobAccount], list[Booking]]:
+    """The jobs' accounts, and apart from those their running entries."""
+    accounts = read_accounts(job_ids, Attempt.objects.all())
     running = []
     for entry in Entry.objects.filter(job__in=accounts).values(*_COLUMNS):
         booking = _from_columns(entry)
@@ -90,19 +109,25 @@ def read(job_ids: list[int]) -> tuple[list[JobAccount], list[Booking]]:
 
 def write(
     bookings: list[Booking], were_running: list[Booking], now: datetime, correction: Correction | None
-) -> None:
-    """Append the final entries, put the running ones in place of the last, and move the totals with them."""
+) -> str:
+    """Append the final entries, put the running ones in place of the last, and move the totals with them.
+
+    Returns what was added and taken away, as a JSON array of entries.
+    """
     if stopped := _running_attempts(were_running) - _running_attempts(bookings):
         Entry.objects.filter(running=True, attempt__in=stopped).delete()
 
     stamp = {"posted_at": now, "correction_id": correction.pk if correction else None}
     added = [_to_columns(booking) | stamp for booking in bookings]
     replaced = [_to_columns(booking.negated()) for booking in were_running]
+    changes = json.dumps(added + replaced, default=str)
     with connection.cursor() as cursor:
         cursor.execute(_SAVE_ENTRIES, [json.dumps(added, default=str)])
-        cursor.execute(_ADD_TO_TOTALS, [json.dumps(added + replaced, default=str)])
-        if emptied := [pk for pk, is_zero in cursor.fetchall() if is_zero]:
-            cursor.execute("DELETE FROM costs_dailytotal WHERE id = ANY(%s)", [emptied])
+        for unit, table in _TOTALS.items():
+            cursor.execute(_ADD_TO_TOTALS.format(unit=unit, table=table), [changes])
+            if emptied := [pk for pk, is_zero in cursor.fetchall() if is_zero]:
+                cursor.execute(f"DELETE FROM {table} WHERE id = ANY(%s)", [emptied])
+    return changes
 
 
 def _running_attempts(bookings: list[Booking]) -> set[int | None]:

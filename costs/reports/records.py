@@ -51,22 +51,28 @@ def summed(selection: Selection, jobs: Q) -> Query:
     )
 
 
-def query(selection: Selection, before_job: int | None = None, newest: int | None = None) -> Query:
-    """SQL for the selection's records, in no order. All but the `newest` may be left out."""
+def query(
+    selection: Selection, before_job: int | None = None, first: int | None = None, order: str = "newest"
+) -> Query:
+    """SQL for the selection's records, in no order. All but the `first` in that `order` may be left out."""
     older = Q() if before_job is None else Q(job__lt=before_job)
     if selection.needs_entries:
         return summed(selection, older)
 
     stored = selection.cost_records().filter(older, moved=False)
-    inside = selection.between("first_day", "last_day")
+    inside, is_cut = selection.between("first_day", "last_day"), selection.over_its_ends()
     if selection.of_attempts():
         inside &= Q(mixed=False)
+        is_cut |= Q(mixed=True)
     uncut = stored.filter(inside, selection.of_attempts()).values_list(*COLUMNS)
     cut = CostRecord.objects.filter(selection.between("last_day", "first_day"), moved=True).values("job")
     if inside:
-        cut = cut.union(stored.exclude(inside).values("job"), all=True)
+        cut = cut.union(stored.filter(is_cut).values("job"), all=True)
 
-    whole = sql_of(uncut.order_by("-job_id")[:newest] if newest else uncut)
+    whole = sql_of(uncut)
+    if first:
+        sql = f"SELECT * FROM ({whole.sql}) record ORDER BY {ORDERS[order]} LIMIT %s"
+        whole = Query(sql, [*whole.params, first])
     parts = summed(selection, older & Q(job__in=cut))
     return Query(f"({whole.sql}) UNION ALL {parts.sql}", whole.params + parts.params)
 
@@ -87,7 +93,9 @@ def _fetch(selection: Selection, page: str, params: list[Any], order: str) -> li
 
 def listed(selection: Selection, order: str = "cost", limit: int = 50, offset: int = 0) -> list[Record]:
     """For pages. A record with a correction has the last day that it corrects in `corrects_day`."""
-    sql, params = query(selection)
+    # With a filter, walking the index of costs may pass most other jobs before it finds one that matches.
+    first = offset + limit if selection.is_everything else None
+    sql, params = query(selection, first=first, order=order)
     page = f"SELECT * FROM ({sql}) record ORDER BY {ORDERS[order]} LIMIT %s OFFSET %s"
     found = _fetch(selection, page, [*params, limit, offset], ORDERS[order])
     late = selection.entries().filter(job__in=[record.job_id for record in found]).exclude(usage_day=F("day"))

@@ -1,14 +1,15 @@
 """Which costs a page, an API call or an export is about."""
 
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 from urllib.parse import urlencode
 
 from django.db import models
 from django.db.models import F, Q, QuerySet
 
-from costs.models import CostRecord, DailyTotal, Entry, team_ids
+from costs.models import CostRecord, DailyTotal, Entry, MonthlyTotal, team_ids
+from costs.periods import month_end, month_of
 from costs.reports.dimensions import FILTERS, Dimension
 from gpuplatform.accounts import access
 from gpuplatform.accounts.models import User
@@ -16,6 +17,7 @@ from gpuplatform.core.ids import is_id
 from jobs.states import LIVE
 
 ANY_LIVE_STATE = "live"
+MONTHLY_FROM = timedelta(days=45)  # A shorter range is quicker from the daily totals alone.
 
 
 class Bucket(models.TextChoices):
@@ -161,14 +163,32 @@ class Selection:
         visible = CostRecord.objects.visible_to(self.viewer) if self.viewer else CostRecord.objects.all()
         return visible.filter(self.between("last_day", "first_day"), self.of_jobs())
 
-    def usage(self) -> list[QuerySet[Any]]:
-        """The cheapest tables that together hold the selection once."""
+    def over_its_ends(self) -> Q:
+        """Of the cost records that touch the range, those that reach beyond it."""
+        inside = self.between("first_day", "last_day")
+        # The first condition follows from the second, and lets PostgreSQL use a small index.
+        return Q(first_day__lt=F("last_day")) & ~inside if inside else Q(first_day=None)
+
+    def usage(self, by_day: bool = True) -> list[QuerySet[Any]]:
+        """The cheapest tables that together hold the selection once. Without `by_day`, rows may be months."""
         if self.needs_jobs:
             return [self.entries()]
+        wanted = self._of_usage()
+        totals = [source.filter(wanted) for source in self._totals(by_day)]
         if self.viewer is None or access.sees_all_costs(self.viewer):
-            return [DailyTotal.objects.filter(self._of_usage())]
+            return totals
         # Totals know no user, so the viewer's own jobs outside their teams come from the entries.
-        elsewhere = Entry.objects.filter(self._of_usage(), user=self.viewer).exclude(
-            team__in=team_ids(self.viewer)
-        )
-        return [DailyTotal.objects.visible_to(self.viewer).filter(self._of_usage()), elsewhere]
+        elsewhere = Entry.objects.filter(wanted, user=self.viewer).exclude(team__in=team_ids(self.viewer))
+        return [*(source.visible_to(self.viewer) for source in totals), elsewhere]
+
+    def _totals(self, by_day: bool) -> list[Any]:
+        """Whole months come from the monthly totals, and the days before and after them from the daily."""
+        if by_day or (self.start and self.end and self.end - self.start < MONTHLY_FROM):
+            return [DailyTotal.objects.all()]
+        cut_months = set()
+        if self.start and self.start != month_of(self.start):
+            cut_months.add(month_of(self.start))
+        if self.end and self.end != month_end(self.end):
+            cut_months.add(month_of(self.end))
+        days = [DailyTotal.objects.filter(day__range=(month, month_end(month))) for month in cut_months]
+        return [MonthlyTotal.objects.exclude(day__in=cut_months), *days]

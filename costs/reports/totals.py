@@ -11,7 +11,7 @@ from django.db import connection, transaction
 from django.db.models import Q, QuerySet, Sum
 
 from costs.accrual import ZERO
-from costs.reports.dimensions import DIMENSIONS, EXPIRED, SPLITS, Dimension
+from costs.reports.dimensions import DAY, DIMENSIONS, EXPIRED, SPLITS, Dimension
 from costs.reports.selection import Selection
 
 
@@ -86,7 +86,19 @@ def add_up(parts: Iterable[Spend]) -> Spend:
 
 def total(selection: Selection) -> Spend:
     sums = _sums(selection.in_buckets())
-    return add_up(_spend(source.aggregate(**sums)) for source in selection.usage())
+    return add_up(_spend(source.aggregate(**sums)) for source in selection.usage(by_day=False))
+
+
+def failed_usd(selection: Selection) -> Decimal | None:
+    """What the jobs that are now failed cost. None when all of it is unpriced."""
+    if selection.is_everything:
+        failed = selection.cost_records().filter(failed=True)
+        whole = failed.filter(selection.between("first_day", "last_day"))
+        cut = selection.entries().filter(job__in=failed.filter(selection.over_its_ends()).values("job"))
+        usd = sum((rows.aggregate(sum=Sum("usd", default=ZERO))["sum"] for rows in (whole, cut)), ZERO)
+        if usd:
+            return usd
+    return total(selection.but(state="failed")).known_usd
 
 
 def retained(selection: Selection) -> Spend:
@@ -115,7 +127,7 @@ def breakdown(selection: Selection, *groups: str, as_booked: bool = False) -> Br
     in_buckets = Q(reverses_day=None) if as_booked else selection.in_buckets()
     dimensions = [DIMENSIONS[group] for group in groups]
     if selection.needs_jobs or all(dimension.is_in_totals for dimension in dimensions):
-        found = _grouped(selection.usage(), dimensions, in_buckets, selection.end)
+        found = _grouped(selection.usage(by_day=DAY in dimensions), dimensions, in_buckets, selection.end)
     else:
         with one_snapshot():
             found = _grouped([selection.entries()], dimensions, in_buckets, selection.end)
@@ -127,7 +139,7 @@ def _expired(selection: Selection, dimensions: Sequence[Dimension], retained: Br
     """What the daily totals hold beyond the entries. It has `EXPIRED` in each dimension that totals lack."""
     in_totals = [dimension for dimension in dimensions if dimension.is_in_totals]
     whole = (
-        _grouped(selection.usage(), in_totals, selection.in_buckets(), selection.end)
+        _grouped(selection.usage(by_day=DAY in in_totals), in_totals, selection.in_buckets(), selection.end)
         if in_totals
         else {(): total(selection)}
     )

@@ -152,8 +152,8 @@ def _spend_context(
         "costliest": records.listed(selection, "cost", limit=6),
     }
     if selection.state in ("", "failed"):
-        failed = totals.total(selection.but(state="failed"))
-        context |= {"failed": failed, "failed_share": _share(failed.usd, total.usd)}
+        usd = totals.failed_usd(selection)
+        context["failed"] = {"usd": usd, "share": _share(usd or ZERO, total.usd)}
     if selection.corrections is None:
         context["corrected"] = totals.add_up(corrected.values())
     if rows:

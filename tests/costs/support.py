@@ -6,7 +6,7 @@ from decimal import Decimal
 from django.db.models import Sum
 
 from costs import ledger
-from costs.models import TOTAL_KEY, DailyTotal, Entry
+from costs.models import TOTAL_KEY, DailyTotal, Entry, MonthlyTotal
 from gpuplatform.accounts.models import Organisation
 from jobs.states import State
 from tests.support.organisation import api_as, make_attempt, make_job
@@ -51,11 +51,13 @@ def column_sum(rows, name):
 
 
 def assert_totals_match_entries():
-    def sums(model):
-        rows = model.objects.values_list(*TOTAL_KEY).annotate(
+    def sums(model, key=TOTAL_KEY):
+        rows = model.objects.values_list(*key).annotate(
             *map(Sum, ("seconds", "gpu_hours", "usd", "saved_usd"))
         )
         return {row for row in rows if any(row[-4:])}
 
-    assert sums(DailyTotal) == sums(Entry)
-    assert DailyTotal.objects.count() == len(sums(Entry))
+    by_month = ["day__month_start", "usage_day__month_start", *TOTAL_KEY[2:]]
+    for model, expected in ((DailyTotal, sums(Entry)), (MonthlyTotal, sums(Entry, by_month))):
+        assert sums(model) == expected
+        assert model.objects.count() == len(expected)

@@ -113,7 +113,7 @@ def test_a_new_time_zone_neither_loses_nor_doubles_a_dollar(org, time_machine):
 def test_a_round_takes_as_many_queries_for_many_jobs_as_for_one(org, django_assert_max_num_queries):
     for _ in range(40):
         make_attempt(make_job(org.engineer, org.ranking), timezone.now() - timedelta(days=2))
-    with django_assert_max_num_queries(22):
+    with django_assert_max_num_queries(28):
         ledger.post_due()
 
 

@@ -49,7 +49,7 @@ def test_the_team_page_has_the_month_so_far_and_where_it_is_heading(june, client
     page = open_as(client, june.lead, TEAM)
     seen = page.context
     assert (seen["total"].usd, seen["earlier_total"].usd, seen["change"]) == (40, 30, 33)
-    assert (seen["total"].saved_usd, seen["failed"].usd, seen["total"].unpriced_gpu_hours) == (20, 12, 7)
+    assert (seen["total"].saved_usd, seen["failed"]["usd"], seen["total"].unpriced_gpu_hours) == (20, 12, 7)
     assert seen["running"] == {"jobs": 1, "unpriced": 0, "usd_per_hour": 3}
     assert seen["forecast"] == 40 + Decimal(30) / Decimal("7.5") * Decimal("20.5")
     assert [record.total_usd for record in seen["costliest"]] == [18, 12, 10, None]
