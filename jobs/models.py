@@ -253,6 +253,7 @@ class Log(models.Model):
     length = models.BigIntegerField(default=0)  # characters read, with those left out
     complete = models.BooleanField(default=False)
     read_at = models.DateTimeField(null=True)
+    sent_at = models.DateTimeField(null=True)  # when the job's machine last sent new lines
     watched_at = models.DateTimeField(null=True)
     leased_until = models.DateTimeField(null=True)
 
@@ -275,6 +276,16 @@ class LogChunk(models.Model):
 
     def __str__(self) -> str:
         return f"log of job {self.job_id} from {self.start}"
+
+
+class TokenClaim(models.Model):
+    """The one job that a token made for `sky launch` may report for."""
+
+    nonce = models.CharField(max_length=32, primary_key=True)
+    job = models.ForeignKey(Job, models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return f"token of job {self.job_id}"
 
 
 class RemovedJob(models.Model):

@@ -137,16 +137,6 @@ class ReadingBlock(models.Model):
         return f"readings of job {self.job_id} in hour {self.hour}"
 
 
-class SamplerClaim(models.Model):
-    """The one job that a token made for `sky launch` may report for."""
-
-    nonce = models.CharField(max_length=32, primary_key=True)
-    job = models.ForeignKey(Job, models.CASCADE, related_name="+")
-
-    def __str__(self) -> str:
-        return f"sampler of job {self.job_id}"
-
-
 class WatchQuerySet(models.QuerySet["Watch"]):
     def running(self) -> "WatchQuerySet":
         return self.filter(job__state=State.RUNNING, job__stop_requested_at=None, measured_at__isnull=False)

@@ -72,6 +72,12 @@ def add_plain_routes(result: dict[str, Any], **_: Any) -> dict[str, Any]:
         "A job's sampler calls this with the output of `nvidia-smi`, and the token that its job was given.",
         {"2XX": "The seconds until the next report, or `stop`.", "4XX": "`stop`, or what is wrong."},
     )
+    output = _text_operation(
+        "job_output",
+        "Send a job's output",
+        "A job's machine calls this with the next part of its log, and the token that the job was given.",
+        {"2XX": "When and where to go on.", "4XX": "`stop`, or what is wrong."},
+    )
     ready = {"200": "`ok`", "503": "The database is away, or not migrated."}
     scraped = {"200": "The metrics.", "401": "The token is wrong.", "404": "No token is set."}
     metrics = _text_operation(
@@ -87,5 +93,6 @@ def add_plain_routes(result: dict[str, Any], **_: Any) -> dict[str, Any]:
         "/metrics": {"get": metrics},
         "/api/v1/sky/policy/": {"post": policy},
         "/api/v1/reaper/readings/": {"post": readings},
+        "/api/v1/output/": {"post": output},
     }
     return result

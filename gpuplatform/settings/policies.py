@@ -23,4 +23,5 @@ POLICIES = [
     "jobs.kueue.policy.KueuePolicy",
     "costs.budgets.enforcement.policy.BudgetPolicy",
     "reaper.sampler.policy.SamplerPolicy",  # after all that choose where a job may run
+    "jobs.logs.policy.OutputPolicy",  # after all that add to `setup`
 ]

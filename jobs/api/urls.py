@@ -1,7 +1,9 @@
+from django.urls import path
 from rest_framework.routers import SimpleRouter
 
 from jobs.api.views import JobViewSet
+from jobs.logs import receiving
 
 router = SimpleRouter()
 router.register("jobs", JobViewSet, basename="api-job")
-urlpatterns = router.urls
+urlpatterns = [*router.urls, path("output/", receiving.receive, name="api-output")]

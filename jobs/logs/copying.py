@@ -2,12 +2,10 @@
 
 import logging
 import time
-from collections import deque
 from contextlib import closing
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db import transaction
 from django.db.models import Case, F, Q, QuerySet, When
 from django.db.models.functions import Coalesce
 from django.utils import timezone
@@ -15,17 +13,16 @@ from django.utils import timezone
 from gpuplatform.core import clock
 from jobs import lifecycle
 from jobs.backends import get_backend
-from jobs.backends.base import BackendError, LogBatch
+from jobs.backends.base import BackendError
 from jobs.logs import store
-from jobs.models import Log, LogChunk
+from jobs.logs.writer import LEASE, LeaseLost, Writer
+from jobs.models import Log
 from jobs.states import ENDED, LIVE, State
 
 logger = logging.getLogger(__name__)
 
-LEASE = timedelta(seconds=60)
 PAUSE = timedelta(seconds=2)  # between two reads of one log
 GIVE_UP_AFTER = timedelta(days=7)  # SkyPilot keeps a log no longer
-SAVE_EVERY_SECONDS = 0.3
 CHECK_EVERY_SECONDS = 3
 TURN_SECONDS = 30  # after which a follower makes way, if logs are waiting for a reader
 
@@ -34,10 +31,13 @@ def pull_back_times() -> None:
     unfinished = Log.objects.filter(complete=False)
     clock.pull_back(unfinished, "leased_until", longest=LEASE)
     clock.pull_back(unfinished, "read_at")
+    clock.pull_back(unfinished, "sent_at")
 
 
 def _unleased(now: datetime) -> QuerySet[Log]:
-    return Log.objects.filter(Q(leased_until=None) | Q(leased_until__lt=now), complete=False)
+    """While a job's machine keeps sending its output, the backend need not be asked for it."""
+    unleased = Log.objects.filter(Q(leased_until=None) | Q(leased_until__lt=now), complete=False)
+    return unleased.exclude(sent_at__gt=now - store.SENDING_FOR)
 
 
 def _watched(now: datetime) -> Q:
@@ -85,7 +85,7 @@ def copy(job_id: int) -> None:
     complete = not job.is_live
     follow = _is_followed(job_id, now)
     pause = PAUSE if job.is_live else timedelta(0)
-    writer = _Writer(log)
+    writer = Writer(log)
     try:
         with closing(backend.logs(job.ref, log.cursor, follow=follow)) as batches:
             began = checked = time.monotonic()
@@ -102,7 +102,7 @@ def copy(job_id: int) -> None:
         logger.warning("The log of %s could not be read: %s", job, error)
         complete = job.ended_at is not None and now - job.ended_at > GIVE_UP_AFTER
         pause = PAUSE * 5
-    except _LeaseLost:
+    except LeaseLost:
         return
     # The lease also keeps it from being read again at once; a paused log counts as a busy reader.
     writer.own_row().update(complete=complete, read_at=timezone.now(), leased_until=timezone.now() + pause)
@@ -120,53 +120,3 @@ def _keeps_following(job_id: int, seconds: float) -> bool:
         return False
     waiting = _unleased(now).filter(_urgent(now))
     return seconds < TURN_SECONDS or _free_readers(now) > 0 or not waiting.exists()
-
-
-class _LeaseLost(Exception):
-    """Our lease ran out, and another reader has moved the log on."""
-
-
-class _Writer:
-    """Saves a few times a second, and holds no more than would be kept."""
-
-    def __init__(self, log: Log) -> None:
-        self.log = log
-        self.cursor, self.length = log.cursor, log.length
-        self.head: list[LogChunk] = []
-        self.tail: deque[LogChunk] = deque()
-        self.progress = store.progress_of(log)
-        self.saved_at = 0.0
-
-    def own_row(self) -> QuerySet[Log]:
-        return Log.objects.filter(pk=self.log.pk, cursor=self.log.cursor, length=self.log.length)
-
-    def add(self, batch: LogBatch) -> None:
-        text = self.log.job.mask(batch.text).replace("\0", "")
-        for chunk in store.split(self.log.job_id, self.length, text):
-            part = self.head if chunk.start < store.HEAD else self.tail
-            part.append(chunk)
-        if batch.text or batch.progress:
-            self.progress = self.log.job.mask(batch.progress).replace("\0", "")[: store.CHUNK]
-        self.cursor, self.length = batch.cursor, self.length + len(text)
-        while self.tail and not store.is_kept(self.tail[0], self.length):
-            self.tail.popleft()
-        flooding = self.length - self.log.length > store.CHUNK * 16
-        has_unsaved = self.cursor != self.log.cursor
-        # A flooding or silent log is saved only often enough to renew the lease.
-        interval = SAVE_EVERY_SECONDS if has_unsaved and not flooding else LEASE.seconds / 6
-        if time.monotonic() - self.saved_at > interval or (has_unsaved and not batch.text):
-            self.save()
-
-    @transaction.atomic
-    def save(self) -> None:
-        lease = timezone.now() + LEASE
-        if not self.own_row().update(cursor=self.cursor, length=self.length, leased_until=lease):
-            raise _LeaseLost
-        LogChunk.objects.filter(job_id=self.log.job_id, start=self.log.length).delete()
-        progress = store.split(self.log.job_id, self.length, self.progress)
-        LogChunk.objects.bulk_create([*self.head, *self.tail, *progress], batch_size=20)
-        store.prune(self.log.job_id, self.length)
-        self.log.cursor, self.log.length = self.cursor, self.length
-        self.head.clear()
-        self.tail.clear()
-        self.saved_at = time.monotonic()

@@ -17,6 +17,7 @@ CHUNK = 64_000
 PAGE = 200_000
 
 WATCHED_FOR = timedelta(seconds=45)
+SENDING_FOR = timedelta(seconds=15)
 CONTENT_TYPE = "text/plain; charset=utf-8"
 
 

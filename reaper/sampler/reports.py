@@ -11,10 +11,11 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
 from jobs.models import Job
+from jobs.policy.tokens import job_of
 from reaper.models import Watch
 from reaper.readings import store
 from reaper.sampler import nvidia_smi
-from reaper.sampler.tokens import Token, job_of
+from reaper.sampler.tokens import Token
 from reaper.team_rules import TeamRules
 
 MAX_BYTES = 256 * 1024

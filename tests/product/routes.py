@@ -59,6 +59,7 @@ def _entrance(w):
         "/metrics": [get(NOBODY)],
         "/api/v1/sky/policy/": [post(NOBODY)],
         "api-reaper-readings": [post(NOBODY)],
+        "api-output": [post(NOBODY)],
     }
 
 

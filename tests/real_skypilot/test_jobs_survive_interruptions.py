@@ -1,5 +1,7 @@
 """One long job is preempted and outlives a restart of SkyPilot. Others wait or are stopped beside it."""
 
+import re
+import time
 from datetime import timedelta
 from decimal import Decimal
 from types import SimpleNamespace
@@ -18,7 +20,7 @@ pytestmark = [pytest.mark.skypilot, pytest.mark.thorough]
 RUN = """\
 echo >> {shared}/runs
 echo "run number $(wc -l < {shared}/runs)"
-until [ -e {shared}/may-end ]; do sleep 1; done
+until [ -e {shared}/may-end ]; do echo "alive at $(date +%s)"; sleep 1; done
 echo "the end"
 """
 SETUP = "setup_once: true\nsetup: echo 'set up' | tee -a {shared}/setups\n"
@@ -38,21 +40,26 @@ def story(sky_stack, sky_rig, search_api, long_job):
     too_big = Followed.submit(
         sky_stack, search_api, spec_text(name="too-big", resources="{accelerators: 'H100:8'}")
     )
-    long_job.prints("run number 1")
+    patiently((sky_rig.shared / "runs").exists, "the run")  # Reading its log would be watching it.
+    began = time.time()
     patiently(lambda: "PENDING" in sky_rig.allocations("too-big").values(), "a place in Slurm's queue")
     waiting = too_big.until(lambda job: "pending" in job["reason"], "the reason for the wait")
     too_big.cancel()
+    patiently(lambda: time.time() - began > 30, "output that is older than what may be lost")
 
     # With the partition closed, the recovery has to wait in Slurm's queue.
     sky_rig.inside("scontrol", "update", "PartitionName=gpu", "State=DOWN")
     try:
         sky_rig.scancel("long")
+        preempted_at = time.time()
         too_big.reaches("cancelled")
         left_of_too_big = sky_rig.allocations("too-big")
         patiently(lambda: "PENDING" in sky_rig.allocations("long").values(), "the recovery to queue")
         queued_at = timezone.now()
         long_job.reaches("recovering")
         patiently(lambda: timezone.now() - queued_at > timedelta(seconds=5), "a wait that would show")
+        was_watched = sky_stack.sql("SELECT watched_at FROM jobs_log WHERE job_id = %s", [long_job.id])
+        log_in_the_gap = search_api.get(f"{long_job.path}logs/").text
     finally:
         reopened_at = timezone.now()
         sky_rig.inside("scontrol", "update", "PartitionName=gpu", "State=UP")
@@ -98,6 +105,16 @@ def test_the_log_has_each_line_of_both_attempts_once(story):
     lines = ["run number 1", "SkyPilot started the job again", "run number 2", "the end"]
     assert [log.count(line) for line in lines] == [1, 1, 1, 1]
     assert sorted(lines, key=log.index) == lines
+    assert len(log.splitlines()) == len(set(log.splitlines()))
+    assert "gpuplatform keeps" not in log
+
+
+def test_an_unwatched_job_keeps_what_it_printed_until_15_seconds_before_a_preemption(story):
+    assert story.was_watched == [(None,)]
+    assert story.log_in_the_gap.startswith("(long) set up\n(long) run number 1\n")
+    last_printed = int(re.findall(r"alive at (\d+)", story.log_in_the_gap)[-1])
+    assert story.preempted_at - last_printed <= 15
+    assert story.long_job.whole_log().startswith(story.log_in_the_gap)
 
 
 def test_a_restart_of_the_skypilot_server_loses_no_job(story):

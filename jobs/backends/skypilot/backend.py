@@ -8,9 +8,10 @@ from itertools import chain
 from django.conf import settings
 
 from jobs.backends.base import Backend, BackendError, Description, Launch, LogBatch, Lookup, Observation, Ref
+from jobs.backends.run_log import Cursor
 from jobs.backends.skypilot import discovery, launching, listings
 from jobs.backends.skypilot.attempts import AttemptCache, UsageInterval, intervals_of
-from jobs.backends.skypilot.logs import CLUSTER_LOG_END, Cursor, cluster_log, managed_log
+from jobs.backends.skypilot.logs import CLUSTER_LOG_ENDED, cluster_log, managed_log
 from jobs.backends.skypilot.observations import controller_is_done, observe_cluster, observe_managed
 from jobs.backends.skypilot.server import Record, RequestFailed, Server, in_workspace_of
 from jobs.states import State
@@ -78,7 +79,7 @@ class SkyPilotBackend(Backend):
             return
         if not ref.is_cluster:
             yield from managed_log(self.server, ref, Cursor.parse(cursor), follow)
-        elif cursor != str(CLUSTER_LOG_END):
+        elif Cursor.parse(cursor).task != CLUSTER_LOG_ENDED:
             interval = self._open_interval(ref)
             if interval and interval.row["status"] == "UP":
                 yield from cluster_log(self.server, _cluster_body(interval), Cursor.parse(cursor), follow)

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from jobs.backends.base import BackendError, LogBatch, Ref
+from jobs.backends.run_log import STARTED_AGAIN, Cursor, LogParser
 from jobs.backends.skypilot import listings
 from jobs.backends.skypilot.observations import has_ended
-from jobs.backends.skypilot.output import LogParser
 from jobs.backends.skypilot.server import CALL_SECONDS, Record, Server
 
 FIELDS = ["job_id", "task_id", "job_name", "status", "recovery_count"]
@@ -21,24 +21,7 @@ CLUSTER_FAILURES = {
     "FAILED": "Its run command failed; see the log. The machines stay up, and are billed.",
     "FAILED_SETUP": "Its setup failed; see the log. The machines stay up, and are billed.",
 }
-STARTED_AGAIN = "--- SkyPilot started the job again ---\n"
-
-
-@dataclass(frozen=True)
-class Cursor:
-    task: int = 0  # of a pipeline
-    recoveries: int = 0
-    lines: int = 0
-
-    @classmethod
-    def parse(cls, text: str) -> "Cursor":
-        return cls(*map(int, text.split(":"))) if text else cls()
-
-    def __str__(self) -> str:
-        return f"{self.task}:{self.recoveries}:{self.lines}"
-
-
-CLUSTER_LOG_END = Cursor(task=1)
+CLUSTER_LOG_ENDED = 1  # as a cursor's task
 
 
 def managed_log(server: Server, ref: Ref, cursor: Cursor, follow: bool) -> Generator[LogBatch, None, None]:
@@ -56,8 +39,9 @@ def managed_log(server: Server, ref: Ref, cursor: Cursor, follow: bool) -> Gener
                 break
             recoveries = task["recovery_count"] or 0
             if (task["task_id"], recoveries) != (cursor.task, cursor.recoveries):
-                cursor = Cursor(task["task_id"], recoveries)
-                yield LogBatch(STARTED_AGAIN if recoveries else "", str(cursor))
+                cursor = replace(cursor, task=task["task_id"], recoveries=recoveries, lines=0)
+                # Where the job prints marks, the parser tells of a new attempt.
+                yield LogBatch(STARTED_AGAIN if recoveries and not cursor.copied else "", str(cursor))
             stream = server.stream("/jobs/logs", job_id=job_id, task=cursor.task, follow=follow)
             same_attempt = partial(_not_recovered, server, job_id, events)
             cursor, _ = yield from _read(stream, cursor, follow, same_attempt)
@@ -85,16 +69,17 @@ def cluster_log(
 ) -> Generator[LogBatch, None, None]:
     """The setup and run that the cluster was launched with. What is sent to it later is not copied."""
     stream = server.stream("/logs", **cluster, job_id=1, follow=follow)
-    _, status = yield from _read(stream, cursor, follow, lambda: True)
+    cursor, status = yield from _read(stream, cursor, follow, lambda: True)
     if status:
-        yield LogBatch("", str(CLUSTER_LOG_END), failure=CLUSTER_FAILURES.get(status, ""))
+        cursor = replace(cursor, task=CLUSTER_LOG_ENDED)
+        yield LogBatch("", str(cursor), failure=CLUSTER_FAILURES.get(status, ""))
 
 
 def _read(
     stream: Generator[bytes, None, None], cursor: Cursor, follow: bool, same_attempt: Callable[[], bool]
 ) -> Generator[LogBatch, None, tuple[Cursor, str]]:
     """Returns how far it got, and the run's status if it has finished."""
-    parser = LogParser(skip=cursor.lines)
+    parser = LogParser(cursor.lines, cursor.copied)
     text, confirmed = "", False
     yielded_at = progressed_at = time.monotonic()
     with closing(stream):
@@ -107,6 +92,7 @@ def _read(
                     return cursor, ""
                 confirmed = True
             cursor = replace(cursor, lines=max(cursor.lines, parser.lines))
+            cursor = cursor.counting(parser.mark, parser.lines)
             now = time.monotonic()
             if parser.lines > lines:
                 progressed_at = now

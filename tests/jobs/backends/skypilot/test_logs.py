@@ -3,10 +3,11 @@ import threading
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sky.skylet.log_lib import LOG_FILE_START_STREAMING_AT
 
 from jobs.backends import SKYPILOT
 from jobs.backends.base import Ref
-from jobs.backends.skypilot.output import LONGEST_LINE, LogParser
+from jobs.backends.run_log import LOG_START, LONGEST_LINE, LogParser
 from jobs.logs import copying
 from jobs.models import Kind, Log
 from tests.support.organisation import make_job
@@ -150,3 +151,7 @@ def test_a_dev_environments_failed_run_is_on_its_page(scripted, org, client, sta
     client.force_login(org.engineer)
     assert ("Its run command failed" in client.get(job.get_absolute_url()).text) == is_told
     assert job.events.count() == is_told
+
+
+def test_a_log_starts_with_the_words_that_skypilot_uses():
+    assert LOG_START == LOG_FILE_START_STREAMING_AT

@@ -1,14 +1,22 @@
-"""Picks a job's own output from the stream that SkyPilot writes for a terminal."""
+"""Picks a job's own output from the log that SkyPilot writes for a terminal.
+
+That log comes by two ways: SkyPilot serves it, and the job's machine sends it. Each attempt prints a mark
+first, and the cursor counts the lines copied under each mark, so none is copied twice.
+"""
 
 import codecs
 import re
-from dataclasses import dataclass
-
-from sky.skylet.log_lib import LOG_FILE_START_STREAMING_AT
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from jobs.backends.terminal import plain_lines
 
 LONGEST_LINE = 256 * 1024
+MOST_MARKS = 200
+STARTED_AGAIN = "--- SkyPilot started the job again ---\n"
+LOG_START = "Waiting for task resources on "  # The web process cannot afford to import it from `sky`.
+# The task's position, and a random number.
+MARK = re.compile(r"gpuplatform keeps this output as ([0-9]{1,4}-[0-9]{1,20})$")
 FINISHED = "\x1b[32m✓ Job finished (status: "
 LINE_END = re.compile(r"(\r\n|\n|\r)")
 # (setup pid=7), (train, pid=7), (worker1, rank=1, pid=7, ip=10.0.0.2)
@@ -21,23 +29,68 @@ GLUED = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class Cursor:
+    task: int = 0  # of a pipeline
+    recoveries: int = 0
+    lines: int = 0  # that SkyPilot has served of this attempt
+    copied: Mapping[str, int] = field(default_factory=dict)  # lines by mark, whichever way they came
+
+    @classmethod
+    def parse(cls, text: str) -> "Cursor":
+        served, *counts = (text or "0:0:0").split()
+        task, recoveries, lines = map(int, served.split(":"))
+        copied = {mark: int(count) for mark, count in (each.split("=") for each in counts)}
+        return cls(task, recoveries, lines, copied)
+
+    def __str__(self) -> str:
+        counts = "".join(f" {mark}={count}" for mark, count in self.copied.items())
+        return f"{self.task}:{self.recoveries}:{self.lines}{counts}"
+
+    def counting(self, mark: str, lines: int) -> "Cursor":
+        if not mark or lines <= self.copied.get(mark, 0):
+            return self
+        others = [(name, count) for name, count in self.copied.items() if name != mark]
+        return replace(self, copied=dict([*others, (mark, lines)][-MOST_MARKS:]))
+
+
+@dataclass(frozen=True)
+class Position:
+    """What a parser needs to go on from the end of a line."""
+
+    lines: int = 0
+    mark: str = ""
+    after_return: bool = False
+    bar: str = ""
+    bar_ended_its_line: bool = False
+
+
 class LogParser:
-    """Reads one attempt's log from its start.
+    """Reads one attempt's log from its start, or from a position.
 
     Only lines with SkyPilot's prefix are counted: the rest differs from one reading to the next.
     """
 
-    def __init__(self, skip: int) -> None:
-        self.lines = 0
+    def __init__(
+        self, skip: int, copied: Mapping[str, int] | None = None, at: Position | None = None
+    ) -> None:
+        """`skip` counts the lines to leave out until a mark is found, and `copied` after that."""
+        at = at or Position()
+        self.lines, self.mark = at.lines, at.mark
         self.started = False  # the log itself has begun
         self.superseded = False  # the stream has gone on to the log of a later attempt
         self.final_status = ""  # once it has one, nothing more will be written to it
-        self._skip = skip
+        self._copied = copied or {}
+        self._skip = self._copied.get(at.mark, 0) if at.mark else skip
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._partial = ""
         self._held = ""  # a carriage return, which may be half of a line's end
-        self._bar = _ProgressBar()
-        self._after_return = False
+        self._bar = _ProgressBar(at.bar, at.bar_ended_its_line)
+        self._after_return = at.after_return
+
+    @property
+    def position(self) -> Position:
+        return Position(self.lines, self.mark, self._after_return, self._bar.state, self._bar.ended_its_line)
 
     @property
     def progress(self) -> str:
@@ -63,7 +116,7 @@ class LogParser:
         is_redraw, self._after_return = self._after_return, will_redraw
         before, *prefixed = PREFIX.split(line)
         if not prefixed:
-            if LOG_FILE_START_STREAMING_AT in line:
+            if LOG_START in line:
                 self.superseded, self.started = self.started, True
             elif self.lines and is_redraw and not before.startswith("srun: "):
                 # Ray prefixes only the first of the states that it sends together.
@@ -75,7 +128,18 @@ class LogParser:
             lines.append(f"{node}{_plain(words)}")
         lines = self._bar.follow_with(lines, will_redraw, is_blank=not _plain(prefixed[-1]))
         self.lines += 1
-        return "".join(f"{line}\n" for line in lines) if self.lines > self._skip else ""
+        text = "".join(map(self._shown, lines))
+        return text if self.lines > self._skip else ""
+
+    def _shown(self, line: str) -> str:
+        found = MARK.search(line)
+        if not found:
+            return f"{line}\n"
+        if self.mark:  # Each node prints one, and the first names the attempt.
+            return ""
+        self.mark, self._skip = found[1], self._copied.get(found[1], 0)
+        tasks = {mark.partition("-")[0] for mark in self._copied}
+        return STARTED_AGAIN if self.mark.partition("-")[0] in tasks else ""
 
 
 @dataclass
