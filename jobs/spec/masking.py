@@ -1,8 +1,11 @@
 """The one masking of a job's secrets: for its log, and for every sentence that is stored or shown."""
 
+import json
 import re
+from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from urllib.parse import quote, quote_plus
 
 from gpuplatform.core.problems import Refusal
 from gpuplatform.formats import textfiles, yamlfiles, yamlnodes
@@ -110,7 +113,20 @@ def _needles(secret: str) -> set[str]:
     """A log arrives in lines, a message is joined into one line, and a path loses its last slash."""
     parts = {line.strip() for line in secret.splitlines()}
     parts |= {" ".join(secret.split()), secret.strip().rstrip("/"), *passwords_in(secret)}
+    if len(secret) >= _SHORTEST_START:
+        parts.update(_encodings(secret))
     return {secret.strip(), *(part for part in parts if len(part) >= SHORTEST_PART)}
+
+
+def _encodings(secret: str) -> Iterator[str]:
+    """As an address, JSON, `set -x` or an Authorization header would show it."""
+    data = secret.encode(errors="replace")
+    yield from (quote(data), quote_plus(data), json.dumps(secret)[1:-1], secret.replace("'", r"'\''"))
+    # Base64 encodes three bytes at a time, so the result depends on how many come before the secret.
+    for start in range(3):
+        end = len(data) - (len(data) - start) % 3
+        if end - start >= 6:
+            yield b64encode(data[start:end]).decode()
 
 
 def _spans(needle: str, text: str) -> Iterator[tuple[int, int]]:

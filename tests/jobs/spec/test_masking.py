@@ -1,3 +1,7 @@
+import json
+from base64 import b64encode
+from urllib.parse import quote, quote_plus
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -80,3 +84,20 @@ def test_a_plain_word_under_a_secret_name_stays_in_the_log(org, backend):
     backend.of(job).output = "loss=0.5 at 2048\n"
     work(job)
     assert "".join(store.whole(job)) == "(train) loss=0.5 at 2048\n"
+
+
+@pytest.mark.parametrize("encode", [quote, quote_plus, json.dumps])
+def test_an_encoded_copy_is_masked(encode):
+    secret = 'p@ss/w"rd é'
+    assert Masker([secret])(encode(secret)).strip('"') == "<hidden>"
+
+
+def test_a_secret_that_the_shell_traces_is_masked():
+    assert Masker(["it's a secret"])(r"+ login 'it'\''s a secret'") == "+ login '<hidden>'"
+
+
+@pytest.mark.parametrize("user", ["a", "ab", "abc"])
+def test_a_secret_in_a_basic_authorization_header_is_masked(user):
+    header = b64encode(f"{user}:0123456789abcdefghijklmn".encode()).decode()
+    before, after = Masker(["0123456789abcdefghijklmn"])(header).split("<hidden>")
+    assert len(before + after) <= 12
