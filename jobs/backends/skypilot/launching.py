@@ -97,6 +97,15 @@ def _resolve_finished_request(server: Server, ref: Ref, jobs: list[Record]) -> L
             return Lookup(Presence.UNCLEAR, detail=str(error))
     never_started = [job["job_id"] for job in jobs if job["status"] != "CANCELLED"]
     if never_started:
+        if _is_being_taken(server, ref.name):
+            return Lookup(Presence.PENDING)
         server.submit("/jobs/cancel", {"job_ids": never_started})
         return Lookup(Presence.UNCLEAR, detail="SkyPilot was interrupted while it took the job.")
     return refusal or Lookup(Presence.ABSENT)
+
+
+def _is_being_taken(server: Server, name: str) -> bool:
+    """A launch that was sent after the requests were listed looks just like an interrupted one."""
+    if any(request.name == name for request in listings.launches_under_way(server)):
+        return True
+    return any(job["schedule_state"] != "INACTIVE" for job in _jobs_named(server, {name})[name])

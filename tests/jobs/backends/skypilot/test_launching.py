@@ -144,6 +144,26 @@ def test_a_job_that_a_restart_left_half_made_is_cancelled_before_it_counts_as_ab
     assert presence(scripted, request_id="forgotten") is Presence.ABSENT
 
 
+@pytest.mark.parametrize("has_finished", [False, True])
+def test_a_launch_that_is_sent_while_the_job_is_looked_for_is_not_cancelled(scripted, has_finished):
+    listed = scripted.routes["/jobs/queue/v2"]
+
+    def arrives(body):
+        scripted.routes["/jobs/queue/v2"] = listed
+        job = scripted.add_job(REF.name, "PENDING", "INACTIVE")
+        half_made = {"jobs": [dict(job)]}
+        if has_finished:
+            job["schedule_state"] = "WAITING"
+        else:
+            request = {"request_id": "r", "name": "sky.jobs.launch"}
+            scripted.under_way.append(request | {"request_body": json.dumps({"name": REF.name})})
+        return half_made
+
+    scripted.routes["/jobs/queue/v2"] = arrives
+    assert presence(scripted) is Presence.PENDING
+    assert scripted.sent("/jobs/cancel") == []
+
+
 def test_a_sleeping_controller_is_woken_before_anything_counts_as_absent(scripted):
     scripted.add_job(REF.name)
     awake = scripted.routes["/jobs/queue/v2"]
