@@ -37,10 +37,11 @@ class PodOwner:
 @dataclass
 class _Bucket:
     at: float = 0
-    values: dict[str, dict[str, list[float]]] = field(default_factory=lambda: {m: {} for m in METRICS})
+    # The sum and the number of the samples, by metric and GPU.
+    sums: dict[str, dict[str, tuple[float, int]]] = field(default_factory=lambda: {m: {} for m in METRICS})
 
     def means(self, metric: str) -> dict[str, float]:
-        return {gpu: sum(values) / len(values) for gpu, values in self.values[metric].items()}
+        return {gpu: total / count for gpu, (total, count) in self.sums[metric].items()}
 
 
 class _Node:
@@ -68,7 +69,8 @@ class _Node:
             value = float(text)
             if at > self.after and 0 <= value <= _HIGHEST[metric]:  # false for NaN
                 bucket = self.buckets[math.ceil((at - self.start) / self.width)]
-                bucket.values[metric].setdefault(gpu, []).append(min(100, value * scale))
+                total, count = bucket.sums[metric].get(gpu, (0, 0))
+                bucket.sums[metric][gpu] = total + min(100, value * scale), count + 1
                 bucket.at = max(bucket.at, at)
 
     def frames(self) -> Iterator[Frame]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import requests
 
@@ -14,7 +14,7 @@ TIMEOUT = (5, 30)
 
 class RawSeries(TypedDict):
     metric: dict[str, str]
-    values: list[tuple[float, str]]
+    values: Sequence[tuple[float, str]]
 
 
 class PrometheusError(Exception):
@@ -44,10 +44,20 @@ def _ask(address: Endpoint, metric: str, start: int, end: int) -> requests.Respo
 
 def _series_in(response: requests.Response) -> list[RawSeries]:
     try:
-        reply = json.loads(response.content)
+        reply = json.loads(response.content, object_hook=_with_tuples)
         # A partial failure is a 200 too, and what it leaves out may be the busy part.
         if reply.get("warnings"):
             raise PrometheusError("warns that its answer may be partial")
-        return [RawSeries(metric=one["metric"], values=one["values"]) for one in reply["data"]["result"]]
+        result: list[RawSeries] = reply["data"]["result"]
+        if not all("metric" in series and "values" in series for series in result):
+            raise LookupError
+        return result
     except (ValueError, LookupError, TypeError, AttributeError):
         raise PrometheusError("answers with something that is not a query result") from None
+
+
+def _with_tuples(parsed: dict[str, Any]) -> dict[str, Any]:
+    """Python's garbage collector skips tuples of numbers and text. Lists cost it more than the parsing."""
+    if isinstance(parsed.get("values"), list):
+        parsed["values"] = tuple(map(tuple, parsed["values"]))
+    return parsed

@@ -41,8 +41,7 @@ NO_READINGS = Assessment(Condition.UNKNOWN, "No GPU metrics have arrived.", no_r
 def assess(gpus: Gpus, held: int, started: float, now: float, rule: Rule) -> Assessment:
     """What the readings say of an attempt that has held `held` GPUs since `started`."""
     start = max(started, now - rule.window)
-    summaries = [summarise(name, gpu, start, now, rule) for name, gpu in gpus.items()]
-    seen = tuple(filter(None, summaries))
+    seen = summarise(gpus, start, now, rule)
     if not seen and now - started > rule.max_gap:
         return NO_READINGS
     if now - rule.window < started + rule.startup:
@@ -99,8 +98,7 @@ def busy_again_after(gpus: Gpus, moment: float, ended: float, rule: Rule) -> boo
 def stayed_idle(gpus: Gpus, started: float, warned_at: float, now: float, rule: Rule) -> bool:
     """The last check before a stop: the warning's window and all since have no gap and no working minute."""
     start = max(started, warned_at - rule.window)
-    summaries = (summarise(name, gpu, start, now, rule) for name, gpu in gpus.items())
-    gaps = [gpu.longest_gap for gpu in summaries if gpu]
+    gaps = [gpu.longest_gap for gpu in summarise(gpus, start, now, rule)]
     return bool(gaps) and max(gaps) <= rule.max_gap and not busy_again_after(gpus, start, now, rule)
 
 

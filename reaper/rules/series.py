@@ -1,6 +1,6 @@
 """One GPU's readings over time. Times are Unix seconds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from reaper.rules.rule import MAX_GAP_SECONDS
 
 Floats = NDArray[np.float64]
+DIGITS = 6  # of a mean. Unrounded, a constant 20 can average to 19.999999999.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +45,17 @@ class Series:
         last = self.times.searchsorted(np.asarray(end, float), "right")
         length = knots[last] - begin
         means: Floats = (area[last] - np.interp(begin, knots, area)) / np.where(length > 0, length, np.nan)
-        # Unrounded, a constant 20 can average to 19.999999999.
-        return means.round(6)
+        return means.round(DIGITS)
+
+    def weights(self, starts: Sequence[float], end: float) -> tuple[slice, Floats]:
+        """For `mean` of any values at these times: which of them count, and a row of weights for each start.
+
+        `end` is the time of a reading, after every start.
+        """
+        first, last = self.times.searchsorted([min(starts), end], "right").tolist()
+        before = self.times[first - 1] if first else self.times[0] - MAX_GAP_SECONDS
+        knots = np.maximum.outer(starts, np.concatenate(([before], self.times[first:last])))
+        return slice(first, last), (knots[:, 1:] - knots[:, :-1]) / (end - knots[:, :1])
 
     def times_in(self, start: float, end: float) -> Floats:
         return self.times[self.times.searchsorted(start) : self.times.searchsorted(end, "right")]

@@ -1,4 +1,4 @@
-"""What one GPU's readings show over a window."""
+"""What each GPU's readings show over a window."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reaper.rules.rule import Rule
-from reaper.rules.series import Floats, Gpu, Series
+from reaper.rules.series import DIGITS, Floats, Gpu, Gpus, Series
 
 # A collective that waits for a dead peer spins at full utilisation and draws almost nothing.
 HUNG_USE, HUNG_POWER = 95, 30
@@ -33,23 +33,51 @@ class GpuSummary:
     work: Work | None  # None: it is busy, on average over the window or over its last quarter
 
 
-def summarise(name: str, gpu: Gpu, start: float, now: float, rule: Rule) -> GpuSummary | None:
-    times = gpu.use.times_in(start, now)
+@dataclass(frozen=True)
+class _Coverage:
+    """What the times of a GPU's readings say by themselves. The GPUs of a node share it."""
+
+    readings: int
+    longest_gap: float
+    last_minute: tuple[float, float]
+    counted: slice  # the readings that the means rest on
+    weights: Floats  # a row each for the window, its last quarter and its last minute
+
+
+def summarise(gpus: Gpus, start: float, now: float, rule: Rule) -> tuple[GpuSummary, ...]:
+    """Of each GPU that has a reading in the window."""
+    # The GPUs of a node hold the very same array of times.
+    distinct = {id(gpu.use.times): gpu.use for gpu in gpus.values()}
+    coverages = {key: _coverage(use, start, now, rule) for key, use in distinct.items()}
+    return tuple(
+        _summary(name, gpu, coverage, start, now, rule)
+        for name, gpu in gpus.items()
+        if (coverage := coverages[id(gpu.use.times)])
+    )
+
+
+def _coverage(use: Series, start: float, now: float, rule: Rule) -> _Coverage | None:
+    times = use.times_in(start, now)
     if not len(times) or times[-1] == start:
         return None
     last = float(times[-1])
     starts = [start, max(start, last - rule.recent), max(start, last - rule.minute)]
-    mean, recent, latest = gpu.use.mean(starts, [last] * 3).tolist()
+    counted, weights = use.weights(starts, last)
+    return _Coverage(len(times), _longest_gap(times, start, now), (starts[-1], last), counted, weights)
+
+
+def _summary(name: str, gpu: Gpu, coverage: _Coverage, start: float, now: float, rule: Rule) -> GpuSummary:
+    mean, recent, latest = coverage.weights.dot(gpu.use.values[coverage.counted]).round(DIGITS).tolist()
     # Power decides nothing in between, and most GPUs are there.
     power = None if latest and rule.threshold <= mean < HUNG_USE else gpu.power()
     return GpuSummary(
         name=name,
-        readings=len(times),
-        longest_gap=_longest_gap(times, start, now),
+        readings=coverage.readings,
+        longest_gap=coverage.longest_gap,
         mean=mean,
         latest=latest,
         power=_mean_or_none(power, start, now),
-        latest_power=_mean_or_none(power, starts[-1], last),
+        latest_power=_mean_or_none(power, *coverage.last_minute),
         work=_work(gpu.use, start, now, rule) if max(mean, recent) < rule.threshold else None,
     )
 
