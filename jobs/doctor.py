@@ -12,11 +12,17 @@ from django.utils.timesince import timesince
 from gpuplatform.core.findings import Finding, failed, off, ok, warning
 from jobs.backends import local_runner_allowed
 from jobs.catalog.models import Cloud, Cluster, PriceList, SiteSettings
+from jobs.catalog.offers import region_of_zone_name
 from jobs.catalog.placement import LOCAL, PRICED_CLOUDS
 from jobs.catalog.sites import Site, load_sites, provider_names
 from jobs.catalog.validation import regions_error
+from jobs.models import Attempt
 
 OLD_PRICES = timedelta(days=7)
+ZONE_IDS_COMMAND = (
+    "aws ec2 describe-availability-zones --region REGION --output text "
+    "--query \"AvailabilityZones[].[join(': ', [ZoneName, ZoneId])]\""
+)
 
 
 def skypilot() -> Iterator[Finding]:
@@ -44,9 +50,23 @@ def providers() -> Iterator[Finding]:
             yield _prices(PriceList.objects.filter(cloud=site.name).first() or PriceList(cloud=site.name))
         else:
             yield warning(f"{site.name} has no price catalog here, so its jobs are unpriced.")
+    if "aws" in sites:
+        yield from _zone_ids(sites["aws"])
     for row in [*Cloud.objects.filter(name__in=sites), *Cluster.objects.filter(name__in=sites)]:
         for error in _setting_errors(row):
             yield warning(f"Correct the settings of {row}. {error}")
+
+
+def _zone_ids(aws: Site) -> Iterator[Finding]:
+    estimated = Attempt.objects.filter(provider="aws", rate_estimated=True).exclude(region="")
+    in_use = {*aws.regions, *estimated.values_list("region", flat=True).distinct()}
+    missing = in_use - {region_of_zone_name("aws", zone) for zone in aws.zone_ids}
+    if missing or not aws.zone_ids:
+        regions = ", ".join(sorted(missing)) or "any region"
+        yield warning(
+            f"aws has no `zone_ids` for {regions}, so spot there is billed at an estimate. In SkyPilot's "
+            f"account, run `{ZONE_IDS_COMMAND}` for each region, and paste the lines under Providers > aws."
+        )
 
 
 def _setting_errors(row: SiteSettings) -> Iterator[str]:

@@ -194,6 +194,9 @@ class Attempt(models.Model):
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
     estimated = models.BooleanField(default=False)  # a boundary was inferred, not reported
+    rate_estimated = models.BooleanField(
+        default=False
+    )  # the region's median, as the zone's price was unknown
     # Set by every change here. The ledger clears it once it has posted the attempt to its end.
     needs_posting = models.BooleanField(default=True)
 
@@ -209,6 +212,10 @@ class Attempt(models.Model):
 
     def __str__(self) -> str:
         return f"attempt {self.number} of job {self.job_id}"
+
+    @property
+    def is_estimated(self) -> bool:
+        return self.estimated or self.rate_estimated
 
     @property
     def duration(self) -> timedelta:

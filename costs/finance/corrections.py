@@ -62,7 +62,7 @@ def _locked(attempts: QuerySet[Attempt]) -> tuple[QuerySet[Attempt], list[int]]:
 def _change_rate(attempt: Attempt, usd_per_hour: Decimal | None) -> None:
     """A discount or a write-off is not something that spot saved, so the saving can only shrink."""
     old, on_demand = attempt.usd_per_hour, attempt.on_demand_usd_per_hour
-    attempt.usd_per_hour = usd_per_hour
+    attempt.usd_per_hour, attempt.rate_estimated = usd_per_hour, False
     if not attempt.spot or on_demand is None:
         return
     if old is None or usd_per_hour is None:
@@ -99,16 +99,17 @@ def set_rate(attempts: QuerySet[Attempt], usd: Decimal, per_gpu: bool, signature
     for attempt in changed:
         _change_rate(attempt, to_micro(usd * (attempt.gpus if per_gpu else attempt.nodes)))
     Attempt.objects.bulk_update(changed, ["usd_per_hour", "on_demand_usd_per_hour"], batch_size=500)
-    attempts.update(needs_posting=True)
+    attempts.update(rate_estimated=False, needs_posting=True)
     change = f"Rate set to ${decimal_string(usd)} a {'GPU' if per_gpu else 'node'}-hour"
     return _post_correction(job_ids, "cost.rate", change, signature)
 
 
 @transaction.atomic
 def accept_estimates(attempts: QuerySet[Attempt], signature: Signature) -> Correction:
-    attempts, job_ids = _locked(attempts.filter(estimated=True, job__ended_at__isnull=False))
-    attempts.update(estimated=False, needs_posting=True)
-    return _post_correction(job_ids, "cost.accept", "Estimated times accepted", signature)
+    estimated = attempts.filter(Q(estimated=True) | Q(rate_estimated=True))
+    attempts, job_ids = _locked(estimated.filter(job__ended_at__isnull=False))
+    attempts.update(estimated=False, rate_estimated=False, needs_posting=True)
+    return _post_correction(job_ids, "cost.accept", "Estimates accepted", signature)
 
 
 @transaction.atomic

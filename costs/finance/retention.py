@@ -54,7 +54,7 @@ def ended_before(moment: datetime) -> QuerySet[Job]:
 
 def _is_unsettled() -> Q:
     attempts = Attempt.objects.filter(job=OuterRef("pk"))
-    unpriced_or_estimated = attempts.filter(Q(usd_per_hour=None) | Q(estimated=True))
+    unpriced_or_estimated = attempts.filter(Q(usd_per_hour=None) | Q(estimated=True) | Q(rate_estimated=True))
     return Q(Exists(unpriced_or_estimated)) | Q(Exists(attempts), cost_owner=None)
 
 

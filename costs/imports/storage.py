@@ -85,6 +85,7 @@ def _attempt(job: Job, number: int, key: str, row: PastAttempt, rates: Rates) ->
         spot=row.machines.spot,
         gpus=row.machines.gpus,
         usd_per_hour=offer.usd_per_hour if is_looked_up else row.usd_per_hour,
+        rate_estimated=is_looked_up and offer.is_estimated,
         # What spot saved is known only when both prices are of the same day.
         on_demand_usd_per_hour=offer.on_demand_usd_per_hour if is_looked_up else None,
         started_at=row.start,

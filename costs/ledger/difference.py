@@ -43,6 +43,7 @@ class BillableAttempt(NamedTuple):
     accelerator: str
     spot: bool
     estimated: bool
+    rate_estimated: bool
     gpus: Decimal
     usd_per_hour: Decimal | None
     on_demand_usd_per_hour: Decimal | None
@@ -65,7 +66,7 @@ class BillableAttempt(NamedTuple):
             accelerator=self.accelerator,
             spot=self.spot,
             priced=self.usd_per_hour is not None,
-            estimated=self.estimated,
+            estimated=self.estimated or self.rate_estimated,
             usd_per_gpu_hour=rate_per_gpu(self.usd_per_hour, self.gpus),
         )
 

@@ -30,7 +30,7 @@ class Bucket(models.TextChoices):
 _STILL_UNSETTLED: dict[str, Q] = {
     Bucket.UNPRICED: Q(priced=False, attempt__usd_per_hour=None),
     Bucket.UNATTRIBUTED: Q(cost_owner=None, job__cost_owner=None, attempt__isnull=False),
-    Bucket.ESTIMATED: Q(estimated=True, attempt__estimated=True),
+    Bucket.ESTIMATED: Q(estimated=True) & (Q(attempt__estimated=True) | Q(attempt__rate_estimated=True)),
 }
 
 

@@ -65,6 +65,9 @@ class PreviewSerializer(serializers.Serializer[Any]):
 class AttemptSerializer(serializers.ModelSerializer[Attempt]):
     gpus = Count()
     usd_per_hour = DollarsField(allow_null=True, help_text="For all nodes. Null is unpriced.")
+    estimated = serializers.BooleanField(
+        source="is_estimated", help_text="Its start, end or rate was inferred."
+    )
 
     class Meta:
         model = Attempt

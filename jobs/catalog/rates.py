@@ -1,9 +1,11 @@
 """The rate of a placement where a job really landed."""
 
 from dataclasses import replace
+from statistics import median
 
 from django.db.models import Q
 
+from gpuplatform.core.money import to_micro
 from jobs.catalog.models import Cloud, Cluster, Machine
 from jobs.catalog.offers import COUNT_TOLERANCE, region_of_zone_name
 from jobs.catalog.placement import PRICED_CLOUDS, Offer, Placement
@@ -31,27 +33,31 @@ def _is_the_machine(machine: Machine, placement: Placement) -> bool:
 
 
 def _machines_at(placement: Placement) -> list[Machine]:
-    """In its zone; in its region where the zone is not known to the catalog."""
+    """Those with a price in its zone, or in its region where the catalog has none for the zone."""
     instance_type = "" if placement.instance_type == "TPU-VM" else placement.instance_type
     listed = Machine.objects.filter(cloud=placement.cloud, instance_type__iexact=instance_type)
     region = placement.region or region_of_zone_name(placement.cloud, placement.zone)
     if region:
         listed = listed.filter(region__iexact=region)
-    machines = [machine for machine in listed if _is_the_machine(machine, placement)]
+    candidates = [machine for machine in listed if _is_the_machine(machine, placement)]
+    machines = [machine for machine in candidates if machine.price(placement.spot)]
     zone_ids = Cloud.objects.filter(name=placement.cloud).values_list("zone_ids", flat=True).first() or {}
     zone = zone_ids.get(placement.zone, placement.zone)
     in_zone = [machine for machine in machines if zone and zone in (machine.zone, machine.region)]
     if in_zone or region:
         return in_zone or machines
     # With no region, only a price that holds everywhere is known.
-    prices = {machine.price(placement.spot) for machine in machines}
+    prices = {machine.price(placement.spot) for machine in candidates}
     return machines if len(prices) == 1 else []
 
 
 def _at_list_price(placement: Placement) -> Offer:
-    priced = [machine for machine in _machines_at(placement) if machine.price(placement.spot) is not None]
-    if not priced:
+    machines = _machines_at(placement)
+    if not machines:
         return Offer(placement, placement.cloud)
-    # SkyPilot tries the cheapest zone first.
-    machine = min(priced, key=lambda machine: machine.price(placement.spot) or 0)
-    return machine.offer(replace(placement, accelerator=machine.accelerator, gpus_per_node=machine.gpus))
+    machine = machines[0]
+    offer = machine.offer(replace(placement, accelerator=machine.accelerator, gpus_per_node=machine.gpus))
+    prices = [price for machine in machines if (price := machine.price(placement.spot))]
+    if len(set(prices)) == 1:
+        return offer
+    return replace(offer, usd_per_hour=to_micro(median(prices)) * placement.nodes, is_estimated=True)

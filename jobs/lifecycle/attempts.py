@@ -130,6 +130,7 @@ def _rate_fields(placement: Placement) -> dict[str, Any]:
         "cluster": offer.cluster,
         "accelerator": offer.placement.accelerator,  # in the catalog's spelling
         "usd_per_hour": offer.usd_per_hour,
+        "rate_estimated": offer.is_estimated,
         "on_demand_usd_per_hour": offer.on_demand_usd_per_hour,
     }
 

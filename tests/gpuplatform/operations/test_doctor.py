@@ -105,6 +105,7 @@ def test_prices_that_are_fresh_old_and_missing():
         "warning providers The prices of gcp are 1 week, 2 days old",
         "FAILED providers azure has no prices",
         "warning providers lab has no rate for L4",
+        "warning providers aws has no `zone_ids` for any region, so spot there is billed at an estimate",
     ]
 
 

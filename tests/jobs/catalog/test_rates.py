@@ -5,17 +5,21 @@ from decimal import Decimal
 import pytest
 from django.utils import timezone
 
+from costs.finance import corrections
 from costs.models import Entry
 from costs.tasks import post_job
 from gpuplatform.accounts.orgfile.apply import apply_file
+from jobs import doctor
 from jobs.catalog.placement import Placement
 from jobs.catalog.rates import offer_at
 from jobs.states import State
 from jobs.submit import submit
 from tests.support.catalog import CATALOGS, load_catalogs, set_up_sites
 from tests.support.fake_backend import launched, spec_text, work
+from tests.support.organisation import api_as
 
 ON_DEMAND_T4 = "{accelerators: 'T4:1', use_spot: false}"
+P5_SPOT = [55.04, 47.2054, 14.582, 55.04, 14.246, 14.8686]
 ONE = Decimal(1)
 AWS_T4 = Placement("aws", "us-east-1", "us-east-1a", "g.small", 1, "T4", ONE)
 GCP_T4 = Placement("gcp", "us-central1", "us-central1-a", "n1-highmem-4", 1, "T4", ONE)
@@ -81,7 +85,7 @@ def test_the_cheapest_is_picked_again_at_dispatch(org, backend):
 @pytest.mark.parametrize(
     ("placement", "provider", "rate"),
     [
-        (replace(AWS_T4, spot=True), "aws", "0.40"),
+        (replace(AWS_T4, spot=True), "aws", "0.50"),
         (replace(AWS_T4, spot=True, zone="use1-az2"), "aws", "0.60"),
         (replace(AWS_T4, region=""), "aws", "1.52"),
         (replace(AWS_T4, region="", zone=""), "aws", None),
@@ -120,3 +124,71 @@ def test_a_slurm_partition_may_have_rates_of_its_own():
     apply_file("clusters: [{name: fast, infra: slurm/hpc/fast, usd_per_gpu_hour: {H100: 9}}]")
     placement = Placement("slurm", "hpc", "fast", accelerator="H100", gpus_per_node=ONE)
     assert (offer_at(placement).cluster, offer_at(replace(placement, zone="slow")).cluster) == ("fast", "hpc")
+
+
+@pytest.fixture
+def p5():
+    rows = [f"p5,H100,8,192,2048,55.04,{usd},us-east-1,use1-az{n}\n" for n, usd in enumerate(P5_SPOT, 1)]
+    load_catalogs(aws=CATALOGS["aws"] + "".join(rows))
+    return Placement("aws", "us-east-1", "us-east-1a", "p5", 1, "H100", Decimal(8), spot=True)
+
+
+def ran(org, backend, placement):
+    job = launched(org.engineer, resources=ON_DEMAND_T4)
+    run_for(2, job, backend, placement)
+    return job
+
+
+def estimated_usd(job):
+    post_job(job.pk)
+    return sum(Entry.objects.filter(job=job, estimated=True).values_list("usd", flat=True))
+
+
+def advice():
+    return " ".join(finding.text for finding in doctor.providers() if finding.status == "warning")
+
+
+def test_spot_in_an_unknown_zone_is_billed_at_the_median_and_marked(org, backend, client, p5):
+    job = ran(org, backend, p5)
+
+    assert billed(job) == estimated_usd(job) == Decimal("62.074")
+    assert api_as(org.engineer).get(f"/api/v1/jobs/{job.pk}/").json()["attempts"][0]["estimated"] is True
+    client.force_login(org.admin)
+    month = f"{job.attempts.get().ended_at:%Y-%m}"
+    assert "1 job with an inferred start, end or rate" in client.get("/costs/finance/", {"month": month}).text
+
+
+def test_a_known_zone_and_a_price_that_every_zone_has_are_no_estimates(org, backend, p5):
+    apply_file("clouds: [{name: aws, zone_ids: {us-east-1a: use1-az3}}]")
+    job = ran(org, backend, p5)
+    assert (billed(job), estimated_usd(job)) == (Decimal("29.164"), 0)
+    assert not offer_at(replace(p5, spot=False)).is_estimated
+
+
+def test_a_zone_that_the_catalog_has_no_spot_price_for_gets_the_median():
+    load_catalogs(aws=CATALOGS["aws"] + "g.small,T4,1,4,16,1.52,,us-east-1,use1-az3\n")
+    offer = offer_at(replace(AWS_T4, spot=True, zone="use1-az3", nodes=2))
+    assert (offer.usd_per_hour, offer.is_estimated) == (1, True)
+
+
+def test_finance_settles_an_estimated_rate_by_accepting_or_correcting_it(org, backend, p5):
+    accepted, corrected = ran(org, backend, p5), ran(org, backend, p5)
+    signature = corrections.Signature(org.admin, "From the invoice.")
+    attempt = corrected.attempts.get()
+
+    corrections.accept_estimates(accepted.attempts.all(), signature)
+    corrections.revise_attempt(attempt, Decimal(15), attempt.started_at, attempt.ended_at, signature)
+
+    assert (billed(accepted), estimated_usd(accepted)) == (Decimal("62.074"), 0)
+    assert (billed(corrected), estimated_usd(corrected)) == (30, 0)
+
+
+def test_doctor_says_how_to_get_the_zone_ids_until_each_region_in_use_has_them(org, backend, p5):
+    assert "aws ec2 describe-availability-zones" in advice()
+    apply_file("clouds: [{name: aws, zone_ids: {eu-west-1a: euw1-az1}}]")
+    assert "zone_ids" not in advice()
+
+    ran(org, backend, p5)
+    assert "no `zone_ids` for us-east-1" in advice()
+    apply_file("clouds: [{name: aws, zone_ids: {us-east-1a: use1-az5}}]")
+    assert "zone_ids" not in advice()
