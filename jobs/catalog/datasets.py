@@ -20,6 +20,11 @@ class Replicas:
         hosted = self.by_site.get(site.provider)
         return self.by_site.get(site.name) or (hosted if hosted and hosted.is_bucket else None)
 
+    def mountable(self) -> "Replicas":
+        """SkyPilot mounts whole buckets only. A path below one is copied, and writes to it are lost."""
+        kept = {site: place for site, place in self.by_site.items() if not (place.is_bucket and place.path)}
+        return Replicas(self.dataset, kept)
+
     def any_bucket(self) -> Address | None:
         return next((address for address in self.by_site.values() if address.is_bucket), None)
 

@@ -30,7 +30,9 @@ class LocalityPolicy(Policy):
             address = read_address(source, account)
             replicas = replicas_of(address, known) if address else None
             if address and replicas:
-                written[path], datasets[path] = address, replicas
+                written[path] = address
+                is_mounted_bucket = address.is_bucket and _is_mounted(plan.spec.mounts[path])
+                datasets[path] = replicas.mountable() if is_mounted_bucket else replicas
             elif source.startswith(f"{VOLUME}://"):
                 # A volume may be anyone's. An admin's copy job mounts one to fill it.
                 if address is None or not is_admin(submission.user) or not _on_one_kubernetes(plan):
@@ -52,6 +54,10 @@ class LocalityPolicy(Policy):
             options = [_with_mount(option, plan, path, address, datasets.get(path)) for option in options]
         messages, warnings = _explain(plan, plan.site_of(options[0]), written, datasets)
         return changed(replace(plan, options=tuple(options)), " ".join(messages), *warnings)
+
+
+def _is_mounted(mount: Mount) -> bool:
+    return str(mount.options.get("mode", "")).upper().startswith("MOUNT")
 
 
 def _on_one_kubernetes(plan: Plan) -> bool:
@@ -103,13 +109,14 @@ def _explain(
         messages.append(
             f"{path} is dataset {replicas.dataset} (at {places}); on {site.name} it reads {address}."
         )
+        is_mounted = _is_mounted(plan.spec.mounts[path])
         if replicas.at(site) is None:
+            where = f"{site.name} that can be mounted" if is_mounted else site.name
             warnings.append(
-                f"Data will cross clouds: dataset {replicas.dataset} has no replica at {site.name}, so the "
+                f"Data will cross clouds: dataset {replicas.dataset} has no replica at {where}, so the "
                 f"job reads {address}. That is slower, and the transfer is charged outside these costs."
             )
-        mode = str(plan.spec.mounts[path].options.get("mode", "")).upper()
-        if mode.startswith("MOUNT") and address != named:
+        if is_mounted and address != named:
             warnings.append(
                 f"{path} is a replica, for reading. What the job writes there does not reach {named}."
             )

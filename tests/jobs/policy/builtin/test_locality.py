@@ -111,10 +111,20 @@ def test_an_engineer_cannot_mount_a_volume_that_is_no_replica(org):
     assert (problem.field, problem.line) == ("file_mounts./data", 7)
 
 
-def test_a_mounted_bucket_whose_replica_is_a_path_is_copied_and_the_job_is_told(org):
-    result = ruled(org.engineer, H100, mounting("{source: 'gs://copy', mode: MOUNT}"))
+def test_a_mount_never_becomes_a_copy_that_would_lose_what_the_job_writes(org):
+    mounted = mounting("{source: 'gs://copy', mode: MOUNT}")
+    anywhere, on_aws = ruled(org.engineer, T4, mounted), ruled(org.engineer, T4, mounted + "cloud: aws")
 
-    assert task_of(result)["file_mounts"] == {"/data": "s3://data/train"}
+    assert {offer.site for offer in offers_of(anywhere)} == {"gcp"}
+    assert task_of(on_aws)["file_mounts"] == {"/data": {"source": "gs://copy", "mode": "MOUNT"}}
+    assert "has no replica at aws that can be mounted" in on_aws.warnings[0]
+
+
+def test_a_job_that_mounts_another_replica_is_told_where_its_writes_go(org):
+    apply_file("datasets: [{name: train, replicas: {aws: 's3://whole'}}]")
+    result = ruled(org.engineer, T4, mounting("{source: 'gs://copy', mode: MOUNT}") + "cloud: aws")
+
+    assert task_of(result)["file_mounts"] == {"/data": {"source": "s3://whole", "mode": "MOUNT"}}
     assert "does not reach gs://copy" in result.warnings[0]
 
 
