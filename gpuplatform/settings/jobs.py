@@ -22,6 +22,7 @@ JOB_BACKENDS = {
 SKYPILOT_LAUNCH_SLOTS: int = env.int("GPUPLATFORM_LAUNCH_SLOTS", 8)
 # How many logs are read at once. Each takes a worker's thread and a stream from SkyPilot.
 LOG_READERS: int = env.int("GPUPLATFORM_LOG_READERS", 6)
+LOG_SENDS_PER_SECOND: int = max(1, env.int("GPUPLATFORM_LOG_SENDS_PER_SECOND", 50))
 
 # A folder or an address that holds <cloud>/vms.csv. Empty: prices are loaded by `sync_prices --from` alone.
 PRICE_SOURCE: str = env.str(

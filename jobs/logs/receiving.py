@@ -2,9 +2,12 @@
 
 import sys
 from dataclasses import astuple, replace
+from datetime import timedelta
 
+from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.core import signing
+from django.core.cache import cache
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
@@ -21,6 +24,7 @@ from jobs.models import Job, Log
 from jobs.policy.tokens import job_of
 
 PAUSE_SECONDS = 10
+LONGEST_PAUSE_SECONDS = 300
 SHORT_PAUSE_SECONDS = 1
 LONGEST_BAR = 300  # A position travels in a header.
 _SALT = "jobs.logs.position"
@@ -47,8 +51,8 @@ def receive(request: HttpRequest) -> HttpResponse:
 
 @transaction.atomic
 def _take(job: Job, output: bytes, position: Position) -> str:
-    log, _ = Log.objects.select_for_update(no_key=True).get_or_create(job=job)
-    log.job = job
+    logs = Log.objects.select_related("job").select_for_update(no_key=True, of=["self"])
+    log, _ = logs.get_or_create(job=job)
     cursor = Cursor.parse(log.cursor)
     # What comes before the mark cannot be told from another attempt's, so only SkyPilot's copy of it counts.
     parser = LogParser(sys.maxsize, cursor.copied, position)
@@ -61,8 +65,8 @@ def _take(job: Job, output: bytes, position: Position) -> str:
     moved = cursor.counting(parser.mark, parser.lines)
     if moved != cursor:
         _append(log, LogBatch(text, str(moved), parser.progress))
-    pause = SHORT_PAUSE_SECONDS if is_full or _is_awaited(log) else PAUSE_SECONDS
-    return f"{pause} {taken} {_signed_position(job, parser.position)}"
+    pause = SHORT_PAUSE_SECONDS if is_full or _is_awaited(log) else _usual_pause()
+    return f"{pause} {taken} {_signed_position(log.job, parser.position)}"
 
 
 def _append(log: Log, batch: LogBatch) -> None:
@@ -74,6 +78,17 @@ def _append(log: Log, batch: LogBatch) -> None:
     log.sent_at = log.read_at = timezone.now()
     log.leased_until = None
     log.save(update_fields=["sent_at", "read_at", "leased_until"])
+
+
+def _usual_pause() -> int:
+    """It grows with the number of machines that send, so that they never crowd out the pages."""
+    return cache.get_or_set("pause between sends of output", _fair_pause, timeout=30) or PAUSE_SECONDS
+
+
+def _fair_pause() -> int:
+    lately = timezone.now() - timedelta(seconds=LONGEST_PAUSE_SECONDS)
+    senders = Log.objects.filter(complete=False, sent_at__gt=lately).count()
+    return min(max(PAUSE_SECONDS, senders // int(settings.LOG_SENDS_PER_SECOND)), LONGEST_PAUSE_SECONDS)
 
 
 def _is_awaited(log: Log) -> bool:

@@ -1,6 +1,9 @@
 import pytest
+from django.core.cache import cache
 from django.urls import reverse
-from hypothesis import given, settings
+from django.utils import timezone
+from hypothesis import given
+from hypothesis import settings as examples
 from hypothesis import strategies as st
 
 from jobs.backends import SKYPILOT
@@ -71,7 +74,7 @@ def test_each_line_is_stored_once_whichever_way_it_comes_first(scripted, job, ma
     pieces = ["same\n", "same\n", "\r10%\n", "\r50%\r100%\n", "key open-sesame ✓\n", "last\n"]
     log = attempt("0-11", *pieces)
 
-    @settings(max_examples=25)
+    @examples(max_examples=25)
     @given(st.lists(st.tuples(st.sampled_from(["sent", "resent", "served"]), st.integers(0, len(log)))))
     def check(steps):
         LogChunk.objects.all().delete()
@@ -112,6 +115,15 @@ def test_a_watched_log_is_sent_at_once_and_skypilot_is_left_alone(job, machine):
     assert copying.due() == []
     Log.objects.update(sent_at=job.created_at - store.SENDING_FOR)
     assert copying.due() == [job.pk]
+
+
+def test_many_machines_are_told_to_send_less_often(org, job, machine, settings, request):
+    settings.LOG_SENDS_PER_SECOND = 1
+    cache.clear()
+    request.addfinalizer(cache.clear)
+    for _ in range(14):
+        Log.objects.create(job=make_job(org.engineer, org.ranking), sent_at=timezone.now())
+    assert machine().send(attempt("0-11", "a\n")) == 15
 
 
 def test_only_a_live_jobs_own_token_is_heard(client, job, machine):
