@@ -37,6 +37,7 @@ def run_on_a_small_disk() -> int:
     bubblewrap = find_bubblewrap() or sys.exit("The fault run needs bubblewrap and user namespaces.")
     with tempfile.TemporaryDirectory(prefix="disk-") as disk:
         command = [bubblewrap, "--die-with-parent", "--dev-bind", "/", "/"]
+        command += ["--unshare-pid", "--proc", "/proc"]  # No process outlives a run that is interrupted.
         command += ["--size", str(DISK_BYTES), "--tmpfs", disk]
         command += [sys.executable, "-m", "benchmarks.faults", *sys.argv[1:], f"--disk={disk}"]
         return subprocess.run(command, env=os.environ | {"TMPDIR": disk}).returncode
