@@ -10,7 +10,7 @@ from django.utils.text import Truncator
 from gpuplatform.web.templatetags.ui import when
 
 register = template.Library()
-STORED_TIME = re.compile(r"2\d{3}-\d\d-\d\dT[\d:.]+Z")
+STORED_TIME = re.compile(r"2\d{3}-\d\d-\d\dT[\d:.]+(Z|\+00:00)")
 
 
 @register.filter
