@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
 
 from django.conf import settings
+from django.db import transaction
 from django.utils import timezone
 
 from benchmarks.database import own_server, run, seconds, use, use_new
@@ -27,7 +28,7 @@ from tests.support.remote_fake import FakeServer
 from tests.support.stack import Stack
 
 SHORT_BACKLOG = 200
-ROUNDS = 9
+ROUNDS = 7
 POLL_SECONDS = SkyPilotBackend.poll_interval.total_seconds()
 CLONE = """
 from benchmarks.backlog import clone
@@ -37,6 +38,7 @@ clone(running, {count}, "queued", state="queued", remote_id="", leased_until=Non
 """
 
 
+@transaction.atomic  # Or a poll would find jobs that have no attempts yet.
 def clone(jobs: list[Job], count: int, prefix: str, **fields: object) -> list[Job]:
     """Copies of these jobs in turn, with their attempts, since submitting so many would take an hour."""
     originals = [jobs[number % len(jobs)] for number in range(count)]

@@ -33,4 +33,6 @@ def pull_back(rows: QuerySet[Any], field: str, longest: timedelta = NO_TIME, to:
     """Where the field lies further ahead than it ever should, set it to now, plus `to`."""
     # A row that someone holds is left for the next round: waiting for many rows invites a deadlock.
     ahead = rows.filter(future(field, longest)).select_for_update(skip_locked=True, no_key=True, of=["self"])
-    rows.filter(pk__in=ahead.values("pk")).update(**{field: timezone.now() + to})
+    # As a subquery, a planner with old statistics would run it again for every row.
+    ids = list(ahead.values_list("pk", flat=True))
+    rows.filter(pk__in=ids).update(**{field: timezone.now() + to})

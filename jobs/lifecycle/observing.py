@@ -24,9 +24,10 @@ def has_changes(job: Job, observation: Observation) -> bool:
 @transaction.atomic
 def confirm_unchanged(job_ids: list[int], polled_at: datetime) -> None:
     # A row that someone holds is skipped: waiting for many rows at once invites a deadlock.
-    free = Job.objects.filter(pk__in=job_ids).select_for_update(skip_locked=True, no_key=True)
-    behind = Job.objects.filter(pk__in=free.values("pk")).exclude(observed_at__gt=polled_at)
-    behind.update(observed_at=polled_at)
+    behind = Job.objects.filter(pk__in=job_ids).exclude(observed_at__gt=polled_at)
+    free = behind.select_for_update(skip_locked=True, no_key=True)
+    # As a subquery, a planner with old statistics would run it again for every row.
+    Job.objects.filter(pk__in=list(free.values_list("pk", flat=True))).update(observed_at=polled_at)
 
 
 @transaction.atomic
