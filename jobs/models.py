@@ -63,6 +63,7 @@ class Job(models.Model):
     user = models.ForeignKey(User, models.PROTECT, null=True, related_name="jobs", db_index=False)
     username = models.CharField(max_length=150, blank=True)  # also of someone who has no account
     # With neither, the job is unattributed. The team is the cost owner's at the time of submission.
+    # With several tasks, each has its own, and these are the first task's.
     team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="jobs", db_index=False)
     cost_owner = models.ForeignKey(CostOwner, models.PROTECT, null=True, related_name="jobs")
     # None while one team has paid for all of it. Else each team that pays or has paid, its home team first.
@@ -167,15 +168,50 @@ class Job(models.Model):
         return Ref(self.remote_name, is_cluster, self.request_id, self.remote_id, self.username)
 
     @property
+    def cost_owners(self) -> list[CostOwner | None]:
+        """Each who is known to pay for a task, once. None stands for the unattributed."""
+        of_tasks = [task.cost_owner for task in self.tasks.all() if task.owner_is_known]
+        return list(dict.fromkeys(of_tasks)) or [self.cost_owner]
+
+    @property
     def duration(self) -> timedelta | None:
         return None if self.started_at is None else (self.ended_at or timezone.now()) - self.started_at
 
 
+class Task(models.Model):
+    """A pipeline's stage or a job group's member. A job with one task has no row: it is that task itself."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="tasks", db_index=False)
+    position = models.PositiveSmallIntegerField()  # from 0, in the order of the job's YAML
+    name = models.CharField(max_length=200)
+    state = models.CharField(max_length=12, choices=State, default=State.QUEUED)
+    is_auxiliary = models.BooleanField(default=False)  # It only serves its group, and ends with the others.
+
+    # Who pays. That is known once it has asked for machines.
+    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="+")
+    cost_owner = models.ForeignKey(CostOwner, models.PROTECT, null=True, related_name="+")
+    owner_is_known = models.BooleanField(default=False)
+
+    remote_name = models.CharField(max_length=200, blank=True)  # of its SkyPilot cluster
+    name_on_cloud = models.CharField(max_length=200, blank=True)  # names its Pods and its Kueue Workload
+
+    class Meta:
+        ordering = ["job_id", "position"]
+        constraints = [models.UniqueConstraint(fields=["job", "position"], name="tasks_are_in_order")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Attempt(models.Model):
-    """One period on one placement, with its rate frozen when it was first seen."""
+    """One period of a task on one placement, with its rate frozen when it was first seen.
+
+    One task's attempts never overlap. Those of different tasks may.
+    """
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="attempts", db_index=False)
-    number = models.PositiveIntegerField()
+    task = models.ForeignKey(Task, models.CASCADE, null=True, related_name="attempts", db_index=False)
+    number = models.PositiveIntegerField()  # among all of the job's
     key = models.CharField(max_length=200, blank=True)  # the backend's identity for it
 
     provider = models.CharField(max_length=100)
@@ -208,7 +244,10 @@ class Attempt(models.Model):
                 condition=Q(ended_at__gte=models.F("started_at")), name="attempt_ends_later"
             ),
         ]
-        indexes = [models.Index(fields=["job"], condition=Q(needs_posting=True), name="attempt_to_post")]
+        indexes = [
+            models.Index(fields=["job"], condition=Q(needs_posting=True), name="attempt_to_post"),
+            models.Index(fields=["task"], condition=Q(task__isnull=False), name="attempt_by_task"),
+        ]
 
     def __str__(self) -> str:
         return f"attempt {self.number} of job {self.job_id}"
@@ -220,6 +259,11 @@ class Attempt(models.Model):
     @property
     def duration(self) -> timedelta:
         return (self.ended_at or timezone.now()) - self.started_at
+
+    @property
+    def task_or_job(self) -> Task | Job:
+        """What has its team, its cost owner and the name of its Pods."""
+        return self.task or self.job
 
 
 class JobEvent(models.Model):

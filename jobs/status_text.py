@@ -62,8 +62,9 @@ def _kueue_reason(job: Job) -> str:
     if not (job.pk and job.name_on_cloud and job.state in (State.PROVISIONING, State.RECOVERING)):
         return ""
     fresh = job.workloads.filter(cluster__kubernetes__read_at__gte=timezone.now() - STALE_AFTER)
-    workload = fresh.order_by("created_at").last()
-    return job.mask(workload.reason) if workload else ""
+    # Each task has a name of its own, and of one name only the latest counts.
+    latest = {workload.name: workload.reason for workload in fresh.order_by("created_at")}
+    return job.mask(next(filter(None, latest.values()), ""))
 
 
 def _stop_cause(job: Job) -> str:

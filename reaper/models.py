@@ -10,7 +10,7 @@ from gpuplatform.accounts.models import Team, User
 from gpuplatform.encryption import EncryptedTextField
 from gpuplatform.notifications.models import Notification
 from jobs.catalog.models import Cluster
-from jobs.models import Job
+from jobs.models import Job, Task
 from jobs.states import State
 from reaper.prometheus.address import Endpoint, validate_labels, validate_url
 from reaper.rules.decision import Condition
@@ -117,10 +117,18 @@ class PrometheusServer(models.Model):
         return Endpoint(url, tuple(sorted(self.labels.items()))) if url else None
 
 
+def _task_field() -> "models.ForeignKey[Task | None, Task | None]":
+    """Empty for a job with one task. A task goes only with its job, so nothing looks these rows up by it."""
+    return models.ForeignKey(
+        Task, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
+    )
+
+
 class ReadingBlock(models.Model):
     """One node's readings in one hour, packed by `reaper.readings.store`."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="+", db_index=False)
+    task = _task_field()
     hour = models.IntegerField()  # since 1970
     node = models.CharField(max_length=120)
     gpus = models.CharField(max_length=1000)  # the node's names for them, with commas between
@@ -129,7 +137,9 @@ class ReadingBlock(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["job", "hour", "node", "gpus"], name="one_block_an_hour")
+            models.UniqueConstraint(
+                fields=["job", "hour", "node", "gpus", "task"], nulls_distinct=False, name="one_block_an_hour"
+            )
         ]
         indexes = [models.Index(fields=["job"], condition=Q(needs_tally=True), name="block_to_tally")]
 
@@ -210,9 +220,10 @@ class Alarm(models.Model):
 
 
 class DailyUse(models.Model):
-    """How a job used its GPUs on one day of the organisation's time zone. Unmeasured time is left out."""
+    """How a task used its GPUs on one day of the organisation's time zone. Unmeasured time is left out."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="+", db_index=False)
+    task = _task_field()
     day = models.DateField(db_index=True)
     measured_gpu_seconds = models.FloatField()
     used_gpu_seconds = models.FloatField()  # the measured ones, weighted by utilisation
@@ -221,7 +232,9 @@ class DailyUse(models.Model):
     idle_usd = models.DecimalField(max_digits=20, decimal_places=6)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["job", "day"], name="one_use_a_day")]
+        constraints = [
+            models.UniqueConstraint(fields=["job", "day", "task"], nulls_distinct=False, name="one_use_a_day")
+        ]
 
     def __str__(self) -> str:
         return f"use of job {self.job_id} on {self.day}"

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from django.db import transaction
-from django.db.models import Q, QuerySet, Sum
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Sum, When
 from django.utils import timezone
 
 from costs import periods
@@ -22,11 +22,15 @@ from reaper.models import DailyUse, ReadingBlock, UsageCurve
 from reaper.readings import curves, store
 from reaper.readings.running import gpus_held
 from reaper.rules.rule import MAX_GAP_SECONDS
-from reaper.rules.series import Gpu, Gpus
+from reaper.rules.series import Gpu, Gpus, of_tasks
 from reaper.rules.summary import hung_readings
 from reaper.team_rules import TeamRules
 
-GROUPS = {"team": "job__team__name", "user": "job__username", "job": "job_id"}
+GROUPS = {
+    "team": Case(When(task=None, then="job__team__name"), default="task__team__name"),
+    "user": F("job__username"),
+    "job": F("job_id"),
+}
 _JOBS_AT_ONCE = 50
 
 
@@ -70,7 +74,9 @@ def use_between(gpus: Gpus, attempts: Iterable[Attempt], start: float, end: floa
         until = min(end, attempt.ended_at.timestamp()) if attempt.ended_at else end
         if until <= since or not attempt.gpus:
             continue
-        each_gpu = (_seconds(gpu, since, until, threshold) for gpu in gpus.values())
+        # Readings that were stored before the job had tasks belong to none.
+        own = of_tasks(gpus, attempt.task_id, None)
+        each_gpu = (_seconds(gpu, since, until, threshold) for gpu in own.values())
         sums = [seconds for seconds in each_gpu if any(seconds)]
         if not sums:
             continue
@@ -120,25 +126,28 @@ def _tally(job_ids: list[int]) -> None:
             days[job_id].add(periods.day_of(datetime.fromtimestamp(hour * store.HOUR + second, UTC), zone))
     if not days:
         return
-    jobs = Job.objects.only("team_id").prefetch_related("attempts").in_bulk(days)
+    jobs = Job.objects.only("team_id").prefetch_related("attempts__task").in_bulk(days)
     since = periods.midnight(min(map(min, days.values())), zone).timestamp() - MAX_GAP_SECONDS
-    rows, unmeasured = [], Q()
+    rows, outdated, unmeasured = [], Q(), Q()
     day_curves: list[UsageCurve] = []
     for job_id, gpus in store.load(list(jobs), since, timezone.now().timestamp()):
         job = jobs[job_id]
         for day in days[job_id]:
             start, end = (periods.midnight(one, zone).timestamp() for one in (day, day + periods.DAY))
-            use = use_between(gpus, job.attempts.all(), start, end, rules.of(job.team_id).threshold)
-            if use.measured_gpu_seconds:
-                rows.append(DailyUse(job=job, day=day, **vars(use)))
+            uses = _use_by_task(job, gpus, start, end, rules)
+            rows += [DailyUse(job=job, task_id=pk, day=day, **vars(use)) for pk, use in uses.items()]
+            if None not in uses:  # a correction can take a whole day from a task
+                outdated |= Q(job=job, day=day) & ~Q(task__in=list(uses))
+            if uses:
                 day_curves += curves.of_day(job_id, day, gpus, start, end)
-            else:  # a correction can take a whole day from an attempt
+            else:
                 unmeasured |= Q(job=job, day=day)
+    if outdated:
+        DailyUse.objects.filter(outdated).delete()
     if unmeasured:
-        DailyUse.objects.filter(unmeasured).delete()
         UsageCurve.objects.filter(unmeasured).delete()
     DailyUse.objects.bulk_create(
-        rows, update_conflicts=True, unique_fields=["job", "day"], update_fields=_SUMS
+        rows, update_conflicts=True, unique_fields=["job", "day", "task"], update_fields=_SUMS
     )
     UsageCurve.objects.bulk_create(
         day_curves,
@@ -149,9 +158,23 @@ def _tally(job_ids: list[int]) -> None:
     ReadingBlock.objects.filter(pk__in=[pk for pk, _, _ in blocks]).update(needs_tally=False)
 
 
+def _use_by_task(job: Job, gpus: Gpus, start: float, end: float, rules: TeamRules) -> dict[int | None, Usage]:
+    """Of the tasks that were measured, each by its own team's threshold."""
+    attempts = defaultdict(list)
+    for attempt in job.attempts.all():
+        attempts[attempt.task_id].append(attempt)
+    uses = {
+        task_id: use_between(gpus, own, start, end, rules.of(own[0].task_or_job.team_id).threshold)
+        for task_id, own in attempts.items()
+    }
+    return {task_id: use for task_id, use in uses.items() if use.measured_gpu_seconds}
+
+
 def selected(selection: Selection) -> QuerySet[DailyUse]:
-    """The selection's days, of the jobs that it has costs of."""
-    return DailyUse.objects.filter(selection.between(), job__in=selection.entries().values("job"))
+    """The selection's days, of the jobs and tasks that it has costs of."""
+    entries = selection.entries()
+    has_costs = Q(task=None) | Exists(entries.filter(job=OuterRef("job"), attempt__task=OuterRef("task")))
+    return DailyUse.objects.filter(selection.between(), has_costs, job__in=entries.values("job"))
 
 
 def total(days: QuerySet[DailyUse]) -> Usage:
@@ -160,9 +183,9 @@ def total(days: QuerySet[DailyUse]) -> Usage:
 
 def grouped(days: QuerySet[DailyUse], by: str, limit: int) -> list[tuple[Any, Usage]]:
     """Most idle dollars first."""
-    rows = days.values(GROUPS[by]).annotate(*map(Sum, _SUMS))
-    ranked = rows.order_by("-idle_usd__sum", "-idle_gpu_seconds__sum", GROUPS[by])[:limit]
-    return [(row[GROUPS[by]], _use(row)) for row in ranked]
+    rows = days.values(key=GROUPS[by]).annotate(*map(Sum, _SUMS))
+    ranked = rows.order_by("-idle_usd__sum", "-idle_gpu_seconds__sum", "key")[:limit]
+    return [(row["key"], _use(row)) for row in ranked]
 
 
 def _use(sums: dict[str, Any]) -> Usage:

@@ -17,7 +17,7 @@ from gpuplatform.accounts.models import CostOwner, User
 from gpuplatform.core import hooks
 from gpuplatform.core.money import decimal_string, to_micro
 from gpuplatform.core.problems import Problem, Refusal
-from jobs.models import Attempt, Job
+from jobs.models import Attempt, Job, Task
 
 
 @dataclass(frozen=True)
@@ -73,12 +73,12 @@ def _change_rate(attempt: Attempt, usd_per_hour: Decimal | None) -> None:
 
 
 def _refuse_overlap(attempt: Attempt, started_at: datetime, ended_at: datetime) -> None:
-    """The same hours would be billed twice. Attempts that ran side by side as reported may go on doing so."""
+    """The same hours would be billed twice. An overlap that is stored already may stay, to be shortened."""
 
     def during(start: datetime, end: datetime) -> Q:
         return Q(started_at__lt=end) & (Q(ended_at=None) | Q(ended_at__gt=start))
 
-    others = attempt.job.attempts.exclude(pk=attempt.pk)
+    others = attempt.job.attempts.filter(task=attempt.task_id).exclude(pk=attempt.pk)
     others = others.exclude(during(attempt.started_at, attempt.ended_at or ended_at))
     if other := others.filter(during(started_at, ended_at)).first():
         start = f"{timezone.localtime(other.started_at):%Y-%m-%d %H:%M:%S}"
@@ -113,14 +113,28 @@ def accept_estimates(attempts: QuerySet[Attempt], signature: Signature) -> Corre
 
 
 @transaction.atomic
-def assign_owner(jobs: QuerySet[Job], cost_owner: CostOwner, signature: Signature) -> Correction:
-    """The jobs' costs move to the cost owner's team, with all their days. Their specs and logs do not."""
-    moving = jobs.exclude(cost_owner=cost_owner, team=cost_owner.team_id).values_list("id", flat=True)
-    _lock_and_post(moving.all())
-    job_ids = list(moving.all())
+def assign_owner(
+    jobs: QuerySet[Job], cost_owner: CostOwner, signature: Signature, tasks: QuerySet[Task] | None = None
+) -> Correction:
+    """The jobs' costs move to the cost owner's team, with all their days. Their specs and logs do not.
+
+    Of a job with several tasks, only these `tasks` move, if any are given.
+    """
+    owner = {"cost_owner": cost_owner, "team": cost_owner.team_id}
+    chosen = Task.objects.all() if tasks is None else tasks
+    moving_tasks = chosen.filter(job__in=jobs).exclude(**owner)
+    moving_jobs = jobs.filter(tasks=None).exclude(**owner).values_list("id", flat=True)
+    _lock_and_post([*moving_jobs.all(), *moving_tasks.values_list("job", flat=True)])
+
+    moved_tasks, moved_jobs = list(moving_tasks), list(moving_jobs.all())
+    job_ids = [*moved_jobs, *(task.job_id for task in moved_tasks)]
     Job.objects.filter(id__in=job_ids).add_payer(cost_owner.team_id)
-    Job.objects.filter(id__in=job_ids).update(cost_owner=cost_owner, team=cost_owner.team_id)
-    return _post_correction(job_ids, "cost.owner", f"Assigned to {cost_owner.name}", signature)
+    Task.objects.filter(id__in=[task.pk for task in moved_tasks]).update(**owner, owner_is_known=True)
+    with_first_task = [task.job_id for task in moved_tasks if task.position == 0]
+    Job.objects.filter(id__in=[*moved_jobs, *with_first_task]).update(**owner)
+    is_one_task = len(moved_tasks) == len(job_ids) == 1
+    subject = f"Task {moved_tasks[0]} assigned" if is_one_task else "Assigned"
+    return _post_correction(job_ids, "cost.owner", f"{subject} to {cost_owner.name}", signature)
 
 
 def _rate_text(usd_per_hour: Decimal | None) -> str:

@@ -54,8 +54,9 @@ def ended_before(moment: datetime) -> QuerySet[Job]:
 
 def _is_unsettled() -> Q:
     attempts = Attempt.objects.filter(job=OuterRef("pk"))
-    unpriced_or_estimated = attempts.filter(Q(usd_per_hour=None) | Q(estimated=True) | Q(rate_estimated=True))
-    return Q(Exists(unpriced_or_estimated)) | Q(Exists(attempts), cost_owner=None)
+    estimated = Q(estimated=True) | Q(rate_estimated=True)
+    unattributed = Q(task=None, job__cost_owner=None) | Q(task__isnull=False, task__cost_owner=None)
+    return Q(Exists(attempts.filter(Q(usd_per_hour=None) | estimated | unattributed)))
 
 
 @transaction.atomic

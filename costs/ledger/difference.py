@@ -39,6 +39,7 @@ class BillableAttempt(NamedTuple):
     """The columns of an attempt that decide its cost."""
 
     id: int
+    task_id: int | None
     provider: str
     accelerator: str
     spot: bool
@@ -116,6 +117,10 @@ class JobAccount:
     ended_at: datetime | None
     attempts: list[BillableAttempt] = field(default_factory=list)
     posted: list[Booking] = field(default_factory=list)
+    task_attributions: dict[int | None, Attribution] = field(default_factory=dict)
+
+    def attribution_of(self, attempt: BillableAttempt) -> Attribution:
+        return self.task_attributions.get(attempt.task_id, self.attribution)
 
 
 def accrued(
@@ -136,7 +141,7 @@ def accrued(
 
 def wanted(account: JobAccount, calendar: BillingCalendar) -> Iterator[Booking]:
     for attempt in account.attempts:
-        for booking in accrued(account.attribution, attempt, calendar):
+        for booking in accrued(account.attribution_of(attempt), attempt, calendar):
             if any(booking.amounts):
                 yield booking
 

@@ -30,10 +30,10 @@ def advance(
     """What takes the place of the account's running entries. None if more than the time has changed."""
     bookings = []
     for attempt in account.attempts:
-        entry = entries.get(attempt.id)
-        if entry is None or not _only_time_passed(account.attribution, attempt, entry, calendar):
+        attribution, entry = account.attribution_of(attempt), entries.get(attempt.id)
+        if entry is None or not _only_time_passed(attribution, attempt, entry, calendar):
             return None
-        first, *later = accrued(account.attribution, attempt, calendar, since=entry.posted_at)
+        first, *later = accrued(attribution, attempt, calendar, since=entry.posted_at)
         bookings += [first._replace(amounts=first.amounts.plus(entry.booking.amounts)), *later]
     return bookings
 

@@ -12,7 +12,7 @@ from costs.accrual import Amounts
 from costs.ledger.difference import Attribution, BillableAttempt, Booking, EntryKey, JobAccount, Terms
 from costs.ledger.running import RunningEntry
 from costs.models import TOTAL_KEY, Correction, Entry
-from jobs.models import Attempt, Job
+from jobs.models import Attempt, Job, Task
 
 Fields = TypeVar("Fields", Attribution, Terms, Amounts, BillableAttempt)
 
@@ -86,6 +86,13 @@ def read_accounts(job_ids: list[int], attempts: QuerySet[Attempt]) -> dict[int, 
 
     for attempt in attempts.filter(job__in=accounts).values("job_id", *BillableAttempt._fields):
         accounts[attempt["job_id"]].attempts.append(_pick(BillableAttempt, attempt))
+
+    with_tasks = [pk for pk, account in accounts.items() if any(each.task_id for each in account.attempts)]
+    for task in Task.objects.filter(job__in=with_tasks):
+        account = accounts[task.job_id]
+        account.task_attributions[task.pk] = account.attribution._replace(
+            team_id=task.team_id, cost_owner_id=task.cost_owner_id
+        )
     return accounts
 
 

@@ -26,10 +26,13 @@ class Bucket(models.TextChoices):
     ESTIMATED = "estimated"
 
 
+_HAS_NO_OWNER = Q(attempt__task=None, job__cost_owner=None) | Q(
+    attempt__task__isnull=False, attempt__task__cost_owner=None
+)
 # A closed month keeps its entries for good, so this asks the attempts and jobs as they are today.
 _STILL_UNSETTLED: dict[str, Q] = {
     Bucket.UNPRICED: Q(priced=False, attempt__usd_per_hour=None),
-    Bucket.UNATTRIBUTED: Q(cost_owner=None, job__cost_owner=None, attempt__isnull=False),
+    Bucket.UNATTRIBUTED: Q(cost_owner=None, attempt__isnull=False) & _HAS_NO_OWNER,
     Bucket.ESTIMATED: Q(estimated=True) & (Q(attempt__estimated=True) | Q(attempt__rate_estimated=True)),
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.db import transaction
-from django.http import HttpResponse
+from django.http import Http404, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -26,7 +26,7 @@ from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team
 from gpuplatform.core.problems import Refusal
 from jobs.access import visible_job
-from jobs.models import Attempt, Job
+from jobs.models import Attempt, Job, Task
 
 Change = Callable[[dict[str, Any], Signature], Correction]
 
@@ -112,10 +112,12 @@ def set_rate(request: PageRequest) -> HttpResponse:
 @shows_refusals
 def assign_owner(request: PageRequest) -> HttpResponse:
     selection = _bucket(request, Bucket.UNATTRIBUTED)
-    jobs = Job.objects.filter(id__in=unsettled.entries(selection, selection.bucket).values("job"))
+    entries = unsettled.entries(selection, selection.bucket)
+    jobs = Job.objects.filter(id__in=entries.values("job"))
+    tasks = Task.objects.filter(id__in=entries.values("attempt__task"))
 
     def change(given: dict[str, Any], signature: Signature) -> Correction:
-        return corrections.assign_owner(jobs, given["cost_owner"], signature)
+        return corrections.assign_owner(jobs, given["cost_owner"], signature, tasks)
 
     form = OwnerForm(_posted(request))
     teams = Team.objects.filter(memberships__user__username=selection.user)
@@ -138,13 +140,24 @@ def accept_estimates(request: PageRequest) -> HttpResponse:
 
 @form_page
 def job_owner(request: PageRequest, job_id: int) -> HttpResponse:
+    """Of the whole job, or of the task whose position `?task=` gives."""
     job = visible_job(request, job_id)
+    position = request.GET.get("task")
+    task = {str(each.position): each for each in job.tasks.all()}.get(position or "")
+    if position is not None and task is None:
+        raise Http404("The job has no such task.")
+    tasks = job.tasks.filter(pk=task.pk) if task else job.tasks.all()
 
     def change(given: dict[str, Any], signature: Signature) -> Correction:
-        return corrections.assign_owner(Job.objects.filter(pk=job.pk), given["cost_owner"], signature)
+        return corrections.assign_owner(Job.objects.filter(pk=job.pk), given["cost_owner"], signature, tasks)
 
-    form = OwnerForm(_posted(request), initial={"cost_owner": job.cost_owner and job.cost_owner.name})
-    return _correct(request, form, change, job.get_absolute_url(), title="Change the cost owner", job=job)
+    owner = (task or job).cost_owner
+    shown = {"cost_owner": owner and owner.name, "of_tasks": [each.cost_owner_id for each in tasks]}
+    title = "Change the cost owner"
+    if tasks:
+        title += f" of task {task}" if task else " of all its tasks"
+    form = OwnerForm(_posted(request), initial=shown)
+    return _correct(request, form, change, job.get_absolute_url(), title=title, job=job)
 
 
 @form_page

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_safe
 
 from costs import exports
 from costs.accrual import ZERO, rate_per_gpu
-from costs.models import Correction
+from costs.models import Correction, CostRecord
 from costs.reports import records, totals
 from costs.reports.forms import Choice, ExportForm, SelectionForm
 from costs.reports.links import shows_refusals, this_page, toolbar, with_default_dates
@@ -88,7 +88,7 @@ def _attempt_costs(job: Job) -> list[AttemptCost]:
     sums = job.entries.values("attempt").annotate(hours=Sum("gpu_hours"), dollars=Sum("usd"))
     posted = {row["attempt"]: row for row in sums}
     found = []
-    for attempt in job.attempts.all():
+    for attempt in job.attempts.select_related("task__cost_owner"):
         row = posted.get(attempt.pk, {"hours": ZERO, "dollars": ZERO})
         usd = None if attempt.usd_per_hour is None else row["dollars"]
         found.append(
@@ -102,7 +102,7 @@ def job_panel(request: PageRequest, job_id: int) -> HttpResponse:
     job = visible_job(request, job_id)
     with totals.one_snapshot():
         attempts = _attempt_costs(job)
-        record = next(iter(records.listed(Selection(job=job.pk), limit=1)), None)
+        record = CostRecord.objects.filter(job=job).first()
         total = totals.total(Selection(job=job.pk))
     corrections = Correction.objects.filter(entries__job=job).distinct()
     context = {

@@ -7,7 +7,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from gpuplatform.core.money import decimal_string, plain
-from jobs.models import Attempt, Job
+from jobs.models import Attempt, Job, Task
 from jobs.policy.base import Verdict
 from jobs.states import State, StopReason, Stuck
 from jobs.status_text import describe
@@ -62,7 +62,19 @@ class PreviewSerializer(serializers.Serializer[Any]):
     task = serializers.DictField(help_text="What SkyPilot would get, with secrets masked.")
 
 
+class TaskSerializer(serializers.ModelSerializer[Task]):
+    team = serializers.CharField(source="team.name", allow_null=True, default=None)
+    cost_owner = serializers.CharField(
+        source="cost_owner.name", allow_null=True, default=None, help_text="Null until it asks for machines."
+    )
+
+    class Meta:
+        model = Task
+        fields = ["name", "state", "team", "cost_owner"]
+
+
 class AttemptSerializer(serializers.ModelSerializer[Attempt]):
+    task = serializers.CharField(source="task.name", required=False, help_text="Only with several tasks.")
     gpus = Count()
     usd_per_hour = DollarsField(allow_null=True, help_text="For all nodes. Null is unpriced.")
     estimated = serializers.BooleanField(
@@ -73,7 +85,7 @@ class AttemptSerializer(serializers.ModelSerializer[Attempt]):
         model = Attempt
         fields = [
             "number", "provider", "cluster", "region", "zone", "instance_type", "nodes", "accelerator",
-            "gpus", "spot", "usd_per_hour", "started_at", "ended_at", "estimated",
+            "gpus", "spot", "usd_per_hour", "started_at", "ended_at", "estimated", "task",
         ]  # fmt: skip
 
 
@@ -85,6 +97,7 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     cost_owner = serializers.CharField(source="cost_owner.name", allow_null=True, default=None)
     user = serializers.CharField(source="username", allow_blank=True)
     gpus = Count()
+    tasks = TaskSerializer(many=True, required=False, help_text="Only of a pipeline or a job group.")
     attempts = AttemptSerializer(many=True)
     decisions = DecisionSerializer(many=True)
     warnings = serializers.ListField(child=serializers.CharField())
@@ -95,8 +108,14 @@ class JobSerializer(serializers.ModelSerializer[Job]):
             "id", "name", "kind", "origin", "state", "reason", "stop_reason", "stuck", "exit_code",
             "team", "cost_owner", "user", "priority", "is_dev", "accelerator", "gpus",
             "created_at", "started_at", "ended_at", "observed_at", "expires_at",
-            "attempts", "decisions", "warnings",
+            "tasks", "attempts", "decisions", "warnings",
         ]  # fmt: skip
+
+    def to_representation(self, job: Job) -> dict[str, Any]:
+        shown = super().to_representation(job)
+        if not shown["tasks"]:
+            del shown["tasks"]
+        return shown
 
     def get_reason(self, job: Job) -> str:
         return describe(job)

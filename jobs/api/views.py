@@ -56,7 +56,8 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
 
     def get_queryset(self) -> QuerySet[Job]:
         jobs = Job.objects.visible_to(caller(self.request)).defer("spec_text")
-        return jobs.select_related("team", "cost_owner", "stop_requested_by").prefetch_related("attempts")
+        jobs = jobs.select_related("team", "cost_owner", "stop_requested_by")
+        return jobs.prefetch_related("attempts__task", "tasks__team", "tasks__cost_owner")
 
     @extend_schema(
         summary="Submit a job",

@@ -67,6 +67,17 @@ class ObservedAttempt:
     started_at: datetime
     ended_at: datetime | None = None
     estimated: bool = False
+    task: int = 0  # its place among the observation's tasks
+
+
+@dataclass(frozen=True)
+class ObservedTask:
+    name: str
+    state: State  # QUEUED while it waits for the stage before it
+    owner_label: str | None = None  # None while its labels are not known
+    is_auxiliary: bool = False
+    remote_name: str = ""
+    name_on_cloud: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,6 +90,7 @@ class Observation:
     name_on_cloud: str = ""
     ended_at: datetime | None = None  # default: when it was observed to have ended
     has_leftovers: bool = False  # It has ended, and its machines stay until someone stops it.
+    tasks: tuple[ObservedTask, ...] = ()  # in their order; empty for a job with one
 
 
 @dataclass(frozen=True)

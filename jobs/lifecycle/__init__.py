@@ -1,4 +1,4 @@
-"""The only writer of a job's state and attempts.
+"""The only writer of a job's state, tasks and attempts.
 
 Each function locks the job's row, checks that what its caller knew still holds, and writes the state,
 its event and its notification in one transaction.
@@ -25,4 +25,5 @@ from jobs.lifecycle.launching import (
 from jobs.lifecycle.observing import apply_observation, confirm_unchanged, has_changes, record_discovered
 from jobs.lifecycle.stopping import put_under_rules, request_stop
 from jobs.lifecycle.stuck import mark_stuck
+from jobs.lifecycle.tasks import labelled_owner
 from jobs.lifecycle.transition import note, warn

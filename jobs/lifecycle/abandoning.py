@@ -14,7 +14,7 @@ from jobs.backends.base import Observation
 from jobs.lifecycle.observing import apply_observation
 from jobs.lifecycle.transition import change_state, locked
 from jobs.models import Job, JobEvent, Log
-from jobs.states import State, Stuck
+from jobs.states import LIVE, State, Stuck
 
 REOPENABLE_FOR = timedelta(days=30)
 
@@ -32,6 +32,7 @@ def abandon(job: Job, by: User, reason: str) -> None:
     current.attempts.filter(ended_at=None).update(
         ended_at=Greatest("started_at", Value(last_seen)), estimated=True, needs_posting=True
     )
+    current.tasks.filter(state__in=LIVE).update(state=State.FAILED)
     # A job that is still listed would be reopened at once. One that was never found is left to discovery.
     current.sought_until = now + REOPENABLE_FOR if current.remote_id and not is_listed else None
     audit(by, "job.abandon", str(current), reason=reason, stuck=current.stuck, last_news=current.observed_at)

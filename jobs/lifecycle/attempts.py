@@ -13,7 +13,7 @@ from jobs.backends.base import ObservedAttempt
 from jobs.catalog.placement import Placement
 from jobs.catalog.rates import offer_at
 from jobs.lifecycle.transition import note
-from jobs.models import Attempt, Job
+from jobs.models import Attempt, Job, Task
 from jobs.status_text import describe_machines
 
 
@@ -26,43 +26,64 @@ def attempts_differ(job: Job, observed: Sequence[ObservedAttempt]) -> bool:
 
 
 def record_attempts(
-    job: Job, observed: Sequence[ObservedAttempt], polled_at: datetime, job_ended_at: datetime | None
+    job: Job,
+    tasks: Sequence[Task],
+    observed: Sequence[ObservedAttempt],
+    polled_at: datetime,
+    job_ended_at: datetime | None,
 ) -> list[Attempt]:
     """For a locked job. Returns all its attempts, earliest first."""
     attempts = list(job.attempts.all())
     for seen in sorted(observed, key=lambda seen: seen.started_at):
         same_key = [attempt for attempt in attempts if attempt.key == seen.key]
+        task = tasks[seen.task] if tasks else None
+        if task and same_key and same_key[-1].task_id is None:
+            _give_task(same_key, task)
         if not same_key:
-            attempts.append(_begin(job, len(attempts) + 1, seen))
+            attempts.append(_begin(job, task, len(attempts) + 1, seen))
         elif _has_moved(same_key[-1], seen.placement):
             # The backend does not say when the machines changed, so it counts from when we saw it.
             moved_at = max(same_key[-1].started_at, min(polled_at, seen.ended_at or polled_at))
             _save(same_key[-1], {"ended_at": moved_at, "estimated": True})
-            attempts.append(
-                _begin(job, len(attempts) + 1, replace(seen, started_at=moved_at, estimated=True))
-            )
+            moved = replace(seen, started_at=moved_at, estimated=True)
+            attempts.append(_begin(job, task, len(attempts) + 1, moved))
         elif changes := _changed_fields(same_key, seen):
             # The rate stays frozen, unless it was set before the machines were fully known.
             if _newly_known(same_key[-1], seen.placement):
                 changes |= _rate_fields(seen.placement)
             _save(same_key[-1], changes)
 
-    # A job holds one placement at a time, and none after its end.
     attempts.sort(key=lambda attempt: attempt.started_at)
+    for task_id in {attempt.task_id for attempt in attempts}:
+        _end_superseded([attempt for attempt in attempts if attempt.task_id == task_id], job_ended_at)
+    return attempts
+
+
+def _end_superseded(attempts: Sequence[Attempt], job_ended_at: datetime | None) -> None:
+    """A task holds one placement at a time, and none after its job's end."""
     limits = [*(attempt.started_at for attempt in attempts[1:]), job_ended_at]
     for attempt, limit in zip(attempts, limits, strict=False):
         if attempt.ended_at is None and limit is not None:
             _save(attempt, {"ended_at": max(limit, attempt.started_at), "estimated": True})
-    return attempts
 
 
-def _begin(job: Job, number: int, seen: ObservedAttempt) -> Attempt:
-    attempt = Attempt(job=job, number=number, key=seen.key, started_at=seen.started_at)
+def _give_task(same_key: Sequence[Attempt], task: Task) -> None:
+    """For attempts that were stored before jobs had tasks."""
+    for attempt in same_key:
+        _save(attempt, {"task": task})
+    # Its end may be only the start of another task's attempt. The backend's report now sets it anew.
+    if same_key[-1].estimated:
+        _save(same_key[-1], {"ended_at": None})
+
+
+def _begin(job: Job, task: Task | None, number: int, seen: ObservedAttempt) -> Attempt:
+    attempt = Attempt(job=job, task=task, number=number, key=seen.key, started_at=seen.started_at)
     _save(
         attempt,
         _time_fields(attempt, seen) | _placement_fields(seen.placement) | _rate_fields(seen.placement),
     )
-    note(job, f"Attempt {number} got {describe_machines(attempt)}.")
+    in_task = f" ({task})" if task else ""
+    note(job, f"Attempt {number}{in_task} got {describe_machines(attempt)}.")
     return attempt
 
 

@@ -1,24 +1,34 @@
 """Bringing a job in line with what its backend reports."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from decimal import Decimal
 
 from django.db import transaction
 
 from jobs.backends.base import Observation
 from jobs.lifecycle.attempts import attempts_differ, record_attempts
+from jobs.lifecycle.tasks import record_tasks, tasks_differ
 from jobs.lifecycle.transition import change_state, clean_detail, locked, run_change_hooks
-from jobs.models import Job, JobEvent, Log
+from jobs.models import Attempt, Job, JobEvent, Log
 from jobs.states import ENDED, State, may_follow
 
 
 def has_changes(job: Job, observation: Observation) -> bool:
-    """Whether applying it would change anything. Reads only the job and its prefetched attempts."""
+    """Whether applying it would change anything. Reads only the job and what was prefetched."""
     return (
         may_follow(job.state, observation.state)
         or (job.state == observation.state and job.detail != clean_detail(observation.detail))
         or observation.name_on_cloud not in ("", job.name_on_cloud)
         or attempts_differ(job, observation.attempts)
+        or tasks_differ(job, observation.tasks)
+        or bool(observation.tasks and _has_attempt_without_task(job, observation))
     )
+
+
+def _has_attempt_without_task(job: Job, observation: Observation) -> bool:
+    reported = {attempt.key for attempt in observation.attempts}
+    return any(attempt.task_id is None and attempt.key in reported for attempt in job.attempts.all())
 
 
 @transaction.atomic
@@ -50,12 +60,11 @@ def apply_observation(job_id: int, observation: Observation, polled_at: datetime
     job.name_on_cloud = observation.name_on_cloud or job.name_on_cloud
     job.exit_code = observation.exit_code
     ended_at = (observation.ended_at or polled_at) if observation.state in ENDED else None
-    attempts = record_attempts(job, observation.attempts, polled_at, ended_at)
+    tasks = record_tasks(job, observation.tasks)
+    attempts = record_attempts(job, tasks, observation.attempts, polled_at, ended_at)
     if attempts:
         job.started_at = min(attempt.started_at for attempt in attempts)
-        latest = attempts[-1]
-        job.site = latest.cluster or latest.provider
-        job.accelerator, job.gpus = latest.accelerator, latest.gpus
+        _copy_machines(job, _held_together(attempts) if tasks else attempts[-1:])
     if ended_at:
         ended_at = max([ended_at, *(attempt.ended_at for attempt in attempts if attempt.ended_at)])
     else:
@@ -68,3 +77,26 @@ def apply_observation(job_id: int, observation: Observation, polled_at: datetime
         job.detail = clean_detail(observation.detail)
     job.save()
     run_change_hooks(job)
+
+
+def _held_together(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """The attempts that run now. With none, those that ran at once with the most GPUs."""
+
+    def running_at(moment: datetime) -> list[Attempt]:
+        return [each for each in attempts if each.ended_at and each.started_at <= moment < each.ended_at]
+
+    if running := [attempt for attempt in attempts if attempt.ended_at is None]:
+        return running
+    return max((running_at(attempt.started_at) or [attempt] for attempt in attempts), key=_gpus)
+
+
+def _gpus(attempts: Sequence[Attempt]) -> Decimal:
+    return sum((attempt.gpus for attempt in attempts), Decimal(0))
+
+
+def _copy_machines(job: Job, attempts: Sequence[Attempt]) -> None:
+    largest = max(attempts, key=lambda attempt: attempt.gpus)
+    is_one_type = all(attempt.accelerator in ("", largest.accelerator) for attempt in attempts)
+    job.site = largest.cluster or largest.provider
+    job.accelerator = largest.accelerator if is_one_type else ""
+    job.gpus = _gpus(attempts)

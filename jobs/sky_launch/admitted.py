@@ -52,7 +52,8 @@ def _recovers_known_job(call: PolicyCall, seal: Seal | None) -> bool:
     if job is None or job.username != call.username:
         return False
     names = (job.name, seal.name if seal else "")  # a pipeline's tasks have their own
-    if not any(_is_cluster_of(call.cluster_name, name, remote_id) for name in names):
+    task = job.tasks.filter(remote_name=call.cluster_name).last()
+    if not task and not any(_is_cluster_of(call.cluster_name, name, remote_id) for name in names):
         return False
     if seal:
         return True
@@ -60,7 +61,8 @@ def _recovers_known_job(call: PolicyCall, seal: Seal | None) -> bool:
     nodes = call.task.get("num_nodes") or 1
     accelerators = filter(None, map(accelerator_of, alternatives(call.task)))
     asked = nodes * max((accelerator.count for accelerator in accelerators), default=0)
-    return asked <= job.gpus and not FirstSeal.objects.filter(issued_at__lte=job.created_at).exists()
+    had = max(task.attempts.values_list("gpus", flat=True), default=0) if task else job.gpus
+    return asked <= had and not FirstSeal.objects.filter(issued_at__lte=job.created_at).exists()
 
 
 def record_first_seal() -> None:

@@ -1,7 +1,7 @@
 """The job page, its live fragments and its buttons."""
 
 import secrets
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.contrib import messages
 from django.http import HttpResponse, StreamingHttpResponse
@@ -19,7 +19,7 @@ from gpuplatform.core.problems import Refusal
 from jobs import access, lifecycle, status_text
 from jobs.access import visible_job
 from jobs.logs import store
-from jobs.models import Job, Origin
+from jobs.models import Attempt, Job, Origin, Task
 from jobs.spec.redaction import redact
 from jobs.states import StopReason
 from jobs.submit import submit_again
@@ -28,7 +28,22 @@ from jobs.views.forms import AbandonForm
 TIMELINE_LENGTH = 50
 
 
+class TaskRow(NamedTuple):
+    task: Task
+    attempt: Attempt | None  # its latest
+    machines: str
+
+
+def _task_rows(job: Job) -> list[TaskRow]:
+    rows = []
+    for task in job.tasks.select_related("cost_owner").prefetch_related("attempts"):
+        attempt = max(task.attempts.all(), key=lambda attempt: attempt.number, default=None)
+        rows.append(TaskRow(task, attempt, status_text.describe_machines(attempt) if attempt else ""))
+    return rows
+
+
 def _status_context(request: PageRequest, job: Job) -> dict[str, Any]:
+    tasks = _task_rows(job)
     return {
         "job": job,
         "sentence": status_text.describe(job),
@@ -36,7 +51,8 @@ def _status_context(request: PageRequest, job: Job) -> dict[str, Any]:
         "why_stuck": status_text.WHY_STUCK.get(job.stuck),
         "may_abandon": access.may_abandon(request.user),
         "events": list(job.events.order_by("-id")[:TIMELINE_LENGTH])[::-1],
-        "attempt": job.attempts.last(),
+        "attempt": None if tasks else job.attempts.last(),
+        "tasks": tasks,
         "may_stop": job.is_live and not job.stop_requested_at and access.may_stop(request.user, job),
         "may_run_again": access.may_run_again(request.user, job),
         "may_copy": job.origin == Origin.SUBMITTED and access.may_read_spec(request.user, job),

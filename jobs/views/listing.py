@@ -31,7 +31,9 @@ def job_list(request: PageRequest) -> HttpResponse:
     if last_shown:
         jobs = jobs.filter(created_at__lte=last_shown.created_at)
         jobs = jobs.exclude(created_at=last_shown.created_at, id__gte=last_shown.pk)
-    jobs = jobs.defer("spec_text", "decisions").prefetch_related("cost_owner", "cost_record")
+    jobs = jobs.defer("spec_text", "decisions").prefetch_related(
+        "cost_owner", "cost_record", "tasks__cost_owner"
+    )
     page = list(jobs[: PAGE_SIZE + 1])
     context = {
         "jobs": page[:PAGE_SIZE],

@@ -11,9 +11,7 @@ from django.db import DataError, IntegrityError
 from django.db.models import Q
 from django.utils import timezone
 
-from gpuplatform.accounts.access import is_member
 from gpuplatform.accounts.changes.tier import retention_days
-from gpuplatform.accounts.models import CostOwner
 from gpuplatform.core import clock
 from jobs import lifecycle
 from jobs.backends import SKYPILOT, get_backend
@@ -24,7 +22,6 @@ from jobs.lifecycle import duplicates
 from jobs.models import Attempt, DiscoveryCursor, Job, JobQuerySet, Kind, Origin
 from jobs.policy.builtin.priority import class_of
 from jobs.sky_launch.users import find_user
-from jobs.spec.labels import decode_label
 from jobs.spec.model import COST_OWNER_LABEL, DEV_LABEL
 from jobs.states import ENDED, LIVE, State
 
@@ -179,14 +176,5 @@ def _new_job(ref: Ref, description: Description) -> Job:
 
 
 def _attribute(job: Job, label: str) -> None:
-    """Anyone can write a label that passed no policy, so it counts only from a member of the owner's team."""
-    owners = {owner.name: owner for owner in CostOwner.objects.select_related("team")}
-    # A policy encodes the label. Otherwise it is as its author wrote it.
-    owner = owners.get(decode_label(label, owners)) or owners.get(label)
-    if owner is None:
-        return
-    if job.user and is_member(job.user, owner.team_id):
+    if owner := lifecycle.labelled_owner(job, label):
         job.cost_owner, job.team = owner, owner.team
-    else:
-        who = job.username or "its unknown user"
-        job.warnings = [f"Unattributed: its label names {owner.name}, but {who} is not in that team."]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from django.db import InterfaceError, OperationalError
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.utils import timezone
 
 from jobs import lifecycle
@@ -80,8 +80,10 @@ def _observe(backend: Backend, confirmed: QuerySet[Job]) -> None:
     jobs = {job.remote_name: job for job in live_last}
     if not jobs:
         return
+    observations = backend.observe([job.ref for job in jobs.values()])
+    prefetch_related_objects([jobs[name] for name, seen in observations.items() if seen.tasks], "tasks")
     unchanged = []
-    for name, observation in backend.observe([job.ref for job in jobs.values()]).items():
+    for name, observation in observations.items():
         job = jobs[name]
         with _log_and_skip_errors(job):
             if observation.has_leftovers and not job.stop_requested_at and not job.predates_platform:

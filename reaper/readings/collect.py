@@ -4,14 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from django.db import transaction
 
 from gpuplatform.core import clock
+from jobs.models import Attempt
 from reaper.models import PrometheusServer, Watch
 from reaper.prometheus.address import Endpoint
 from reaper.readings import dcgm, prometheus, store
-from reaper.readings.running import RunningJob
+from reaper.readings.running import RunningJob, site_of
 
 LAG_SECONDS = 20  # a scrape is stored some time after it is dated
 SLICE_SECONDS = 300  # bounds the size of one answer
@@ -23,51 +25,62 @@ CATCH_UP_SECONDS = 3600  # how far before its window a job is read, after an out
 class Collected:
     """What could not be read, and why."""
 
-    unreadable: dict[int, str] = field(default_factory=dict)  # by job
+    unreadable: dict[int, str] = field(default_factory=dict)  # by attempt
     outages: dict[str, str] = field(default_factory=dict)  # by site
+
+
+class _Pods(NamedTuple):
+    """Those of one task."""
+
+    running: RunningJob
+    attempt: Attempt
+
+    @property
+    def name(self) -> str:
+        return self.attempt.task_or_job.name_on_cloud
 
 
 def collect(running_jobs: Sequence[RunningJob], now: float) -> Collected:
     collected = Collected()
     servers = {row.cluster.name: row for row in PrometheusServer.objects.select_related("cluster")}
-    by_endpoint: dict[Endpoint, list[RunningJob]] = defaultdict(list)
+    by_endpoint: dict[Endpoint, list[_Pods]] = defaultdict(list)
     for running in running_jobs:
-        if not running.on_kubernetes:
-            continue
-        server = servers.get(running.site) or PrometheusServer()
-        if address := server.address:
-            by_endpoint[address].append(running)
-        else:
-            collected.unreadable[running.job.pk] = f"No Prometheus is set for {running.site}."
+        for attempt in filter(running.is_on_kubernetes, running.attempts):
+            server = servers.get(site_of(attempt)) or PrometheusServer()
+            if address := server.address:
+                by_endpoint[address].append(_Pods(running, attempt))
+            else:
+                collected.unreadable[attempt.pk] = f"No Prometheus is set for {site_of(attempt)}."
 
     for address, served in by_endpoint.items():
-        names = Counter(running.job.name_on_cloud for running in served)
+        names = Counter(pods.name for pods in served)
         distinct = []
-        for running in served:
-            if not running.job.name_on_cloud:
-                collected.unreadable[running.job.pk] = "The name of its Pods is not known."
-            elif names[running.job.name_on_cloud] > 1:
-                collected.unreadable[running.job.pk] = "Another job's Pods have the same name in Prometheus."
+        for pods in served:
+            if not pods.name:
+                collected.unreadable[pods.attempt.pk] = "The name of its Pods is not known."
+            elif names[pods.name] > 1:
+                collected.unreadable[pods.attempt.pk] = "Another job's Pods have the same name in Prometheus."
             else:
-                distinct.append(running)
+                distinct.append(pods)
         try:
             _copy(address, distinct, int(now) - LAG_SECONDS)
         except prometheus.PrometheusError as error:
-            for running in served:
-                reason = f"The Prometheus of {running.site} {error}."
-                collected.unreadable[running.job.pk] = collected.outages[running.site] = reason
+            for _, attempt in served:
+                reason = f"The Prometheus of {site_of(attempt)} {error}."
+                collected.unreadable[attempt.pk] = collected.outages[site_of(attempt)] = reason
     return collected
 
 
-def _copy(address: Endpoint, running_jobs: Sequence[RunningJob], until: int) -> None:
+def _copy(address: Endpoint, served: Sequence[_Pods], until: int) -> None:
     wanted = {
-        running.job.name_on_cloud: dcgm.PodOwner(
-            running.job.pk,
-            _unread_since(running, until),
-            running.rule.resolution,
-            running.attempt.accelerator,
+        pods.name: dcgm.PodOwner(
+            pods.attempt.job_id,
+            _unread_since(pods, until),
+            pods.running.rule.resolution,
+            pods.attempt.accelerator,
+            pods.attempt.task_id,
         )
-        for running in running_jobs
+        for pods in served
     }
     first = int(min((job.after for job in wanted.values()), default=until))
     for start in range(first, until, SLICE_SECONDS)[:MAX_SLICES]:
@@ -80,10 +93,11 @@ def _copy(address: Endpoint, running_jobs: Sequence[RunningJob], until: int) -> 
             Watch.objects.filter(pk__in=behind).update(read_until=datetime.fromtimestamp(end, UTC))
 
 
-def _unread_since(running: RunningJob, until: int) -> float:
+def _unread_since(pods: _Pods, until: int) -> float:
+    running, attempt = pods
     read_until = running.watch.read_until
     return max(
-        running.attempt.started_at.timestamp(),
+        attempt.started_at.timestamp(),
         read_until.timestamp() if read_until and not clock.is_future(read_until) else 0,
         until - running.rule.window - CATCH_UP_SECONDS,
     )

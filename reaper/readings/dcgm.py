@@ -32,6 +32,7 @@ class PodOwner:
     after: float  # earlier samples are stored already, or belong to an earlier Pod of this name
     resolution: int
     accelerator: str
+    task_id: int | None = None
 
 
 @dataclass
@@ -76,13 +77,14 @@ class _Node:
     def frames(self) -> Iterator[Frame]:
         for _, bucket in sorted(self.buckets.items()):
             if use := _use(bucket):
-                yield Frame(self.job.job_id, self.name, math.ceil(bucket.at), use, bucket.means(POWER))
+                at, power = math.ceil(bucket.at), bucket.means(POWER)
+                yield Frame(self.job.job_id, self.name, at, use, power, self.job.task_id)
 
 
 def frames_from(
     answers: Iterable[tuple[str, list[RawSeries]]], wanted: Mapping[str, PodOwner], start: int, end: int
 ) -> Iterator[Frame]:
-    """`wanted` is by the name that a job's Pods begin with."""
+    """`wanted` is by the name that a task's Pods begin with."""
     nodes: dict[tuple[str, str], _Node] = {}
     for metric, answer in answers:
         for series in answer:

@@ -1,9 +1,10 @@
 """Keeps readings at two bytes a GPU and minute: a row for each node and hour, which frames are added to."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from django.db import connection
@@ -27,14 +28,21 @@ class Frame:
     at: int
     use: Mapping[str, float]
     power: Mapping[str, float]
+    task_id: int | None = None
+
+
+class _Node(NamedTuple):
+    task_id: int | None
+    task_name: str
+    name: str
 
 
 def save(frames: Iterable[Frame]) -> None:
-    blocks: dict[tuple[int, int, str, str], bytearray] = defaultdict(bytearray)
+    blocks: dict[tuple[int, int | None, int, str, str], bytearray] = defaultdict(bytearray)
     for frame in frames:
         names = sorted(frame.use)
         hour, second = divmod(frame.at, HOUR)
-        block = blocks[frame.job_id, hour, frame.node, ",".join(names)]
+        block = blocks[frame.job_id, frame.task_id, hour, frame.node, ",".join(names)]
         block += second.to_bytes(2, "little")
         block += bytes(_pack(values.get(name)) for values in (frame.use, frame.power) for name in names)
     if not blocks:
@@ -43,9 +51,10 @@ def save(frames: Iterable[Frame]) -> None:
     with connection.cursor() as cursor:
         cursor.execute(
             """
-            INSERT INTO reaper_readingblock AS block (job_id, hour, node, gpus, frames, needs_tally)
-            SELECT *, true FROM unnest(%s::bigint[], %s::int[], %s::text[], %s::text[], %s::bytea[])
-            ON CONFLICT (job_id, hour, node, gpus)
+            INSERT INTO reaper_readingblock AS block (job_id, task_id, hour, node, gpus, frames, needs_tally)
+            SELECT *, true
+            FROM unnest(%s::bigint[], %s::bigint[], %s::int[], %s::text[], %s::text[], %s::bytea[])
+            ON CONFLICT ON CONSTRAINT one_block_an_hour
             DO UPDATE SET frames = block.frames || excluded.frames, needs_tally = true
             """,
             [*map(list, zip(*blocks, strict=True)), list(map(bytes, blocks.values()))],
@@ -61,9 +70,12 @@ def load(job_ids: Sequence[int], start: float, end: float) -> Iterator[tuple[int
     """Each job's GPUs, with the readings of every hour that the span touches. Few jobs are held at once."""
     hours = ReadingBlock.objects.filter(hour__range=(int(start // HOUR), int(end // HOUR))).order_by("hour")
     for some in batches(job_ids, _JOBS_AT_ONCE):
-        found: dict[int, dict[tuple[str, str], list[tuple[int, bytes]]]] = {pk: {} for pk in some}
-        rows = hours.filter(job__in=some).values_list("job_id", "node", "gpus", "hour", "frames")
-        for job_id, node, names, hour, frames in rows:
+        found: dict[int, dict[tuple[_Node, str], list[tuple[int, bytes]]]] = {pk: {} for pk in some}
+        rows = hours.filter(job__in=some).values_list(
+            "job", "task", "task__name", "node", "gpus", "hour", "frames"
+        )
+        for job_id, task_id, task_name, node_name, names, hour, frames in rows:
+            node = _Node(task_id, task_name or "", node_name)
             found[job_id].setdefault((node, names), []).append((hour, bytes(frames)))
         for job_id, blocks in found.items():
             yield job_id, _unpack(blocks)
@@ -73,8 +85,8 @@ def load_one(job_id: int, start: float, end: float) -> Gpus:
     return next(load([job_id], start, end))[1]
 
 
-def _unpack(blocks: Mapping[tuple[str, str], list[tuple[int, bytes]]]) -> Gpus:
-    parts: dict[tuple[str, str], list[tuple[Floats, Floats, Floats]]] = defaultdict(list)
+def _unpack(blocks: Mapping[tuple[_Node, str], list[tuple[int, bytes]]]) -> Gpus:
+    parts: dict[tuple[_Node, str], list[tuple[Floats, Floats, Floats]]] = defaultdict(list)
     for (node, joined), hours in blocks.items():
         names = joined.split(",")
         width = 2 + 2 * len(names)
@@ -86,18 +98,27 @@ def _unpack(blocks: Mapping[tuple[str, str], list[tuple[int, bytes]]]) -> Gpus:
         percents = np.ascontiguousarray(table[2:]) / _STEPS
         for name, use, power in zip(names, percents, percents[len(names) :], strict=False):
             parts[node, name].append((times, use, power))
-    several_nodes = len({node for node, _ in parts}) > 1
+    labels = _labels({node for node, _ in parts})
     return {
-        f"{node} GPU {name}" if several_nodes else f"GPU {name}": _gpu(parts[node, name])
-        for node, name in sorted(parts, key=lambda key: (key[0], len(key[1]), key[1]))
+        f"{labels[node]} GPU {name}".lstrip(): _gpu(parts[node, name], node.task_id)
+        for node, name in sorted(parts, key=lambda key: (labels[key[0]], len(key[1]), key[1]))
     }
 
 
-def _gpu(parts: list[tuple[Floats, Floats, Floats]]) -> Gpu:
+def _labels(nodes: set[_Node]) -> dict[_Node, str]:
+    """What tells a job's nodes apart: the task, and the node's name if its task has several."""
+    sizes = Counter(node.task_id for node in nodes)
+    return {
+        node: f"{node.task_name} {node.name}".strip() if sizes[node.task_id] > 1 else node.task_name
+        for node in nodes
+    }
+
+
+def _gpu(parts: list[tuple[Floats, Floats, Floats]], task_id: int | None) -> Gpu:
     times, use, power = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
 
     def power_series() -> Series | None:
         known = power != _MISSING / _STEPS
         return Series.of(times[known], power[known]) if known.any() else None
 
-    return Gpu(Series.of(times, use), power_series)
+    return Gpu(Series.of(times, use), power_series, task_id)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -14,10 +15,10 @@ from gpuplatform.core.bulk import batches
 from jobs.models import Attempt
 from reaper.exemptions import rule_for
 from reaper.readings import store
-from reaper.readings.running import gpus_held
+from reaper.readings.running import gpus_held, rule_of
 from reaper.replay.simulation import replay
 from reaper.rules.decision import busy_again_after
-from reaper.rules.series import Gpus
+from reaper.rules.series import Gpus, of_tasks
 from reaper.team_rules import TeamRules
 
 SPAN = timedelta(days=7)
@@ -48,10 +49,11 @@ class Trial:
 def try_rules(rules: TeamRules, team_id: int | None = None) -> Trial:
     """Snoozes, the cap and the brake are left out: they depend on what people and other jobs would do."""
     now, deadline = timezone.now(), time.monotonic() + MAX_SECONDS
-    attempts = Attempt.objects.filter(Q(ended_at=None) | Q(ended_at__gt=now - SPAN), gpus__gt=0)
+    attempts = Attempt.objects.filter(Q(ended_at=None) | Q(ended_at__gt=now - SPAN))
+    with_gpus = attempts.filter(gpus__gt=0)
     if team_id:
-        attempts = attempts.filter(job__team=team_id)
-    job_ids = list(attempts.order_by("-job_id").values_list("job_id", flat=True).distinct())
+        with_gpus = with_gpus.filter(Q(task=None, job__team=team_id) | Q(task__team=team_id))
+    job_ids = list(with_gpus.order_by("-job_id").values_list("job_id", flat=True).distinct())
 
     trial = Trial(untried_jobs=len(job_ids))
     longest = max(rule.window for rule in [rules.default, *map(rules.of, rules.overrides)])
@@ -70,7 +72,7 @@ def try_rules(rules: TeamRules, team_id: int | None = None) -> Trial:
 def _with_readings(
     attempts: QuerySet[Attempt], job_ids: list[int], start: float, end: float
 ) -> Iterator[tuple[list[Attempt], Gpus]]:
-    attempts = attempts.select_related("job__team").defer("job__spec_text", "job__decisions")
+    attempts = attempts.select_related("job__team", "task").defer("job__spec_text", "job__decisions")
     for some in batches(job_ids, _JOBS_AT_ONCE):
         by_job: dict[int, list[Attempt]] = defaultdict(list)
         for attempt in attempts.filter(job__in=some).order_by("number"):
@@ -83,17 +85,28 @@ def _try_job(
     trial: Trial, attempts: list[Attempt], gpus: Gpus, rules: TeamRules, now: datetime, deadline: float
 ) -> None:
     was_warned, since = False, (now - SPAN).timestamp()
-    for attempt in attempts:
-        rule, _ = rule_for(attempt.job, rules.of(attempt.job.team_id), None, attempt.started_at)
-        started, ended = attempt.started_at, attempt.ended_at or now
-        result = replay(
-            gpus, gpus_held(attempt), started.timestamp(), ended.timestamp(), rule, since, deadline
-        )
+    for together, started, ended in _stoppable_periods(attempts, now):
+        largest = max(together, key=lambda attempt: attempt.gpus)
+        rule, _ = rule_for(largest.job, rule_of(together, rules), None, started)
+        own, held = of_tasks(gpus, *(each.task_id for each in together)), sum(map(gpus_held, together))
+        result = replay(own, held, started.timestamp(), ended.timestamp(), rule, since, deadline)
         was_warned |= result.warned_at is not None
         if result.stopped_at is not None:
             at = datetime.fromtimestamp(result.stopped_at, UTC)
             again = busy_again_after(gpus, result.stopped_at, now.timestamp(), rule)
-            trial.stops.append(WouldStop(attempt, at, ended - at, again))
+            trial.stops.append(WouldStop(largest, at, ended - at, again))
             break
     trial.measured_jobs += 1
     trial.warned_jobs += was_warned
+
+
+def _stoppable_periods(
+    attempts: list[Attempt], now: datetime
+) -> Iterator[tuple[list[Attempt], datetime, datetime]]:
+    """Each period in which the same attempts ran, with those that held GPUs. Work on CPUs spares a job."""
+    moments = sorted({moment for each in attempts for moment in (each.started_at, each.ended_at or now)})
+    for start, end in pairwise(moments):
+        running = [each for each in attempts if each.started_at <= start < (each.ended_at or now)]
+        counted = [each for each in running if each.gpus or not (each.task and each.task.is_auxiliary)]
+        if counted and all(each.gpus for each in counted):
+            yield counted, start, end

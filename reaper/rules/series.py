@@ -66,6 +66,11 @@ class Gpu:
     use: Series  # percent
     # Percent of its limit. Unpacked on demand, as few verdicts need it.
     power: Callable[[], Series | None] = lambda: None
+    task_id: int | None = None  # only in a job with several tasks
 
 
 Gpus = Mapping[str, Gpu]  # by the name that pages show
+
+
+def of_tasks(gpus: Gpus, *task_ids: int | None) -> Gpus:
+    return {name: gpu for name, gpu in gpus.items() if gpu.task_id in task_ids}

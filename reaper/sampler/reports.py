@@ -10,8 +10,9 @@ from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from jobs.models import Job
+from jobs.models import Job, Task
 from jobs.policy.tokens import job_of
+from jobs.states import ENDED
 from reaper.models import Watch
 from reaper.readings import store
 from reaper.sampler import nvidia_smi
@@ -41,16 +42,26 @@ def receive(request: HttpRequest) -> HttpResponse:
         return _reply(_UNTIL_DISCOVERED, 202)
     if not job.is_live:
         return _reply("stop", 410)
-    _record(job, _word(form.get("node", "")), form.get("readings", ""), form.get("visible", ""))
-    return _reply(TeamRules.saved().of(job.team_id).resolution)
+    tasks = list(job.tasks.all())
+    task = _task_on(cluster, tasks)
+    if tasks and task is None:
+        return _reply(_UNTIL_DISCOVERED, 202)
+    _record(job, task, _word(form.get("node", "")), form.get("readings", ""), form.get("visible", ""))
+    return _reply(TeamRules.saved().of((task or job).team_id).resolution)
 
 
-def _record(job: Job, node: str, output: str, visible: str) -> None:
+def _task_on(cluster: str, tasks: list[Task]) -> Task | None:
+    """Two stages can have one cluster name, and the earlier has ended by the time the later reports."""
+    named = [task for task in tasks if task.remote_name == cluster]
+    return min(named, key=lambda task: task.state in ENDED, default=None)
+
+
+def _record(job: Job, task: Task | None, node: str, output: str, visible: str) -> None:
     report = nvidia_smi.parse(output, visible)
     if report.use:
         # By our clock: the machine's may be wrong.
         at = math.floor(timezone.now().timestamp())
-        store.save([store.Frame(job.pk, node, at, report.use, report.power)])
+        store.save([store.Frame(job.pk, node, at, report.use, report.power, task.pk if task else None)])
     else:
         Watch.objects.update_or_create(job=job, defaults={"sampler_note": nvidia_smi.why_empty(output)})
 

@@ -1,5 +1,6 @@
 """Warnings, snoozes and stops. Each locks the job's watch, so that a snooze and a stop cannot cross."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from django.db import transaction
@@ -15,6 +16,7 @@ from jobs.models import Attempt, Job, Kind
 from jobs.states import State, StopReason
 from reaper.exemptions import rule_for
 from reaper.models import Exemption, IdleStop, ReaperSettings, Watch
+from reaper.readings.running import rule_of
 from reaper.rules.decision import Condition, warning_at
 from reaper.rules.rule import Mode, Rule
 from reaper.sweep import messages
@@ -88,13 +90,14 @@ def clear_warning(job: Job, why: str) -> None:
 
 
 @transaction.atomic
-def reap(attempt: Attempt, warned_at: datetime | None) -> bool:
+def reap(attempts: Sequence[Attempt], warned_at: datetime | None) -> bool:
     """Stop a job on the warning that the sweep saw. A sweep is slow, so what it saw may have changed."""
-    job = attempt.job
+    job = attempts[0].job
     watch = _locked(job)
-    rule, _ = rule_for(job, TeamRules.saved().of(job.team_id), watch.snoozed_until, timezone.now())
+    rule, _ = rule_for(job, rule_of(attempts, TeamRules.saved()), watch.snoozed_until, timezone.now())
     is_due = rule.mode == Mode.STOP and watch.warned_at == warned_at and not warning_is_unseen(job, watch)
-    return is_due and job.attempts.filter(pk=attempt.pk, ended_at=None).exists() and _stop(job, watch, None)
+    held_now = set(job.attempts.filter(ended_at=None, gpus__gt=0))
+    return is_due and held_now == set(attempts) and _stop(job, watch, None)
 
 
 @transaction.atomic

@@ -1,8 +1,8 @@
 """One round of the reaper: collect, measure every job, and only then act."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
 
@@ -10,17 +10,19 @@ from django.utils import timezone
 
 from gpuplatform.core.money import to_micro
 from jobs import status_text
-from jobs.states import ENDED
+from jobs.models import Attempt
+from jobs.states import ENDED, State
 from reaper.exemptions import rule_for
 from reaper.models import Exemption, IdleStop, ReaperSettings, Watch
 from reaper.readings import store
 from reaper.readings.collect import collect
-from reaper.readings.running import RunningJob, gpus_held, running_gpu_jobs
+from reaper.readings.running import RunningJob, gpus_held, running_gpu_jobs, site_of
 from reaper.rules.brake import braked_sites
 from reaper.rules.decision import Assessment, Condition, Step, Warned, assess, next_step, stayed_idle
 from reaper.rules.evidence import evidence_of
 from reaper.rules.rule import Mode, Rule
-from reaper.rules.series import Gpus
+from reaper.rules.series import Gpus, of_tasks
+from reaper.rules.tasks import AWAITS_MACHINES, WORKS_ON_CPUS, combine
 from reaper.sweep import actions
 from reaper.sweep.alarms import set_alarms
 
@@ -28,11 +30,14 @@ from reaper.sweep.alarms import set_alarms
 _MEASURED_FIELDS = ["measured_at", "condition", "reason", "exemption", "mean", "evidence"]
 _MONEY_FIELDS = ["usd_per_hour", "wasted_usd_per_hour", "wasted_gpus"]
 
+TaskAssessments = Sequence[tuple[Attempt, Assessment]]
+
 
 @dataclass(frozen=True)
 class Measurement:
     running: RunningJob
     assessment: Assessment
+    tasks: TaskAssessments
     rule: Rule  # after the job's exemptions
     source_failed: bool  # which neither confirms nor lifts a warning
 
@@ -43,15 +48,20 @@ def sweep() -> None:
     collected = collect(running_jobs, timezone.now().timestamp())
     now = timezone.now()
     measurements = [
-        _measure(running, gpus, collected.unreadable.get(running.job.pk), now)
+        _measure(running, gpus, collected.unreadable, now)
         for running, gpus in _with_readings(running_jobs, now.timestamp())
     ]
     limits = ReaperSettings.current()
     # Dev environments read zero all day, and so say nothing about the metrics.
-    by_site = [(each.running.site, each.assessment) for each in measurements if not each.running.job.is_dev]
+    by_site = [
+        (site_of(attempt), assessment)
+        for each in measurements
+        if not each.running.job.is_dev
+        for attempt, assessment in each.tasks
+    ]
     braked = braked_sites(by_site, limits.brake_jobs)
     for each in measurements:
-        if each.running.site in braked and each.rule.mode != Mode.OFF:
+        if not each.running.sites.isdisjoint(braked) and each.rule.mode != Mode.OFF:
             each.running.watch.exemption = Exemption.BRAKE
     Watch.objects.bulk_create(
         [each.running.watch for each in measurements],
@@ -62,12 +72,14 @@ def sweep() -> None:
     )
 
     for each in measurements:
-        if each.rule.mode != Mode.OFF and not each.source_failed and each.running.site not in braked:
+        if each.rule.mode != Mode.OFF and not each.source_failed and each.running.sites.isdisjoint(braked):
             _report_waste(each)
-    due = [each for each in measurements if _warn_or_clear(each, each.running.site in braked, now)]
+    due = [
+        each for each in measurements if _warn_or_clear(each, not each.running.sites.isdisjoint(braked), now)
+    ]
     held_back = _stop_costliest(due, limits.max_stops_per_sweep, now)
 
-    in_force = {each.running.site for each in measurements if each.rule.mode != Mode.OFF}
+    in_force = {site for each in measurements if each.rule.mode != Mode.OFF for site in each.running.sites}
     alarms = {f"brake:{site}": message for site, message in braked.items() if site in in_force}
     for site, reason in collected.outages.items():
         alarms[f"prometheus:{site}"] = f"{reason} No job there is warned or stopped until that ends."
@@ -89,14 +101,14 @@ def _with_readings(running_jobs: Sequence[RunningJob], now: float) -> Iterator[t
             yield group[job_id], gpus
 
 
-def _measure(running: RunningJob, gpus: Gpus, unreadable: str | None, now: datetime) -> Measurement:
+def _measure(running: RunningJob, gpus: Gpus, unreadable: Mapping[int, str], now: datetime) -> Measurement:
     """Fills in the job's watch, without saving it."""
-    job, attempt, watch = running.job, running.attempt, running.watch
-    if unreadable:
-        assessment = Assessment(Condition.UNKNOWN, unreadable)
-    else:
-        started = attempt.started_at.timestamp()
-        assessment = assess(gpus, gpus_held(attempt), started, now.timestamp(), running.rule)
+    job, watch = running.job, running.watch
+    tasks = [
+        (attempt, _assess(running, attempt, gpus, unreadable.get(attempt.pk), now))
+        for attempt in running.attempts
+    ]
+    assessment = _of_whole_job(running, tasks)
     rule, watch.exemption = rule_for(job, running.rule, watch.snoozed_until, now)
     # It may have been recovered unseen, and be starting up again.
     out_of_date = status_text.is_stale(job)
@@ -104,16 +116,50 @@ def _measure(running: RunningJob, gpus: Gpus, unreadable: str | None, now: datet
         watch.exemption = Exemption.STALE
     watch.measured_at, watch.condition, watch.mean = now, assessment.condition, assessment.mean
     watch.reason = assessment.reason
-    if assessment.no_readings and running.on_kubernetes:
-        watch.reason = "Prometheus has no recent series for its Pods."
-    elif assessment.no_readings and watch.sampler_note:
-        watch.reason = watch.sampler_note
-    share, rate = Decimal(assessment.wasted_share), attempt.usd_per_hour
-    watch.usd_per_hour, watch.wasted_gpus = rate, round(attempt.gpus * share, 4)
-    watch.wasted_usd_per_hour = None if rate is None else to_micro(rate * share)
+    _add_up_waste(watch, tasks)
     unremarkable = assessment.condition in (Condition.BUSY, Condition.STARTING)
     watch.evidence = {} if unremarkable else evidence_of(assessment, gpus, running.rule, now.timestamp())
-    return Measurement(running, assessment, rule, source_failed=bool(unreadable) or out_of_date)
+    source_failed = out_of_date or any(attempt.pk in unreadable for attempt in running.attempts)
+    return Measurement(running, assessment, tasks, rule, source_failed)
+
+
+def _assess(
+    running: RunningJob, attempt: Attempt, gpus: Gpus, unreadable: str | None, now: datetime
+) -> Assessment:
+    """One task, by its own GPUs."""
+    if unreadable:
+        return Assessment(Condition.UNKNOWN, unreadable)
+    own, started = of_tasks(gpus, attempt.task_id), attempt.started_at.timestamp()
+    assessment = assess(own, gpus_held(attempt), started, now.timestamp(), running.rule)
+    if not assessment.no_readings:
+        return assessment
+    if running.is_on_kubernetes(attempt):
+        return replace(assessment, reason="Prometheus has no recent series for its Pods.")
+    return replace(assessment, reason=running.watch.sampler_note or assessment.reason)
+
+
+def _of_whole_job(running: RunningJob, tasks: TaskAssessments) -> Assessment:
+    named = [(attempt.task_or_job.name, assessment) for attempt, assessment in tasks]
+    for task in running.other_tasks:
+        if task.state != State.RUNNING:
+            named.append((task.name, AWAITS_MACHINES))
+        elif not task.is_auxiliary:
+            named.append((task.name, WORKS_ON_CPUS))
+    return combine(named) if len(named) > 1 else named[0][1]
+
+
+def _add_up_waste(watch: Watch, tasks: TaskAssessments) -> None:
+    """With one unpriced task, the job's dollars are unknown."""
+    rate = wasted_usd = wasted_gpus = Decimal(0)
+    for attempt, assessment in tasks:
+        share = Decimal(assessment.wasted_share)
+        wasted_gpus += attempt.gpus * share
+        rate += attempt.usd_per_hour or 0
+        wasted_usd += (attempt.usd_per_hour or 0) * share
+    is_priced = all(attempt.usd_per_hour is not None for attempt, _ in tasks)
+    watch.wasted_gpus = round(wasted_gpus, 4)
+    watch.usd_per_hour = rate if is_priced else None
+    watch.wasted_usd_per_hour = to_micro(wasted_usd) if is_priced else None
 
 
 def _report_waste(measured: Measurement) -> None:
@@ -121,7 +167,7 @@ def _report_waste(measured: Measurement) -> None:
     job, watch = measured.running.job, measured.running.watch
     if measured.assessment.in_bursts and watch.underuse_told_at is None:
         actions.report_underuse(job)
-    hang_is_told = watch.hang_told_at and watch.hang_told_at >= measured.running.attempt.started_at
+    hang_is_told = watch.hang_told_at and watch.hang_told_at >= measured.running.latest_start
     if measured.assessment.condition == Condition.HUNG and not hang_is_told:
         actions.report_hang(job)
 
@@ -145,7 +191,7 @@ def _standing_warning(measured: Measurement) -> Warned | None:
     job, watch = measured.running.job, measured.running.watch
     if watch.warned_at is None:
         return None
-    if watch.warned_at < measured.running.attempt.started_at:
+    if watch.warned_at < measured.running.latest_start:
         actions.clear_warning(job, "A new attempt has started.")
         return None
     if actions.warning_is_unseen(job, watch):
@@ -165,11 +211,11 @@ def _stop_costliest(due: list[Measurement], cap: int, measured_at: datetime) -> 
     this_minute = timezone.now().replace(second=0, microsecond=0)
     stopped = IdleStop.objects.filter(by=None, at__gte=this_minute).count()
     waiting = [each.running for each in due]
-    waiting.sort(key=lambda running: (running.attempt.usd_per_hour or 0, running.attempt.gpus))
+    waiting.sort(key=lambda running: (running.watch.usd_per_hour or 0, running.watch.wasted_gpus))
     while waiting and stopped < cap:
         running = waiting.pop()
         if _warning_still_holds(running, measured_at.timestamp()):
-            stopped += actions.reap(running.attempt, running.watch.warned_at)
+            stopped += actions.reap(running.attempts, running.watch.warned_at)
         else:
             actions.clear_warning(running.job, "Since then it has been at work, or had no readings.")
     return len(waiting)
@@ -180,4 +226,7 @@ def _warning_still_holds(running: RunningJob, now: float) -> bool:
     assert running.watch.warned_at
     rule, warned_at = running.rule, running.watch.warned_at.timestamp()
     gpus = store.load_one(running.job.pk, warned_at - rule.window, now)
-    return stayed_idle(gpus, running.attempt.started_at.timestamp(), warned_at, now, rule)
+    return all(
+        stayed_idle(of_tasks(gpus, attempt.task_id), attempt.started_at.timestamp(), warned_at, now, rule)
+        for attempt in running.attempts
+    )

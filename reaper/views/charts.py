@@ -1,5 +1,6 @@
 """A job's attempts, utilisation and dollars on one time axis."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from django.utils import timezone
+from django.utils.text import Truncator
 from plotly import graph_objects as go
 
 from gpuplatform.core.money import dollars
@@ -21,6 +23,7 @@ MAX_POINTS = 300
 COLOURS = 8  # more GPUs share one, and are told apart by pointing at them
 MAX_LINES = 128
 SHORTEST_SECONDS = 10  # a shorter axis gets ticks at parts of a second
+LANE_LABEL = 14  # characters
 TICK_ROOM = 12  # percent: a nearer label would overlap the threshold's
 
 
@@ -46,9 +49,11 @@ def timeline(
     span = readings.start, max(readings.end, readings.start + SHORTEST_SECONDS)
     traces += [_line(name, readings) for name in _drawn(gpus)]
 
+    lanes = len(set(map(_lane, attempts)))
+    lanes_from = 1 - min(0.5, lanes * (0.07 if gpus else 0.16))
     floor = 0.0  # The dollars lie below this height.
     if priced:
-        floor = 0.3 if gpus else 0.8
+        floor = 0.3 if gpus else lanes_from - 0.04
     layout: dict[str, Any] = {
         "xaxis": {
             "type": "date",
@@ -58,7 +63,7 @@ def timeline(
             "ticklabelstandoff": 6,
             "title": {"text": f"Time ({timezone.localtime(end):%Z})", "standoff": 6},
         },
-        "yaxis": {"domain": [floor, 0.88], "visible": bool(gpus)},
+        "yaxis": {"domain": [floor, max(floor + 0.01, lanes_from - 0.05)], "visible": bool(gpus)},
         "yaxis2": {
             "domain": [0, max(0.01, floor - 0.08)],
             "tickformat": "$,.6~f",
@@ -66,8 +71,9 @@ def timeline(
             "nticks": 4,
         },
         "yaxis3": {
-            "domain": [0.93 if gpus else 0.84, 1],
-            "range": [-0.52, 0.52],
+            "domain": [lanes_from, 1],
+            "type": "category",
+            "range": [lanes - 0.48, -0.52],
             "showgrid": False,
             "ticksuffix": " ",
         },
@@ -98,7 +104,7 @@ def _attempt_bars(attempts: Sequence[Attempt], now: datetime) -> Any:
     return go.Bar(
         yaxis="y3",
         orientation="h",
-        y=["Attempts"] * len(attempts),
+        y=list(map(_lane, attempts)),
         base=[_local(attempt.started_at.timestamp()) for attempt in attempts],
         x=[max(1, length.total_seconds()) * 1000 for length in lengths],
         text=texts,
@@ -113,19 +119,26 @@ def _attempt_bars(attempts: Sequence[Attempt], now: datetime) -> Any:
     )
 
 
+def _lane(attempt: Attempt) -> str:
+    return as_text(Truncator(attempt.task.name).chars(LANE_LABEL)) if attempt.task else "Attempts"
+
+
 def _rate(attempt: Attempt) -> str:
     return dollars(attempt.usd_per_hour) + ("" if attempt.usd_per_hour is None else " an hour")
 
 
 def _dollars(attempts: Sequence[Attempt], now: datetime) -> Any:
-    times, totals = [], []
-    total = Decimal(0)
+    rate_changes: dict[datetime, Decimal] = defaultdict(Decimal)
     for attempt in attempts:
-        end = attempt.ended_at or now
-        cost = (attempt.usd_per_hour or 0) * Decimal((end - attempt.started_at).total_seconds()) / 3600
-        times += [_local(attempt.started_at.timestamp()), _local(end.timestamp())]
-        totals += [float(total), float(total + cost)]
-        total += cost
+        rate_changes[attempt.started_at] += attempt.usd_per_hour or 0
+        rate_changes[attempt.ended_at or now] -= attempt.usd_per_hour or 0
+    times, totals = [], []
+    total, rate, before = Decimal(0), Decimal(0), min(rate_changes)
+    for moment, change in sorted(rate_changes.items()):
+        total += rate * Decimal((moment - before).total_seconds()) / 3600
+        rate, before = rate + change, moment
+        times.append(_local(moment.timestamp()))
+        totals.append(float(total))
     return go.Scatter(
         yaxis="y2",
         x=times,

@@ -34,11 +34,12 @@ MAX_GPU_HOURS_READ = 400
 @require_safe
 def job_panel(request: PageRequest, job_id: int) -> HttpResponse:
     job = visible_job(request, job_id)
-    attempts = list(job.attempts.all())
+    attempts = list(job.attempts.select_related("task"))
     if not attempts:
         return HttpResponse()
     threshold = TeamRules.saved().of(job.team_id).threshold
-    start, end = attempts[0].started_at, max(attempt.ended_at or timezone.now() for attempt in attempts)
+    start = min(attempt.started_at for attempt in attempts)
+    end = max(attempt.ended_at or timezone.now() for attempt in attempts)
     first_day, last_day = timezone.localdate(start), timezone.localdate(end)
     day = _chosen_day(request, first_day, last_day)
     if day:
@@ -80,7 +81,8 @@ def _chosen_day(request: PageRequest, first: date, last: date) -> date | None:
 def _readings_and_use(
     job: Job, attempts: list[Attempt], start: float, end: float, threshold: float, *, whole_life: bool
 ) -> tuple[charts.Readings, Usage]:
-    gpu_hours = max(map(gpus_held, attempts)) * (end - start) / store.HOUR
+    most_by_task = {attempt.task_id: gpus_held(attempt) for attempt in sorted(attempts, key=gpus_held)}
+    gpu_hours = sum(most_by_task.values()) * (end - start) / store.HOUR
     if whole_life and gpu_hours > MAX_GPU_HOURS_READ:
         summary = charts.Readings(curves.load(job.pk, start, end), start, end, curves.step_for(end - start))
         return summary, waste.total(DailyUse.objects.filter(job=job))

@@ -12,7 +12,14 @@ import pytest
 from django.utils.module_loading import import_string
 
 from tests.jobs.backends import contract
-from tests.real_skypilot.specs import FINDS_THE_FILE, LEAVES_A_FILE, NAMELESS, SPEECH_TEAM, speech_spec
+from tests.real_skypilot.specs import (
+    FINDS_THE_FILE,
+    LEAVES_A_FILE,
+    NAMELESS,
+    PIPELINE,
+    SPEECH_TEAM,
+    speech_spec,
+)
 from tests.support.fake_backend import spec_text
 from tests.support.follow import Followed, patiently
 from tests.support.gpus import NVIDIA_SMI
@@ -21,7 +28,7 @@ from tests.support.skypilot import ORGANISATION, USD_PER_GPU_HOUR, Rig
 from tests.support.stack import Stack
 
 # In this order, as bad_setup kills the worker, which must not be launching another job just then.
-STARTED_EARLY = ("bad_setup", "bad_run", "idle_job", "cluster_launch")
+STARTED_EARLY = ("bad_setup", "bad_run", "pipeline_launch", "idle_job", "cluster_launch")
 # Holds a worker at the moment when SkyPilot has the launch and we have not yet noted that.
 STALL = """
 CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(3600); RETURN NEW; END';
@@ -102,6 +109,12 @@ def bad_setup(request, sky_stack, search_api):
         sky_stack.sql("DROP FUNCTION stall CASCADE")
     request.getfixturevalue("bad_run")  # which leaves the file that this job waits for
     return job
+
+
+@pytest.fixture(scope="package")
+def pipeline_launch(sky_rig):
+    with ThreadPoolExecutor() as pool:
+        yield pool.submit(sky_rig.sky, "jobs", "launch", "-y", "-d", "task.yaml", task=PIPELINE)
 
 
 @pytest.fixture(scope="package")

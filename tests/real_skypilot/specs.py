@@ -19,6 +19,20 @@ resources:
   labels: {showback_cost_owner_ref: vision/detection}
 run: echo hello from sky
 """
+PIPELINE = """
+name: pipe
+---
+name: prepare
+resources:
+  labels: {showback_cost_owner_ref: search/indexing}
+run: echo prepared
+---
+name: train
+resources:
+  accelerators: H100:1
+  labels: {showback_cost_owner_ref: search/ranking}
+run: echo trained
+"""
 # A team of its own, so that the short rule meets no other test's jobs.
 SPEECH_TEAM = """
 users: [{username: eng6}]

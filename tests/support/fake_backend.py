@@ -23,18 +23,26 @@ class FakeJob:
     exit_code: int | None = None
     attempts: list = field(default_factory=list)
     output: str = ""
+    tasks: list = field(default_factory=list)
 
     def start(self, at=None, placement=None):
         key = str(len(self.attempts) + 1)
         self.attempts.append(ObservedAttempt(key, placement or self.launch.placement, at or timezone.now()))
         self.state = State.RUNNING
 
+    def start_task(self, task, placement):
+        """Beside the tasks that run already."""
+        self.start(placement=placement)
+        self.attempts[-1] = replace(self.attempts[-1], task=len(self.tasks))
+        self.tasks.append(task)
+
     def preempt(self, at=None):
         self.end(State.RECOVERING, at)
 
     def end(self, state=State.SUCCEEDED, at=None, exit_code=None, detail=""):
-        if self.attempts and self.attempts[-1].ended_at is None:
-            self.attempts[-1] = replace(self.attempts[-1], ended_at=at or timezone.now())
+        at = at or timezone.now()
+        self.attempts = [replace(attempt, ended_at=attempt.ended_at or at) for attempt in self.attempts]
+        self.tasks = [replace(task, state=state) for task in self.tasks]
         self.state, self.exit_code, self.detail = state, exit_code, detail
 
 
@@ -74,7 +82,9 @@ class FakeBackend(Backend):
         self._answer(is_list=True)
         known = {ref.name: self.jobs[ref.name] for ref in refs if ref.name in self.jobs}
         return {
-            name: Observation(job.state, job.detail, job.exit_code, tuple(job.attempts))
+            name: Observation(
+                job.state, job.detail, job.exit_code, tuple(job.attempts), tasks=tuple(job.tasks)
+            )
             for name, job in known.items()
         }
 

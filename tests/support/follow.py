@@ -73,11 +73,14 @@ class Followed:
         return [tuple(moment and datetime.fromisoformat(moment) for moment in pair) for pair in moments]
 
     def cost_record(self):
+        (record,) = self.cost_records()
+        return record
+
+    def cost_records(self):
         """Of an ended job, once the ledger has all of it."""
         unposted = "SELECT 1 FROM jobs_attempt WHERE job_id = %s AND needs_posting"
         patiently(lambda: not self.stack.sql(unposted, [self.id]), "the ledger")
-        (record,) = self.api.get("/api/v1/costs/records/", params={"job": self.id}).json()["results"]
-        return record
+        return self.api.get("/api/v1/costs/records/", params={"job": self.id}).json()["results"]
 
     def assert_billed(self, usd_per_hour, cost_owner="search/ranking"):
         """For exactly the time of its attempts."""

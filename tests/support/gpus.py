@@ -57,13 +57,15 @@ def gpus_of(*scripts, minutes=180, every=60, power=None):
     }
 
 
-def record(job, *scripts, minutes=180, power=None, node="node"):
+def record(job, *scripts, minutes=180, power=None, node="node", task=None):
     frames = {}
     for index, script in enumerate(scripts):
         for second, value in points(script, minutes):
             frames.setdefault(int(second), {})[str(index)] = value
     store.save(
-        store.Frame(job.pk, node, second, use, {} if power is None else dict.fromkeys(use, power))
+        store.Frame(
+            job.pk, node, second, use, {} if power is None else dict.fromkeys(use, power), task and task.pk
+        )
         for second, use in frames.items()
     )
 

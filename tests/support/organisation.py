@@ -71,6 +71,11 @@ def make_job(user, cost_owner, state=State.RUNNING, **fields):
     )
 
 
+def make_task(job, name, cost_owner, **fields):
+    fields = {"state": job.state, "owner_is_known": True, "team": cost_owner and cost_owner.team, **fields}
+    return job.tasks.create(position=job.tasks.count(), name=name, cost_owner=cost_owner, **fields)
+
+
 def make_attempt(job, started_at, hours=None, usd_per_hour="3.00", **fields):
     """Still running without `hours`; unpriced with `usd_per_hour=None`."""
     fields = {"provider": "local", "accelerator": job.accelerator, "gpus": job.gpus, **fields}

@@ -47,6 +47,14 @@ class ScriptedSkyPilot(ThreadingHTTPServer):
         self.tasks.append(task | {"submitted_at": NOW - 3600, "recovery_count": 0} | fields)
         return self.tasks[-1]
 
+    def add_tasks(self, name, *task_names, **fields):
+        """A pipeline or a job group: SkyPilot lists a row for each task, all with one id."""
+        job_id = len(self.tasks) + 1
+        return [
+            self.add_job(name, job_id=job_id, task_id=task_id, task_name=task_name, **fields)
+            for task_id, task_name in enumerate(task_names)
+        ]
+
     def add_cluster(self, name, *intervals, user="eng1", waited=0, **resources):
         """Each interval is (start, end). `waited=None`: it never got machines."""
         import sky

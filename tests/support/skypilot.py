@@ -21,7 +21,7 @@ tier: scale
 providers: [lab]
 users: [{{username: eng1, email: eng1@example.com}}, {{username: eng2}}, {{username: lead1}}]
 teams:
-  - {{name: search, cost_owners: [search/ranking], leads: [lead1], members: [eng1]}}
+  - {{name: search, cost_owners: [search/ranking, search/indexing], leads: [lead1], members: [eng1]}}
   - {{name: vision, cost_owners: [vision/detection], members: [eng2]}}
 clusters:
   - {{name: lab, infra: slurm/lab, usd_per_gpu_hour: {{H100: "{rate}"}}, caches: "{shared}/caches"}}

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from costs.budgets.enforcement import messages
@@ -11,17 +11,27 @@ from costs.budgets.models import Budget, StopWarning
 from costs.budgets.rules import BudgetStatus
 from gpuplatform.accounts.audit import audit
 from jobs import lifecycle
-from jobs.models import Job, Origin
+from jobs.models import Attempt, Job, Origin, Task
 from jobs.spec.model import Priority
-from jobs.states import State, StopReason, Stuck
+from jobs.states import LIVE, State, StopReason, Stuck
 
 
 def spending(budget: Budget) -> QuerySet[Job]:
     """Jobs that hold machines, or will get them without asking us again."""
-    real = Job.objects.live().filter(budget.covers(), origin__in=[Origin.SUBMITTED, Origin.DISCOVERED])
+    real = Job.objects.live().filter(_is_paid_from(budget), origin__in=[Origin.SUBMITTED, Origin.DISCOVERED])
     never_released = Q(stuck=Stuck.STOPPING, stop_requested_at=None)
     active = real.filter(~Q(state__in=[State.QUEUED, State.STOPPING]) | never_released)
     return active.defer("spec_text").order_by("pk")
+
+
+def _is_paid_from(budget: Budget) -> Q:
+    """A team pays for a job with several tasks only while one of its own is under way or holds machines."""
+    if budget.team_id is None:
+        return budget.covers()
+    tasks = Task.objects.filter(job=OuterRef("pk"))
+    holds_machines = Exists(Attempt.objects.filter(task=OuterRef("pk"), ended_at=None))
+    spending_tasks = tasks.filter(Q(state__in=LIVE) | holds_machines, team=budget.team_id)
+    return (budget.covers() & ~Exists(tasks)) | Exists(spending_tasks)
 
 
 def warn(status: BudgetStatus) -> None:

@@ -11,6 +11,7 @@ from jobs.backends.base import Backend, BackendError, Description, Launch, LogBa
 from jobs.backends.run_log import Cursor
 from jobs.backends.skypilot import discovery, launching, listings
 from jobs.backends.skypilot.attempts import AttemptCache, UsageInterval, intervals_of
+from jobs.backends.skypilot.labels import labels_in_yaml, labels_of_clusters
 from jobs.backends.skypilot.logs import CLUSTER_LOG_ENDED, cluster_log, managed_log
 from jobs.backends.skypilot.observations import controller_is_done, observe_cluster, observe_managed
 from jobs.backends.skypilot.server import Record, RequestFailed, Server, in_workspace_of
@@ -48,7 +49,11 @@ class SkyPilotBackend(Backend):
         present = listings.present_clusters(self.server, [ref.name for ref in clusters])
         known = self.attempts.of(chain.from_iterable(intervals.values()), SECONDS_FOR_EVENTS)
 
-        observations = {name: observe_managed(tasks, intervals[name], known) for name, tasks in jobs.items()}
+        labels = self._task_labels(jobs, intervals)
+        observations = {
+            name: observe_managed(tasks, intervals[name], known, labels.get(name, []))
+            for name, tasks in jobs.items()
+        }
         for ref in clusters:
             if found := intervals[ref.name]:
                 # Only our own launch fails over; another interval of a discovered cluster is another job.
@@ -100,9 +105,7 @@ class SkyPilotBackend(Backend):
         self, jobs: dict[str, list[Record]], clusters: Sequence[Ref]
     ) -> dict[str, list[UsageInterval]]:
         """By the name of the ref."""
-        names = {
-            listings.cluster_name_of(task): (name, task) for name, tasks in jobs.items() for task in tasks
-        }
+        names = {listings.cluster_name_of(task): name for name, tasks in jobs.items() for task in tasks}
         ours = {ref.name for ref in clusters if _launched_by_us(ref)}
         keys = {ref.remote_id: ref.name for ref in clusters if not _launched_by_us(ref)}
         rows = listings.cluster_history(self.server, [*names, *ours], {key.split(":")[0] for key in keys})
@@ -112,12 +115,27 @@ class SkyPilotBackend(Backend):
             if interval.key in keys:
                 found[keys[interval.key]].append(interval)
             elif name in names:
-                job_name, task = names[name]
-                if not listings.launched_after_task(interval.row, task):
-                    found[job_name].append(interval)
+                if listings.position_of(interval.row, jobs[names[name]]) is not None:
+                    found[names[name]].append(interval)
             elif name in ours and interval.index == 0:
                 found[name].append(interval)
         return found
+
+    def _task_labels(
+        self, jobs: dict[str, list[Record]], intervals: dict[str, list[UsageInterval]]
+    ) -> dict[str, Sequence[Record | None]]:
+        """Of the jobs with several tasks, by the name of the ref."""
+        several = {name: tasks for name, tasks in jobs.items() if len(tasks) > 1}
+        without_clusters = [
+            tasks[0]["job_id"]
+            for name, tasks in several.items()
+            if not intervals[name] and any(task.get("start_at") for task in tasks)
+        ]
+        written = labels_in_yaml(self.server, without_clusters)
+        return {
+            name: written.get(tasks[0]["job_id"]) or labels_of_clusters(tasks, intervals[name])
+            for name, tasks in several.items()
+        }
 
     def _with_launch_failure(self, ref: Ref, observation: Observation) -> Observation:
         """Why a cluster's launch failed is known only to its request."""

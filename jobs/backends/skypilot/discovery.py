@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-import yaml
 from django.utils import timezone
 from sky.utils.common import JOB_CONTROLLER_PREFIX, SKY_SERVE_CONTROLLER_PREFIX
 
@@ -12,9 +11,10 @@ from gpuplatform.core.bulk import batches
 from jobs.backends.base import Description, Ref
 from jobs.backends.skypilot import listings
 from jobs.backends.skypilot.attempts import AttemptCache, from_timestamp, intervals_of
+from jobs.backends.skypilot.labels import labels_as_written
 from jobs.backends.skypilot.machines import listed_placement_of, placement_of, resources_of
 from jobs.backends.skypilot.observations import has_ended
-from jobs.backends.skypilot.server import Record, Server
+from jobs.backends.skypilot.server import Server
 
 FIELDS = ["job_id", "task_id", "job_name", "task_name", "status", "end_at", "user_name"]
 CONTROLLERS = (JOB_CONTROLLER_PREFIX, SKY_SERVE_CONTROLLER_PREFIX)
@@ -62,7 +62,8 @@ def describe(server: Server, attempts: AttemptCache, refs: Sequence[Ref]) -> dic
     rows = listings.cluster_history(server, names, {key.split(":")[0] for key in by_key})
 
     descriptions = {}
-    for job_id, (task, *_) in jobs.items():
+    for job_id, tasks in jobs.items():
+        task = tasks[0]
         # The history has a job only once it has asked for machines.
         name = listings.cluster_name_of(task)
         own = [row for row in rows if row["name"] == name and not listings.launched_after_task(row, task)]
@@ -71,7 +72,7 @@ def describe(server: Server, attempts: AttemptCache, refs: Sequence[Ref]) -> dic
         descriptions[by_id[job_id].name] = Description(
             task["job_name"],
             from_timestamp(task["submitted_at"]) if task.get("submitted_at") else timezone.now(),
-            labels or _labels_as_written(task.get("user_yaml") or ""),
+            labels or labels_as_written(tasks)[0],
             placement_of(row) if row else listed_placement_of(task),
             task.get("priority") or 0,
         )
@@ -84,20 +85,3 @@ def describe(server: Server, attempts: AttemptCache, refs: Sequence[Ref]) -> dic
                 ref.name, from_timestamp(interval.requested_at), labels, placement_of(interval.row), priority
             )
     return descriptions
-
-
-def _labels_as_written(text: str) -> Record:
-    try:
-        documents = list(yaml.load_all(text, yaml.BaseLoader))  # every scalar stays text
-    except (yaml.YAMLError, RecursionError):
-        return {}
-    for document in documents:
-        resources = document.get("resources") if isinstance(document, dict) else None
-        if not isinstance(resources, dict):
-            continue
-        choices = resources.get("any_of") or resources.get("ordered") or []
-        for choice in [resources, *choices]:
-            labels = choice.get("labels") if isinstance(choice, dict) else None
-            if isinstance(labels, dict):
-                return {key: value for key, value in labels.items() if isinstance(value, str)}
-    return {}

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,6 +77,14 @@ def cluster_name_of(task: Record) -> str:
 def launched_after_task(row: Record, task: Record) -> bool:
     """Once a task has ended, a cluster that gets the name of its clusters is somebody's own."""
     return bool(task.get("end_at") and (row["launched_at"] or 0) > task["end_at"])
+
+
+def position_of(row: Record, tasks: Sequence[Record]) -> int | None:
+    """Which of a job's tasks had this cluster. The stages a_b and a-b share a cluster name."""
+    for position, task in enumerate(tasks):
+        if cluster_name_of(task) == row["name"] and not launched_after_task(row, task):
+            return position
+    return None
 
 
 def cluster_history(

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from jobs.backends.base import Observation, ObservedAttempt
+from jobs.backends.base import Observation, ObservedAttempt, ObservedTask
 from jobs.backends.skypilot.attempts import UsageInterval, from_timestamp
+from jobs.backends.skypilot.listings import cluster_name_of, position_of
 from jobs.backends.skypilot.machines import listed_placement_of
 from jobs.backends.skypilot.server import Record, one_line
+from jobs.spec.model import COST_OWNER_LABEL
 from jobs.states import ENDED, State
 
 AttemptsByKey = Mapping[str, ObservedAttempt | None]
@@ -33,8 +35,46 @@ def controller_is_done(tasks: Sequence[Record]) -> bool:
     return all(map(has_ended, tasks)) and tasks[0]["schedule_state"] in ("DONE", "INACTIVE", None)
 
 
-def observe_managed(tasks: list[Record], intervals: list[UsageInterval], known: AttemptsByKey) -> Observation:
-    current = next((task for task in tasks if not has_ended(task)), None)
+def observe_managed(
+    tasks: list[Record],
+    intervals: list[UsageInterval],
+    known: AttemptsByKey,
+    labels: Sequence[Record | None] = (),
+) -> Observation:
+    """A job with several tasks comes with the `labels` of each."""
+    observed = tuple(map(_observe_task, tasks, labels))
+    return replace(_observe_job(tasks, intervals, known), tasks=observed)
+
+
+def _observe_task(task: Record, labels: Record | None) -> ObservedTask:
+    if has_ended(task):
+        state = _ending([task]).state
+    elif task["status"] == "PENDING" and not task.get("start_at") and labels is None:
+        state = State.QUEUED
+    else:
+        state, _ = _live_state(task)
+    return ObservedTask(
+        name=task["task_name"],
+        state=state,
+        owner_label=None if labels is None else str(labels.get(COST_OWNER_LABEL, "")),
+        is_auxiliary=_is_auxiliary(task),
+        remote_name=cluster_name_of(task),
+        name_on_cloud=task.get("cluster_name_on_cloud") or "",
+    )
+
+
+def _is_auxiliary(task: Record) -> bool:
+    return task.get("is_primary_in_job_group") is False
+
+
+def _current_task(tasks: Sequence[Record]) -> Record | None:
+    """The task whose state is the job's. A group runs while any of its primary tasks does."""
+    live = [task for task in tasks if not has_ended(task)]
+    return min(live, key=lambda task: (_is_auxiliary(task), task["status"] != "RUNNING"), default=None)
+
+
+def _observe_job(tasks: list[Record], intervals: list[UsageInterval], known: AttemptsByKey) -> Observation:
+    current = _current_task(tasks)
     attempts = _managed_attempts(tasks, intervals, known)
     name_on_cloud = (current or tasks[-1]).get("cluster_name_on_cloud") or ""
     if current:
@@ -66,7 +106,7 @@ def _live_state(task: Record) -> tuple[State, str]:
 
 def _ending(tasks: Sequence[Record]) -> Observation:
     # A job group cancels its helpers when its primary tasks are done.
-    deciding = [task for task in tasks if task.get("is_primary_in_job_group") is not False] or tasks
+    deciding = [task for task in tasks if not _is_auxiliary(task)] or tasks
     failed = next((task for task in deciding if task["status"].startswith("FAILED")), None)
     if failed is None:
         if any(task["status"] == "CANCELLED" for task in deciding):
@@ -88,16 +128,20 @@ def _managed_attempts(
 ) -> tuple[ObservedAttempt, ...]:
     if not intervals:
         # A job in a pool has no machines of its own; the pool's workers are billed as clusters.
-        return tuple(_listed_attempt(task) for task in tasks if task.get("start_at") and not task.get("pool"))
-    recovering = any(task["status"] == "RECOVERING" for task in tasks)
-    latest = {interval.row["name"]: interval for interval in intervals}
+        return tuple(
+            replace(_listed_attempt(task), task=position)
+            for position, task in enumerate(tasks)
+            if task.get("start_at") and not task.get("pool")
+        )
+    positions = [position_of(interval.row, tasks) or 0 for interval in intervals]
+    latest = dict(zip(positions, intervals, strict=True))
     attempts = []
-    for interval in intervals:
+    for position, interval in zip(positions, intervals, strict=True):
         if attempt := known.get(interval.key):
             # SkyPilot records when it noticed that machines were gone, not when they went.
-            was_replaced = latest[interval.row["name"]] is not interval
-            interrupted = not interval.is_open and (recovering or was_replaced)
-            attempts.append(replace(attempt, estimated=True) if interrupted else attempt)
+            was_replaced = latest[position] is not interval
+            interrupted = not interval.is_open and (tasks[position]["status"] == "RECOVERING" or was_replaced)
+            attempts.append(replace(attempt, task=position, estimated=attempt.estimated or interrupted))
     return tuple(attempts)
 
 

@@ -14,7 +14,8 @@ from jobs.kueue.layout import GPU_RESOURCE, context_of
 from jobs.kueue.models import KubernetesAccess, Standing, Workload
 from jobs.kueue.workloads.client import KubernetesError, list_workloads
 from jobs.kueue.workloads.conditions import standing_of
-from jobs.models import Job
+from jobs.models import Job, Task
+from jobs.states import LIVE
 
 
 def read_all() -> None:
@@ -40,7 +41,9 @@ def record(cluster: Cluster, items: Iterable[Mapping[str, Any]]) -> None:
     workloads = [workload for item in items if (workload := _workload(cluster, item))]
     names = [workload.name for workload in workloads]
     live = Job.objects.live().filter(name_on_cloud__in=names).defer("spec_text")
+    tasks = Task.objects.filter(name_on_cloud__in=names, state__in=LIVE).select_related("job")
     jobs = {job.name_on_cloud: job for job in live}
+    jobs |= {task.name_on_cloud: task.job for task in tasks.defer("job__spec_text")}
     before = {row.uid: row for row in cluster.workloads.all()}
     changed = []
     for workload in sorted(workloads, key=lambda workload: workload.name):

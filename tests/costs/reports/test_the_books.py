@@ -1,13 +1,14 @@
-"""Jobs, imports, corrections, renames, closes and purges in a seeded random order.
+"""Jobs, groups, imports, corrections, renames, closes and purges in a seeded random order.
 
 The model keeps whole hours and dollars in plain dictionaries, and shares no code with the ledger.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from random import Random
+from typing import NamedTuple
 
 import pytest
 from django.utils import timezone
@@ -21,8 +22,10 @@ from costs.reports.dimensions import UNATTRIBUTED
 from costs.reports.selection import Bucket, Selection
 from gpuplatform.accounts.changes.renaming import rename
 from gpuplatform.accounts.models import CostOwner
-from jobs.models import Job
+from jobs.models import Job, Task
+from jobs.states import State
 from tests.costs.support import assert_totals_match_entries, at, billed, get
+from tests.support.organisation import make_attempt, make_job, make_task
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 BUCKETS = ("unpriced_gpu_hours", "unattributed_usd", "estimated_usd")
@@ -37,9 +40,16 @@ def last_day(month):
     return month_of(month + 31 * DAY) - DAY
 
 
+class Use(NamedTuple):
+    day: date
+    owner_id: int | None
+    rate: int | None
+    estimated: bool
+
+
 @dataclass
 class ModelJob:
-    """One GPU for whole hours."""
+    """One GPU for whole hours. A group is several of these with one `pk`, each with its `task`."""
 
     pk: int
     owner: CostOwner | None
@@ -47,13 +57,16 @@ class ModelJob:
     hours: int
     rate: int | None
     estimated: bool = False
-    booked: Counter = field(default_factory=Counter)  # dollars by month of use and cost owner's id
+    task: int | None = None
+    booked: dict = field(default_factory=lambda: defaultdict(Counter))  # hours by `Use` and month booked
 
-    def cost(self):
-        usd = Counter()
-        for hour in range(self.hours):
-            usd[month_of(self.start + hour * HOUR), self.owner and self.owner.pk] += self.rate or 0
-        return usd
+    def hours_by_use(self):
+        days = ((self.start + hour * HOUR).date() for hour in range(self.hours))
+        return Counter(Use(day, self.owner and self.owner.pk, self.rate, self.estimated) for day in days)
+
+    @property
+    def usd(self):
+        return self.hours * (self.rate or 0)
 
 
 class Books:
@@ -66,11 +79,17 @@ class Books:
         self.purged = set()
 
     def book(self, job):
-        cost = job.cost()
-        for month, owner in cost.keys() | job.booked.keys():
-            booked_in = month_of(timezone.now()) if month in self.closed else month
-            self.usd[booked_in, owner] += cost[month, owner] - job.booked[month, owner]
-        job.booked = cost
+        """A change takes back what open months hold of that use, and books the rest where it may."""
+        wanted = job.hours_by_use()
+        for use in wanted.keys() | job.booked.keys():
+            booked = job.booked[use]
+            if booked.total() == wanted[use]:
+                continue
+            for month in booked.keys() - self.closed.keys():
+                self.usd[month, use.owner_id] -= booked.pop(month) * (use.rate or 0)
+            month = month_of(timezone.now() if month_of(use.day) in self.closed else use.day)
+            booked[month] = wanted[use] - booked.total()
+            self.usd[month, use.owner_id] += booked[month] * (use.rate or 0)
 
     def draw_job(self):
         start = timezone.now() - self.random.randrange(3, 88) * DAY
@@ -84,6 +103,29 @@ class Books:
         job.pk = billed(self.org.engineer, job.owner, start, job.hours, job.rate, estimated=job.estimated).pk
         self.jobs.append(job)
         self.book(job)
+
+    def run_group(self):
+        """Three tasks that overlap, each with an owner and a rate of its own."""
+        members = [self.draw_job() for _ in range(3)]
+        stored = make_job(self.org.engineer, members[0].owner, State.SUCCEEDED)
+        for position, member in enumerate(members):
+            task = make_task(stored, f"member-{position}", member.owner)
+            member.pk, member.task, member.start = stored.pk, task.pk, members[0].start - position * HOUR
+            make_attempt(stored, member.start, member.hours, member.rate, task=task)
+            self.jobs.append(member)
+            self.book(member)
+
+    def move_group(self):
+        members = [job for job in self.jobs if job.task and job.pk not in self.purged]
+        if not members:
+            return
+        chosen = self.random.choice(members)
+        owner = self.org.detection if chosen.owner == self.org.ranking else self.org.ranking
+        corrections.assign_owner(Job.objects.filter(pk=chosen.pk), owner, self.signature)
+        for member in members:
+            if member.pk == chosen.pk:
+                member.owner = owner
+                self.book(member)
 
     def import_job(self):
         job = self.draw_job()
@@ -99,14 +141,14 @@ class Books:
     def correct(self):
         job = self.random.choice([job for job in self.jobs if job.pk not in self.purged])
         stored = Job.objects.filter(pk=job.pk)
-        attempts = stored.get().attempts.all()
+        attempts = stored.get().attempts.filter(task=job.task)
         match self.random.choice(["rate", "owner", "times"]):
             case "rate":
                 job.rate = self.random.choice([rate for rate in (0, 3, 7) if rate != job.rate])
                 corrections.set_rate(attempts, Decimal(job.rate), True, self.signature)
             case "owner":
                 job.owner = self.org.detection if job.owner == self.org.ranking else self.org.ranking
-                corrections.assign_owner(stored, job.owner, self.signature)
+                corrections.assign_owner(stored, job.owner, self.signature, Task.objects.filter(pk=job.task))
             case "times":
                 job.hours, job.estimated = job.hours // 2 or 9, False
                 end = job.start + job.hours * HOUR
@@ -155,8 +197,8 @@ class Books:
         total = totals.total(Selection())
         assert total.gpu_hours == sum(job.hours for job in self.jobs)
         assert total.unpriced_gpu_hours == sum(job.hours for job in self.jobs if job.rate is None)
-        assert total.unattributed_usd == sum(job.cost().total() for job in self.jobs if not job.owner)
-        assert total.estimated_usd == sum(job.cost().total() for job in self.jobs if job.estimated)
+        assert total.unattributed_usd == sum(job.usd for job in self.jobs if not job.owner)
+        assert total.estimated_usd == sum(job.usd for job in self.jobs if job.estimated)
         if not self.purged:
             assert_totals_match_entries()
 
@@ -210,8 +252,9 @@ def test_the_books_stay_true(org, client, time_machine, settings, seed, rounds):
     client.force_login(org.finance)
     books = Books(org, client, time_machine, seed)
     books.run_job()
+    books.run_group()
     steps = [books.correct] * 4 + [books.close, books.wait, books.purge] * 2
-    steps += [books.run_job, books.import_job, books.rename_team]
+    steps += [books.run_job, books.run_group, books.move_group, books.import_job, books.rename_team]
     for _ in range(rounds):
         for step in books.random.sample(steps, len(steps)):
             step()

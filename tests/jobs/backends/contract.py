@@ -11,6 +11,23 @@ from tests.support.stack import wait_until
 
 PRINTS_AND_FAILS = "echo first line; echo second line; exit 3"
 RUNS_FOR_EVER = "sleep 3000"
+GROUP = f"""
+name: duet
+execution: parallel
+primary_tasks: [trainer]
+inter_connection: false
+---
+name: trainer
+resources:
+  accelerators: H100:1
+  labels: {{showback_cost_owner_ref: search/ranking}}
+run: {RUNS_FOR_EVER}
+---
+name: helper
+resources:
+  labels: {{showback_cost_owner_ref: search/indexing}}
+run: {RUNS_FOR_EVER}
+"""
 
 
 def start(backend, placement, task):
@@ -40,6 +57,7 @@ def check_a_failed_job(backend, ref, placement):
     observation = observed(backend, ref, *ENDED)
     assert (observation.state, observation.exit_code) == (State.FAILED, 3)
     (attempt,) = observation.attempts
+    assert observation.tasks == ()
     assert attempt.started_at <= attempt.ended_at <= timezone.now()
     assert (attempt.placement.accelerator, attempt.placement.gpus) == (placement.accelerator, placement.gpus)
 
@@ -62,3 +80,23 @@ def check_a_stop(backend, ref):
     (ended,) = observation.attempts
     assert ended.key == running.key
     assert ended.ended_at is not None
+
+
+def check_a_group(backend, ref):
+    """`ref` runs GROUP, on a backend that has groups."""
+    running = observed(backend, ref, State.RUNNING)
+    assert [(task.name, task.state, task.owner_label, task.is_auxiliary) for task in running.tasks] == [
+        ("trainer", State.RUNNING, "search__ranking", False),
+        ("helper", State.RUNNING, "search__indexing", True),
+    ]
+    assert len({task.name_on_cloud for task in running.tasks} - {""}) == 2
+    held = sorted((attempt.task, attempt.placement.gpus, attempt.ended_at) for attempt in running.attempts)
+    assert held == [(0, 1, None), (1, 0, None)]
+
+    backend.stop(ref)
+    ended = observed(backend, ref, *ENDED)
+    assert {ended.state, *(task.state for task in ended.tasks)} == {State.CANCELLED}
+    assert {(one.key, one.task) for one in ended.attempts} == {
+        (one.key, one.task) for one in running.attempts
+    }
+    assert max(one.started_at for one in ended.attempts) <= min(one.ended_at for one in ended.attempts)

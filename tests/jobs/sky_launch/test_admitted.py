@@ -13,7 +13,7 @@ from jobs.submit import submit
 from jobs.workers import dispatch
 from tests.support.fake_backend import spec_text
 from tests.support.kueue import answer, refusal, task
-from tests.support.organisation import make_job
+from tests.support.organisation import make_attempt, make_job, make_task
 
 ATTEMPT = {"kind": "jobs.launch_cluster", "cluster_name": "train-7"}
 UNLABELLED = task({"labels": {}})
@@ -118,6 +118,15 @@ def test_a_job_from_before_the_policy_recovers_with_no_more_gpus_than_it_had(org
     assert answer(UNLABELLED, **ATTEMPT) == UNLABELLED
     refusal(UNLABELLED | {"num_nodes": 2}, **ATTEMPT)
     refusal(UNLABELLED, user="eng2", **ATTEMPT)
+
+
+def test_a_groups_member_from_before_the_policy_recovers_with_no_more_gpus_than_it_had(org):
+    job = discovered(org, gpus=64, created_at=timezone.now() - timedelta(days=1))
+    member = make_task(job, "evaluator", None, remote_name="evaluator-7")
+    make_attempt(job, job.created_at, hours=1, gpus=2, task=member)
+    recovery = ATTEMPT | {"cluster_name": "evaluator-7"}
+    assert answer(UNLABELLED, **recovery) == UNLABELLED
+    refusal(UNLABELLED | {"num_nodes": 2}, **recovery)
 
 
 def test_a_later_job_needs_its_seal_whatever_the_audit_log_holds(org):

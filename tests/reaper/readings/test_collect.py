@@ -10,6 +10,7 @@ from jobs.catalog.models import Cluster
 from reaper.models import Alarm, PrometheusServer
 from reaper.readings.dcgm import ENGINE, POWER, UTILISATION
 from tests.support.gpus import at, gpu_job, is_stopped, points, sweep_at, watch_of
+from tests.support.organisation import make_attempt, make_task
 from tests.support.prometheus import dcgm_labels, load_history, prometheus
 
 
@@ -101,6 +102,16 @@ def test_the_series_lead_to_the_same_verdicts_and_stops(pod_job):
     }
     assert watch_of(jobs["mig"]).mean == 80
     assert "no recent series" in watch_of(jobs["no-such-pod"]).reason
+
+
+@pytest.mark.parametrize(("second", "condition"), [("busy", "partial"), ("poisoned", "idle")])
+def test_every_member_of_a_group_is_read_from_its_own_pods(org, pod_job, second, condition):
+    job = pod_job("honoured")
+    job.attempts.update(task=make_task(job, "first", org.ranking, name_on_cloud="honoured"))
+    make_attempt(job, at(0), cluster="prod", task=make_task(job, "second", org.ranking, name_on_cloud=second))
+    sweep_at(90, 105)
+    assert (watch_of(job).condition, is_stopped(job)) == (condition, condition == "idle")
+    assert [gpu["name"] for gpu in watch_of(job).evidence["gpus"]] == ["first GPU 0", "second GPU 0"]
 
 
 def test_readings_go_on_after_the_clock_was_set_back(pod_job):

@@ -15,7 +15,7 @@ from reaper.sampler.policy import SamplerPolicy
 from reaper.sampler.tokens import VARIABLE, Token
 from tests.support.fake_backend import launched, spec_text
 from tests.support.gpus import watch_of
-from tests.support.organisation import api_as, make_job
+from tests.support.organisation import api_as, make_job, make_task
 
 
 @pytest.fixture
@@ -47,6 +47,16 @@ def test_a_token_reports_for_its_own_job_only_and_opens_nothing_else(org, backen
     assert report(token, cluster=other.remote_name, managed_job=other.remote_id).text == "60"
     assert reported_for() == {own.pk}
     assert client.get("/api/v1/jobs/", headers={"Authorization": f"Bearer {token}"}).status_code == 401
+
+
+def test_a_report_goes_to_the_task_whose_cluster_sent_it(org, backend, report):
+    job = launched(org.engineer)
+    for name in ("trainer", "evaluator"):
+        make_task(job, name, org.ranking, remote_name=f"{name}-7")
+    token = backend.of(job).launch.task["secrets"][VARIABLE]
+    assert report(token, cluster="unheard-of-7").status_code == 202
+    assert report(token, cluster="evaluator-7").status_code == 200
+    assert ReadingBlock.objects.get().task.name == "evaluator"
 
 
 def test_no_preview_page_or_reply_holds_a_token(org, backend, client):

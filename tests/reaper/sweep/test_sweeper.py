@@ -132,7 +132,7 @@ def test_a_snooze_that_comes_while_the_sweep_runs_wins(org):
     sweep_at(90)
     seen = watch_of(job).warned_at
     actions.snooze(job, org.engineer, 1, "just in time")
-    assert not actions.reap(job.attempts.get(), seen)
+    assert not actions.reap([job.attempts.get()], seen)
     assert not is_stopped(job)
 
 

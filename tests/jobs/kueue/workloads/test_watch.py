@@ -8,8 +8,9 @@ from jobs.kueue.models import KubernetesAccess
 from jobs.kueue.workloads import watch
 from jobs.kueue.workloads.conditions import standing_of
 from jobs.states import State
+from jobs.status_text import describe
 from tests.support.kueue import ADMITTED, WAITING, condition, preempted, workload
-from tests.support.organisation import make_job
+from tests.support.organisation import make_job, make_task
 
 FINISHED = condition("Finished", True, "Succeeded")
 
@@ -62,6 +63,15 @@ def test_the_job_page_says_that_it_waits_then_that_it_was_preempted(org, client)
     assert sentence() == "Preempted for an emergency job."
     read()
     assert [event.message[:9] for event in job.events.all()] == ["Waiting f", "Preempted"]
+
+
+def test_each_member_of_a_group_has_its_workload(org):
+    job = make_job(org.engineer, org.ranking, State.PROVISIONING, name_on_cloud="helper-1")
+    for name in ("helper", "trainer"):
+        make_task(job, name, org.ranking, name_on_cloud=f"{name}-1")
+    read(workload("trainer-1", "q", 1, WAITING), workload("helper-1", "q", 0, ADMITTED))
+    assert job.workloads.count() == 2
+    assert "too few GPUs are free" in describe(job)
 
 
 def test_the_queues_page_shows_quota_use_borrowing_and_who_waits(org, client):
