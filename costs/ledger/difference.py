@@ -185,7 +185,8 @@ def _changes(target: Booking, posted: list[Booking], calendar: BillingCalendar) 
                 amounts=so_far.amounts.minus(entry.amounts)
             )
     correction = target._replace(amounts=_remainder(target.amounts, final))
-    if final and min(correction.amounts.seconds, correction.amounts.gpu_hours, correction.amounts.usd) < 0:
+    seconds, gpu_hours, usd, _ = correction.amounts
+    if final and (seconds < 0 or gpu_hours < 0 or usd < 0):
         correction = correction._replace(reverses_day=min(entry.day for entry in final))
     return [booking for booking in [*cancelled.values(), correction] if any(booking.amounts)]
 
