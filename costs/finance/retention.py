@@ -1,6 +1,6 @@
 """Removing jobs that ended longer ago than the tier keeps them. Daily totals and statements stay."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
@@ -9,9 +9,10 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils import timezone
 
-from costs import ledger
-from costs.models import Entry, RetentionNotice, Statement
+from costs import clock, ledger
+from costs.models import DailyTotal, Entry, RetentionNotice, Statement
 from costs.periods import DAY
+from costs.reports.selection import Selection
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.changes.tier import RETENTION_DAYS, retention_days
 from gpuplatform.accounts.models import Role, User
@@ -46,6 +47,14 @@ def _past_retention(at: datetime) -> QuerySet[Job]:
         month__in=Statement.objects.values("month")
     )
     return ended_before(cutoff).filter(~Exists(recent_attempts), ~Exists(open_corrections))
+
+
+def cuts_into(selection: Selection) -> date | None:
+    """The day before which jobs are removed, if the selection's dates hold spend from before it."""
+    cutoff = clock.today() - retention_days(timezone.now()) * DAY
+    if selection.start and selection.start >= cutoff:
+        return None
+    return cutoff if DailyTotal.objects.filter(selection.between(), day__lt=cutoff).exists() else None
 
 
 def ended_before(moment: datetime) -> QuerySet[Job]:

@@ -12,6 +12,7 @@ from django.views.decorators.http import require_safe
 
 from costs import exports
 from costs.accrual import ZERO, rate_per_gpu
+from costs.finance import retention
 from costs.models import Correction, CostRecord
 from costs.reports import records, totals
 from costs.reports.forms import Choice, ExportForm, SelectionForm
@@ -64,6 +65,7 @@ def listing(request: PageRequest) -> HttpResponse:
         "records": found[:PAGE_SIZE],
         "total": total,
         "running": running,
+        "kept_from": retention.cuts_into(selection),
         "expired": expired if any(expired) else None,
         "teams": Team.objects.visible_to(request.user).values_list("name", flat=True),
         "states": form.fields["state"].choices,

@@ -14,6 +14,7 @@ from django.views.decorators.http import require_safe
 from costs import periods
 from costs.accrual import ZERO
 from costs.budgets.views.panel import budget_panel
+from costs.finance import retention
 from costs.reports import forecast, records, totals
 from costs.reports.dimensions import SPLITS, UNATTRIBUTED
 from costs.reports.forms import Choice, SelectionForm
@@ -95,6 +96,7 @@ def _page(request: PageRequest, title: str, first_split: str, **scope: str) -> H
     own_teams = request.user.memberships.order_by("team__name").values_list("team__name", flat=True)
     context |= toolbar(request, selection, set(scope)) | {
         "title": title,
+        "kept_from": retention.cuts_into(selection),
         "split": SPLITS[split],
         "may_import": access.is_admin(request.user),
         "tabs": [

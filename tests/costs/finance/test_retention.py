@@ -171,3 +171,20 @@ def test_a_users_quarterly_budget_counts_jobs_that_are_gone(org, time_machine):
     time_machine.shift(timedelta(days=5))
     retention.purge()
     assert not ExpiredUsage.objects.exists()
+
+
+def test_a_page_says_when_its_figures_lack_removed_jobs(org, client, time_machine):
+    time_machine.move_to(at("2026-09-30T12:00"), tick=False)
+    for start in ("2026-03-01T00:00", "2026-09-01T00:00"):
+        billed(org.engineer, org.ranking, start, 1, state=State.FAILED)
+    assert retention.purge() == 1
+    client.force_login(org.engineer)
+    year = {"from": "2026-01-01", "to": "2026-09-30"}
+    notice = "Jobs that ended before 2 Jul 2026 are past retention"
+    assert notice in client.get("/costs/me/", year).text
+    assert notice in client.get("/costs/records/", year | {"state": "failed"}).text
+    assert notice not in client.get("/costs/me/").text
+    of_teams = client.get("/costs/", year).text
+    assert "of those that ended since 2 Jul 2026" in of_teams
+    assert "50% of spend" not in of_teams
+    assert notice not in of_teams
