@@ -26,6 +26,7 @@ from jobs.access import visible_job
 from jobs.models import Attempt, Job
 
 PAGE_SIZE = 50
+LATEST_ATTEMPTS = 10  # in a job's panel, until all are asked for
 
 
 class ListForm(SelectionForm):
@@ -86,11 +87,14 @@ def export(request: PageRequest) -> StreamingHttpResponse:
     return exports.download(ExportForm(request.GET), request.user)
 
 
-def _attempt_costs(job: Job) -> list[AttemptCost]:
-    sums = job.entries.values("attempt").annotate(hours=Sum("gpu_hours"), dollars=Sum("usd"))
+def _attempt_costs(job: Job, limit: int | None) -> list[AttemptCost]:
+    """Of the latest attempts, in their order."""
+    attempts = list(job.attempts.select_related("task__cost_owner").reverse()[:limit])
+    entries = job.entries.filter(attempt__in=attempts)
+    sums = entries.values("attempt").annotate(hours=Sum("gpu_hours"), dollars=Sum("usd"))
     posted = {row["attempt"]: row for row in sums}
     found = []
-    for attempt in job.attempts.select_related("task__cost_owner"):
+    for attempt in reversed(attempts):
         row = posted.get(attempt.pk, {"hours": ZERO, "dollars": ZERO})
         usd = None if attempt.usd_per_hour is None else row["dollars"]
         found.append(
@@ -103,13 +107,15 @@ def _attempt_costs(job: Job) -> list[AttemptCost]:
 def job_panel(request: PageRequest, job_id: int) -> HttpResponse:
     job = visible_job(request, job_id)
     with totals.one_snapshot():
-        attempts = _attempt_costs(job)
         record = CostRecord.objects.filter(job=job).first()
+        attempts = _attempt_costs(job, None if "all" in request.GET else LATEST_ATTEMPTS)
+        attempts_left_out = job.attempts.count() - len(attempts)
         total = totals.total(Selection(job=job.pk))
     corrections = Correction.objects.filter(entries__job=job).distinct()
     context = {
         "job": job,
         "attempts": attempts,
+        "attempts_left_out": attempts_left_out,
         "record": record,
         "total": total,
         "changing": job.is_live or any(cost.attempt.needs_posting for cost in attempts),
