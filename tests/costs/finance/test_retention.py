@@ -185,6 +185,6 @@ def test_a_page_says_when_its_figures_lack_removed_jobs(org, client, time_machin
     assert notice in client.get("/costs/records/", year | {"state": "failed"}).text
     assert notice not in client.get("/costs/me/").text
     of_teams = client.get("/costs/", year).text
-    assert "of those that ended since 2 Jul 2026" in of_teams
+    assert "without jobs that retention removed" in of_teams
     assert "50% of spend" not in of_teams
     assert notice not in of_teams
