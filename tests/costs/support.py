@@ -4,9 +4,11 @@ from datetime import datetime
 from decimal import Decimal
 
 from django.db.models import Sum
+from django.utils import timezone
 
 from costs import ledger
-from costs.models import TOTAL_KEY, DailyTotal, Entry, MonthlyTotal
+from costs.finance import retention
+from costs.models import TOTAL_KEY, DailyTotal, Entry, MonthlyTotal, RetentionNotice
 from gpuplatform.accounts.models import Organisation
 from jobs.states import State
 from tests.support.organisation import api_as, make_attempt, make_job
@@ -30,6 +32,13 @@ def billed(user, cost_owner, start, hours, rate="3.00", state=State.SUCCEEDED, n
 
 def revise(job, **changes):
     job.attempts.update(needs_posting=True, **changes)
+
+
+def purge_after_notice():
+    """As if finance had been told of the unsettled jobs a week ago."""
+    retention.announce_unsettled(timezone.now())
+    RetentionNotice.objects.update(at=timezone.now() - retention.NOTICE)
+    return retention.purge()
 
 
 def get(user, route, /, **query):

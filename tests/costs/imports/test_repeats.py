@@ -4,13 +4,13 @@ import pytest
 from django.utils import timezone
 
 from costs import ledger
-from costs.finance import retention
 from costs.reports import totals
 from costs.reports.selection import Selection
 from gpuplatform.accounts.changes.tier import change_tier
 from jobs.models import DiscoveryCursor, Job
 from jobs.workers.discover import discover
 from tests.costs.imports.support import imported, row
+from tests.costs.support import purge_after_notice
 from tests.support.scripted_skypilot import NOW
 
 HOUR, DAY = 3600, 86400
@@ -35,7 +35,7 @@ def the_same(job_id="x", **cells):
 
 def purge_and_raise_the_tier():
     change_tier("team", None, timezone.now() - timedelta(days=8))
-    assert retention.purge() == 1
+    assert purge_after_notice() == 1
     change_tier("scale", None)
 
 

@@ -5,7 +5,6 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from costs.finance import retention
 from gpuplatform.accounts.changes.tier import change_tier
 from jobs import lifecycle
 from jobs.backends.skypilot.attempts import AttemptCache
@@ -17,6 +16,7 @@ from jobs.spec.labels import encode_label
 from jobs.states import State, StopReason
 from jobs.workers import reconcile
 from jobs.workers.discover import discover
+from tests.costs.support import purge_after_notice
 from tests.support.organisation import make_job
 from tests.support.scripted_skypilot import NOW
 
@@ -280,6 +280,6 @@ def test_an_abandoned_job_that_is_listed_for_ever_is_never_billed_again(scripted
         lifecycle.abandon(Job.objects.get(), org.admin, "Its machines are gone.")
     for days in (100, 5000):
         with time_machine.travel(NOW + days * DAY):
-            retention.purge()
+            purge_after_notice()
             rounds()
         assert not Job.objects.exists()
