@@ -5,7 +5,6 @@ import re
 import django_filters
 from django.db.models import Q
 
-from gpuplatform.accounts.models import Team
 from gpuplatform.core.ids import is_id
 from jobs.models import Job, JobQuerySet, Kind, Task
 from jobs.states import State
@@ -43,10 +42,7 @@ class JobFilter(django_filters.FilterSet):  # type: ignore[misc]
         return jobs
 
     def of_team(self, jobs: JobQuerySet, name: str, team: str) -> JobQuerySet:
-        # Ids are read first: beside a subquery, PostgreSQL could not use the index by team.
-        team_ids = list(Team.objects.filter(name=team).values_list("pk", flat=True))
-        elsewhere = Task.objects.filter(team__in=team_ids).exclude(job__team__in=team_ids)
-        return jobs.filter(Q(team__in=team_ids) | Q(pk__in=list(elsewhere.values_list("job", flat=True))))
+        return jobs.of_team(team)
 
     def in_state(self, jobs: JobQuerySet, name: str, state: str) -> JobQuerySet:
         if state == _STUCK:

@@ -38,6 +38,13 @@ class JobQuerySet(models.QuerySet["Job"]):
         team_ids = list(user.memberships.values_list("team_id", flat=True))
         return self.filter(Q(team__in=team_ids) | Q(payer_ids__overlap=team_ids) | Q(user=user))
 
+    def of_team(self, name: str) -> "JobQuerySet":
+        """Those that the team pays for, wholly or for a task."""
+        # Ids are read first: beside a subquery, PostgreSQL could not use the index by team.
+        team_ids = list(Team.objects.filter(name=name).values_list("pk", flat=True))
+        elsewhere = Task.objects.filter(team__in=team_ids).exclude(job__team__in=team_ids)
+        return self.filter(Q(team__in=team_ids) | Q(pk__in=list(elsewhere.values_list("job", flat=True))))
+
     def add_payer(self, team_id: int) -> None:
         """Call it before any of these jobs' cost goes to that team."""
         new_to_team = self.exclude(team=team_id).exclude(payer_ids__contains=[team_id])

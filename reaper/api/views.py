@@ -74,7 +74,7 @@ class IdleViewSet(viewsets.ReadOnlyModelViewSet[Watch]):
             if condition != "any":
                 watches = watches.filter(condition=condition)
             if team := wanted.validated_data.get("team"):
-                watches = watches.filter(job__team__name=team)
+                watches = watches.filter(job__in=Job.objects.of_team(team))
         return watches.select_related("job__team").defer("job__spec_text")
 
     @extend_schema(summary="Snooze the reaper for a job", request=SnoozeSerializer)

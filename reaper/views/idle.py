@@ -38,7 +38,7 @@ def _team_filter(request: PageRequest) -> tuple[Q, dict[str, Any]]:
     name = request.GET.get("team", "").replace("\0", "")
     team = next((team for team in teams if team.name == name), None)
     jobs = Job.objects.visible_to(request.user)
-    return Q(job__in=jobs.filter(team__name=name) if name else jobs), {
+    return Q(job__in=jobs.of_team(name) if name else jobs), {
         "teams": teams,
         "team": team,
         "team_name": name,

@@ -14,7 +14,7 @@ from reaper.models import DailyUse, TeamRule
 from reaper.replay.trial import try_rules
 from reaper.team_rules import TeamRules
 from tests.support.gpus import START, at, is_stopped, record, sweep_at, watch_of
-from tests.support.organisation import make_attempt, make_job, make_task
+from tests.support.organisation import api_as, make_attempt, make_job, make_task
 
 
 @pytest.fixture
@@ -83,6 +83,15 @@ def test_the_most_lenient_rule_of_the_members_teams_holds(org, job, rule):
     member(job, "evaluator", org.detection, 0)
     sweep_at(90, 105, 120)
     assert not is_stopped(job)
+
+
+def test_a_team_finds_the_idle_job_in_which_it_has_a_task(org, job, client):
+    member(job, "trainer", org.ranking, 0)
+    member(job, "evaluator", org.detection, 0)
+    sweep_at(90)
+    assert len(api_as(org.admin).get("/api/v1/reaper/idle/?team=vision").json()["results"]) == 1
+    client.force_login(org.admin)
+    assert client.get("/reaper/?team=vision").context["idle"]["jobs"] == 1
 
 
 def test_waste_goes_to_the_team_of_the_idle_task(org, job):
