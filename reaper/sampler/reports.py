@@ -5,7 +5,7 @@ import math
 import re
 
 from django.contrib.auth.decorators import login_not_required
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
@@ -46,7 +46,7 @@ def receive(request: HttpRequest) -> HttpResponse:
     task = _task_on(cluster, tasks)
     if tasks and task is None:
         return _reply(_UNTIL_DISCOVERED, 202)
-    _record(job, task, _word(form.get("node", "")), form.get("readings", ""), form.get("visible", ""))
+    _record(job, task, form)
     return _reply(TeamRules.saved().of((task or job).team_id).resolution)
 
 
@@ -56,11 +56,14 @@ def _task_on(cluster: str, tasks: list[Task]) -> Task | None:
     return min(named, key=lambda task: task.state in ENDED, default=None)
 
 
-def _record(job: Job, task: Task | None, node: str, output: str, visible: str) -> None:
-    report = nvidia_smi.parse(output, visible)
+def _record(job: Job, task: Task | None, form: QueryDict) -> None:
+    node, output, age = _word(form.get("node", "")), form.get("readings", ""), form.get("age", "0")
+    if not re.fullmatch(r"[0-9]{1,5}", age):
+        return  # The machine's clock has jumped, so nobody knows when these readings were taken.
+    report = nvidia_smi.parse(output, form.get("visible", ""))
     if report.use:
         # By our clock: the machine's may be wrong.
-        at = math.floor(timezone.now().timestamp())
+        at = math.floor(timezone.now().timestamp()) - int(age)
         store.save([store.Frame(job.pk, node, at, report.use, report.power, task.pk if task else None)])
     else:
         Watch.objects.update_or_create(job=job, defaults={"sampler_note": nvidia_smi.why_empty(output)})

@@ -5,17 +5,23 @@
   sample() {
     cd / && exec 9>>"$lock" && { flock -w 2 9; [ $? -ne 1 ]; } || return 0
     trap 'rm -f "$lock"' EXIT
-    every=0
+    every=0 unsent=()
     while :; do
       readings= due=$((SECONDS + every))
       while readings+=$(timeout -k 5 20 nvidia-smi --query-gpu=@FIELDS@ --format=csv,noheader,nounits 2>&1)$'\n'
         ((SECONDS < due)); do sleep $((1 + RANDOM % (every / 8 + 1))); done
-      every=$(curl -s -m 20 -H @<(echo "Authorization: Bearer $GPUPLATFORM_SAMPLER_TOKEN") \
-        --data-urlencode "node=$HOSTNAME" --data-urlencode "visible=${SLURM_JOB_ID:+$CUDA_VISIBLE_DEVICES}" \
-        --data-urlencode "cluster=$SKYPILOT_CLUSTER_INFO" --data-urlencode "managed_job=$SKYPILOT_MANAGED_JOB_ID" \
-        --data-urlencode readings@- "$url" <<<"$readings")
-      [ "$every" = stop ] && return 0
-      [[ $every =~ ^[1-9][0-9]?$ ]] || every=30
+      # Reports wait out an outage. The newest goes first, and a few older ones with it.
+      unsent=("$SECONDS $readings" "${unsent[@]:0:720}")
+      for _ in {1..5}; do
+        every=$(curl -s -m 20 -H @<(echo "Authorization: Bearer $GPUPLATFORM_SAMPLER_TOKEN") \
+          --data-urlencode "node=$HOSTNAME" --data-urlencode "visible=${SLURM_JOB_ID:+$CUDA_VISIBLE_DEVICES}" \
+          --data-urlencode "cluster=$SKYPILOT_CLUSTER_INFO" --data-urlencode "managed_job=$SKYPILOT_MANAGED_JOB_ID" \
+          --data-urlencode "age=$((SECONDS - ${unsent[0]%% *}))" --data-urlencode readings@- "$url" <<<"${unsent[0]#* }")
+        [ "$every" = stop ] && return 0
+        [[ $every =~ ^[1-9][0-9]?$ ]] || { every=30; break; }
+        unsent=("${unsent[@]:1}")
+        ((${#unsent[@]})) || break
+      done
     done
   }
   # Orphaned at once, as SkyPilot ends each child that it has seen. Slurm ends the orphans of a step too, so

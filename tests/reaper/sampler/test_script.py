@@ -26,3 +26,34 @@ def test_the_sampler_is_no_child_of_the_job_even_while_slurm_is_slow_to_start_it
         finally:
             os.killpg(job.pid, 9)
             (tmp_path / "go").write_text("\n")
+
+
+# Each call reads one more than the last.
+NVIDIA_SMI = """#!/bin/bash
+echo >> "$TMPDIR/calls"
+echo "0, GPU-a, $(wc -l < "$TMPDIR/calls"), 70, 700"
+"""
+# The first two reports get no answer.
+CURL = """#!/bin/bash
+echo >> "$TMPDIR/tries"
+tries=$(wc -l < "$TMPDIR/tries")
+((tries <= 2)) && exit 7
+echo "$(grep -o 'age=[0-9]*' <<<"$*")" $(cut -d, -f3) >> "$TMPDIR/received"
+((tries < 6)) && echo 1 || { touch "$TMPDIR/done"; echo stop; }
+"""
+
+
+def test_reports_wait_out_an_outage_and_each_is_sent_once_with_its_age(tmp_path, settings):
+    for name, text in (("nvidia-smi", NVIDIA_SMI), ("curl", CURL)):
+        (tmp_path / name).write_text(text)
+        (tmp_path / name).chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.defpath}", "TMPDIR": str(tmp_path)}
+    text = script(settings.PUBLIC_URL).replace("every=30", "every=2")
+    subprocess.run(["bash", "-c", text], env=env, check=True)
+    wait_until((tmp_path / "done").exists, "four reports")
+
+    reports = [line.removeprefix("age=").split() for line in (tmp_path / "received").read_text().splitlines()]
+    newest, older, oldest, _ = (int(age) for age, *_ in reports)
+    assert newest < older < oldest
+    calls = len((tmp_path / "calls").read_text())
+    assert sorted(int(use) for _, *uses in reports for use in uses) == list(range(1, calls + 1))

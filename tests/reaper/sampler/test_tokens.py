@@ -3,6 +3,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+import time_machine
 from django.utils import timezone
 
 from jobs.catalog.placement import Offer, Placement
@@ -11,10 +12,11 @@ from jobs.policy.base import Option, Plan, Stage, Submission
 from jobs.spec.model import Request, Spec
 from jobs.states import State
 from reaper.models import ReadingBlock
+from reaper.readings import store
 from reaper.sampler.policy import SamplerPolicy
 from reaper.sampler.tokens import VARIABLE, Token
 from tests.support.fake_backend import launched, spec_text
-from tests.support.gpus import watch_of
+from tests.support.gpus import T0, at, watch_of
 from tests.support.organisation import api_as, make_job, make_task
 
 
@@ -57,6 +59,15 @@ def test_a_report_goes_to_the_task_whose_cluster_sent_it(org, backend, report):
     assert report(token, cluster="unheard-of-7").status_code == 202
     assert report(token, cluster="evaluator-7").status_code == 200
     assert ReadingBlock.objects.get().task.name == "evaluator"
+
+
+def test_a_late_report_is_dated_by_its_age(org, backend, report):
+    job = launched(org.engineer)
+    token = backend.of(job).launch.task["secrets"][VARIABLE]
+    with time_machine.travel(at(10), tick=False):
+        replies = [report(token, age=age).text for age in ("0", "540", "-60", "9" * 30, "soon")]
+    assert replies == ["60"] * 5
+    assert store.load_one(job.pk, T0, T0 + 600)["GPU 0"].use.times.tolist() == [T0 + 60, T0 + 600]
 
 
 def test_no_preview_page_or_reply_holds_a_token(org, backend, client):
