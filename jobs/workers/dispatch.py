@@ -24,17 +24,21 @@ from jobs.policy.task import build_task
 from jobs.sky_launch.seal import sealed
 from jobs.spec.masking import masker_for
 from jobs.spec.uploads import arranged, write_uploads
+from jobs.states import State
 from jobs.submit import review
 
 logger = logging.getLogger(__name__)
 
 REPLAN_SECONDS = 2  # so that an urgent job does not wait for a long plan
+MAX_AWAITING_POLL = 50
 RETRY_FAULT_AFTER = timedelta(minutes=15)
 NOT_ANSWERING = "Waiting for {}, which is not answering."
 
 
 def launch_next() -> bool:
     """Launch the jobs at the head of the backlog. False if none of them left it, so that the caller rests."""
+    if _is_poll_behind():
+        return False
     replan_at = time.monotonic() + REPLAN_SECONDS
     tried = []
     for job_id in backlog.current_plan().ready:
@@ -46,6 +50,12 @@ def launch_next() -> bool:
         if time.monotonic() > replan_at:
             break
     return backlog.due().filter(pk__in=tried).count() < len(tried)
+
+
+def _is_poll_behind() -> bool:
+    """Several threads launch and one polls, so with no pause each poll would take longer than the last."""
+    awaiting_poll = Job.objects.filter(state=State.LAUNCHING, leased_until__gt=timezone.now())
+    return awaiting_poll.count() >= MAX_AWAITING_POLL
 
 
 def launch(job_id: int) -> None:

@@ -167,3 +167,13 @@ def test_a_job_that_is_queued_in_a_restored_backup_is_adopted_and_not_sent_again
     as_backed_up.save()
     work(job)
     assert (job.state, job.attempts.count(), len(backend.launches)) == (State.SUCCEEDED, 1, 1)
+
+
+def test_launches_pause_until_the_poll_has_caught_up(job, org, backend, monkeypatch):
+    monkeypatch.setattr(dispatch, "MAX_AWAITING_POLL", 1)
+    assert dispatch.launch_next()
+    second = submit(spec_text(), org.engineer)
+    work(job, second)
+    assert (job.state, second.state) == (State.PROVISIONING, State.QUEUED)
+    work(second)
+    assert second.state == State.PROVISIONING
