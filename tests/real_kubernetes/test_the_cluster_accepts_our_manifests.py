@@ -65,5 +65,6 @@ def test_the_printed_command_deletes_a_removed_types_queues_and_no_others(cluste
         return {(kind, item["metadata"]["name"]) for kind in kinds for item in cluster.list(kind)}
 
     before = apply_rates("{H200: 3.5, L4: 0.5}")
-    assert len(apply_rates("{H200: 3.5, L4: 0.5, T4: 0.2}") - before) == 7
+    added = apply_rates("{H200: 3.5, L4: 0.5, T4: 0.2}") - before
+    assert {kind for kind, _ in added} == {"clusterqueues", "localqueues", "resourceflavors"}
     assert apply_rates("{H200: 3.5, L4: 0.5}") == before
