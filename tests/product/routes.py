@@ -123,6 +123,7 @@ def _costs(w):
         "costs:accept-estimates": form(query=since, data=why),
         "history:import": [page(ADMIN), post(ADMIN, data={"upload": upload, "action": "import"})],
         "history:retention": [page(BOOKS)],
+        "history:retention-export": [get(BOOKS, 1)],
         "api-cost-records": [get(SIGNED_IN)],
         "api-cost-summary": [get(SIGNED_IN, query={"group_by": "cost_owner"})],
         "api-cost-export": [
