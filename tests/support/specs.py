@@ -28,12 +28,13 @@ def refused(more="", resources="{}", uploads=None):
 
 
 def placed_as_asked(spec):
-    """A plan that needs no catalog: each request gets what it names, on AWS if it names no cloud."""
+    """A plan that needs no catalog: each request gets what it names, on AWS or, for TPUs, on GCP."""
     options = []
     for request in spec.requests:
         gpus = request.accelerator
+        is_tpu = gpus and gpus.name.startswith("tpu-")
         placement = Placement(
-            request.cloud or "aws",
+            request.cloud or ("gcp" if is_tpu else "aws"),
             request.region or "",
             request.zone or "",
             accelerator=gpus.name if gpus else "",

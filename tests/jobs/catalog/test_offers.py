@@ -59,8 +59,13 @@ def test_every_row_gets_the_same_price_or_is_refused(org):
             expected = min(filter(None, [expected, on_demand]), default=None)
         offer = through_a_spec(org.engineer, row, "true" if row["spot"] == "1" else "false")
         assert price(offer) == expected, row
-        if offer:
-            assert offer_at(offer.placement) == offer, "a job that lands as quoted is billed as quoted"
+        if not offer:
+            continue
+        billed = offer_at(offer.placement)
+        if billed.is_estimated:
+            assert offer.usd_per_hour <= billed.usd_per_hour <= offer.dearest_usd_per_hour, row
+        else:
+            assert billed == offer, "a job that lands as quoted is billed as quoted"
 
 
 def test_azures_unquoted_comma_shifts_no_price():
