@@ -12,7 +12,7 @@ from gpuplatform.api.base import MAX_UNKNOWN_KEYS
 from gpuplatform.api.views import whole_schema
 from gpuplatform.core.problems import Problem
 
-PAGING = {"cursor", "limit"}
+PAGING = {"cursor", "limit", "offset", "page"}  # The pagination explains the last two.
 
 
 @cache
@@ -33,7 +33,8 @@ def _mistaken_parameters(request: HttpRequest) -> list[Problem]:
     if not known:
         return []
     filters = {name for names in routes.values() for name in names} - PAGING
-    unknown = [name[:100] for name, value in request.GET.items() if value and name not in known]
+    accepted = {*known, *PAGING}
+    unknown = [name[:100] for name, value in request.GET.items() if value and name not in accepted]
     return [
         Problem("unknown_key", f"This route takes no '{name}'. It takes: {', '.join(known)}.", name)
         for name in unknown[:MAX_UNKNOWN_KEYS]

@@ -6,7 +6,7 @@ from django.core.exceptions import ImproperlyConfigured
 from gpuplatform.settings.environment import env
 from tests.support.needs import ROOT
 
-SET_BY_UP = {"GPUPLATFORM_UP_HOST", "GPUPLATFORM_UP_PID"}
+SET_BY_UP = {"GPUPLATFORM_UP_BUBBLEWRAP", "GPUPLATFORM_UP_HOST", "GPUPLATFORM_UP_PID"}
 
 
 @pytest.mark.parametrize(

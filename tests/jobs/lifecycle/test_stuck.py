@@ -104,7 +104,10 @@ def test_our_own_time_off_makes_no_job_stuck(job, org, clock):
 
 
 def test_an_unconfirmed_launch_is_told_of_and_can_be_abandoned(clock, org, backend, monkeypatch):
-    monkeypatch.setattr(backend, "find", lambda refs: {ref.name: Lookup(Presence.UNCLEAR) for ref in refs})
+    def find(refs):
+        return {ref.name: Lookup(Presence.UNCLEAR if backend.launches else Presence.ABSENT) for ref in refs}
+
+    monkeypatch.setattr(backend, "find", find)
     job = launched(org.engineer)
     clock.shift(HOUR)
     work(job)

@@ -275,7 +275,7 @@ def test_an_abandoned_job_that_is_listed_for_ever_is_never_billed_again(scripted
     scripted.add_cluster("box-1", (NOW - HOUR, None))
     rounds()
     lifecycle.request_stop(Job.objects.get(), StopReason.USER, by=org.admin)
-    with time_machine.travel(NOW + HOUR):
+    with time_machine.travel(timezone.now() + timedelta(hours=1)):
         rounds()
         lifecycle.abandon(Job.objects.get(), org.admin, "Its machines are gone.")
     for days in (100, 5000):

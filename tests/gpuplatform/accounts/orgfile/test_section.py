@@ -3,7 +3,7 @@ from unittest.mock import Mock
 import pytest
 from django.db import connection
 
-from gpuplatform.accounts.models import AuditEvent
+from gpuplatform.accounts.models import AuditEvent, CostOwner, Membership, Team, User
 from gpuplatform.accounts.orgfile import section
 from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.core.problems import Refusal
@@ -53,8 +53,15 @@ def rows_scanned():
 
 
 def test_a_name_is_looked_up_without_reading_all_the_others(db):
-    # PostgreSQL reads a small table whole, index or not.
-    connection.cursor().execute("SET LOCAL enable_seqscan = off")
+    # PostgreSQL reads a table whole if it believes it small, index or not.
+    others = [f"other{n}" for n in range(2000)]
+    users = User.objects.bulk_create(User(username=name, email=f"{name}@example.com") for name in others)
+    teams = Team.objects.bulk_create(Team(name=name) for name in others)
+    CostOwner.objects.bulk_create(CostOwner(name=team.name, team=team) for team in teams)
+    Membership.objects.bulk_create(Membership(user=u, team=t) for u, t in zip(users, teams, strict=True))
+    connection.cursor().execute(
+        "ANALYZE accounts_user, accounts_team, accounts_costowner, accounts_membership"
+    )
     numbers = range(100)
     users = [f"{{username: u{n}, email: u{n}@example.com}}" for n in numbers]
     teams = [f"{{name: t{n}, cost_owners: [c{n}], members: [U{n}]}}" for n in numbers]

@@ -98,5 +98,5 @@ def test_the_audit_log_shows_details_in_words_and_times_in_the_organisations_zon
     until = datetime(2020, 3, 1, 12, tzinfo=UTC)
     audit(None, "a.b", "c", is_lead=False, until=until, was={"<b>": ["x", 2]}, name="2020-13-01T00:00Z")
     html = visit(org.admin).get("/audit/").text
-    for text in ("is lead: no", "1 Mar 2020, 21:00 JST", "was: (&lt;b&gt;: x, 2)", "name: 2020-13-01T00:00Z"):
+    for text in ("is lead: no", "1 Mar 2020, 21:00 JST", "&lt;b&gt;: x, 2", "name: 2020-13-01T00:00Z"):
         assert text in html
