@@ -7,6 +7,7 @@ from decimal import Decimal
 from hashlib import blake2b
 from itertools import pairwise
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 from gpuplatform.core.money import CURRENCY_MARKS, to_micro
 from gpuplatform.core.problems import Refusal
@@ -74,6 +75,9 @@ class PastJob:
     user: str = ""
     cost_owner: str = ""
     rows: list[PastAttempt] = field(default_factory=list)  # in order of time
+    scope: str = ""  # The Slurm cluster that numbered it, since each counts from 1.
+    state: str = "succeeded"  # or "failed" or "cancelled"
+    ending: str = ""  # how the file says that it ended, in its own words
 
     @property
     def start(self) -> datetime:
@@ -88,6 +92,31 @@ class PastJob:
         cells = (self.user.casefold(), self.cost_owner.casefold(), *row.machines, row.usd_per_hour)
         text = "\0".join(map(str, (*cells, row.start.timestamp(), row.end.timestamp())))
         return blake2b(text.encode(), digest_size=8).hexdigest()
+
+
+@dataclass(frozen=True)
+class Options:
+    """What settles a file that has more than one reading. An empty one is worked out from the file."""
+
+    encoding: str = ""
+    date_order: str = ""  # "dmy", "mdy" or "ymd"
+    decimal_mark: str = ""  # "." or ","
+    sheet: str = ""
+    provider: str = ""  # for rows that name none
+
+
+@dataclass
+class History:
+    jobs: list[PastJob]  # oldest first
+    notes: list[str]  # sentences on the rows that were left out, and on how the file was read
+    unread_columns: list[str]
+    encoding_is_guessed: bool  # The file is not Unicode, and no option named its encoding.
+
+
+def read_history(data: bytes, options: Options, zone: ZoneInfo, now: datetime) -> History:
+    """Raises a Refusal that names the bad rows."""
+    table = Table(data, COLUMNS, zone)
+    return History(read_jobs(table, now), [], table.unread_columns, encoding_is_guessed=False)
 
 
 def read_jobs(table: Table, now: datetime) -> list[PastJob]:
