@@ -17,9 +17,9 @@ from jobs.models import Attempt, Job, Task
 from jobs.status_text import describe_machines
 
 
-def attempts_differ(job: Job, observed: Sequence[ObservedAttempt]) -> bool:
+def attempts_differ(stored: Sequence[Attempt], observed: Sequence[ObservedAttempt]) -> bool:
     for seen in observed:
-        same_key = [attempt for attempt in job.attempts.all() if attempt.key == seen.key]
+        same_key = [attempt for attempt in stored if attempt.key == seen.key]
         if not same_key or _has_moved(same_key[-1], seen.placement) or _changed_fields(same_key, seen):
             return True
     return False

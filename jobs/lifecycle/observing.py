@@ -14,21 +14,21 @@ from jobs.models import Attempt, Job, JobEvent, Log
 from jobs.states import ENDED, State, may_follow
 
 
-def has_changes(job: Job, observation: Observation) -> bool:
-    """Whether applying it would change anything. Reads only the job and what was prefetched."""
+def has_changes(job: Job, attempts: Sequence[Attempt], observation: Observation) -> bool:
+    """Whether applying it would change anything. Reads only its arguments and the prefetched tasks."""
     return (
         may_follow(job.state, observation.state)
         or (job.state == observation.state and job.detail != clean_detail(observation.detail))
         or observation.name_on_cloud not in ("", job.name_on_cloud)
-        or attempts_differ(job, observation.attempts)
+        or attempts_differ(attempts, observation.attempts)
         or tasks_differ(job, observation.tasks)
-        or bool(observation.tasks and _has_attempt_without_task(job, observation))
+        or bool(observation.tasks and _has_attempt_without_task(attempts, observation))
     )
 
 
-def _has_attempt_without_task(job: Job, observation: Observation) -> bool:
+def _has_attempt_without_task(attempts: Sequence[Attempt], observation: Observation) -> bool:
     reported = {attempt.key for attempt in observation.attempts}
-    return any(attempt.task_id is None and attempt.key in reported for attempt in job.attempts.all())
+    return any(attempt.task_id is None and attempt.key in reported for attempt in attempts)
 
 
 @transaction.atomic

@@ -1,6 +1,7 @@
 """Following live jobs: one poll of a backend for all of them, and the stops that are due."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -12,12 +13,25 @@ from django.utils import timezone
 from jobs import lifecycle
 from jobs.backends import get_backend
 from jobs.backends.base import Backend, BackendError
-from jobs.models import Job
+from jobs.models import Attempt, Job
 from jobs.states import State, StopReason
 
 logger = logging.getLogger(__name__)
 
 STOP_AGAIN_AFTER = timedelta(seconds=60)
+# What a poll reads of every job, to ask about it and to see whether it has changed.
+_COMPARED = [
+    "kind",
+    "username",
+    "remote_name",
+    "remote_id",
+    "request_id",
+    "name_on_cloud",
+    "state",
+    "detail",
+    "stop_requested_at",
+    "predates_platform",
+]
 
 
 def at_backends() -> QuerySet[Job]:
@@ -76,10 +90,14 @@ def _find(backend: Backend, unconfirmed: QuerySet[Job]) -> None:
 def _observe(backend: Backend, confirmed: QuerySet[Job]) -> None:
     polled_at = timezone.now()
     # An abandoned cluster gives way to a live one of its name.
-    live_last = sorted(confirmed.prefetch_related("attempts"), key=lambda job: job.is_live)
+    live_last = sorted(confirmed.only(*_COMPARED), key=lambda job: job.is_live)
     jobs = {job.remote_name: job for job in live_last}
     if not jobs:
         return
+    # For thousands of jobs, `prefetch_related` would take longer than all the rest.
+    attempts = defaultdict(list)
+    for attempt in Attempt.objects.filter(job__in=confirmed):
+        attempts[attempt.job_id].append(attempt)
     observations = backend.observe([job.ref for job in jobs.values()])
     prefetch_related_objects([jobs[name] for name, seen in observations.items() if seen.tasks], "tasks")
     unchanged = []
@@ -88,7 +106,7 @@ def _observe(backend: Backend, confirmed: QuerySet[Job]) -> None:
         with _log_and_skip_errors(job):
             if observation.has_leftovers and not job.stop_requested_at and not job.predates_platform:
                 lifecycle.request_stop(job, StopReason.LEFTOVER)
-            if job.is_live and not lifecycle.has_changes(job, observation):
+            if job.is_live and not lifecycle.has_changes(job, attempts[job.pk], observation):
                 unchanged.append(job.pk)
                 continue
             apply = lifecycle.apply_observation if job.is_live else lifecycle.reopen

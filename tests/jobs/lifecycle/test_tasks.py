@@ -68,7 +68,7 @@ def test_a_groups_trainer_keeps_its_attempt_and_gpus_when_a_helper_starts(script
     assert tasks_of(job) == [("trainer", "running", org.ranking), ("helper", "running", org.detection)]
     assert (running(job), job.gpus, job.accelerator) == (["trainer", "helper"], 1, "H100")
     assert [task.name_on_cloud for task in job.tasks.all()] == ["trainer-1-ab", "helper-1-ab"]
-    assert not has_changes(job, scripted.backend.observe([job.ref])[job.remote_name])
+    assert not has_changes(job, job.attempts.all(), scripted.backend.observe([job.ref])[job.remote_name])
 
 
 def test_one_members_recovery_leaves_the_others_attempt_alone(scripted):
