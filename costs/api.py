@@ -8,13 +8,15 @@ from django.http import StreamingHttpResponse
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
-from rest_framework import serializers
+from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from costs import exports
+from costs.imports.uploads import require_importer
+from costs.models import Import
 from costs.reports import records, totals
 from costs.reports.columns import RECORD_COLUMNS
 from costs.reports.forms import ExportForm, RecordsForm, SelectionForm, SummaryForm
@@ -123,8 +125,30 @@ class Export(APIView):
         return exports.download(ExportForm(request.query_params), caller(request))
 
 
+class ImportSerializer(serializers.ModelSerializer[Import]):
+    by = serializers.CharField(source="by.username", allow_null=True, help_text="Null for the command.")
+    gpu_hours = Exact()
+    total_usd = Exact(allow_null=True, help_text="As it was imported. Null if none of it was priced.")
+    undone = serializers.BooleanField(source="is_undone")
+
+    class Meta:
+        model = Import
+        fields = ["id", "file", "by", "at", "jobs", "gpu_hours", "total_usd", "undone"]
+
+
+@extend_schema(summary="List imports, newest first", description="For finance and admins.")
+class Imports(generics.ListAPIView[Import]):
+    queryset = Import.objects.select_related("by")
+    serializer_class = ImportSerializer
+
+    def check_permissions(self, request: Request) -> None:
+        super().check_permissions(request)
+        require_importer(caller(request))
+
+
 urlpatterns = [
     path("records/", Records.as_view(), name="api-cost-records"),
     path("summary/", Summary.as_view(), name="api-cost-summary"),
     path("export/", Export.as_view(), name="api-cost-export"),
+    path("imports/", Imports.as_view(), name="api-cost-imports"),
 ]

@@ -1,7 +1,8 @@
 from costs import ledger
 from costs.finance import retention
+from costs.imports import worker
 from gpuplatform.core.loops import loop
-from gpuplatform.core.tasks import limited_task
+from gpuplatform.core.tasks import enqueue_on_commit, limited_task
 
 
 @limited_task(threads=2)
@@ -22,3 +23,16 @@ def post_unrecorded() -> None:
 @loop
 def purge() -> None:
     retention.purge()
+
+
+@limited_task(threads=1)
+def work_on_imports() -> None:
+    worker.work()
+
+
+@loop
+def resume_imports() -> None:
+    """An import can take minutes, so it is a task of its own, and this round stays short."""
+    worker.forget_old_uploads()
+    if worker.has_work():
+        enqueue_on_commit(worker.TASK)

@@ -20,7 +20,8 @@ SUBCOMMANDS = {
     },
     "Jobs and costs": {
         "validate": "check job specs",
-        "import_jobs": "load past usage from a CSV file",
+        "import_jobs": "load past usage from CSV, a workbook or sacct's output",
+        "undo_import": "take an import back",
         "export_costs": "write costs as CSV",
         "purge": "apply retention now",
         "replay_idle": "say which jobs in a CSV of GPU readings a rule would stop",

@@ -28,6 +28,7 @@ class Origin(models.TextChoices):
     SUBMITTED = "submitted"  # through the page or the API
     DISCOVERED = "discovered"  # started with `sky`
     IMPORTED = "imported"
+    UNDONE = "undone"  # Its import was undone, and it stays only because a closed month counted it.
     SAMPLE = "sample"
 
 
@@ -66,6 +67,7 @@ class Job(models.Model):
     origin = models.CharField(max_length=10, choices=Origin, default=Origin.SUBMITTED)
     # What makes a repeat harmless: an idempotency key, SkyPilot's identity, or an imported file's job_id.
     origin_key = models.CharField(max_length=300, blank=True)
+    import_id = models.BigIntegerField(null=True)  # of a `costs.Import`, which this app may not refer to
 
     user = models.ForeignKey(User, models.PROTECT, null=True, related_name="jobs", db_index=False)
     username = models.CharField(max_length=150, blank=True)  # also of someone who has no account
@@ -141,6 +143,7 @@ class Job(models.Model):
                 name="queued_job_by_line",
             ),
             models.Index(fields=["ended_at"], name="job_by_end"),
+            models.Index(fields=["import_id"], condition=Q(import_id__isnull=False), name="job_by_import"),
             models.Index(fields=["sought_until"], condition=Q(sought_until__isnull=False), name="sought_job"),
             models.Index(fields=["remote_name"], condition=~Q(remote_name=""), name="job_by_remote_name"),
         ]
@@ -351,6 +354,7 @@ class RemovedJob(models.Model):
 
     digest = models.UUIDField(db_index=True)  # of its id in the imported file, or in SkyPilot
     imported = models.BooleanField()
+    import_id = models.BigIntegerField(null=True)
     ended_at = models.DateTimeField(db_index=True)
     still_listed = models.BooleanField(default=False, db_default=False)  # by SkyPilot; then this row stays
 

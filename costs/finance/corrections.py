@@ -11,13 +11,13 @@ from django.utils import timezone
 
 from costs import ledger
 from costs.accrual import ZERO
-from costs.models import Correction
+from costs.models import Correction, Import
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import CostOwner, User
 from gpuplatform.core import hooks
 from gpuplatform.core.money import decimal_string, to_micro
 from gpuplatform.core.problems import Problem, Refusal
-from jobs.models import Attempt, Job, Task
+from jobs.models import Attempt, Job, Origin, Task
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,16 @@ def _lock_and_post(job_ids: Iterable[int]) -> None:
     """Lock the ledger, and the jobs as `jobs.lifecycle` does, so that it overwrites no correction."""
     ledger.lock()
     ids = sorted(set(job_ids))
+    _refuse_undone(Job.objects.filter(id__in=ids))
     list(Job.objects.filter(id__in=ids).order_by("id").select_for_update(no_key=True).values_list("id"))
     ledger.post(ids)  # what was due anyway is no part of the correction
+
+
+def _refuse_undone(jobs: QuerySet[Job]) -> None:
+    being_undone = Import.objects.filter(state=Import.State.UNDOING).values("pk")
+    if job := jobs.filter(Q(origin=Origin.UNDONE) | Q(import_id__in=being_undone)).first():
+        message = f"The import of {job} has been undone, so it cannot be corrected."
+        raise Refusal(Problem("import_undone", message), 409)
 
 
 def _post_correction(job_ids: Iterable[int], action: str, change: str, signature: Signature) -> Correction:

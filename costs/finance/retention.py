@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from costs import clock, ledger
-from costs.models import DailyTotal, Entry, RetentionNotice, Statement
+from costs.models import DailyTotal, Entry, Import, RetentionNotice, Statement
 from costs.periods import DAY
 from costs.reports.selection import Selection
 from gpuplatform.accounts.audit import audit
@@ -21,7 +21,7 @@ from gpuplatform.core.progress import progress_bar
 from gpuplatform.notifications.models import Notification
 from gpuplatform.notifications.outbox import notify
 from jobs.lifecycle import duplicates
-from jobs.models import Attempt, Job, RemovedJob
+from jobs.models import Attempt, Job, Origin, RemovedJob
 from jobs.states import ENDED
 
 BATCH = 500
@@ -46,7 +46,10 @@ def _past_retention(at: datetime) -> QuerySet[Job]:
     open_corrections = corrections.annotate(month=TruncMonth("day")).exclude(
         month__in=Statement.objects.values("month")
     )
-    return ended_before(cutoff).filter(~Exists(recent_attempts), ~Exists(open_corrections))
+    being_undone = Import.objects.filter(pk=OuterRef("import_id"), state=Import.State.UNDOING)
+    return ended_before(cutoff).filter(
+        ~Exists(recent_attempts), ~Exists(open_corrections), ~Exists(being_undone)
+    )
 
 
 def cuts_into(selection: Selection) -> date | None:
@@ -65,7 +68,8 @@ def _is_unsettled() -> Q:
     attempts = Attempt.objects.filter(job=OuterRef("pk"))
     estimated = Q(estimated=True) | Q(rate_estimated=True)
     unattributed = Q(task=None, job__cost_owner=None) | Q(task__isnull=False, task__cost_owner=None)
-    return Q(Exists(attempts.filter(Q(usd_per_hour=None) | estimated | unattributed)))
+    unsettled = attempts.filter(Q(usd_per_hour=None) | estimated | unattributed)
+    return Q(Exists(unsettled)) & ~Q(origin=Origin.UNDONE)
 
 
 @transaction.atomic

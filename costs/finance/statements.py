@@ -103,6 +103,11 @@ def close(month: date, by: User | None) -> Statement:
         )
     if Statement.objects.filter(month=month).exists():
         raise Refusal(Problem("month_closed", f"{month:%B %Y} is closed already."), 409)
+    if not ledger.exclude_bulk_changes(wait=False):
+        message = (
+            "An import is being booked or undone, and may change this month. Close it when that is done."
+        )
+        raise Refusal(Problem("import_in_progress", message), 409)
     ledger.post_due()
     ledger.post_unrecorded()
     final = _computed(whole_month(month), set())

@@ -1,26 +1,26 @@
 """Import a file: all of it, or nothing."""
 
 from datetime import datetime, timedelta
+from itertools import chain, islice
 from typing import IO
-from zoneinfo import ZoneInfo
 
-from django.db import transaction
 from django.utils import timezone
 
-from costs import ledger, periods
-from costs.accrual import MICROSECOND, MICROSECONDS_PER_HOUR
+from costs import ledger
 from costs.imports import repeats, storage
 from costs.imports.owners import Owners
+from costs.imports.plan import Plan
 from costs.imports.rates import Rates
-from costs.imports.reading import COLUMNS, PastJob, read_jobs
-from costs.imports.result import ImportResult
-from costs.models import Statement
+from costs.imports.reading import History, Options, read_history
+from costs.imports.summary import Summary, summarise
+from costs.models import Import
+from gpuplatform.accounts import access
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.changes.tier import retention_days
 from gpuplatform.accounts.models import Organisation, User
 from gpuplatform.core.bulk import batches
-from gpuplatform.core.problems import Problem, Refusal
-from gpuplatform.formats.csvfiles import Table
+from gpuplatform.core.problems import MAX_PROBLEMS, Problem, Refusal
+from gpuplatform.core.progress import progress_bar
 from jobs.lifecycle import duplicates
 
 COMMAND_MEGABYTES = 200
@@ -39,75 +39,81 @@ def read_file(stream: IO[bytes], megabytes: int) -> bytes:
 
 
 def import_jobs(
-    data: bytes, by: User | None = None, *, source: str = "file", dry_run: bool = False
-) -> ImportResult:
-    """Raises a Refusal that names the bad rows."""
-    now, zone = timezone.now(), Organisation.current().zone
-    table = Table(data, COLUMNS, zone)
-    jobs = read_jobs(table, now)
-    with transaction.atomic():
-        ledger.lock()  # also makes two imports, or an import and a purge, take turns
-        result = ImportResult(dry_run, retention_days(now), unread_columns=table.unread_columns)
-        _classify(jobs, table, now, result)
-        owners, rates = Owners(), Rates()
-        owners.create_missing(result.added, table)
-        if table.problems:
-            raise Refusal(sorted(table.problems, key=lambda problem: problem.line or 0))
-        _summarise(result, owners, rates, zone)
-        if dry_run:
-            transaction.set_rollback(True)
-        elif result.added:
-            storage.store(result.added, owners, rates)
-            audit(by, "history.import", source, result=[result.headline, *result.notes])
-    return result
+    data: bytes,
+    by: User | None = None,
+    *,
+    file: str = "file",
+    options: Options | None = None,
+    dry_run: bool = False,
+) -> Summary:
+    """Raises a Refusal that names the bad rows. Without `by`, it has an admin's rights."""
+    now = timezone.now()
+    history = read_history(data, options or Options(), Organisation.current().zone, now)
+    if dry_run:
+        return summarise(make_plan(history, by, now))
+    with ledger.bulk_change() as change:
+        plan = make_plan(history, by, now)
+        summary = summarise(plan)
+        record = book(plan, summary, change, file, by)
+    summary.import_id = record.pk if record else None
+    return summary
 
 
-def _classify(jobs: list[PastJob], table: Table, now: datetime, result: ImportResult) -> None:
-    cutoff = now - timedelta(days=result.retention_days)
-    recent: list[PastJob] = []
-    for job in jobs:
-        if job.end < cutoff:
-            result.expired.append(job)
-        else:
-            recent.append(job)
-    from_skypilot = repeats.known_from_skypilot(recent)
-    for batch in batches(recent, storage.BATCH):
-        repeated = repeats.imported_before(batch, table)
+def make_plan(history: History, by: User | None, now: datetime) -> Plan:
+    """It writes nothing."""
+    owners = Owners(may_create_teams=by is None or access.is_admin(by))
+    plan = Plan(history, owners, Rates(), retention_days(now))
+    cutoff = now - timedelta(days=plan.retention_days)
+    for job in history.jobs:
+        (plan.expired if job.end < cutoff else plan.recent).append(job)
+    changed_rows = _classify(plan)
+    bad_owners = owners.add_missing(plan.added, history.encoding_is_guessed)
+    if problems := list(islice(chain(changed_rows, bad_owners), MAX_PROBLEMS)):
+        raise Refusal(sorted(problems, key=lambda problem: problem.line or 0))
+    return plan
+
+
+def _classify(plan: Plan) -> list[Problem]:
+    stored = repeats.StoredJobs(plan.rates)
+    from_skypilot = repeats.known_from_skypilot(plan.recent)
+    for batch in batches(progress_bar(plan.recent, desc="Checking jobs"), storage.BATCH):
+        stored.load(batch)
         removed = duplicates.removed_among((job.job_id, job.end) for job in batch)
         for job in batch:
-            if job.job_id in repeated:
-                result.repeated.append(job)
+            if stored.recognises(job):
+                plan.repeated.append(job)
             elif job.job_id in removed:
-                result.removed.append(job)
-            elif job.job_id in from_skypilot:
-                result.from_skypilot.append(job)
+                plan.removed.append(job)
+            elif job.line in from_skypilot:
+                plan.from_skypilot.append(job)
             else:
-                result.added.append(job)
+                plan.added.append(job)
+        if len(stored.problems) >= MAX_PROBLEMS:
+            break
+    return stored.problems
 
 
-def _summarise(result: ImportResult, owners: Owners, rates: Rates, zone: ZoneInfo) -> None:
-    for job in result.added:
-        owners.user(job.user)  # This notes those who have no account.
-        for row in job.rows:
-            hours = (row.end - row.start) // MICROSECOND / MICROSECONDS_PER_HOUR
-            result.gpu_hours += row.machines.gpus * hours
-            rate = rates.offer(row.machines).usd_per_hour if row.usd_per_hour is None else row.usd_per_hour
-            if rate is None:
-                result.unpriced_rows += 1
-                result.unpriced_machines.add(row.machines)
-                continue
-            result.usd = (result.usd or 0) + rate * hours
-            if row.usd_per_hour is None:
-                result.looked_up_rows += 1
-    result.closed_months = _closed_months(result.added, zone)
-    result.new_teams, result.new_cost_owners = owners.new_teams, owners.new_cost_owners
-    result.without_account = owners.without_account
-
-
-def _closed_months(jobs: list[PastJob], zone: ZoneInfo) -> list[str]:
-    touched = []
-    for month in Statement.objects.values_list("month", flat=True):
-        first, after = periods.midnight(month, zone), periods.midnight(periods.next_month(month), zone)
-        if any(first < row.end and row.start < after for job in jobs for row in job.rows):
-            touched.append(f"{month:%Y-%m}")
-    return touched
+def book(
+    plan: Plan, summary: Summary, change: ledger.BulkChange, file: str, by: User | None
+) -> Import | None:
+    """None if the file adds nothing."""
+    if not plan.added:
+        return None
+    with storage.explaining_conflicts():
+        plan.owners.save_new()
+        record = Import.objects.create(
+            file=file[:300],
+            by=by,
+            jobs=summary.jobs,
+            gpu_hours=summary.total.gpu_hours,
+            total_usd=summary.total.usd,
+            new_team_ids=[team.pk for team in plan.owners.new_teams],
+            new_cost_owner_ids=[owner.pk for owner in plan.owners.new_cost_owners],
+        )
+        storage.store(plan, record, change)
+    # Discovery went on meanwhile, and could not see these jobs.
+    if len(repeats.known_from_skypilot(plan.recent)) > len(plan.from_skypilot):
+        message = "SkyPilot has just reported a job of this file. Import it again, which leaves that job out."
+        raise Refusal(Problem("changed", message), 409)
+    audit(by, "history.import", file, id=record.pk, result=[f"Imported {summary.size}.", *summary.notes])
+    return record

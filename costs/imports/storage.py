@@ -1,13 +1,16 @@
 """Store past jobs as ordinary jobs with attempts, and post them as any others."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from django.db import IntegrityError, connection
 
 from costs import ledger
 from costs.imports.owners import Owners
+from costs.imports.plan import Plan
 from costs.imports.rates import Rates
 from costs.imports.reading import PastAttempt, PastJob
+from costs.models import Import
 from gpuplatform.core.bulk import batches
 from gpuplatform.core.problems import Problem, Refusal
 from gpuplatform.core.progress import progress_bar
@@ -17,26 +20,26 @@ from jobs.states import State
 BATCH = 2000
 
 
-def store(jobs: Sequence[PastJob], owners: Owners, rates: Rates) -> None:
-    for index, batch in enumerate(batches(progress_bar(jobs, desc="Storing jobs"), BATCH)):
+def store(plan: Plan, record: Import, change: ledger.BulkChange) -> None:
+    for index, batch in enumerate(batches(progress_bar(plan.added, desc="Storing jobs"), BATCH)):
         if index == 1:
             _analyse_tables()
-        stored = Job.objects.bulk_create(_job(past, owners, rates) for past in batch)
+        stored = Job.objects.bulk_create(_job(past, record, plan.owners, plan.rates) for past in batch)
         attempts = []
         for job, past in zip(stored, batch, strict=True):
             for number, row in enumerate(past.rows, start=1):
-                attempts.append(_attempt(job, number, past.fingerprint(row), row, rates))
+                attempts.append(_attempt(job, number, past.fingerprint(row), row, plan.rates))
         Attempt.objects.bulk_create(attempts)
-        ledger.post(job.pk for job in stored)
-        _check_references()
+        change.post([job.pk for job in stored])
+        connection.check_constraints()  # At the commit, a failure could not be explained.
 
 
-def _check_references() -> None:
-    """After each batch, since at the commit a failure could not be explained."""
+@contextmanager
+def explaining_conflicts() -> Iterator[None]:
     try:
-        connection.check_constraints()
+        yield
     except IntegrityError:
-        message = "A user, team or cost owner of this file has just been deleted. Import it again."
+        message = "A user, team or cost owner of this file has just been deleted or added. Import it again."
         raise Refusal(Problem("changed", message), 409) from None
 
 
@@ -46,14 +49,16 @@ def _analyse_tables() -> None:
         cursor.execute("ANALYZE (SKIP_LOCKED) jobs_job, jobs_attempt, costs_entry, costs_costrecord")
 
 
-def _job(past: PastJob, owners: Owners, rates: Rates) -> Job:
+def _job(past: PastJob, record: Import, owners: Owners, rates: Rates) -> Job:
     offer = rates.offer(past.rows[-1].machines)
     cost_owner = owners.cost_owner(past.cost_owner)
     user_id, username = owners.user(past.user)
+    ending = f"says that it ended as {past.ending[:100]}" if past.ending else "does not say how it ended"
     return Job(
         name=past.name or past.job_id[:200],
         origin=Origin.IMPORTED,
         origin_key=past.job_id,
+        import_id=record.pk,
         user_id=user_id,
         username=username,
         team_id=cost_owner.team_id if cost_owner else None,
@@ -61,8 +66,8 @@ def _job(past: PastJob, owners: Owners, rates: Rates) -> Job:
         site=offer.site,
         accelerator=offer.placement.accelerator,
         gpus=past.rows[-1].machines.gpus,
-        state=State.SUCCEEDED,
-        detail="Imported from a file, which does not say how it ended.",
+        state=State(past.state),
+        detail=f"Imported from a file, which {ending}.",
         created_at=past.start,
         started_at=past.start,
         ended_at=past.end,

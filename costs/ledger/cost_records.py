@@ -52,8 +52,9 @@ WHERE place = 1
 _ONLY_STORED = {
     "moved": """NOT counts OR EXISTS (
         SELECT FROM costs_entry entry WHERE entry.job_id = record.job_id
-        AND (entry.team_id, entry.cost_owner_id, entry.user_id, entry.username)
-            IS DISTINCT FROM (record.team_id, record.cost_owner_id, record.user_id, record.username))""",
+        AND ((entry.team_id, entry.cost_owner_id, entry.user_id, entry.username)
+                IS DISTINCT FROM (record.team_id, record.cost_owner_id, record.user_id, record.username)
+             OR entry.attempt_id IS NULL AND entry.reverses_day IS NOT NULL))""",
     "failed": "(SELECT state = 'failed' FROM jobs_job WHERE id = record.job_id)",
     "rated_usd": "rated_usd",
     "longest_attempt_id": "attempt_id",

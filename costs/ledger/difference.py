@@ -155,6 +155,8 @@ def difference(account: JobAccount, calendar: BillingCalendar) -> list[Booking]:
 
     changes = []
     for key in dict.fromkeys([*wanted_by_key, *posted_by_key]):
+        if key.terms.attempt_id is None:  # No attempt stands behind it, so nothing can have changed.
+            continue
         target = wanted_by_key.get(key) or calendar.booking(key, NOTHING)
         changes += _changes(target, posted_by_key.get(key, []), calendar)
 

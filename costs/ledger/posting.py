@@ -3,15 +3,14 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
-import pgtrigger
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from costs import clock
 from costs.ledger import cost_records, running, storage
 from costs.ledger.difference import BillingCalendar, difference
-from costs.models import Correction, CostRecord, Entry, ExpiredUsage, Statement
+from costs.models import Correction, Entry, ExpiredUsage, Statement
 from gpuplatform.accounts.models import Organisation
 from gpuplatform.core.bulk import batches
 from gpuplatform.core.locks import lock_for_transaction
@@ -42,7 +41,7 @@ def _post(job_ids: list[int], correction: Correction | None) -> None:
     # Flags first: a change committed before this is read below, and a later one sets its flag again.
     storage.clear_flags(job_ids)
     accounts, were_running = storage.read(job_ids)
-    calendar = _calendar()
+    calendar = current_calendar()
     bookings = [booking for account in accounts for booking in difference(account, calendar)]
     if correction:  # A running entry is rewritten, and would lose its author and reason.
         bookings = [booking._replace(running=False) for booking in bookings]
@@ -52,7 +51,7 @@ def _post(job_ids: list[int], correction: Correction | None) -> None:
     cost_records.copy_states(job_ids)
 
 
-def _calendar() -> BillingCalendar:
+def current_calendar() -> BillingCalendar:
     closed_months = frozenset(Statement.objects.values_list("month", flat=True))
     return BillingCalendar(timezone.now(), Organisation.current().zone, closed_months)
 
@@ -63,7 +62,7 @@ def _advance(job_ids: list[int]) -> list[int]:
     lock()
     accounts = storage.read_accounts(job_ids, Attempt.objects.filter(needs_posting=True))
     entries = storage.read_running([attempt.id for each in accounts.values() for attempt in each.attempts])
-    calendar = _calendar()
+    calendar = current_calendar()
     bookings, were_running, others = [], [], []
     for job_id, account in accounts.items():
         if advanced := running.advance(account, entries, calendar):
@@ -100,11 +99,11 @@ def forget(job_ids: list[int]) -> None:
     lock()
     post(set(Attempt.objects.filter(job__in=job_ids, needs_posting=True).values_list("job_id", flat=True)))
     recent = Entry.objects.filter(job__in=job_ids, usage_day__gte=clock.today() - LONGEST_BUDGET_PERIOD)
-    kept = recent.values("user_id", "username", "usage_day", "priced", "seconds", "gpu_hours", "usd")
+    columns = ["user_id", "username", "usage_day", "priced", "seconds", "gpu_hours", "usd"]
+    kept = recent.values(*columns, imported_in_id=F("job__import_id"))
     ExpiredUsage.objects.bulk_create(ExpiredUsage(**entry) for entry in kept)
-    with pgtrigger.ignore("costs.Entry:append_only"):
-        Entry.objects.filter(job__in=job_ids).delete()
-    CostRecord.objects.filter(job__in=job_ids).delete()
+    storage.keep_import_totals(job_ids)
+    storage.delete_entries(job_ids)
 
 
 def forget_expired_usage() -> None:

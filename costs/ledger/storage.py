@@ -1,17 +1,18 @@
 """The ledger's reads and writes: a fixed number of statements, however many jobs a batch holds."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, TypeVar
 
+import pgtrigger
 from django.db import connection
 from django.db.models import F, QuerySet
 
 from costs.accrual import Amounts
 from costs.ledger.difference import Attribution, BillableAttempt, Booking, EntryKey, JobAccount, Terms
 from costs.ledger.running import RunningEntry
-from costs.models import TOTAL_KEY, Correction, Entry
+from costs.models import TOTAL_KEY, Correction, CostRecord, Entry
 from jobs.models import Attempt, Job, Task
 
 Fields = TypeVar("Fields", Attribution, Terms, Amounts, BillableAttempt)
@@ -41,6 +42,15 @@ GROUP BY {_KEY} HAVING ({_SUMS}) <> (0, 0, 0, 0)
 ON CONFLICT ({_KEY})
 DO UPDATE SET {", ".join(f"{name} = total.{name} + excluded.{name}" for name in Amounts._fields)}
 RETURNING id, ({_AMOUNTS}) = (0, 0, 0, 0)
+"""
+_KEEP_IMPORT_TOTALS = f"""
+INSERT INTO costs_expiredimporttotal AS total (imported_in_id, {_KEY}, {_AMOUNTS})
+SELECT import_id, {_KEY}, {_SUMS} FROM (
+    SELECT job.import_id, entry.* FROM costs_entry entry JOIN jobs_job job ON job.id = job_id
+    WHERE job_id = ANY(%s::bigint[]) AND import_id IS NOT NULL) imported
+GROUP BY import_id, {_KEY}
+ON CONFLICT (imported_in_id, {_KEY})
+DO UPDATE SET {", ".join(f"{name} = total.{name} + excluded.{name}" for name in Amounts._fields)}
 """
 _TOTALS = {"day": "costs_dailytotal", "month": "costs_monthlytotal"}
 
@@ -124,17 +134,41 @@ def write(
     if stopped := _running_attempts(were_running) - _running_attempts(bookings):
         Entry.objects.filter(running=True, attempt__in=stopped).delete()
 
-    stamp = {"posted_at": now, "correction_id": correction.pk if correction else None}
-    added = [_to_columns(booking) | stamp for booking in bookings]
-    replaced = [_to_columns(booking.negated()) for booking in were_running]
-    changes = json.dumps(added + replaced, default=str)
-    with connection.cursor() as cursor:
-        cursor.execute(_SAVE_ENTRIES, [json.dumps(added, default=str)])
-        for unit, table in _TOTALS.items():
-            cursor.execute(_ADD_TO_TOTALS.format(unit=unit, table=table), [changes])
-            if emptied := [pk for pk, is_zero in cursor.fetchall() if is_zero]:
-                cursor.execute(f"DELETE FROM {table} WHERE id = ANY(%s)", [emptied])
+    save_entries(bookings, now, correction)
+    changes = as_json([*bookings, *(booking.negated() for booking in were_running)])
+    add_to_totals(daily=changes, monthly=changes)
     return changes
+
+
+def as_json(bookings: Iterable[Booking], **more: Any) -> str:
+    return json.dumps([_to_columns(booking) | more for booking in bookings], default=str)
+
+
+def save_entries(bookings: list[Booking], now: datetime, correction: Correction | None) -> None:
+    entries = as_json(bookings, posted_at=now, correction_id=correction.pk if correction else None)
+    with connection.cursor() as cursor:
+        cursor.execute(_SAVE_ENTRIES, [entries])
+
+
+def add_to_totals(daily: str, monthly: str) -> None:
+    """Both hold the same changes as JSON, though `monthly` may have them summed by month already."""
+    with connection.cursor() as cursor:
+        for unit, changes in (("day", daily), ("month", monthly)):
+            cursor.execute(_ADD_TO_TOTALS.format(unit=unit, table=_TOTALS[unit]), [changes])
+            if emptied := [pk for pk, is_zero in cursor.fetchall() if is_zero]:
+                cursor.execute(f"DELETE FROM {_TOTALS[unit]} WHERE id = ANY(%s)", [emptied])
+
+
+def delete_entries(job_ids: list[int]) -> None:
+    """With their cost records. The totals are left as they are."""
+    with pgtrigger.ignore("costs.Entry:append_only"):
+        Entry.objects.filter(job__in=job_ids).delete()
+    CostRecord.objects.filter(job__in=job_ids).delete()
+
+
+def keep_import_totals(job_ids: list[int]) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(_KEEP_IMPORT_TOTALS, [job_ids])
 
 
 def _running_attempts(bookings: list[Booking]) -> set[int | None]:

@@ -14,6 +14,7 @@ from costs.reports.dimensions import FILTERS, Dimension
 from gpuplatform.accounts import access
 from gpuplatform.accounts.models import User
 from gpuplatform.core.ids import is_id
+from jobs.models import Origin
 from jobs.states import LIVE
 
 ANY_LIVE_STATE = "live"
@@ -150,7 +151,7 @@ class Selection:
         if self.bucket:
             found &= self.in_buckets()
         if self.unsettled:
-            found &= _STILL_UNSETTLED[self.bucket]
+            found &= _STILL_UNSETTLED[self.bucket] & ~Q(job__origin=Origin.UNDONE)
         if self.usage_month:
             found &= Q(usage_day__month_start=f"{self.usage_month}-01")
         if self.corrections is None:

@@ -78,7 +78,6 @@ def month(request: PageRequest) -> HttpResponse:
         "most_corrections": MAX_CORRECTIONS,
         "selection": selection,
         "export_url": export_url(selection),
-        "may_import": access.is_admin(request.user),
     }
     return render(request, "costs/finance.html", context)
 

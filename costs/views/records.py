@@ -23,7 +23,7 @@ from gpuplatform.accounts import access
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team
 from jobs.access import visible_job
-from jobs.models import Attempt, Job
+from jobs.models import Attempt, Job, Origin
 
 PAGE_SIZE = 50
 LATEST_ATTEMPTS = 10  # in a job's panel, until all are asked for
@@ -120,6 +120,6 @@ def job_panel(request: PageRequest, job_id: int) -> HttpResponse:
         "total": total,
         "changing": job.is_live or any(cost.attempt.needs_posting for cost in attempts),
         "corrections": corrections.select_related("author").order_by("at"),
-        "may_correct": access.sees_all_costs(request.user),
+        "may_correct": access.sees_all_costs(request.user) and job.origin != Origin.UNDONE,
     }
     return render(request, "costs/job_panel.html", context)

@@ -98,7 +98,7 @@ def _page(request: PageRequest, title: str, first_split: str, **scope: str) -> H
         "title": title,
         "kept_from": retention.cuts_into(selection),
         "split": SPLITS[split],
-        "may_import": access.is_admin(request.user),
+        "may_import": access.sees_all_costs(request.user),
         "tabs": [
             Link(tab.label, this_page(request, by=name), name == split)
             for name, tab in SPLITS.items()

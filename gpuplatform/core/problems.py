@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+MAX_PROBLEMS = 20  # in one file, after which the rest is not looked at
+
 
 @dataclass(frozen=True)
 class Problem:

@@ -1,7 +1,47 @@
-"""How far a long command has got: a bar on a terminal, and nothing in a pipe or a log."""
+"""How far long work has got: a bar on a terminal, a report to whoever listens, and else nothing."""
 
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from io import StringIO
+from typing import Any, NamedTuple, TypeVar
 
 from tqdm import tqdm
 
-progress_bar = partial(tqdm, disable=None, leave=False)
+Item = TypeVar("Item")
+
+
+class Progress(NamedTuple):
+    step: str
+    done: int
+    total: int
+
+
+_listener: ContextVar[Callable[[Progress], None] | None] = ContextVar("progress_listener", default=None)
+
+
+class _ReportingBar(tqdm):  # type: ignore[type-arg]
+    def __init__(
+        self, report: Callable[[Progress], None], items: Iterable[Any] | None, **options: Any
+    ) -> None:
+        self.report = report
+        super().__init__(items, file=StringIO(), mininterval=0.5, **options)
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        self.report(Progress(self.desc, int(self.n), int(self.total or 0)))
+
+
+def progress_bar(items: Iterable[Item] | None = None, **options: Any) -> "tqdm[Item]":
+    """It takes tqdm's options."""
+    if report := _listener.get():
+        return _ReportingBar(report, items, **options)
+    return tqdm(items, disable=None, leave=False, **options)  # type: ignore[arg-type]
+
+
+@contextmanager
+def reporting_to(listener: Callable[[Progress], None]) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

@@ -15,6 +15,7 @@ LOOPS: dict[str, float] = {
     "costs.tasks.post_due": 15,
     "costs.tasks.post_unrecorded": 900,
     "costs.tasks.purge": 3600,
+    "costs.tasks.resume_imports": 10,
     "costs.budgets.tasks.check_budgets": 10,
     "gpuplatform.notifications.tasks.send_due": 2,
     "gpuplatform.notifications.tasks.forget_old": 3600,

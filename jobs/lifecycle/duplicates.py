@@ -14,11 +14,13 @@ from django.utils import timezone
 
 from jobs.backends import SKYPILOT
 from jobs.backends.base import Observation
-from jobs.models import Job, Origin, RemovedJob
+from jobs.models import DiscoveryCursor, Job, Origin, RemovedJob
 from jobs.states import ENDED
 
 # A file may count a job from its submission or its `run`, and we count from when it held machines.
 TOLERANCE = timedelta(minutes=10)
+# Two files may give one job's end in different zones. Further apart, an id was used again.
+_ANY_TIME_ZONE = timedelta(hours=26)
 _IDENTITY_FIELDS = ("origin", "origin_key", "remote_id", "remote_name", "name", "username", "started_at")
 
 
@@ -73,17 +75,26 @@ def _was_imported(job: Job, observation: Observation) -> bool:
     return any(map(found.is_same_job, identities(imported, started_at, started_at)))
 
 
+def plain_id(job_id: str) -> str:
+    """A spreadsheet saves the id 00741 as 741."""
+    return (job_id.lstrip("0") or "0") if job_id.isdigit() else job_id
+
+
 def digest(job_id: str) -> UUID:
     return UUID(bytes=sha256(job_id.encode()).digest()[:16])
 
 
 def remember_removed(jobs: QuerySet[Job]) -> None:
     removed = []
-    for job in jobs.only("origin", "origin_key", "backend", "remote_id", "ended_at"):
+    for job in jobs.only("origin", "origin_key", "backend", "remote_id", "ended_at", "import_id"):
         imported = job.origin == Origin.IMPORTED
         if job.ended_at and (imported or job.backend == SKYPILOT):
-            job_id = job.origin_key if imported else job.remote_id
-            removed.append(RemovedJob(digest=digest(job_id), imported=imported, ended_at=job.ended_at))
+            job_id = plain_id(job.origin_key) if imported else job.remote_id
+            removed.append(
+                RemovedJob(
+                    digest=digest(job_id), imported=imported, import_id=job.import_id, ended_at=job.ended_at
+                )
+            )
     RemovedJob.objects.bulk_create(removed)
 
 
@@ -91,13 +102,23 @@ def removed_among(ends: Iterable[tuple[str, datetime]]) -> set[str]:
     """Which of these ids, each with its job's end, retention has removed."""
     if not RemovedJob.objects.exists():
         return set()
-    asked = {digest(job_id): (job_id, ended_at) for job_id, ended_at in ends}
+    asked = {
+        digest(spelling): (job_id, ended_at)
+        for job_id, ended_at in ends
+        for spelling in (job_id, plain_id(job_id))
+    }
     found = set()
     for removed in RemovedJob.objects.filter(digest__in=asked):
         job_id, ended_at = asked[removed.digest]
-        if removed.imported or abs(removed.ended_at - ended_at) <= TOLERANCE:
+        if abs(removed.ended_at - ended_at) <= (_ANY_TIME_ZONE if removed.imported else TOLERANCE):
             found.add(job_id)
     return found
+
+
+def forget_import(import_id: int) -> None:
+    """Its jobs count no longer, so they may come again: in a file, or from SkyPilot's history."""
+    RemovedJob.objects.filter(import_id=import_id).delete()
+    DiscoveryCursor.objects.update(caught_up_at=None)
 
 
 def earliest_discoverable(cutoff: datetime) -> datetime:

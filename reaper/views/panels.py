@@ -61,7 +61,8 @@ def job_panel(request: PageRequest, job_id: int) -> HttpResponse:
         "days": (first_day, last_day) if day or readings.step else None,
         "threshold": threshold,
         "has_readings": bool(readings.gpus),
-        "expects_readings": job.origin != Origin.IMPORTED and any(attempt.gpus for attempt in attempts),
+        "expects_readings": job.origin not in (Origin.IMPORTED, Origin.UNDONE)
+        and any(attempt.gpus for attempt in attempts),
         "watch": watch,
         "stop": stop,
         "may_put_under_rules": may_put_under_rules(request.user, job),

@@ -7,6 +7,7 @@ others' `envs` and `secrets` values.
 
 from io import BytesIO
 
+from costs.imports import uploads
 from gpuplatform.accounts.changes.users import password_link
 from gpuplatform.accounts.models import ApiToken
 from gpuplatform.accounts.orgfile.apply import apply_file
@@ -121,7 +122,16 @@ def _costs(w):
         "costs:set-rate": form(query=since, data={**why, "usd": 2}),
         "costs:assign-owner": form(query=since, data=owner),
         "costs:accept-estimates": form(query=since, data=why),
-        "history:import": [page(ADMIN), post(ADMIN, data={"upload": upload, "action": "import"})],
+        "history:import": [page(BOOKS), post(BOOKS, data={"upload": upload})],
+        "history:upload": [
+            page(BOOKS, w.upload.pk),
+            page(BOOKS, w.refused_upload.pk),
+            post(BOOKS, w.upload.pk, data={"action": "import", "version": uploads.version(w.upload)}),
+            post(BOOKS, w.upload.pk, data={"action": "read", "date_order": "dmy"}),
+            post(BOOKS, w.upload.pk, data={"action": "discard"}),
+        ],
+        "history:undo-import": [post(BOOKS, w.import_id)],
+        "api-cost-imports": [get(BOOKS)],
         "history:retention": [page(BOOKS)],
         "history:retention-export": [get(BOOKS, 1)],
         "api-cost-records": [get(SIGNED_IN)],

@@ -9,6 +9,7 @@ from django.utils import timezone
 from costs import ledger, periods
 from costs.budgets import changes as budgets
 from costs.finance import corrections
+from costs.imports import uploads, worker
 from costs.imports.importing import import_jobs
 from gpuplatform.accounts.models import ApiToken, CostOwner, Organisation, Role, Team, User
 from gpuplatform.accounts.tokens import issue_token
@@ -35,6 +36,7 @@ MARKUP = "\"'><b data-markup>"
 MARKED = [
     *("team", "owner", "label", "script", "output", "upload", "failure", "snooze", "correction"),
     *("token", "notice", "answer", "waiting", "imported-name", "imported-user", "imported-provider"),
+    "imported-file",
 ]
 # Each stands for something that only some may read.
 JOB_NAME, SCRIPT, OUTPUT = "train-canary", "script-canary", "output-canary"
@@ -121,7 +123,10 @@ def _past_jobs(world):
     cells |= {"cost_owner": world.ranking.name}
     quoted = {name: '"{}"'.format(text.replace('"', '""')) for name, text in cells.items()}
     times = {"start": start.isoformat(), "end": (start + timedelta(hours=5)).isoformat()}
-    import_jobs(csv_of(row(**quoted, **times)))
+    world.import_id = import_jobs(csv_of(row(**quoted, **times)), file=marked("imported-file")).import_id
+    world.upload = uploads.receive(csv_of(row("2", **quoted)), marked("imported-file"), world.finance)
+    world.refused_upload = uploads.receive(csv_of(row(gpus=quoted["name"])), "bad.csv", world.finance)
+    worker.work()
 
     long_name = "a_name_with_no_place_to_break_" * 4
     unsettled = make_job(None, None, State.SUCCEEDED, name=long_name)

@@ -195,6 +195,15 @@ def assert_whole(stack, release):
     log = api.get(f"/api/v1/jobs/{job_id}/logs/").text
     assert log == "(stored) attached\n(stored) token <hidden>\n"
 
+    # Its import is recognised, and can be undone although its month is closed.
+    path = release.stack.directory / "past.csv"
+    assert "Imported 0 jobs" in stack.manage("import_jobs", path).stdout
+    [listed] = api.get("/api/v1/costs/imports/").json()["results"]
+    assert (listed["file"], listed["jobs"], listed["total_usd"]) == ("past.csv", 1, "105.00")
+    stack.manage("undo_import", listed["id"])
+    assert stack.sql("SELECT usd FROM costs_entry WHERE reverses_day IS NOT NULL") == [(-105,)]
+    assert known_part(read_answers(api, release.job_id), release.answers) == release.answers
+
 
 def test_a_released_home_opens_whole(release):
     stack = release.stack.start()

@@ -3,8 +3,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from costs.imports import undoing
 from costs.imports.importing import import_jobs
 from gpuplatform.core.problems import Refusal
+from jobs.models import Job
 
 HEADER = (
     "job_id,name,user,cost_owner,provider,instance_type,zone,spot,accelerator,gpus,start,end,usd_per_hour"
@@ -29,7 +31,15 @@ def imported(*rows, **options):
     return import_jobs(csv_of(*rows), **options)
 
 
-def problems_of(*rows):
+def problems_of(*rows, **options):
     with pytest.raises(Refusal) as refusal:
-        imported(*rows)
+        imported(*rows, **options)
     return [(problem.line, problem.field, problem.message) for problem in refusal.value.problems]
+
+
+def ids_of_jobs():
+    return set(Job.objects.values_list("origin_key", flat=True))
+
+
+def undo(import_id, by=None):
+    undoing.undo(undoing.request_undo(import_id, by))

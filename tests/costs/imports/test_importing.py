@@ -4,7 +4,6 @@ from decimal import Decimal
 from io import StringIO
 
 import pytest
-from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 from django.db import DataError, connection
 from hypothesis import given, settings
@@ -13,18 +12,20 @@ from hypothesis import strategies as st
 from costs import clock, ledger, periods
 from costs.finance import statements
 from costs.imports.importing import import_jobs
+from costs.imports.reading import Options
 from costs.ledger import cost_records
-from costs.models import CostRecord, DailyTotal, Entry
+from costs.models import CostRecord, DailyTotal, Entry, Import
 from costs.reports import totals
 from costs.reports.selection import Selection
+from gpuplatform.accounts.changes.renaming import rename
 from gpuplatform.accounts.changes.tier import change_tier
-from gpuplatform.accounts.models import AuditEvent, CostOwner, Team, User
+from gpuplatform.accounts.models import CostOwner, Team, User
 from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.core.problems import Refusal
 from gpuplatform.demo.prices import add_prices
 from jobs.catalog.models import ClusterGpu
 from jobs.models import Attempt, Job
-from tests.costs.imports.support import HEADER, NOW, csv_of, imported, problems_of, row
+from tests.costs.imports.support import HEADER, NOW, csv_of, ids_of_jobs, imported, problems_of, row
 from tests.costs.support import assert_totals_match_entries, get, set_zone
 
 pytestmark = pytest.mark.usefixtures("org")
@@ -38,7 +39,7 @@ def test_rows_with_one_id_are_a_jobs_attempts(org):
     outcome = imported(
         row("a", 2, spot="yes"), row("b", usd_per_hour="0.20", gpus=0.5, hours=10), row("a", 3)
     )
-    assert outcome.headline == "Imported 2 jobs (3 rows): 37.00 GPU-hours, $98.00."
+    assert outcome.size == "2 jobs (3 rows): 37.00 GPU-hours, $98.00"
     job = Job.objects.get(origin_key="a")
     assert (job.user, job.team, job.cost_owner) == (org.engineer, org.search, org.ranking)
     assert [(attempt.number, attempt.spot) for attempt in job.attempts.all()] == [(1, False), (2, True)]
@@ -49,7 +50,7 @@ def test_rows_with_one_id_are_a_jobs_attempts(org):
 
 def test_only_four_columns_are_needed():
     outcome = import_jobs(f"job_id,gpus,start,end,colour\n7,2,{NOW - timedelta(hours=1)},{NOW},red".encode())
-    assert outcome.headline == "Imported 1 job (1 row): 2.00 GPU-hours, unpriced."
+    assert outcome.size == "1 job (1 row): 2.00 GPU-hours, unpriced"
     assert [note.partition(":")[0] for note in outcome.notes[:2]] == ["Unpriced", "Unattributed"]
     assert outcome.notes[2] == "Columns that were not read: colour."
     assert totals.total(Selection()).unpriced_gpu_hours == 2
@@ -67,12 +68,12 @@ def test_a_second_import_adds_nothing_even_after_a_correction():
 def test_a_file_that_a_spreadsheet_saved_again_adds_nothing():
     imported(row("1040"), row("1040.5"), row("0"))
     again = imported(row("1040.0"), row("1040.5"), row("0.00"))
-    assert [job.job_id for job in again.repeated] == ["1040", "1040.5", "0"]
+    assert again.notes == ["Left out 3 jobs (3 rows) imported before."]
 
 
 def test_a_row_of_units_is_passed_over_only_under_the_header():
     units = ",,,,,,,,,-,UTC,UTC,$/h"
-    assert imported(units, row()).headline == "Imported 1 job (1 row): 16.00 GPU-hours, $48.00."
+    assert imported(units, row()).size == "1 job (1 row): 16.00 GPU-hours, $48.00"
     assert {line for line, *_ in problems_of(row(), units)} == {3}
 
 
@@ -125,7 +126,7 @@ def test_unknown_names_are_kept(org):
     assert spend_by("team") == {"speech": 48, "search": 48, "vision": 48, "unattributed": 48}
     assert spend_by("user") == {"left-us": 48, "eng2": 48, "eng1": 96}
     assert (outcome.new_teams, outcome.new_cost_owners) == (["speech"], ["speech/asr", "Vision"])
-    assert outcome.without_account == {"left-us"}
+    assert "Users with no account, kept by name: left-us." in outcome.notes
     assert not User.objects.filter(username="left-us").exists()
 
 
@@ -215,7 +216,8 @@ def test_jobs_past_retention_are_left_out_until_the_tier_is_raised():
     rows = [row("kept", 89), row("old", 91), row("long", 95), row("long", 10)]
     assert "Left out 1 job (1 row) past retention, which is 90 days." in imported(*rows).notes
     change_tier("scale", None)
-    assert [job.job_id for job in imported(*rows).added] == ["old"]
+    assert imported(*rows).jobs == 1
+    assert ids_of_jobs() == {"kept", "long", "old"}
 
 
 def test_usage_in_a_closed_month_is_a_correction_in_the_open_one(org):
@@ -224,7 +226,7 @@ def test_usage_in_a_closed_month_is_a_correction_in_the_open_one(org):
     dates = {"from": month, "to": periods.month_end(month), "layout": "statement"}
     before = get(org.finance, "export", **dates)
     outcome = imported(row(start=f"{month} 10:00", end=f"{month} 11:00"))
-    assert outcome.closed_months == [f"{month:%Y-%m}"]
+    assert [(each.month, each.is_closed) for each in outcome.months] == [(month, True)]
     assert get(org.finance, "export", **dates) == before
     assert spend_by("day") == {str(clock.today()): 24}
 
@@ -267,17 +269,49 @@ def test_the_command_names_the_line_and_can_try_first(tmp_path):
         call_command("import_jobs", path)
 
 
-def test_admins_upload_a_file(org, client, monkeypatch):
-    def upload(*rows):
-        file = SimpleUploadedFile("usage.csv", csv_of(*rows))
-        return client.post("/organisation/import/", {"upload": file, "action": "import"})
+def test_the_command_ends_with_the_months_the_extremes_and_the_way_back(tmp_path):
+    path, output = tmp_path / "usage.csv", StringIO()
+    day = periods.previous_month(clock.today())
+    times = {"start": f"{day} 00:00", "end": f"{day} 10:00"}
+    path.write_bytes(
+        csv_of(row("slow", usd_per_hour=1, **times), row("dear", **times | {"end": f"{day} 01:00"}))
+    )
+    call_command("import_jobs", path, stdout=output)
+    assert output.getvalue().splitlines() == [
+        "Imported 2 jobs (2 rows): 88.00 GPU-hours, $34.00.",
+        f"{day:%Y-%m}: 88.00 GPU-hours, $34.00.",
+        "Longest: job 'slow' on line 2, 10h 00m, $10.00.",
+        "Dearest: job 'dear' on line 3, 1h 00m, $24.00.",
+        f"To take it back: gpuplatform undo_import {Import.objects.get().pk}",
+    ]
 
-    client.force_login(org.lead)
-    assert upload(row()).status_code == 403
-    client.force_login(org.admin)
-    assert "gpus &#x27;&lt;b&gt;&#x27; is not a number" in upload(row(gpus="<b>")).text
-    assert "Imported 1 job" in upload(row()).text
-    assert AuditEvent.objects.get(action="history.import").actor == org.admin
-    assert "Imported from a file" in client.get(Job.objects.get().get_absolute_url()).text
-    monkeypatch.setattr("costs.views.imports.PAGE_MEGABYTES", 0)
-    assert "The file is over" in upload(row("2")).text
+
+def test_the_summary_has_the_ledgers_sums_by_month():
+    rows = [
+        row(str(n), days_ago=n * 9, hours=333.3, gpus="0.3333", usd_per_hour="0.777777") for n in range(1, 7)
+    ]
+    summary = imported(*rows)
+    booked = {key: (spend.gpu_hours, spend.usd) for key, spend in totals.summary(Selection(), "month").rows}
+    assert {f"{each.month:%Y-%m}": (each.gpu_hours, each.usd) for each in summary.months} == booked
+    assert Import.objects.get().total_usd == totals.total(Selection()).usd
+
+
+def test_finance_creates_cost_owners_but_no_team(org):
+    [(line, _, message)] = problems_of(row("1"), row("2", cost_owner="speech/asr"), by=org.finance)
+    assert line == 3
+    assert "only an admin's import creates teams" in message
+    assert imported(row(cost_owner="search/ads"), by=org.finance).new_cost_owners == ["search/ads"]
+    assert imported(row("2", cost_owner="speech/asr"), by=org.admin).new_teams == ["speech"]
+
+
+def test_a_teams_former_name_makes_no_second_team(org):
+    rename(org.vision, "sight", org.admin)
+    [(_, _, message)] = problems_of(row(cost_owner="vision/ocr"))
+    assert "is now called sight" in message
+
+
+def test_a_new_cost_owner_from_a_file_that_is_not_unicode_needs_its_encoding():
+    data = csv_of(row(name="обучение", cost_owner="поиск/ранжирование")).decode().encode("cp1251")
+    with pytest.raises(Refusal, match=r"is ambiguous.*--encoding"):
+        import_jobs(data)
+    assert import_jobs(data, options=Options(encoding="cp1251")).new_teams == ["поиск"]

@@ -1,7 +1,7 @@
 import pytest
 from django.db import IntegrityError, connection, transaction
 
-from costs.imports import importing
+from costs.imports.owners import Owners
 from gpuplatform.accounts.models import User
 from jobs.models import Job
 from tests.costs.imports.support import imported, problems_of, row
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("org")
 
 def test_a_user_who_is_deleted_during_an_import_stops_it(monkeypatch):
     User.objects.create(username="leaver")
-    monkeypatch.setattr(importing, "_summarise", lambda *_: User.objects.filter(username="leaver").delete())
+    monkeypatch.setattr(Owners, "save_new", lambda _: User.objects.filter(username="leaver").delete())
     [(_, _, message)] = problems_of(row(user="leaver"))
     assert "has just been deleted" in message
     assert not Job.objects.exists()
@@ -31,5 +31,5 @@ def test_an_import_needs_no_superuser(monkeypatch):
     with connection.cursor() as cursor:
         cursor.execute("CREATE ROLE ordinary IN ROLE pg_read_all_data, pg_write_all_data")
         cursor.execute("SET LOCAL ROLE ordinary")
-    assert imported(row("1"), row("2")).headline.startswith("Imported 2 jobs")
+    assert imported(row("1"), row("2")).jobs == 2
     assert_totals_match_entries()

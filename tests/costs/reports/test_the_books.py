@@ -1,4 +1,4 @@
-"""Jobs, groups, imports, corrections, renames, closes and purges in a seeded random order.
+"""Jobs, groups, imports, undos, corrections, renames, closes and purges in a seeded random order.
 
 The model keeps whole hours and dollars in plain dictionaries, and shares no code with the ledger.
 """
@@ -24,6 +24,7 @@ from gpuplatform.accounts.changes.renaming import rename
 from gpuplatform.accounts.models import CostOwner
 from jobs.models import Job, Task
 from jobs.states import State
+from tests.costs.imports.support import undo
 from tests.costs.support import assert_totals_match_entries, at, billed, get
 from tests.support.organisation import make_attempt, make_job, make_task
 
@@ -77,6 +78,7 @@ class Books:
         self.usd = Counter()  # by month booked and cost owner's id
         self.closed = {}  # each month's exports
         self.purged = set()
+        self.imports = {}  # the jobs of each that stands
 
     def book(self, job):
         """A change takes back what open months hold of that use, and books the rest where it may."""
@@ -133,13 +135,23 @@ class Books:
         row = (
             f"{len(self.jobs)},{job.owner or ''},1,{job.start.isoformat()},{end.isoformat()},{job.rate or ''}"
         )
-        import_jobs(f"job_id,cost_owner,gpus,start,end,usd_per_hour\n{row}\n".encode())
+        summary = import_jobs(f"job_id,cost_owner,gpus,start,end,usd_per_hour\n{row}\n".encode())
         job.pk = Job.objects.latest("id").pk
+        self.imports[summary.import_id] = job
         self.jobs.append(job)
         self.book(job)
 
+    def undo_import(self):
+        """The oldest, which is the likeliest to be in a closed month or past retention."""
+        if len(self.imports) > 1:
+            import_id = min(self.imports)
+            undo(import_id, self.org.finance)
+            job = self.imports.pop(import_id)
+            job.hours = 0
+            self.book(job)
+
     def correct(self):
-        job = self.random.choice([job for job in self.jobs if job.pk not in self.purged])
+        job = self.random.choice([job for job in self.jobs if job.hours and job.pk not in self.purged])
         stored = Job.objects.filter(pk=job.pk)
         attempts = stored.get().attempts.filter(task=job.task)
         match self.random.choice(["rate", "owner", "times"]):
@@ -173,9 +185,9 @@ class Books:
         self.run_job()
 
     def purge(self):
-        retention.purge()
+        removed = retention.purge()
         gone = {job.pk for job in self.jobs} - set(Job.objects.values_list("id", flat=True))
-        if gone != self.purged:
+        if removed:
             for month, exports in self.closed.items():
                 exports |= self.exports(month, ["records"])  # the one layout that loses expired jobs
         self.purged = gone
@@ -254,7 +266,8 @@ def test_the_books_stay_true(org, client, time_machine, settings, seed, rounds):
     books.run_job()
     books.run_group()
     steps = [books.correct] * 4 + [books.close, books.wait, books.purge] * 2
-    steps += [books.run_job, books.run_group, books.move_group, books.import_job, books.rename_team]
+    steps += [books.run_job, books.run_group, books.move_group, books.rename_team]
+    steps += [books.import_job, books.import_job, books.undo_import]
     for _ in range(rounds):
         for step in books.random.sample(steps, len(steps)):
             step()

@@ -1,4 +1,4 @@
-"""The ledger and the sums derived from it, which only `costs.ledger` writes, and what finance adds."""
+"""The ledger and the sums derived from it, which only `costs.ledger` writes."""
 
 from decimal import Decimal
 from typing import Any, Self
@@ -55,7 +55,7 @@ class Correction(models.Model):
     """A change that finance made to costs, and why. It outlives the jobs, so it names none."""
 
     at = models.DateTimeField(default=timezone.now, db_index=True)
-    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    author = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")  # None: a command
     change = models.TextField()
     reason = models.TextField()
 
@@ -233,80 +233,3 @@ class CostRecord(models.Model):
 
     def __str__(self) -> str:
         return f"cost of job {self.job_id}"
-
-
-class ExpiredUsage(models.Model):
-    """A user's recent entry whose job retention has removed. A quarter can outlast the shortest retention."""
-
-    user = models.ForeignKey(User, models.CASCADE, null=True, related_name="+", db_index=False)
-    username = models.CharField(max_length=150)
-    usage_day = models.DateField(db_index=True)
-    priced = models.BooleanField()
-    seconds = models.BigIntegerField()
-    gpu_hours = exact_field()
-    usd = exact_field()
-
-    def __str__(self) -> str:
-        return f"${self.usd} by {self.username} on {self.usage_day}"
-
-
-class RetentionNotice(models.Model):
-    """That finance was told that an unsettled job is about to be removed."""
-
-    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="retention_notice")
-    at = models.DateTimeField(db_index=True)
-
-    def __str__(self) -> str:
-        return f"retention notice for job {self.job_id}"
-
-
-class Statement(models.Model):
-    """A closed month."""
-
-    month = models.DateField(unique=True)
-    timezone = models.CharField(max_length=64)
-    closed_at = models.DateTimeField()
-    closed_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
-
-    class Meta:
-        triggers = immutable()
-
-    def __str__(self) -> str:
-        return f"statement of {self.month:%Y-%m}"
-
-
-class NameAtClosing(models.Model):
-    """What a team or cost owner was called when a month closed."""
-
-    statement = models.ForeignKey(Statement, models.PROTECT, related_name="names", db_index=False)
-    model = models.CharField(max_length=20)  # "team" or "costowner"
-    object_id = models.BigIntegerField()  # Not a foreign key, so that an unused team can still be deleted.
-    name = models.CharField(max_length=200)
-
-    class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["statement", "model", "object_id"], name="one_name_at_closing")
-        ]
-
-    def __str__(self) -> str:
-        return self.name
-
-
-class StatementLine(models.Model):
-    """It holds names, not references, so that renaming a team changes no closed month."""
-
-    statement = models.ForeignKey(Statement, models.PROTECT, related_name="lines")
-    team = models.CharField(max_length=100)
-    cost_owner = models.CharField(max_length=200)
-    usage_month = models.DateField()  # earlier than the statement's for a correction
-    gpu_hours = exact_field()
-    unpriced_gpu_hours = exact_field()
-    estimated_usd = models.DecimalField(max_digits=20, decimal_places=2)
-    usd = models.DecimalField(max_digits=20, decimal_places=2)
-
-    class Meta:
-        ordering = ["id"]
-        triggers = immutable()
-
-    def __str__(self) -> str:
-        return f"${self.usd} for {self.cost_owner}"

@@ -1,0 +1,32 @@
+from costs.models.imports import Import, ImportUpload
+from costs.models.ledger import (
+    TOTAL_FIELDS,
+    TOTAL_KEY,
+    Correction,
+    CostRecord,
+    DailyTotal,
+    Entry,
+    MonthlyTotal,
+    team_ids,
+)
+from costs.models.retention import ExpiredImportTotal, ExpiredUsage, RetentionNotice
+from costs.models.statements import NameAtClosing, Statement, StatementLine
+
+__all__ = [
+    "TOTAL_FIELDS",
+    "TOTAL_KEY",
+    "Correction",
+    "CostRecord",
+    "DailyTotal",
+    "Entry",
+    "ExpiredImportTotal",
+    "ExpiredUsage",
+    "Import",
+    "ImportUpload",
+    "MonthlyTotal",
+    "NameAtClosing",
+    "RetentionNotice",
+    "Statement",
+    "StatementLine",
+    "team_ids",
+]
