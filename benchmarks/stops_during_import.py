@@ -28,12 +28,13 @@ UPDATE budgets_budget budget SET action = 'stop', usd = attempt.usd_per_hour / 3
 FROM jobs_job job JOIN jobs_attempt attempt ON attempt.job_id = job.id WHERE job.team_id = budget.team_id
 """
 DELAYS = """
-SELECT extract(epoch FROM job.stop_requested_at - attempt.started_at) - budget.usd / attempt.usd_per_hour * 3600
+SELECT extract(epoch FROM job.stop_requested_at - attempt.started_at)
+       - budget.usd / attempt.usd_per_hour * 3600
 FROM jobs_job job JOIN jobs_attempt attempt ON attempt.job_id = job.id
 JOIN budgets_budget budget USING (team_id) WHERE job.stop_reason = 'budget'
 """
 LEDGER_WAITS = """
-SELECT extract(epoch FROM clock_timestamp() - waitstart) FROM pg_locks WHERE NOT granted AND waitstart IS NOT NULL
+SELECT extract(epoch FROM clock_timestamp() - waitstart) FROM pg_locks WHERE waitstart IS NOT NULL
 """
 
 

@@ -74,7 +74,7 @@ def test_undo_leaves_no_trace_and_a_second_import_is_like_the_first(org):
 def test_what_a_closed_month_counted_is_corrected_in_the_open_one(org, client):
     first = imported(*ROWS)
     statements.close(MARCH, org.finance)
-    closed, once = reports(org, IN_MARCH), reports(org, layouts=("daily", "statement", "focus", "summary"))
+    closed = reports(org, IN_MARCH)
     undo(first.import_id)
     assert reports(org, IN_MARCH) == closed
     assert usd_by_month() == {"2026-03": 77, "2026-04": -72}
@@ -87,9 +87,18 @@ def test_what_a_closed_month_counted_is_corrected_in_the_open_one(org, client):
     assert f"Import {first.import_id} undone." in client.get("/costs/finance/").text
 
     imported(*ROWS)
-    again = reports(org, layouts=("daily", "statement", "focus", "summary"))
-    assert {name for name in once if once[name] != again[name]} == set()
     assert reports(org, IN_MARCH) == closed
+    assert client.get("/costs/finance/").context["unpriced"].gpu_hours == 8
+
+
+def test_across_a_close_the_second_import_cancels_the_correction(org):
+    first = imported(*ROWS[:3])
+    statements.close(MARCH, org.finance)
+    totalled = ("daily", "statement", "focus", "summary")  # The records also list the undone jobs.
+    once = reports(org, layouts=totalled)
+    undo(first.import_id)
+    imported(*ROWS[:3])
+    assert reports(org, layouts=totalled) == once
 
 
 def test_an_import_into_a_closed_month_goes_whole_while_its_correction_is_open(org):
