@@ -22,7 +22,7 @@ class Import(models.Model):
     at = models.DateTimeField(default=timezone.now)
     jobs = models.PositiveIntegerField()
     gpu_hours = exact_field()
-    total_usd = exact_field(null=True)  # None when none of it was priced
+    total_usd = models.DecimalField(max_digits=24, decimal_places=6, null=True)  # None: all of it unpriced
     # Not foreign keys, so that an unused team can still be deleted.
     new_team_ids = ArrayField(models.BigIntegerField(), default=list)
     new_cost_owner_ids = ArrayField(models.BigIntegerField(), default=list)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from io import StringIO
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Never, TypeVar, overload
 
 from tqdm import tqdm
 
@@ -31,11 +31,15 @@ class _ReportingBar(tqdm):  # type: ignore[type-arg]
         self.report(Progress(self.desc, int(self.n), int(self.total or 0)))
 
 
-def progress_bar(items: Iterable[Item] | None = None, **options: Any) -> "tqdm[Item]":
+@overload
+def progress_bar(items: Iterable[Item], **options: Any) -> "tqdm[Item]": ...
+@overload
+def progress_bar(**options: Any) -> "tqdm[Never]": ...
+def progress_bar(items: Iterable[Any] | None = None, **options: Any) -> "tqdm[Any]":
     """It takes tqdm's options."""
     if report := _listener.get():
         return _ReportingBar(report, items, **options)
-    return tqdm(items, disable=None, leave=False, **options)  # type: ignore[arg-type]
+    return tqdm(items, disable=None, leave=False, **options)
 
 
 @contextmanager
