@@ -1,35 +1,24 @@
 """A file's rows as past jobs, or every reason why not. No database."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
-from hashlib import blake2b
+from functools import lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from gpuplatform.core.money import CURRENCY_MARKS, to_micro
-from gpuplatform.core.problems import Refusal
+from costs.imports import endings, sacct
+from costs.imports.past_jobs import Machines, PastAttempt, PastJob
+from costs.imports.rows import COLUMNS, Row, counted
+from costs.imports.steps import without_steps
+from gpuplatform.core.money import to_micro
 from gpuplatform.core.progress import progress_bar
-from gpuplatform.formats.csvfiles import Cell, Column, Table
+from gpuplatform.formats.tables import Table, open_sheet
 
-_NO_VALUE = ("n/a", "na", "nan", "null", "none", "-", "–", "—", "#n/a")
-COLUMNS = [
-    Column("job_id", Cell.ID, required=True),
-    Column("name", aliases=("job_name",)),
-    Column("user", aliases=("username",)),
-    Column("cost_owner", aliases=("showback_cost_owner_ref", "team"), blanks=("unattributed", *_NO_VALUE)),
-    Column("provider", aliases=("cloud",), blanks=_NO_VALUE),
-    Column("instance_type", blanks=_NO_VALUE),
-    Column("zone", aliases=("region",), blanks=_NO_VALUE),
-    Column("accelerator", aliases=("gpu_type",), blanks=_NO_VALUE),
-    Column("spot", Cell.FLAG, aliases=("use_spot",), blanks=_NO_VALUE),
-    Column("gpus", Cell.NUMBER, required=True),
-    Column("start", Cell.TIME, required=True, aliases=("start_time", "started_at")),
-    Column("end", Cell.TIME, required=True, aliases=("end_time", "ended_at")),
-    Column("usd_per_hour", Cell.NUMBER, units=CURRENCY_MARKS, blanks=("unpriced", *_NO_VALUE)),
-]
+__all__ = ["History", "Machines", "Options", "PastAttempt", "PastJob", "read_history"]
+
 # As the models store them.
 _MAX_LENGTHS = {
     "job_id": 300,
@@ -46,52 +35,9 @@ MAX_USD_PER_HOUR = 10_000_000
 LONGEST_ATTEMPT = timedelta(days=1000)
 _CLOCK_SKEW = timedelta(minutes=5)
 _GPU_STEP = Decimal("0.0001")
-
-
-class Machines(NamedTuple):
-    provider: str
-    instance_type: str
-    zone: str
-    accelerator: str
-    spot: bool
-    gpus: Decimal
-
-
-class PastAttempt(NamedTuple):
-    """One row of the file."""
-
-    start: datetime
-    end: datetime
-    line: int
-    machines: Machines
-    usd_per_hour: Decimal | None
-
-
-@dataclass(slots=True)
-class PastJob:
-    job_id: str
-    line: int
-    name: str = ""
-    user: str = ""
-    cost_owner: str = ""
-    rows: list[PastAttempt] = field(default_factory=list)  # in order of time
-    scope: str = ""  # The Slurm cluster that numbered it, since each counts from 1.
-    state: str = "succeeded"  # or "failed" or "cancelled"
-    ending: str = ""  # how the file says that it ended, in its own words
-
-    @property
-    def start(self) -> datetime:
-        return self.rows[0].start
-
-    @property
-    def end(self) -> datetime:
-        return self.rows[-1].end
-
-    def fingerprint(self, row: PastAttempt) -> str:
-        """Tells a repeated row from a changed one, whatever finance has corrected since."""
-        cells = (self.user.casefold(), self.cost_owner.casefold(), *row.machines, row.usd_per_hour)
-        text = "\0".join(map(str, (*cells, row.start.timestamp(), row.end.timestamp())))
-        return blake2b(text.encode(), digest_size=8).hexdigest()
+_WHOLE_WITH_POINT = re.compile(r"(\d+)[.,]0+")
+_SHORTENED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+_shared_machines = lru_cache(maxsize=4096)(Machines)  # A long file has few kinds of them.
 
 
 @dataclass(frozen=True)
@@ -115,53 +61,109 @@ class History:
 
 def read_history(data: bytes, options: Options, zone: ZoneInfo, now: datetime) -> History:
     """Raises a Refusal that names the bad rows."""
-    table = Table(data, COLUMNS, zone)
-    return History(read_jobs(table, now), [], table.unread_columns, encoding_is_guessed=False)
+    sheet = open_sheet(data, COLUMNS, options.encoding, options.sheet)
+    is_sacct = sacct.is_its_output(sheet)
+    sheet, columns = (sacct.unquoted(sheet), sacct.COLUMNS) if is_sacct else (sheet, COLUMNS)
+    table = Table(sheet, columns, zone, date_order=options.date_order, decimal_mark=options.decimal_mark)
+    notes: list[str] = []
+    lines = progress_bar(table, desc="Reading lines", total=len(table))
+    if is_sacct:
+        rows = sacct.read_rows(lines, table, options.provider, notes)
+    else:
+        rows = without_steps([Row(line, *values) for line, values in lines], table, notes)
+    jobs = _join_attempts(_ended(rows, notes), table, options.provider, now + _CLOCK_SKEW)
+    table.refuse_if_rejected()
+    return History(jobs, notes + _notes_on(table), table.unread_columns, sheet.encoding_is_guessed)
 
 
-def read_jobs(table: Table, now: datetime) -> list[PastJob]:
+def _notes_on(table: Table) -> list[str]:
+    left_out = {"totals": table.total_rows, "units under the header": table.unit_rows}
+    notes = [f"Left out {counted(count, 'row')} of {kind}." for kind, count in left_out.items() if count]
+    if renamed := ", ".join(f"{theirs} as {ours}" for theirs, ours in table.renamed_columns.items()):
+        notes.append(f"Columns that were read under another name: {renamed}.")
+    return notes + table.notes
+
+
+def _job_id(row: Row) -> str:
+    """`1041.0` is the id `1041`, or a file that was saved again would count twice."""
+    whole = _WHOLE_WITH_POINT.fullmatch(row.job_id)
+    return whole[1] if whole else row.job_id
+
+
+def _identity(row: Row) -> tuple[str, str]:
+    """A spreadsheet also makes `741` of `00741`."""
+    job_id = _job_id(row)
+    return row.scope, job_id.lstrip("0") if job_id.isdigit() else job_id
+
+
+def _ended(rows: list[Row], notes: list[str]) -> list[Row]:
+    """A job that may yet run is left out whole, so that a later file can bring all its attempts."""
+    unended = {_identity(row) for row in rows if row.is_unended}
+    ran = [row for row in rows if not row.never_started]
+    ended = [row for row in ran if _identity(row) not in unended] if unended else ran
+    if waited := len(rows) - len(ran):
+        notes.append(f"Left out {counted(waited, 'row')} of jobs that never started.")
+    if len(ended) < len(ran):
+        running = len(unended.intersection(map(_identity, ran)))
+        notes.append(f"Left out {counted(running, 'job')} still running, for a later import.")
+    return ended
+
+
+def _join_attempts(rows: list[Row], table: Table, provider: str, latest: datetime) -> list[PastJob]:
     """Oldest first, so that the jobs' ids follow time."""
-    jobs: dict[str, PastJob] = {}
-    latest = now + _CLOCK_SKEW
-    for line, values in progress_bar(table, desc="Reading lines", total=table.line_count):
-        cells = {column.name: value for column, value in zip(COLUMNS, values, strict=True)}
-        if problems := list(_problems(cells, latest)):
+    jobs: dict[tuple[str, str], PastJob] = {}
+    states: dict[int, str] = {}
+    for row in rows:
+        row.provider = row.provider or provider
+        if problems := list(_problems(row, latest)):
             for column, message in problems:
-                table.reject(line, column, message)
+                table.reject(row.line, column, message)
             continue
-        job = jobs.setdefault(cells["job_id"], PastJob(cells["job_id"], line))
-        job.name = job.name or cells["name"] or ""
-        job.user = _agreed(table, line, "user", job.user, cells["user"])
-        job.cost_owner = _agreed(table, line, "cost_owner", job.cost_owner, cells["cost_owner"])
-        job.rows.append(_attempt(line, cells))
+        job = jobs.setdefault(_identity(row), PastJob(_job_id(row), row.line, scope=row.scope))
+        job.name = job.name or row.name or ""
+        job.user = _agreed(table, row.line, "user", job.user, row.user)
+        job.cost_owner = _agreed(table, row.line, "cost_owner", job.cost_owner, row.cost_owner)
+        job.rows.append(_attempt(row))
+        states[row.line] = row.state or ""
     for job in jobs.values():
         job.rows.sort()
         _reject_overlaps(table, job)
-    if table.problems:
-        raise Refusal(sorted(table.problems, key=lambda problem: problem.line or 0))
+        job.ending = endings.word(states[job.rows[-1].line])
+        job.state = endings.state(job.ending)
     return sorted(jobs.values(), key=lambda job: job.start)
 
 
-def _attempt(line: int, cells: dict[str, Any]) -> PastAttempt:
+def _attempt(row: Row) -> PastAttempt:
+    assert row.start is not None
+    assert row.end is not None
+    assert row.gpus is not None
     # Negative numbers were rejected, so `abs` only turns -0 into 0.
-    machines = Machines(
-        provider=cells["provider"] or "",
-        instance_type=cells["instance_type"] or "",
-        zone=cells["zone"] or "",
-        accelerator=cells["accelerator"] or "",
-        spot=bool(cells["spot"]),
-        gpus=abs(cells["gpus"]).quantize(_GPU_STEP),
+    machines = _shared_machines(
+        row.provider or "",
+        row.instance_type or "",
+        row.zone or "",
+        row.accelerator or "",
+        bool(row.spot),
+        abs(row.gpus).quantize(_GPU_STEP),
     )
-    rate = None if cells["usd_per_hour"] is None else to_micro(abs(cells["usd_per_hour"]))
-    return PastAttempt(cells["start"], cells["end"], line, machines, rate)
+    rate = None if row.usd_per_hour is None else to_micro(abs(row.usd_per_hour))
+    return PastAttempt(row.start, row.end, row.line, machines, rate)
 
 
-def _problems(cells: dict[str, Any], latest: datetime) -> Iterator[tuple[str, str]]:
+def _problems(row: Row, latest: datetime) -> Iterator[tuple[str, str]]:
     """Each is a column's name and a message."""
     for name, max_length in _MAX_LENGTHS.items():
-        if len(cells[name] or "") > max_length:
+        if len(getattr(row, name) or "") > max_length:
             yield name, f"{name} is longer than {max_length} characters. Shorten it."
-    gpus, start, end, rate = cells["gpus"], cells["start"], cells["end"], cells["usd_per_hour"]
+    if _SHORTENED.fullmatch(row.job_id):
+        message = f"job_id {row.job_id!r} has lost digits in a spreadsheet."
+        yield "job_id", f"{message} Open the original with this column as text."
+    gpus, start, end, rate = row.gpus, row.start, row.end, row.usd_per_hour
+    if gpus is None or start is None or end is None:
+        for name in ("gpus", "start", "end"):
+            if getattr(row, name) is None:
+                yield name, f"{name} has no value. Fill it in, or remove the row."
+        return
     if not (_GPU_STEP <= gpus <= MAX_GPUS or gpus == 0):
         yield "gpus", f"gpus is {gpus}. Give 0, or a number from {_GPU_STEP} to {MAX_GPUS:,}."
     if rate is not None and not 0 <= rate <= MAX_USD_PER_HOUR:

@@ -10,12 +10,19 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
 def decode(data: bytes) -> str:
     """A file's text, without byte order mark and with \\n for every line end."""
+    return detect(data)[0]
+
+
+def detect(data: bytes) -> tuple[str, bool]:
+    """The text, and whether its encoding is a guess: any other code page also reads as Windows-1252."""
     # A script inside the file may hold a "coding:" comment, which says nothing of the file itself.
-    match = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    # Bytes are hardly ever UTF-8 by chance, yet the library may rank Windows-1252 higher for mixed scripts.
+    match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
     if match is None:
         message = "This file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
         raise Refusal(Problem("encoding", message, line=1))
-    return normalise(str(match))
+    return normalise(str(match)), not match.encoding.startswith("utf")
 
 
 def normalise(text: str) -> str:

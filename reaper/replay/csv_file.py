@@ -3,23 +3,37 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gpuplatform.core.progress import progress_bar
-from gpuplatform.formats.csvfiles import Cell, Column, Table
+from gpuplatform.formats.sheets import Cell, Column
+from gpuplatform.formats.tables import Table, open_sheet
 from reaper.replay.simulation import Replay, replay
 from reaper.rules.decision import Condition, assess
 from reaper.rules.rule import Rule
 from reaper.rules.series import Gpu, Series
 
-_NO_READING = ("", "nan", "n/a", "[n/a]", "#n/a", "na", "null", "none", "[not supported]", "inf", "+inf")
+_NO_READING = (
+    "", "nan", "n/a", "#n/a", "na", "null", "none", "inf", "+inf",
+    # As nvidia-smi prints them.
+    "err!", "[n/a]", "[not supported]", "[unknown error]", "[gpu is lost]", "[gpu requires reset]",
+    "[insufficient permissions]",
+)  # fmt: skip
 # DCGM marks a missing value with a number from here up.
 _FIRST_SENTINEL = 0x7FFFFFF0
-COLUMNS = [
-    Column("job", required=True, aliases=("job_id",)),
-    Column("gpu", required=True),
+_NVIDIA_SMI_USE = Column("utilization.gpu")
+_JOB = Column("job", required=True, aliases=("job_id",))
+_READING = [
+    Column("gpu", required=True, aliases=("uuid", "gpu_uuid", "index", "pci.bus_id")),
     Column("time", Cell.TIME, required=True, aliases=("timestamp",)),
-    Column("utilization", Cell.NUMBER, True, aliases=("utilisation",), units=("%",), blanks=_NO_READING),
+    Column(
+        "utilization",
+        Cell.NUMBER,
+        required=True,
+        aliases=("utilisation", _NVIDIA_SMI_USE.name),
+        units=("%",),
+        blanks=_NO_READING,
+    ),
 ]
 
 
@@ -39,14 +53,19 @@ class ReplayedJob:
 
 
 class Recording:
-    def __init__(self, data: bytes) -> None:
+    def __init__(
+        self, data: bytes, encoding: str = "", sheet: str = "", date_order: str = "", decimal_mark: str = ""
+    ) -> None:
         self.jobs: dict[str, _Job] = {}
         self.highest = 0.0
         self.has_fractions = False
-        table = Table(data, COLUMNS)
-        rows = progress_bar(table, desc="Reading lines", total=table.line_count)
-        for line, (name, gpu, moment, number) in rows:
-            at = moment.timestamp()
+        opened = open_sheet(data, [_JOB, *_READING], encoding, sheet)
+        # A log of nvidia-smi is one job. In any other file, a misspelt column must not merge the jobs.
+        is_one_job = _NVIDIA_SMI_USE.is_in(opened.header) and not _JOB.is_in(opened.header)
+        columns = [replace(_JOB, required=not is_one_job), *_READING]
+        table = Table(opened, columns, date_order=date_order, decimal_mark=decimal_mark)
+        for line, (name, gpu, moment, number) in progress_bar(table, desc="Reading lines"):
+            name, at = name or "nvidia-smi", moment.timestamp()
             job = self.jobs.get(name) or self.jobs.setdefault(name, _Job(at, at))
             job.first, job.last = min(job.first, at), max(job.last, at)
             readings = job.readings[gpu]

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from gpuplatform.core.money import CURRENCY_MARKS, to_micro
 from gpuplatform.core.problems import Problem, Refusal
-from gpuplatform.formats.csvfiles import Cell, Column, Table
+from gpuplatform.formats.delimited import read_delimited
+from gpuplatform.formats.sheets import Cell, Column
+from gpuplatform.formats.tables import Table
 
 LARGEST_NUMBER = 10_000_000
 LONGEST_NAME = 60
@@ -43,7 +45,7 @@ def broken(message: str) -> Refusal:
 
 def read_rows(data: bytes) -> Iterator[CatalogRow]:
     # Azure's file has held an unquoted comma in its last column, which we do not read.
-    table = Table(data, COLUMNS, last_column_may_split=True)
+    table = Table(read_delimited(data, COLUMNS), COLUMNS, last_column_may_split=True)
     for line, (region, zone, instance_type, accelerator, *numbers) in table:
         gpus, cpus, memory, price, spot_price = numbers
         if any(name and len(name) > LONGEST_NAME for name in (region, zone, instance_type, accelerator)):

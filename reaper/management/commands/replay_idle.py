@@ -10,6 +10,8 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from costs.exports.writing import text_cell
 from gpuplatform.core.problems import Refusal
+from gpuplatform.formats.dates import DATE_ORDERS
+from gpuplatform.formats.numbers import DECIMAL_MARKS
 from reaper.replay.csv_file import Recording
 from reaper.rules.rule import LIMITS, Rule
 
@@ -23,7 +25,10 @@ OPTIONS = {
 
 
 class Command(BaseCommand):
-    help = "Say which jobs a rule would stop, from a CSV with the columns job, gpu, time and utilization."
+    help = (
+        "Say which jobs a rule would stop, from a CSV with the columns job, gpu, time and utilization, "
+        "or from nvidia-smi's CSV log."
+    )
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -37,10 +42,15 @@ class Command(BaseCommand):
             choices=["percent", "fraction"],
             help="whether full use is 100 or 1; needed only where the file leaves it open",
         )
+        parser.add_argument("--encoding", default="", metavar="NAME", help="such as cp1251")
+        parser.add_argument("--sheet", default="", metavar="NAME", help="of a workbook with several")
+        parser.add_argument("--date-order", default="", choices=DATE_ORDERS, help="settles 01/02/2026")
+        parser.add_argument("--decimal-mark", default="", choices=DECIMAL_MARKS, help="settles 1,234")
 
     def handle(self, *args: Any, file: str, scale: str | None, **options: Any) -> None:
+        spelling = {name: options[name] for name in ("encoding", "sheet", "date_order", "decimal_mark")}
         try:
-            recording = Recording(_read(file))
+            recording = Recording(_read(file), **spelling)
         except Refusal as refusal:
             raise CommandError("\n".join(problem.in_file(file) for problem in refusal.problems)) from None
         if scale is None and recording.may_be_fractions:

@@ -12,6 +12,15 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, line_end):
     assert decode(TEXT.replace("\n", line_end).encode(encoding)) == TEXT
 
 
+def test_utf_8_in_several_scripts_is_not_taken_for_windows_1252():
+    text = (
+        "job_id,name,user,cost_owner,provider,accelerator\n"
+        + "1,淀栗觉茎淀栗,eng1\n2,Größe,eng2\n"
+        + "3,eval,eng1,ads,aws,T4\n" * 12
+    )
+    assert decode(text.encode()) == text
+
+
 def test_a_scripts_coding_comment_does_not_decide_the_files_encoding():
     text = f"# coding: cp1252\n{TEXT}"
     assert decode(text.encode()) == text

@@ -76,7 +76,7 @@ def test_a_spreadsheets_file_reads_like_the_clean_one(replay):
 )
 def test_a_bad_row_is_named(replay, cell, says):
     with pytest.raises(CommandError, match=rf"use\.csv:3: .*{says}"):
-        replay(["a,0,2026-01-01,5", f"a,0,2026-01-02,{cell}"])
+        replay(["a,0,2026-01-01 09:00,5", f"a,0,2026-01-02 09:00,{cell}"])
 
 
 @pytest.mark.parametrize("option", [["--window", "0"], ["--threshold", "nan"], ["--grace", "-1"]])
@@ -86,7 +86,7 @@ def test_a_bad_option_is_refused(replay, option):
 
 
 def test_readings_a_century_apart_cost_nothing(replay):
-    assert replay(["a,0,2000-01-01,0", "a,0,2100-01-01,0"]) == [HEADER, "a,unknown,,"]
+    assert replay(["a,0,2000-01-01 09:00,0", "a,0,2100-01-01 09:00,0"]) == [HEADER, "a,unknown,,"]
 
 
 def test_a_jobs_name_stays_text_in_a_spreadsheet(replay):
@@ -99,3 +99,42 @@ def test_a_terminal_sees_how_far_it_has_got(replay, capsys, monkeypatch):
     shown = capsys.readouterr().err
     assert "Reading lines: " in shown
     assert "Replaying jobs: " in shown
+
+
+def smi_log(*cells):
+    return [
+        f"2026/11/03 {9 + minute // 60:02}:{minute % 60:02}:00.123, {index}, {cell}, 61.20 W"
+        for minute in range(130)
+        for index, cell in enumerate(cells)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cells", "verdict"),
+    [
+        (["0 %", "3 %"], "stop"),
+        (["0", "3"], "stop"),
+        (["0 %", "90 %"], "keep"),
+        (["0 %", "[N/A]"], "unknown"),
+    ],
+)
+def test_a_log_of_nvidia_smi_is_one_job(replay, cells, verdict):
+    [_, job] = replay(smi_log(*cells), header="timestamp, index, utilization.gpu [%], power.draw [W]")
+    assert job.startswith(f"nvidia-smi,{verdict},")
+
+
+def test_any_other_file_must_name_its_jobs(replay):
+    with pytest.raises(CommandError, match="no column job"):
+        replay(rows("a", 0), header="jbo,gpu,time,utilization")
+
+
+def test_an_error_of_the_driver_is_no_reading(replay):
+    verdicts = replay([*rows("a", "[Unknown Error]"), *rows("e", "ERR!"), *rows("f", 0)])
+    assert [line.split(",")[1] for line in verdicts[1:]] == ["unknown", "unknown", "stop"]
+
+
+def test_an_option_settles_the_order_of_dates(replay):
+    lines = [f"a,0,02/03/2026 {9 + minute // 60}:{minute % 60:02},0" for minute in range(130)]
+    with pytest.raises(CommandError, match="--date-order"):
+        replay(lines)
+    assert replay(lines, "--date-order", "mdy")[1].startswith("a,stop,2026-02-03")
