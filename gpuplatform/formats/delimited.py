@@ -33,8 +33,11 @@ def read_delimited(data: bytes, columns: Sequence[Column], encoding: str = "") -
 def _detect(data: bytes) -> tuple[str, bool]:
     try:
         return textfiles.detect(data)
-    except Refusal as refusal:
-        message = f"{refusal} Or name its encoding (--encoding), such as cp1251."
+    except Refusal:
+        message = (
+            "This file is ambiguous, as it is not text in UTF-8, UTF-16 or Windows-1252. "
+            "Save it as UTF-8, or name its encoding (--encoding), such as cp1251."
+        )
         raise Refusal(Problem("ambiguous", message, "encoding", 1)) from None
 
 

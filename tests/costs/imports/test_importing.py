@@ -99,7 +99,7 @@ def test_a_known_id_with_another_row_is_refused(change):
         ({"spot": "maybe"}, "spot", "neither true nor false"),
         ({"hours": -1}, "end", "before start"),
         ({"days_ago": -1}, "end", "in the future"),
-        ({"start": "1999-01-01"}, "start", "over 1000 days"),
+        ({"start": "1999-01-01 09:00"}, "start", "over 1000 days"),
         ({"job_id": "1"}, "start", "overlaps line 2"),
         ({"job_id": "1", "days_ago": 1, "user": "eng2"}, "user", "an earlier row"),
         ({"cost_owner": "#1/x"}, "cost_owner", "cannot be created"),
