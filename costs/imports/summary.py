@@ -62,6 +62,7 @@ class Summary(BaseModel):
 
     jobs: int
     rows: int
+    unpriced_rows: int
     total: Use
     months: list[MonthUse]
     first_rows: list[UnderstoodRow]
@@ -127,6 +128,7 @@ def summarise(plan: Plan) -> Summary:
     return Summary(
         jobs=len(plan.added),
         rows=sum(len(job.rows) for job in plan.added),
+        unpriced_rows=len(tally.unpriced),
         total=Use(
             gpu_hours=sum(tally.gpu_hours.values(), ZERO),
             usd=sum(tally.usd.values(), ZERO) if priced else None,
