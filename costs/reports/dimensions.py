@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from django.db.models import DateField, Q
-from django.db.models.functions import TruncMonth
+from django.db.models import Q
 
 from costs.models import TOTAL_FIELDS
 from costs.reports import names
@@ -21,8 +20,6 @@ UNATTRIBUTED = "unattributed"
 NONE = "none"
 # The key of spend whose jobs retention has removed, in a dimension that the daily totals lack.
 EXPIRED = "(expired)"
-
-DateField.register_lookup(TruncMonth, "month_start")
 
 
 @dataclass(frozen=True)
