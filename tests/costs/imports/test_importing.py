@@ -66,8 +66,8 @@ def test_a_second_import_adds_nothing_even_after_a_correction():
 
 
 def test_a_file_that_a_spreadsheet_saved_again_adds_nothing():
-    imported(row("1040"), row("1040.5"), row("0"))
-    again = imported(row("1040.0"), row("1040.5"), row("0.00"))
+    imported(row("1040"), row("1041.5"), row("0"))
+    again = imported(row("1040.0"), row("1041.5"), row("0.00"))
     assert again.notes == ["Left out 3 jobs (3 rows) imported before."]
 
 
@@ -310,8 +310,9 @@ def test_a_teams_former_name_makes_no_second_team(org):
     assert "is now called sight" in message
 
 
-def test_a_new_cost_owner_from_a_file_that_is_not_unicode_needs_its_encoding():
-    data = csv_of(row(name="обучение", cost_owner="поиск/ранжирование")).decode().encode("cp1251")
+@pytest.mark.parametrize(("team", "encoding"), [("поиск", "cp1251"), ("größe", "cp1252")])
+def test_a_new_cost_owner_from_a_file_that_is_not_unicode_needs_its_encoding(team, encoding):
+    data = csv_of(row(name=team, cost_owner=f"{team}/{team}")).decode().encode(encoding)
     with pytest.raises(Refusal, match=r"is ambiguous.*--encoding"):
         import_jobs(data)
-    assert import_jobs(data, options=Options(encoding="cp1251")).new_teams == ["поиск"]
+    assert import_jobs(data, options=Options(encoding=encoding)).new_teams == [team]

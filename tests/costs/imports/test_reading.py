@@ -103,10 +103,10 @@ def test_a_step_without_its_job_is_refused():
     assert "not in the file" in refused(f"{HEADER}7101.batch,1,{HOUR},")[0].message
 
 
-def test_an_id_that_only_looks_like_a_step_is_kept_with_a_note():
-    history = read(f"{HEADER}1040,1,{HOUR},\n1040.5,1,{HOUR},")
-    assert len(history.jobs) == 2
-    assert history.notes[0].startswith("Kept 1 row")
+def test_an_id_that_may_be_a_step_is_refused_only_if_it_ran_during_that_job():
+    assert len(read(f"{HEADER}1040,1,{HOUR},\n1040.5,1,{NEXT_HOUR},").jobs) == 2
+    [problem] = refused(f"{HEADER}1040,1,{HOUR},\n1040.5,1,{HOUR},")
+    assert (problem.line, "may be a Slurm step" in problem.message) == (3, True)
 
 
 def test_an_id_is_one_job_however_a_spreadsheet_wrote_it():
