@@ -18,7 +18,7 @@ MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # an archive; an .xls or a workboo
 ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!", "#UNCALCULATED"}
 MAX_UNPACKED_MEGABYTES = 256
 MAX_CELLS = 20_000_000
-_LAST_CELL = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
+_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>/]*>')
 _NO_RESULT = re.compile(rb'(<c r="\w+"(?: s="\d+")?><f>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 _FROM_1904 = re.compile(rb'date1904="(1|true)"')
 # What zipfile raises for damage, a password or an unknown compression, and calamine for the rest.
@@ -61,12 +61,16 @@ def _with_errors_as_text(archive: ZipFile) -> BytesIO:
 
 def _refuse_a_vast_sheet(content: bytes) -> None:
     """Calamine takes memory for every cell between a sheet's corners, even an empty one."""
-    if last := _LAST_CELL.search(content, 0, 10_000):
-        width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(last[1])))
-        if width * int(last[2]) > MAX_CELLS:
-            cell = (last[1] + last[2]).decode()
-            message = f"A sheet reaches to cell {cell}. Copy the table to a new workbook, or save it as CSV."
-            raise Refusal(Problem("too_large", message, line=1))
+    last_column, last_row = b"", 0
+    for cell in _FILLED_CELL.finditer(content):
+        last_column = max(last_column, cell[1].rjust(3))
+        last_row = max(last_row, int(cell[2]))
+    letters = last_column.strip()
+    width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+    if width * last_row > MAX_CELLS:
+        corner = f"{letters.decode()}{last_row}"
+        message = f"A sheet reaches to cell {corner}. Copy the table to a new workbook, or save it as CSV."
+        raise Refusal(Problem("too_large", message, line=1))
 
 
 def _named_sheet(workbook: CalamineWorkbook, name: str) -> CalamineSheet:

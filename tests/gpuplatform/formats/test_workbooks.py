@@ -88,7 +88,14 @@ def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(monkeypatch):
 
 def test_so_is_a_sheet_with_a_cell_in_a_far_corner():
     data = workbook_of(jobs=[*ROWS, *[[]] * 5000, [None] * 16_000 + ["x"]])
-    assert "reaches to cell WQK5003" in problems(data)[0].message
+    understated = edited(data, b'ref="A1:WQK5003"', b'ref="A1"')
+    assert all("reaches to cell WQK5003" in problems(each)[0].message for each in (data, understated))
+
+
+def test_a_cell_that_is_only_formatted_does_not_make_a_sheet_vast():
+    plain = workbook_of(jobs=ROWS)
+    formatted = edited(plain, b"</sheetData>", b'<row r="99999"><c r="XFD99999" s="0"/></row></sheetData>')
+    assert read(formatted) == read(plain)
 
 
 @given(st.integers(0, 5000), st.binary(max_size=4))
