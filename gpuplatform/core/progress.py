@@ -39,7 +39,8 @@ def progress_bar(items: Iterable[Any] | None = None, **options: Any) -> "tqdm[An
     """It takes tqdm's options."""
     if report := _listener.get():
         return _ReportingBar(report, items, **options)
-    return tqdm(items, disable=None, leave=False, **options)
+    options.setdefault("disable", None)  # None hides it unless stderr is a terminal.
+    return tqdm(items, leave=False, **options)
 
 
 @contextmanager

@@ -13,7 +13,6 @@ from costs.exports import writing
 from costs.finance import corrections, statements
 from costs.finance.corrections import Signature
 from gpuplatform.accounts.models import CostOwner, Team
-from gpuplatform.core.progress import progress_bar
 from gpuplatform.runtime.programs import DownloadFailed, from_conda_forge
 from tests.costs.support import at, billed, exported, get, rows_of, set_zone
 from tests.support.needs import unavailable
@@ -78,7 +77,6 @@ def test_the_command_writes_the_bytes_of_the_route(org, layout):
 def test_the_command_counts_its_lines_on_a_terminal(org, capsys, monkeypatch):
     billed(org.engineer, org.ranking, "2026-01-31T22:00", 5)
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
-    monkeypatch.setitem(progress_bar.keywords, "mininterval", 0)
     call_command("export_costs", stdout=io.TextIOWrapper(io.BytesIO()))
     assert "Lines written: 2" in capsys.readouterr().err
 
