@@ -18,13 +18,17 @@ from jobs.models import Attempt, Job, Origin
 from jobs.states import State
 
 BATCH = 2000
+# The driver makes an object for each value of a statement. Those of a long one outlive the garbage
+# collector's quick passes, and so cause full ones over all the file's rows.
+JOBS_PER_STATEMENT = 50
 
 
 def store(plan: Plan, record: Import, change: ledger.BulkChange) -> None:
     for index, batch in enumerate(batches(progress_bar(plan.added, desc="Storing jobs"), BATCH)):
         if index == 1:
             _analyse_tables()
-        stored = Job.objects.bulk_create(_job(past, record, plan.owners, plan.rates) for past in batch)
+        jobs = [_job(past, record, plan.owners, plan.rates) for past in batch]
+        stored = Job.objects.bulk_create(jobs, JOBS_PER_STATEMENT)
         attempts = []
         for job, past in zip(stored, batch, strict=True):
             for number, row in enumerate(past.rows, start=1):
