@@ -138,6 +138,8 @@ class Job(models.Model):
                 "priority",
                 "backend",
                 "kind",
+                "site",
+                "accelerator",
                 "id",
                 condition=Q(state=State.QUEUED),
                 name="queued_job_by_line",

@@ -1,11 +1,12 @@
 """Which queued jobs may go to SkyPilot now.
 
-Each managed job that waits for machines holds one of SkyPilot's launch slots, and behind full slots
-even an emergency gets no Pod. So the backlog waits here, and slots stay free for the top classes.
+A managed job that waits in a cluster's own queue holds one of SkyPilot's launch slots, and behind full slots
+even an emergency gets no Pod. So the backlog waits here, and slots stay free for the top classes. Elsewhere
+a job gives its slot back between tries, so it holds back only jobs that want the same GPUs at the same site.
 """
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from django.conf import settings
@@ -14,7 +15,10 @@ from django.db.models import Q
 from django.utils import timezone
 
 from jobs.backends import SKYPILOT
+from jobs.catalog.models import Cluster
+from jobs.catalog.placement import SLURM
 from jobs.models import Job, JobQuerySet, Kind
+from jobs.spec.infra import Infra
 from jobs.spec.model import Priority
 from jobs.states import State
 
@@ -26,25 +30,32 @@ _RANK = {priority.value: rank for rank, priority in enumerate(Priority)}
 # The share of all slots that may be taken before a job of this class has to wait.
 _SHARE = {Priority.INTERACTIVE.value: 7 / 8, Priority.AUTOMATED.value: 6 / 8, Priority.LOWEST.value: 5 / 8}
 
-# Jobs of one team, class, backend and kind form a line, in which none can go before an older one.
+# What jobs wait for: a site and its accelerator. All clusters' queues are one, as they share the slots.
+Capacity = tuple[str, str]
+QUEUES: Capacity = ("", "queues")
+
+# Jobs that agree in all these columns form a line, in which none can go before an older one.
 HEAD_OF_LINE = 8
 # This skips through the index `queued_job_by_line` from each line to the next, and reads only their heads.
 _HEADS_OF_LINES = """
-    WITH RECURSIVE line (team, priority, backend, kind) AS (
-        SELECT -1::bigint, ''::varchar, ''::varchar, ''::varchar
+    WITH RECURSIVE line (team, priority, backend, kind, site, accelerator) AS (
+        SELECT -1::bigint, ''::varchar, ''::varchar, ''::varchar, ''::varchar, ''::varchar
         UNION ALL
         SELECT following.* FROM line, LATERAL (
-            SELECT coalesce(team_id, 0), priority::varchar, backend::varchar, kind::varchar FROM jobs_job
-            WHERE state = 'queued' AND (coalesce(team_id, 0), priority, backend, kind)
-                > (line.team, line.priority, line.backend, line.kind)
-            ORDER BY 1, 2, 3, 4 LIMIT 1
+            SELECT coalesce(team_id, 0), priority::varchar, backend::varchar, kind::varchar, site::varchar,
+                accelerator::varchar
+            FROM jobs_job
+            WHERE state = 'queued' AND (coalesce(team_id, 0), priority, backend, kind, site, accelerator)
+                > (line.team, line.priority, line.backend, line.kind, line.site, line.accelerator)
+            ORDER BY 1, 2, 3, 4, 5, 6 LIMIT 1
         ) following
     )
-    SELECT head.id, head.team_id, line.priority, line.backend, line.kind FROM line, LATERAL (
+    SELECT head.id, head.team_id, line.priority, line.backend, line.kind, line.site, line.accelerator
+    FROM line, LATERAL (
         SELECT id, team_id FROM jobs_job
         WHERE state = 'queued' AND (leased_until IS NULL OR leased_until <= %(now)s)
-            AND (coalesce(team_id, 0), priority, backend, kind)
-                = (line.team, line.priority, line.backend, line.kind)
+            AND (coalesce(team_id, 0), priority, backend, kind, site, accelerator)
+                = (line.team, line.priority, line.backend, line.kind, line.site, line.accelerator)
         ORDER BY id LIMIT %(per_line)s
     ) head
     WHERE line.backend <> ''
@@ -57,6 +68,7 @@ class QueuedJob:
     team_id: int | None
     priority: str
     needs_slot: bool = True
+    capacity: Capacity = QUEUES
 
 
 @dataclass
@@ -65,10 +77,12 @@ class LaunchPlan:
     waiting: list[int] = field(default_factory=list)
 
 
-def plan_launches(queued: Iterable[QueuedJob], taken_by_team: Counter[int | None], slots: int) -> LaunchPlan:
+def plan_launches(
+    queued: Iterable[QueuedJob], taken_before: Mapping[Capacity, Counter[int | None]], slots: int
+) -> LaunchPlan:
     """By class, then teams in turn, then by age. One team's backlog takes at most half of the slots."""
-    taken = taken_by_team.copy()
-    place_in_line = taken_by_team.copy()
+    taken_for = defaultdict(Counter, {capacity: teams.copy() for capacity, teams in taken_before.items()})
+    place_in_line: Counter[int | None] = sum(taken_before.values(), Counter())
     line = []
     for job in sorted(queued, key=lambda job: (_RANK[job.priority], job.job_id)):
         place_in_line[job.team_id] += 1
@@ -76,6 +90,7 @@ def plan_launches(queued: Iterable[QueuedJob], taken_by_team: Counter[int | None
 
     plan = LaunchPlan()
     for *_, job in sorted(line):
+        taken = taken_for[job.capacity]
         if job.needs_slot and job.priority != Priority.EMERGENCY:
             team_is_full = job.priority != Priority.INTERACTIVE and taken[job.team_id] >= max(1, slots // 2)
             if team_is_full or taken.total() >= _share(job.priority, slots):
@@ -98,28 +113,48 @@ def current_plan() -> LaunchPlan:
     """For the head of the backlog alone, so that its cost does not grow with what waits behind."""
     with connection.cursor() as cursor:
         cursor.execute(_HEADS_OF_LINES, {"now": timezone.now(), "per_line": HEAD_OF_LINE})
-        queued = [
-            QueuedJob(job_id, team_id, priority, needs_slot(backend, kind))
-            for job_id, team_id, priority, backend, kind in cursor.fetchall()
-        ]
-    if not queued:
+        heads = cursor.fetchall()
+    if not heads:
         return LaunchPlan()
-    return plan_launches(queued, _slots_taken(), settings.SKYPILOT_LAUNCH_SLOTS)
+    queues = _sites_with_a_queue()
+    queued = [
+        QueuedJob(job_id, team_id, priority, needs_slot(backend, kind), _capacity(site, accelerator, queues))
+        for job_id, team_id, priority, backend, kind, site, accelerator in heads
+    ]
+    return plan_launches(queued, _slots_taken(queues), settings.SKYPILOT_LAUNCH_SLOTS)
 
 
 def has_slot_for(priority: Priority) -> bool:
     """For a job that cannot wait here. The two top classes are never turned away."""
     if priority in (Priority.EMERGENCY, Priority.INTERACTIVE):
         return True
-    return _slots_taken().total() < _share(priority, settings.SKYPILOT_LAUNCH_SLOTS)
+    taken = _slots_taken(_sites_with_a_queue())[QUEUES]
+    return taken.total() < _share(priority, settings.SKYPILOT_LAUNCH_SLOTS)
 
 
 def _share(priority: str, slots: int) -> int:
     return max(1, int(slots * _SHARE[priority]))
 
 
-def _slots_taken() -> Counter[int | None]:
-    holding = Job.objects.filter(
+def _sites_with_a_queue() -> set[str]:
+    """SkyPilot waits a day in a Slurm partition that is named, and otherwise two minutes."""
+    return {
+        cluster.name
+        for cluster in Cluster.objects.only("name", "infra", "kueue")
+        if cluster.kueue or (cluster.cloud == SLURM and Infra.parse(cluster.infra).zone)
+    }
+
+
+def _capacity(site: str, accelerator: str, queues: Collection[str]) -> Capacity:
+    """A job from `sky` has no known site until it gets machines, and may well be in a queue."""
+    return QUEUES if not site or site in queues else (site, accelerator.upper())
+
+
+def _slots_taken(queues: Collection[str]) -> dict[Capacity, Counter[int | None]]:
+    waiting = Job.objects.filter(
         backend=SKYPILOT, kind=Kind.MANAGED, state__in=[State.LAUNCHING, State.PROVISIONING, State.RECOVERING]
     )
-    return Counter(holding.values_list("team_id", flat=True))
+    taken: dict[Capacity, Counter[int | None]] = defaultdict(Counter)
+    for site, accelerator, team_id in waiting.values_list("site", "accelerator", "team_id"):
+        taken[_capacity(site, accelerator, queues)][team_id] += 1
+    return taken

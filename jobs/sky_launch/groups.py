@@ -1,0 +1,52 @@
+"""The tasks of a job group run in one place, though SkyPilot asks about them one at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from decimal import Decimal
+
+from jobs.catalog.offers import by_price, find_offers
+from jobs.catalog.placement import Offer
+from jobs.catalog.sites import Site
+from jobs.policy.base import Plan, Stage, Submission
+from jobs.spec.model import Request, Spec
+from jobs.submit import apply_policies
+
+Place = tuple[str, str]  # a site and a region
+
+
+def pinned_with_its_group(spec: Spec, group: Sequence[Spec], submission: Submission) -> Spec:
+    """The task with the most GPUs chooses, among the places that can take them all."""
+    lead = max(group, key=_gpus)
+    plan = apply_policies(lead, replace(submission, stage=Stage.PREVIEW)).plan
+    sites = list(plan.sites.values())
+    common = set.intersection(*({_place(offer) for _, offer in _offers(each, sites)} for each in group))
+    others = sorted((offer for _, offer in _offers(lead, sites)), key=by_price)
+    ranked = map(_place, [*(option.offer for option in plan.options), *others])
+    place = next((each for each in ranked if each in common), None)
+    requests = [
+        replace(request, cloud=offer.site, region=offer.placement.region or None)
+        for request, offer in _offers(spec, sites)
+        if _place(offer) == place
+    ]
+    return replace(spec, requests=tuple(requests)) if requests else spec
+
+
+def in_one_place(plan: Plan) -> Plan:
+    """SkyPilot moves every choice of a group's task to one region, where other machines may not exist."""
+    best = _place(plan.options[0].offer)
+    return replace(plan, options=tuple(option for option in plan.options if _place(option.offer) == best))
+
+
+def _offers(spec: Spec, sites: Sequence[Site]) -> Iterator[tuple[Request, Offer]]:
+    for request in spec.requests:
+        for offer in find_offers(request, spec.num_nodes, sites, lenient=True):
+            yield request, offer
+
+
+def _place(offer: Offer) -> Place:
+    return offer.site, offer.placement.region
+
+
+def _gpus(spec: Spec) -> Decimal:
+    counts = (request.accelerator.count for request in spec.requests if request.accelerator)
+    return spec.num_nodes * max(counts, default=Decimal(0))

@@ -1,0 +1,138 @@
+"""A task that SkyPilot's own validation and optimizer accept is still accepted after our policy."""
+
+import csv
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+from random import Random
+
+import pytest
+import yaml
+
+from gpuplatform.accounts.orgfile.apply import apply_file
+from jobs.catalog.placement import PRICED_CLOUDS
+from jobs.catalog.prices.load import read_machines, store_machines
+from tests.support.kueue import labelled, post
+from tests.support.needs import ROOT, program, shared_data, unavailable
+
+pytestmark = pytest.mark.slow
+
+HARD_CASES = {
+    "opt-in region": "resources: {accelerators: 'A10G:4'}",
+    "image by region": "resources: {infra: aws, accelerators: T4, image_id: {us-west-2: ami-1}}",
+    "local disk": "resources: {local_disk: 'nvme:400+'}",
+    "memory for each CPU": "resources: {cpus: 8, memory: 8x}",
+    "fast network": "resources: {accelerators: 'H100:8', network_tier: best}",
+    "volume": "{resources: {accelerators: L4}, volumes: {/data: data}}",
+    "pool": "{resources: {accelerators: L4}, pool: {workers: 2}}",
+    "spot placer": """
+        resources: {accelerators: L4, use_spot: true, ports: 80, infra: gcp}
+        service: {readiness_probe: /, replica_policy: {min_replicas: 1, spot_placer: dynamic_fallback}}
+    """,
+    "pipeline": "name: p\n---\n{name: a, resources: {priority: 500}}\n---\n{name: b}",
+    "job group": (
+        "{name: g, execution: parallel}\n---\n{name: helper, resources: {cpus: 2+}}\n"
+        "---\n{name: trainer, resources: {accelerators: 'A100:8'}}"
+    ),
+}
+# Values for the keys of SkyPilot's schema that bear on where a task can run.
+CHOICES = {
+    "infra": ["aws", "gcp", "azure", "lambda", "nebius", "aws/us-west-2", "gcp/us-central1", "*/us-east-1"],
+    "accelerators": ["T4", "L4:4", "A10G", "V100", "A100:8", "H100:8", "H200:8", ["H100:8", "A100-80GB:8"]],
+    "cpus": ["4+", "8", "32+"],
+    "memory": ["16+", "64+", "4x"],
+    "use_spot": [True],
+    "disk_size": [512],
+    "disk_tier": ["low", "medium", "high", "ultra", "best"],
+    "network_tier": ["standard", "best"],
+    "local_disk": ["nvme:100+"],
+    "image_id": ["docker:ubuntu:24.04"],
+    "ports": ["8080"],
+    "autostop": [10, {"idle_minutes": 5, "down": True}],
+    "job_recovery": ["FAILOVER"],
+    "max_hourly_cost": [100],
+    "priority": [-100, 600],
+}
+
+
+def with_an_opt_in_region(catalog):
+    """It is the cheapest for every machine, and the account has not opted in."""
+    header, *rows = csv.reader(catalog.splitlines())
+    region, price = header.index("Region"), header.index("Price")
+    added = [list(row) for row in rows if row[region] == "us-east-1"]
+    for row in added:
+        row[region], row[price] = "me-central-1", "0.01"
+    written = io.StringIO()
+    csv.writer(written).writerows([header, *rows, *added])
+    return written.getvalue()
+
+
+@pytest.fixture
+def compare(tmp_path):
+    if os.geteuid():
+        unavailable("needs root, for a network namespace")
+    catalogs = shutil.copytree(shared_data("catalog"), tmp_path / ".sky/catalogs/v8")
+    (catalogs / "aws/vms.csv").write_text(with_an_opt_in_region((catalogs / "aws/vms.csv").read_text()))
+    for cloud in PRICED_CLOUDS:
+        store_machines(cloud, read_machines(cloud, (catalogs / cloud / "vms.csv").read_bytes()))
+    apply_file(f"providers: [{', '.join(PRICED_CLOUDS)}]")
+    env = {
+        "HOME": str(tmp_path),
+        "PATH": os.defpath,
+        "PYTHONPATH": str(ROOT),
+        "SKYPILOT_USER": "eng1",
+        "SKYPILOT_DISABLE_USAGE_COLLECTION": "1",
+        "SKYPILOT_DISABLE_LOCAL_API_SERVER": "1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    command = [program("unshare"), "--net", sys.executable, "-P", ROOT / "tests/rigs/sky_verdicts.py"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=env, text=True, **pipes) as skypilot:
+
+        def verdicts(text):
+            print(json.dumps(labelled(text)), file=skypilot.stdin, flush=True)
+            while "call" in (message := json.loads(skypilot.stdout.readline())):
+                reply = post(message["call"])
+                print(json.dumps([reply.status_code, reply.text]), file=skypilot.stdin, flush=True)
+            return message
+
+        yield lambda texts: {name: verdicts(text) for name, text in texts.items()}
+
+
+def broken(results):
+    """A cap that we cannot be sure of is refused on purpose, as SkyPilot may exceed it."""
+    governed = {name: each["governed"] for name, each in results.items() if each["governed"]}
+    return {
+        name: verdict
+        for name, verdict in governed.items()
+        if "machines" not in verdict and "is sure to stay within" not in verdict.get("refused", "")
+    }
+
+
+def test_constraints_that_are_easy_to_break(compare):
+    results = compare(HARD_CASES)
+    assert {name: each["alone"] for name, each in results.items() if not each["governed"]} == {}
+    assert broken(results) == {}
+    machines = {name: each["governed"]["machines"] for name, each in results.items()}
+    assert machines["memory for each CPU"] == results["memory for each CPU"]["alone"]["machines"]
+    assert machines["volume"][0].startswith("gcp/europe-west4/")
+    assert len({machine.rpartition("/")[0] for machine in machines["job group"]}) == 1
+
+
+@pytest.mark.thorough
+def test_public_task_files(compare):
+    results = compare({path.name: path.read_text() for path in shared_data("specs").glob("*.y*ml")})
+    assert broken(results) == {}
+    assert sum(bool(each["governed"]) for each in results.values()) >= 60
+
+
+@pytest.mark.thorough
+def test_generated_tasks(compare):
+    random = Random(1)
+    tasks = [{key: random.choice(CHOICES[key]) for key in random.sample(list(CHOICES), 4)} for _ in range(120)]
+    results = compare({str(resources): yaml.safe_dump({"resources": resources}) for resources in tasks})
+    assert broken(results) == {}
+    assert sum(bool(each["governed"]) for each in results.values()) >= 80
