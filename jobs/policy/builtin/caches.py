@@ -26,6 +26,16 @@ class Cache:
         below = self.address.path if self.address.is_bucket else ""
         return f"{self.mount_path}/{below}".rstrip("/")
 
+    @property
+    def shell_variables(self) -> dict[str, str]:
+        """For a shell that is opened in a Pod. Hugging Face's home would also share a sign-in."""
+        if self.variable == "HF_HOME":
+            return {
+                "HF_HUB_CACHE": f"{self.directory}/hub",
+                "HF_DATASETS_CACHE": f"{self.directory}/datasets",
+            }
+        return {self.variable: self.directory}
+
 
 def caches_at(site: Site) -> list[Cache]:
     uv, huggingface = site.uv_cache, site.huggingface_cache
@@ -83,8 +93,9 @@ def _with_cache(option: Option, cache: Cache, plan: Plan) -> Option:
     if cache.mount_path in plan.spec.mounts:
         return option
     if cache.address.scheme == VOLUME:
-        # In the Pod too, for a shell that is opened in it.
-        option = with_container(option, {"env": [{"name": cache.variable, "value": cache.directory}]})
+        if not _sets(plan, cache.variable):
+            variables = [{"name": name, "value": value} for name, value in cache.shell_variables.items()]
+            option = with_container(option, {"env": variables})
         return with_volume(option, cache.mount_path, cache.address)
     if cache.address.is_bucket:
         bucket = Mount(str(replace(cache.address, path="")), {"mode": "MOUNT"})
