@@ -1,7 +1,7 @@
 """What the sites offer for one request."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
@@ -19,6 +19,12 @@ GB_PER_CPU = 4
 COUNT_TOLERANCE = Decimal("0.01")
 # Among equal prices these come first: accounts have them switched on, and quotas there.
 USUAL_REGIONS = ("us-east-1", "us-central1", "eastus", "us-east-2", "us-west-2", "eastus2")
+# Every later AWS region needs an opt-in, and one that an account lacks makes SkyPilot refuse the whole task.
+DEFAULT_AWS_REGIONS = (
+    "ap-northeast-1", "ap-northeast-2", "ap-northeast-3", "ap-south-1", "ap-southeast-1", "ap-southeast-2",
+    "ca-central-1", "eu-central-1", "eu-north-1", "eu-west-1", "eu-west-2", "eu-west-3", "sa-east-1",
+    "us-east-1", "us-east-2", "us-west-1", "us-west-2",
+)  # fmt: skip
 MISSING_DISK_TIERS = {
     "lambda": ("low", "medium", "high", "ultra"),
     "azure": ("ultra",),
@@ -40,11 +46,12 @@ def find_offers(request: Request, nodes: int, sites: Sequence[Site], *, lenient:
     `lenient` lets a pinned cluster take a GPU type that its rate card lacks.
     """
     asked = [site for site in sites if is_asked_for(site, request) and _can_serve(site, request)]
-    offers = list(_catalog_offers(request, nodes, [site for site in asked if site.prices_loaded_at]))
+    listed = [site for site in asked if site.prices_loaded_at and _is_listed(request, site)]
+    offers = list(_catalog_offers(request, nodes, listed))
     for site in asked:
         if site.is_cluster:
             offers += _cluster_offer(request, nodes, site, lenient and request.cloud is not None)
-        elif not site.prices_loaded_at:
+        elif site not in listed:
             offers += _unlisted_offer(request, nodes, site)
     if request.max_hourly_cost is None:
         return offers
@@ -70,9 +77,30 @@ def _disk_tier(request: Request) -> str:
     return str(request.extras.get("disk_tier", "")).lower()
 
 
+def _is_listed(request: Request, site: Site) -> bool:
+    """Our catalogs lack local disks, and the TPU nodes that attach to a host of the job's choice."""
+    if not request.instance_type:
+        return not request.extras.get("local_disk")
+    return not (site.cloud == "gcp" and request.extras.get("accelerator_args", {}).get("tpu_vm") is False)
+
+
+def _image_regions(request: Request) -> list[str]:
+    """Where the job has an image, if it names them by region."""
+    images = request.extras.get("image_id")
+    if not isinstance(images, Mapping) or None in images:
+        return []
+    return [region for region in images if region != "docker"]
+
+
 def _can_serve(site: Site, request: Request) -> bool:
     """One fallback with a feature that its cloud lacks would make SkyPilot refuse the whole task."""
     if site.cloud == SLURM and request.extras.get("ports"):
+        return False
+    if request.extras.get("local_disk") and site.cloud != "aws":
+        return False
+    if request.extras.get("network_tier") == "best" and site.cloud in ("azure", "lambda"):
+        return False
+    if site.is_cluster and site.region not in (_image_regions(request) or [site.region]):
         return False
     return _disk_tier(request) not in MISSING_DISK_TIERS.get(site.cloud, ())
 
@@ -116,9 +144,9 @@ def _cluster_offer(request: Request, nodes: int, site: Site, takes_any_gpu: bool
 
 
 def _unlisted_offer(request: Request, nodes: int, site: Site) -> Iterator[Offer]:
-    """With no prices we cannot tell what a cloud has. SkyPilot picks the machine."""
+    """Where we cannot tell what a cloud has, SkyPilot picks the machine."""
     placement = _as_written(request, nodes, site, request.accelerator)
-    for region in site.regions or [placement.region]:
+    for region in site.regions or _image_regions(request) or [placement.region]:
         if not request.region or request.region.lower() == region.lower():
             yield Offer(replace(placement, region=region), site.provider)
 
@@ -132,6 +160,10 @@ def _in_place(request: Request, site: Site) -> Q:
     place = Q(cloud=site.cloud)
     if site.regions:
         place &= Q(region__in=site.regions)
+    elif site.cloud == "aws" and not (request.region or request.zone or _image_regions(request)):
+        place &= Q(region__in=DEFAULT_AWS_REGIONS)
+    if regions := _image_regions(request):
+        place &= Q(region__in=regions)
     if request.region:
         place &= Q(region__iexact=request.region)
     if request.zone:
@@ -161,6 +193,10 @@ def matching_machines(request: Request, sites: Sequence[Site]) -> QuerySet[Machi
         wanted.append(_at_least("memory_gb", request.memory_gb))
     if request.instance_type:
         wanted.append(Q(instance_type__iexact=request.instance_type))
+    elif per_cpu := request.extras.get("memory"):  # such as 8x
+        wanted.append(Q(memory_gb__gte=F("cpus") * float(per_cpu.removesuffix("x"))) | Q(memory_gb=None))
+        if not request.cpus:
+            wanted.append(Q(cpus__gte=F("default_cpus")) | Q(cpus=None))
     elif not request.memory_gb:
         cpus = float(request.cpus.value) if request.cpus else F("default_cpus")
         wanted.append(Q(default_cpus=0) | Q(cpus__gte=cpus, memory_gb__gte=cpus * GB_PER_CPU))

@@ -15,6 +15,7 @@ from jobs.catalog.sites import Site
 from jobs.spec.model import Request, Spot
 
 SHOWN = 8
+FEATURES = ("local_disk", "disk_tier", "network_tier", "memory", "ports", "image_id")
 # To spot a typo where no catalog is loaded. Any other name may still be asked for.
 COMMON_GPUS = (
     "A10", "A100", "A100-80GB", "A10G", "A16", "A30", "A40", "A4000", "A5000", "A6000", "A800", "B100",
@@ -64,7 +65,7 @@ def _conditions(request: Request, nodes: int) -> list[tuple[str, dict[str, Any],
     wanted = _wanted(request, nodes)
     place = "/".join(filter(None, [request.cloud, request.region, request.zone]))
     there = f" in {place}" if place else ""
-    feature = "disk_tier" if "disk_tier" in request.extras else "ports"
+    feature = next((name for name in FEATURES if name in request.extras), "ports")
     size = "cpus" if request.cpus else "memory"
     over_cap = f"No offer of {wanted} is sure to stay within {dollars(request.max_hourly_cost)} a node-hour."
     spot_only = f"There is no on-demand price for {wanted}{there}. Set use_spot: true."
@@ -94,6 +95,12 @@ def _outside_our_regions(request: Request, nodes: int, sites: Sequence[Site]) ->
                 f"{', '.join(site.regions)} of {site.name}. An admin can add a region on the Providers page."
             )
             return Problem("no_offer", message, "resources.region" if request.region else "resources")
+        if site.cloud == "aws" and not site.regions:
+            listed = Machine.objects.filter(cloud="aws").values_list("region", flat=True).distinct()
+            if offers := find_offers(request, nodes, [replace(site, regions=tuple(listed))]):
+                region = min(offers, key=by_price).placement.region
+                message = f"It would run in aws {region}, which an account must opt in to."
+                return Problem("no_offer", f"{message} If yours has, name that region.", "resources.region")
     return None
 
 

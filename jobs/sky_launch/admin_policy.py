@@ -11,19 +11,22 @@ import copy
 import json
 import urllib.error
 import urllib.request
+from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import sky
 from sky import exceptions, global_user_state, sky_logging, skypilot_config
 from sky.server import plugins
-from sky.utils import admin_policy_utils
+from sky.utils import admin_policy_utils, yaml_utils
 
 COST_OWNER_LABEL = "showback_cost_owner_ref"
 TIMEOUT_SECONDS = 30
 UNAVAILABLE = "gpuplatform could not check this launch ({why}). Try again, or tell an admin."
 
 logger = sky_logging.init_logger("sky.gpuplatform")  # reaches the engineer's terminal
+_group: ContextVar[tuple[Any, ...]] = ContextVar("group", default=())
 
 
 class Policy(sky.AdminPolicy):  # type: ignore[misc]
@@ -36,6 +39,8 @@ class Policy(sky.AdminPolicy):  # type: ignore[misc]
             call["server_config"] = _server_config()
             call["existing"] = _existing_machines((call["request_options"] or {}).get("cluster_name"))
             call["has_plugin"] = Plugin.is_installed
+            call["task"] = _where_its_volumes_are(user_request.task)
+            call["group"] = [_where_its_volumes_are(task) for task in _group.get()]
         reply = _ask(json.dumps(call, default=str))
         for note in json.loads(reply)["notes"]:
             logger.info("gpuplatform: %s", note)
@@ -46,10 +51,11 @@ class Policy(sky.AdminPolicy):  # type: ignore[misc]
 
 
 class Plugin(plugins.BasePlugin):  # type: ignore[misc]
-    """Two things that an admin policy cannot do for itself.
+    """What an admin policy cannot do for itself.
 
-    It makes the server ask the policy always: a client can replace the config that names it. And it lets
+    It makes the server ask the policy always: a client can replace the config that names it. It lets
     engineers write a cost owner such as search/ranking: SkyPilot checks labels before the policy encodes it.
+    And it shows the policy a job group's other tasks, which must run in the same place.
     """
 
     load_contexts = frozenset({plugins.PluginContext.EXECUTOR, plugins.PluginContext.UVICORN})
@@ -58,16 +64,34 @@ class Plugin(plugins.BasePlugin):  # type: ignore[misc]
     def install(self, extension_context: Any) -> None:
         if Plugin.is_installed:
             return
-        check = sky.Resources._try_validate_labels
+        check, apply = sky.Resources._try_validate_labels, admin_policy_utils.apply
 
         def check_the_others(resources: Any) -> None:
             others = copy.copy(resources)
             others._labels = {k: v for k, v in (resources.labels or {}).items() if k != COST_OWNER_LABEL}
             check(others)
 
+        def apply_with_the_group(entrypoint: Any, *arguments: Any, **options: Any) -> Any:
+            is_group = isinstance(entrypoint, sky.Dag) and entrypoint.is_job_group()
+            before = _group.set(tuple(entrypoint.tasks) if is_group else ())
+            try:
+                return apply(entrypoint, *arguments, **options)
+            finally:
+                _group.reset(before)
+
         sky.Resources._try_validate_labels = check_the_others
+        admin_policy_utils.apply = apply_with_the_group
         admin_policy_utils._get_policy_impl = lambda named_in_config: Policy()
         Plugin.is_installed = True
+
+
+def _where_its_volumes_are(task: Any) -> str:
+    """The task as YAML. SkyPilot pins it to its volumes only after the policy has placed it."""
+    if task.volumes:
+        task = copy.copy(task)
+        with suppress(ValueError, exceptions.VolumeNotFoundError, exceptions.VolumeTopologyConflictError):
+            task.resolve_and_validate_volumes()  # SkyPilot repeats this, and then reports the error.
+    return str(yaml_utils.dump_yaml_str(task.to_yaml_config()))
 
 
 def _server_config() -> dict[str, Any]:

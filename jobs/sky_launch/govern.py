@@ -16,6 +16,7 @@ from jobs.kueue.layout import PRIORITY_LABEL, context_of
 from jobs.lifecycle import backlog
 from jobs.policy.base import Plan, Stage, Submission, Verdict
 from jobs.sky_launch.admitted import is_already_admitted, record_first_seal
+from jobs.sky_launch.groups import in_one_place, pinned_with_its_group
 from jobs.sky_launch.protocol import PROBE_ANSWER, PROBE_NAME, Config, PolicyCall, PolicyReply, Task
 from jobs.sky_launch.read import not_allowed, read_request, read_spec
 from jobs.sky_launch.rebuild import rebuild, with_requested_resources
@@ -61,12 +62,15 @@ def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
         spec = replace(spec, requests=(machines,), num_nodes=nodes)
     stage = Stage.PREVIEW if call.kind == "optimize" or call.dryrun else Stage.ADMISSION
     remote_name = call.cluster_name if call.kind == "launch" else ""
-    result = apply_policies(spec, Submission(user, stage, from_sky=True, remote_name=remote_name))
+    submission = Submission(user, stage, from_sky=True, remote_name=remote_name)
+    if call.group:
+        spec = pinned_with_its_group(spec, [read_spec(each, owners) for each in call.group], submission)
+    result = apply_policies(spec, submission)
     if result.problems:
         needs_hints = result.plan.cost_owner is None and not call.has_plugin
         hints = _label_hints(owners) if needs_hints else []
         raise Refusal([*result.problems, *hints])
-    task = rebuild(call.task, spec, result.plan)
+    task = rebuild(call.task, spec, in_one_place(result.plan) if call.group else result.plan)
     if call.existing:
         task = with_requested_resources(task, call.task)
     if call.kind == "jobs.launch":

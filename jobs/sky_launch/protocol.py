@@ -25,6 +25,7 @@ class PolicyCall:
     config: Config = field(repr=False)  # the server's, with the client's laid over it
     server_config: Config | None = field(default=None, repr=False)  # only our own class sends it
     existing: Task | None = None  # likewise: the nodes and resources of a cluster that is launched again
+    group: tuple[Task, ...] = field(default=(), repr=False)  # from our plugin: a job group's tasks
     has_plugin: bool = False  # without ours, SkyPilot may reject a cost owner that is no legal label
     cluster_name: str = ""
     dryrun: bool = False
@@ -50,6 +51,7 @@ def decode(body: bytes) -> PolicyCall:
             config=_mapping(call["skypilot_config"]),
             server_config=None if server_config is None else dict(server_config),
             existing=dict(call["existing"]) if call.get("existing") else None,
+            group=tuple(map(_mapping, call.get("group") or ())),
             has_plugin=call.get("has_plugin") is True,
             cluster_name=_text(options.get("cluster_name") or ""),
             dryrun=options.get("dryrun") is True,

@@ -32,7 +32,16 @@ def rebuild(given: Task, spec: Spec, plan: Plan) -> Task:
     _restore_variables(task, given, spec)
     for resources in task["resources"].get("ordered", [task["resources"]]):
         _restore_labels(resources["labels"], spec.labels)
+    if given.get("service") and "ordered" in task["resources"]:
+        task["resources"] = _for_service(given["service"], task["resources"]["ordered"])
     return task
+
+
+def _for_service(service: Mapping[str, Any], choices: list[dict[str, Any]]) -> dict[str, Any]:
+    """A pool takes no ordered choices, and a spot placer only choices that differ in place alone."""
+    if (service.get("replica_policy") or {}).get("spot_placer"):
+        choices = [each for each in choices if {**each, "infra": ""} == {**choices[0], "infra": ""}]
+    return {"ordered" if service.get("pool") in (None, False) else "any_of": choices}
 
 
 def with_requested_resources(task: Task, given: Task) -> Task:

@@ -52,7 +52,9 @@ def add_a_volume():
 def place(text, is_governed):
     """The steps of `sky jobs launch` or `sky serve up` that come before any machine is asked for."""
     is_group = dag_utils.is_job_group_yaml_str(text)
-    dag = (dag_utils.load_job_group_from_yaml_str if is_group else dag_utils.load_chain_dag_from_yaml_str)(text)
+    dag = (dag_utils.load_job_group_from_yaml_str if is_group else dag_utils.load_chain_dag_from_yaml_str)(
+        text
+    )
     service = dag.tasks[0].service
     if is_governed:
         kind = AdminPolicyRequestName.SERVE_UP if service else AdminPolicyRequestName.JOBS_LAUNCH

@@ -128,3 +128,18 @@ def workload(name, queue, gpus, conditions, priority=("automated-low-priority", 
         },
         "status": {"conditions": conditions},
     }
+
+
+def labelled(text):
+    """As its author would launch it: with the label, and with `--env` for each empty variable."""
+    documents = [document for document in yaml.safe_load_all(text) if document]
+    for document in documents:
+        for part in ("envs", "secrets"):
+            if isinstance(document.get(part), dict):
+                document[part] = {
+                    key: "given" if value is None else value for key, value in document[part].items()
+                }
+        if "execution" not in document and (len(documents) == 1 or document is not documents[0]):
+            resources = document["resources"] = document.get("resources") or {}
+            resources["labels"] = resources.get("labels", {}) | OWNER
+    return yaml.safe_dump_all(documents)

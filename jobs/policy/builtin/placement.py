@@ -98,7 +98,9 @@ def shortlist(options: tuple[Option, ...]) -> tuple[Option, ...]:
 
 def _warnings(plan: Plan, option: Option, site: Site) -> list[str]:
     warnings = []
-    if option.offer.usd_per_hour is None and (option.offer.placement.gpus or site.cloud != LOCAL):
+    if option.offer.usd_per_hour is None and site.prices_loaded_at:
+        warnings.append("SkyPilot picks this job's machine, so its price is not known yet.")
+    elif option.offer.usd_per_hour is None and (option.offer.placement.gpus or site.cloud != LOCAL):
         if site.is_cluster:
             cause = f"{site.name} has no rate for {option.offer.placement.accelerator or 'any GPU'}"
         else:

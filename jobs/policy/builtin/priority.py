@@ -43,6 +43,9 @@ class PriorityPolicy(Policy):
                 name = plan.spec.name or "(no name)"
                 audit(user, "job.emergency", name, cost_owner=owner.name, through=way)
             message = "Runs at emergency priority, which is recorded in the audit log."
+        if not SKY_PRIORITY[plan.priority]:
+            # SkyPilot's default. Naming it would contradict a priority on another task of the pipeline.
+            return passed(message)
         ranked = {"priority": SKY_PRIORITY[plan.priority]}
         options = tuple(option.adding(resources=ranked) for option in plan.options)
         return passed(message, plan=replace(plan, options=options))

@@ -67,3 +67,25 @@ def test_a_size_that_is_missing_only_in_one_place_names_the_place(org):
 def test_a_region_that_the_organisation_does_not_use_is_given_as_the_cause(org, resources):
     apply_file("clouds: [{name: aws, regions: [eu-west-1]}]")
     assert "this organisation uses only eu-west-1 of aws" in refusal(org, resources)[1]
+
+
+OPT_IN = """\
+g.small,T4,1,4,16,0.01,,me-central-1,mec1-az1
+g.new,L4,1,4,16,1.00,,me-central-1,mec1-az1
+"""
+
+
+def test_a_region_that_needs_an_opt_in_is_used_only_when_it_is_named(org):
+    def regions(resources):
+        return {offer.placement.region for offer in offers_of(ruled(org.engineer, resources))}
+
+    set_up_sites(providers="[aws]")
+    load_catalogs(aws=CATALOGS["aws"] + OPT_IN)
+    assert regions("{accelerators: T4}") == {"us-east-1", "eu-west-1"}
+    [problem] = ask(org.engineer, "{accelerators: L4}").problems
+    assert "me-central-1, which an account must opt in to" in problem.message
+
+    assert regions("{accelerators: T4, infra: aws/me-central-1}") == {"me-central-1"}
+    assert regions("{accelerators: T4, image_id: {me-central-1: ami-1}}") == {"me-central-1"}
+    apply_file("clouds: [{name: aws, regions: [me-central-1, eu-west-1]}]")
+    assert regions("{accelerators: T4}") == {"me-central-1", "eu-west-1"}

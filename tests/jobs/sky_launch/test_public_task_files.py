@@ -11,7 +11,7 @@ import yaml
 
 from gpuplatform.accounts.orgfile.apply import apply_file
 from jobs.sky_launch.seal import seal_of
-from tests.support.kueue import OWNER, call_body, post
+from tests.support.kueue import call_body, labelled, post
 from tests.support.needs import ROOT, program, shared_data, unavailable
 
 pytestmark = pytest.mark.slow
@@ -36,24 +36,11 @@ def through_skypilot(tmp_path):
     return run
 
 
-def labelled(path):
-    """As its author would launch it: with the label, and with `--env` for each empty variable."""
-    documents = [document for document in yaml.safe_load_all(path.read_text()) if document]
-    for document in documents:
-        for part in ("envs", "secrets"):
-            if isinstance(document.get(part), dict):
-                document[part] = {
-                    key: "given" if value is None else value for key, value in document[part].items()
-                }
-        if "execution" not in document:
-            resources = document["resources"] = document.get("resources") or {}
-            resources["labels"] = resources.get("labels", {}) | OWNER
-    return yaml.safe_dump_all(documents)
-
-
 def test_a_file_that_worked_before_needs_only_its_label(through_skypilot):
     apply_file("providers: [aws, gcp, azure, lambda, nebius, oci, runpod, main]")
-    sent = through_skypilot({path.name: labelled(path) for path in shared_data("specs").glob("*.y*ml")})
+    sent = through_skypilot(
+        {path.name: labelled(path.read_text()) for path in shared_data("specs").glob("*.y*ml")}
+    )
     tasks = {name: yaml.safe_load(texts[0]) for name, texts in sent.items() if isinstance(texts, list)}
     replies = {name: post(call_body(task, kind="jobs.launch")) for name, task in tasks.items()}
     answers = {

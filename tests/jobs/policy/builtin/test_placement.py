@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from gpuplatform.accounts.orgfile.apply import apply_file
 from jobs.catalog.models import PriceList
+from jobs.catalog.offers import DEFAULT_AWS_REGIONS
 from jobs.policy.base import Plan, Submission
 from jobs.policy.builtin.placement import MAX_OPTIONS
 from jobs.policy.pipeline import run_pipeline
@@ -103,7 +104,8 @@ def test_an_unknown_price_comes_last_and_never_passes_a_cap(org):
 
 def test_many_cheap_spot_regions_leave_room_for_on_demand_and_other_clouds(org):
     set_up_sites()
-    load_catalogs(aws=CATALOGS["aws"] + "".join(f"g.small,T4,1,4,16,5,0.1,r{n},z{n}\n" for n in range(30)))
+    rows = (f"g.small,T4,1,4,16,5,0.1,{region},z\n" for region in DEFAULT_AWS_REGIONS if "us-" not in region)
+    load_catalogs(aws=CATALOGS["aws"] + "".join(rows))
 
     found = prices(ruled(org.engineer, "{accelerators: T4}"))
 
