@@ -2,14 +2,21 @@
 
 from collections.abc import Collection
 
+from django.db.models import Q
+
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import GroupRule, Membership, Role, User
 
 STRONGEST_FIRST = (Role.ADMIN, Role.FINANCE)
 
 
-def follow_groups(user: User, groups: Collection[str]) -> None:
+def follow_groups(user: User, groups: Collection[str] | None) -> None:
     """Give what the groups give, and take back what they gave before. An admin's own grants stay."""
+    if groups is None:
+        # Some providers also omit an empty list, so admins must be able to see who kept something this way.
+        if user.role_before_group or user.memberships.filter(Q(from_group=True) | Q(lead_from_group=True)):
+            audit(None, "user.keep_access", user.username, why="The provider sent no groups claim.")
+        return
     rules = list(GroupRule.objects.filter(group__in=groups).select_related("team"))
     _follow_role(user, {rule.role for rule in rules})
     teams = {rule.team for rule in rules if rule.team}

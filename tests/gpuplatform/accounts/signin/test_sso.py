@@ -6,8 +6,9 @@ from django.test import Client
 from oidc_provider_mock import run_server_in_thread
 
 from gpuplatform.accounts.changes.users import set_active
-from gpuplatform.accounts.models import User
+from gpuplatform.accounts.models import AuditEvent, User
 from gpuplatform.accounts.orgfile.apply import apply_file
+from gpuplatform.accounts.signin.sso import verified_address
 from tests.support.stack import Stack, free_port
 
 START = "/accounts/oidc/sso/login/"
@@ -64,22 +65,67 @@ def test_teams_and_roles_follow_the_groups_at_each_sign_in(sign_on):
     everything = ["searchers", "search-leads", "books", "ops"]
     assert access(sign_on("1", groups=everything)) == ("admin", {"search": True})
     assert access(sign_on("1", groups="books")) == ("finance", {})
-    assert access(sign_on("1")) == ("engineer", {})
+    assert access(sign_on("1", groups=[])) == ("engineer", {})
 
 
 def test_a_verified_address_claims_a_user_who_keeps_what_an_admin_gave(sign_on, org):
     assert sign_on("2", email="FIN1@example.com", email_verified=True, groups=["ops"]).role == "admin"
-    assert access(sign_on("2")) == ("finance", {})
+    assert access(sign_on("2", groups=[])) == ("finance", {})
     assert (
         sign_on("3", email="eng1@example.com", email_verified=True, groups=["search-leads"]) == org.engineer
     )
     assert access(org.engineer) == ("engineer", {"search": True})
-    assert access(sign_on("3")) == ("engineer", {"search": False})
+    assert access(sign_on("3", groups=[])) == ("engineer", {"search": False})
 
 
 def test_a_name_or_an_unverified_address_claims_nobody(sign_on):
     claims = {"preferred_username": "Admin1", "email": "admin1@example.com", "groups": ["searchers"]}
     assert "That username is taken" in sign_on("4", **claims)
+
+
+@pytest.mark.parametrize("mark", [True, "1"])
+def test_entra_ids_mark_claims_an_invited_user_who_is_in_too_many_groups(sign_on, org, mark):
+    claims = {"email": "eng1@example.com", "xms_edov": mark, "_claim_names": {"groups": "src1"}}
+    assert sign_on("entra", preferred_username="e.one@example.com", **claims) == org.engineer
+
+
+@pytest.mark.parametrize(
+    "claims",
+    [
+        {"email": "admin1@example.com"},
+        {"email": "admin1@example.com", "xms_edov": False},
+        {"email": "admin1@example.com", "xms_edov": True, "email_verified": False},
+        {"email": "new@example.com", "preferred_username": "ADMIN1@example.com"},
+    ],
+)
+def test_an_unverified_address_gets_neither_the_account_nor_a_twin_of_it(sign_on, claims):
+    users = User.objects.count()
+    page = sign_on("twin", **{"preferred_username": "new", "groups": ["searchers"], **claims})
+    assert "Another account has" in page
+    assert "xms_edov" in page
+    assert User.objects.count() == users
+
+
+def test_a_mark_vouches_only_for_the_address_beside_it():
+    user_info, id_token = {"email": "admin1@example.com"}, {"email": "me@example.com", "xms_edov": True}
+    assert verified_address(user_info, id_token) == "me@example.com"
+    assert verified_address(user_info, {"xms_edov": True}) == ""
+
+
+def test_a_missing_groups_claim_removes_nothing_and_an_admin_still_can(sign_on, org, client):
+    sign_on("many", groups=["search-leads", "books"])
+    user = sign_on("many", _claim_names={"groups": "src1"})
+    assert access(user) == ("finance", {"search": True})
+    assert AuditEvent.objects.filter(action="user.keep_access", target="many").count() == 1
+
+    client.force_login(org.admin)
+    assert "Remove many?" in client.get("/teams/search/").text
+    client.post(f"/teams/search/members/{user.pk}/", {"place": "none"})
+    assert access(sign_on("many")) == ("finance", {})
+
+
+def test_a_newcomer_without_the_claim_is_told_why(sign_on):
+    assert "too many for it to list" in sign_on("crowded", hasgroups=True)
 
 
 def test_someone_in_no_mapped_group_gets_no_account(sign_on):
