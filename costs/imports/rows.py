@@ -21,7 +21,8 @@ GPUS = Column(
 COLUMNS = [
     Column("job_id", required=True, aliases=("job_number", "run_id", "id")),
     Column("name", aliases=("job_name",)),
-    Column("user", aliases=("username", "submitted_by")),
+    # Nan and Na are also names.
+    Column("user", aliases=("username", "submitted_by"), blanks=("", "n/a", "#n/a", "null", "-", "–", "—")),
     Column(
         "cost_owner",
         aliases=("showback_cost_owner_ref", "team", "cost_center", "cost_centre", "account", "vc"),

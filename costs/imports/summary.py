@@ -1,5 +1,6 @@
 """What an import does, for the person who decides on it. Every row of the file is in a figure or a note."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import date, datetime, timedelta
@@ -19,6 +20,7 @@ from gpuplatform.core.money import decimal_string, dollars
 from gpuplatform.core.progress import progress_bar
 
 FIRST_ROWS = 5
+_MONEY = re.compile(r"usd|price|amount|\$|(?<![a-z])(rate|cost)(?![a-z])", re.IGNORECASE)
 
 
 class Use(BaseModel):
@@ -177,6 +179,9 @@ def _notes(plan: Plan, tally: _Tally, closed_months: list[str]) -> list[str]:
     new_teams = [team.name for team in plan.owners.new_teams]
     new_cost_owners = [owner.name for owner in plan.owners.new_cost_owners]
     unread_columns = plan.history.unread_columns
+    unread_prices = [name for name in unread_columns if _MONEY.search(name)] if tally.looked_up_rows else []
+    lacks_provider = any(not machines.provider for machines in tally.unpriced)
+    pricing_fix = "Name a provider (--provider)" if lacks_provider else "Fill in usd_per_hour"
     notes = [
         (plan.repeated, f"Left out {_size(plan.repeated)} imported before."),
         (
@@ -191,9 +196,14 @@ def _notes(plan: Plan, tally: _Tally, closed_months: list[str]) -> list[str]:
         (plan.removed, f"Left out {_size(plan.removed)} that retention removed; the totals hold them."),
         (tally.looked_up_rows, f"Priced at today's rates: {_count(tally.looked_up_rows, 'row')}."),
         (
+            unread_prices,
+            f"The amounts in {_listed(unread_prices)} were not used. To book your own, give usd_per_hour: "
+            "the rate of all a job's GPUs together.",
+        ),
+        (
             unpriced,
             f"Unpriced: {_count(len(tally.unpriced), 'row')} ({_listed(unpriced, 8)}). "
-            "Fill in usd_per_hour before importing, or set rates on the Finance page afterwards.",
+            f"{pricing_fix}, or set rates on the Finance page once it is imported.",
         ),
         (unattributed, f"Unattributed: {_size(unattributed)}. Assign owners on the Finance page."),
         (closed_months, f"Usage in closed months ({_listed(closed_months)}) counts today, as a correction."),
@@ -206,8 +216,8 @@ def _notes(plan: Plan, tally: _Tally, closed_months: list[str]) -> list[str]:
 
 
 def _kind(machines: Machines) -> str:
-    named = (machines.provider or "no provider", machines.instance_type, machines.accelerator)
-    return " ".join(filter(None, named))
+    named = (machines.provider, machines.instance_type, machines.accelerator)
+    return " ".join(filter(None, (*named, "" if machines.provider else "with no provider")))
 
 
 def _count(number: int, noun: str) -> str:

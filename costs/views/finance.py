@@ -64,13 +64,13 @@ def month(request: PageRequest) -> HttpResponse:
         context = _to_settle(selection) | {"total": total, "expired": total.minus(totals.retained(selection))}
     first = periods.month_of(DailyTotal.objects.aggregate(first=Min("day"))["first"] or current)
     known = {*periods.months(first, current), shown}
-    last_month = periods.previous_month(current)
+    overdue = [each for each in periods.months(first, current) if each < current and each not in closed]
     context |= {
         "month": shown,
         "months": [(each, each in closed) for each in sorted(known, reverse=True)],
         "statement": closed.get(shown),
         "is_over": shown < current,
-        "due": last_month if shown == current and first < current and last_month not in closed else None,
+        "due": overdue if shown == current else [],
         "lines": [(line, _jobs_url(selection, line)) for line in lines],
         "total_usd": statements.total_of(lines),
         "estimated_usd": sum((line.estimated_usd for line in lines), ZERO),

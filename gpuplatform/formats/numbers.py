@@ -27,6 +27,7 @@ class Numbers:
         proofs = Counter(next(iter(each)) for each in self._readings.values() if len(each) == 1)
         self.proven_marks = set(proofs)
         self._is_chosen = bool(mark)
+        self._other_mark = ""  # that of the other columns, where it would make thousands of this one
         # Where the cells disagree, the odd ones out are named.
         self.mark = mark or max(proofs, key=proofs.__getitem__, default="")
         self._two_way = [cell for cell, each in self._readings.items() if len(set(each.values())) > 1]
@@ -37,6 +38,8 @@ class Numbers:
             [mark] = marks_elsewhere
             if all(mark in cell for cell in self._two_way):
                 self.mark = mark
+            else:
+                self._other_mark = mark
 
     @property
     def note(self) -> str:
@@ -51,23 +54,33 @@ class Numbers:
             return cell
         readings = self._readings.get(cell) if isinstance(cell, str) else None
         if not readings:
-            raise ValueError("is not a number")
+            is_foreign = any(unicodedata.category(each) == "Sc" and each != "$" for each in str(cell))
+            raise ValueError("is not in US dollars. Convert it" if is_foreign else "is not a number")
         if self.mark in readings:
             return readings[self.mark]
         if self.mark:
             cause = "as was chosen (--decimal-mark)" if self._is_chosen else "as others in its column are"
             raise ValueError(f"is not written with a decimal {DECIMAL_MARKS[self.mark]}, {cause}")
         if readings["."] != readings[","]:
+            fix = "Choose the decimal mark (--decimal-mark)"
+            if other := self._other_mark:
+                fix = (
+                    f"The rest of the file has a decimal {DECIMAL_MARKS[other]}, so correct the cell, "
+                    f"or choose that mark (--decimal-mark) if you do mean {plain(readings[other])}"
+                )
             raise Ambiguous(
                 f"is ambiguous: it is {plain(readings['.'])} with a decimal point and "
-                f"{plain(readings[','])} with a decimal comma. Choose the decimal mark (--decimal-mark)"
+                f"{plain(readings[','])} with a decimal comma. {fix}"
             )
         return readings["."]
 
 
 def _readings(text: str, units: Sequence[str]) -> dict[str, Decimal]:
     """Its value under each decimal mark that fits it."""
-    text = without_units(unicodedata.normalize("NFKC", text).replace("−", "-"), units)
+    written = unicodedata.normalize("NFKC", text).replace("−", "-")
+    text = without_units(written, units)
+    if text == "-" and "$" in written:  # Excel's accounting format writes zero so.
+        text = "0"
     if len(text) > _LONGEST:
         return {}
     values = {mark: _value(text, mark) for mark in DECIMAL_MARKS}

@@ -220,6 +220,8 @@ def _find_columns(sheet: Sheet, columns: Sequence[Column]) -> list[_Cells]:
     if missing:
         needed = ", ".join(column.name for column in columns if column.required)
         message = f"The header has no column {' or '.join(missing)}. It needs the columns {needed}."
+        if names := [name.strip()[:40] for name in sheet.header if name.strip()][:20]:
+            message += f" It has {', '.join(names)}."
         raise Refusal(Problem("header", message, missing[0], sheet.header_line))
     return found
 

@@ -316,3 +316,10 @@ def test_a_new_cost_owner_from_a_file_that_is_not_unicode_needs_its_encoding(tea
     with pytest.raises(Refusal, match=r"is ambiguous.*--encoding"):
         import_jobs(data)
     assert import_jobs(data, options=Options(encoding=encoding)).new_teams == [team]
+
+
+def test_a_column_of_money_that_is_passed_over_for_todays_rates_is_pointed_out():
+    apply_file("clusters: [{name: lab, infra: k8s/lab, usd_per_gpu_hour: {H100: '2'}}]")
+    header, line = csv_of(row(provider="lab", accelerator="H100", usd_per_hour="")).decode().splitlines()[:2]
+    notes = import_jobs(f"{header},total_usd,generated\n{line},40,yes".encode(), dry_run=True).notes
+    assert notes[1].startswith("The amounts in total_usd were not used.")

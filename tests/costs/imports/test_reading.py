@@ -16,6 +16,11 @@ def test_a_year_of_two_digits_needs_the_order():
     assert usd(read(text, date_order="ymd")) == 420
 
 
+@pytest.mark.parametrize(("cell", "user"), [("N/A", ""), ("NULL", ""), ("nan", "nan")])
+def test_a_mark_for_no_value_is_no_user(cell, user):
+    assert read(f"user,{HEADER}{cell},1,1,{HOUR},").jobs[0].user == user
+
+
 def test_start_and_end_share_their_order():
     assert gpu_hours(read(f"{HEADER}a,1,11/12/2026 00:00,11/13/2026 00:00,")) == 24
 

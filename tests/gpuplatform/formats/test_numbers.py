@@ -20,6 +20,7 @@ def rates(*cells, separator=";", gpus="1"):
         (["1,234.5"], ",", "1234.5"),
         (["1\xa0234,5"], ";", "1234.5"),
         (["$ 2.50"], ",", "2.5"),
+        (["$ -"], ",", "0"),
         (["1.5E+02"], ",", "150"),
         (["１２"], ",", "12"),
         (["1.234"], ",", "1.234"),
@@ -47,6 +48,15 @@ def test_a_column_with_two_readings_is_refused_once_with_both(cell, separator, g
     [problem] = problems(text)
     assert (problem.code, problem.line) == ("ambiguous", 2)
     assert all(part in problem.message for part in ("1.234 with", "1234 with", "--decimal-mark"))
+
+
+def test_a_file_that_mixes_marks_is_not_steered_to_thousands():
+    [problem] = problems(rates("3.673", gpus="0,5"))
+    assert "so correct the cell, or choose that mark (--decimal-mark) if you do mean 3673" in problem.message
+
+
+def test_another_currency_is_named_as_the_cause():
+    assert "is not in US dollars" in problems(rates("€3.50"))[0].message
 
 
 def test_the_option_settles_it_and_must_fit_every_cell():
