@@ -18,7 +18,6 @@ from jobs.backends import SKYPILOT
 from jobs.catalog.models import Cluster
 from jobs.catalog.placement import SLURM
 from jobs.models import Job, JobQuerySet, Kind
-from jobs.spec.infra import Infra
 from jobs.spec.model import Priority
 from jobs.states import State
 
@@ -137,12 +136,8 @@ def _share(priority: str, slots: int) -> int:
 
 
 def _sites_with_a_queue() -> set[str]:
-    """SkyPilot waits a day in a Slurm partition that is named, and otherwise two minutes."""
-    return {
-        cluster.name
-        for cluster in Cluster.objects.only("name", "infra", "kueue")
-        if cluster.kueue or (cluster.cloud == SLURM and Infra.parse(cluster.infra).zone)
-    }
+    clusters = Cluster.objects.only("name", "infra", "kueue")
+    return {cluster.name for cluster in clusters if cluster.kueue or cluster.cloud == SLURM}
 
 
 def _capacity(site: str, accelerator: str, queues: Collection[str]) -> Capacity:

@@ -83,13 +83,13 @@ def test_jobs_that_wait_for_scarce_gpus_hold_back_only_those_that_want_the_same(
     assert (plan.ready, plan.waiting[0]) == (others, behind[0].pk)
 
 
-@pytest.mark.parametrize(("infra", "is_held"), [("slurm/hpc/gpu", True), ("slurm/hpc", False)])
+@pytest.mark.parametrize(("infra", "is_held"), [("slurm/hpc", True), ("k8s/hpc", False)])
 def test_clusters_whose_queues_keep_a_slot_share_the_slots(org, infra, is_held):
     add_clusters()
     apply_file(f"clusters: [{{name: hpc, infra: {infra}}}]")
     queue(6, team=org.vision, state=State.PROVISIONING, site="nebius-h200", accelerator="H200")
-    (on_slurm,), (on_aws,) = (queue(1, team=org.search, site=site) for site in ("hpc", "aws"))
-    assert current_plan().ready == ([on_aws.pk] if is_held else [on_slurm.pk, on_aws.pk])
+    (on_hpc,), (on_aws,) = (queue(1, team=org.search, site=site) for site in ("hpc", "aws"))
+    assert current_plan().ready == ([on_aws.pk] if is_held else [on_hpc.pk, on_aws.pk])
 
 
 def test_a_job_far_back_says_why_it_waits(org, settings):
