@@ -19,9 +19,10 @@ from typing import Any
 import sky
 from sky import exceptions, global_user_state, sky_logging, skypilot_config
 from sky.server import plugins
-from sky.utils import admin_policy_utils, yaml_utils
+from sky.utils import admin_policy_utils, controller_utils, yaml_utils
 
 COST_OWNER_LABEL = "showback_cost_owner_ref"
+PROBE_NAME = "gpuplatform-doctor-probe"
 TIMEOUT_SECONDS = 30
 UNAVAILABLE = "gpuplatform could not check this launch ({why}). Try again, or tell an admin."
 
@@ -41,6 +42,9 @@ class Policy(sky.AdminPolicy):  # type: ignore[misc]
             call["has_plugin"] = Plugin.is_installed
             call["task"] = _where_its_volumes_are(user_request.task)
             call["group"] = [_where_its_volumes_are(task) for task in _group.get()]
+        elif user_request.task.name == PROBE_NAME:
+            call["has_plugin"] = Plugin.is_installed
+            call["separate_controllers"] = _separate_controllers()
         reply = _ask(json.dumps(call, default=str))
         for note in json.loads(reply)["notes"]:
             logger.info("gpuplatform: %s", note)
@@ -99,6 +103,15 @@ def _server_config() -> dict[str, Any]:
     with skypilot_config.replace_skypilot_config_in_process(sky.Config({"reloading": True})):
         skypilot_config._reload_config_as_server()  # `reload_config` would obey a client's SKYPILOT_CONFIG
         return dict(skypilot_config.to_dict())
+
+
+def _separate_controllers() -> list[str]:
+    """The server does not record the machines that these start."""
+    is_inside = {
+        "jobs": controller_utils.is_jobs_consolidation_mode(),
+        "serve": skypilot_config.get_nested(("serve", "controller", "consolidation_mode"), False),
+    }
+    return [name for name, inside in is_inside.items() if not inside]
 
 
 def _existing_machines(cluster_name: str | None) -> dict[str, Any] | None:

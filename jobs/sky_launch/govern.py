@@ -17,7 +17,16 @@ from jobs.lifecycle import backlog
 from jobs.policy.base import Plan, Stage, Submission, Verdict
 from jobs.sky_launch.admitted import is_already_admitted, record_first_seal
 from jobs.sky_launch.groups import in_one_place, pinned_with_its_group
-from jobs.sky_launch.protocol import PROBE_ANSWER, PROBE_NAME, Config, PolicyCall, PolicyReply, Task
+from jobs.sky_launch.protocol import (
+    NO_PLUGIN,
+    PROBE_ANSWER,
+    PROBE_NAME,
+    SEPARATE_CONTROLLER,
+    Config,
+    PolicyCall,
+    PolicyReply,
+    Task,
+)
 from jobs.sky_launch.read import not_allowed, read_request, read_spec
 from jobs.sky_launch.rebuild import rebuild, with_requested_resources
 from jobs.sky_launch.resources import accelerator_of, alternatives
@@ -39,7 +48,9 @@ def govern(call: PolicyCall) -> PolicyReply:
     if call.at_client or call.kind == "exec":
         return PolicyReply(call.task, call.config)
     if call.kind == "validate" and call.task.get("name") == PROBE_NAME:
-        raise Refusal(Problem("probe", PROBE_ANSWER))
+        faults = [] if call.has_plugin else [NO_PLUGIN]
+        faults += map(SEPARATE_CONTROLLER.format, call.separate_controllers)
+        raise Refusal(Problem("probe", " ".join([PROBE_ANSWER, *faults])))
     if call.kind == "validate":
         return PolicyReply(_with_legal_labels(call.task), call.config)
     contexts = [context_of(cluster) for cluster in Cluster.objects.filter(kueue=True)]

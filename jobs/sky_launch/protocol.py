@@ -15,6 +15,8 @@ Config = dict[str, Any]
 MAX_BYTES = 1024 * 1024  # of a task, which holds its own file a second time
 # `doctor` has SkyPilot validate a task of this name, and knows by the refusal that we were asked.
 PROBE_NAME, PROBE_ANSWER = "gpuplatform-doctor-probe", "The probe has reached gpuplatform."
+# What the answer adds about the server's setup.
+NO_PLUGIN, SEPARATE_CONTROLLER = "No plugin.", "Separate {} controller."
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class PolicyCall:
     existing: Task | None = None  # likewise: the nodes and resources of a cluster that is launched again
     group: tuple[Task, ...] = field(default=(), repr=False)  # from our plugin: a job group's tasks
     has_plugin: bool = False  # without ours, SkyPilot may reject a cost owner that is no legal label
+    separate_controllers: tuple[str, ...] = ()  # in a probe: those that run outside the server
     cluster_name: str = ""
     dryrun: bool = False
     at_client: bool = False
@@ -53,6 +56,7 @@ def decode(body: bytes) -> PolicyCall:
             existing=dict(call["existing"]) if call.get("existing") else None,
             group=tuple(map(_mapping, call.get("group") or ())),
             has_plugin=call.get("has_plugin") is True,
+            separate_controllers=tuple(map(_text, call.get("separate_controllers") or ())),
             cluster_name=_text(options.get("cluster_name") or ""),
             dryrun=options.get("dryrun") is True,
             at_client=call.get("at_client_side") is True,

@@ -52,6 +52,7 @@ def sky_stack():
             stack.apply(ORGANISATION.format(rate=USD_PER_GPU_HOUR, shared=rig.shared))
             stack.manage("sky_policy", rig.server_modules, "--url", stack.url)
             rig.configure(admin_policy="gpuplatform_policy.Policy")
+            rig.add_plugin("gpuplatform_policy.Plugin")
             rig.start()
             rig.add_program("nvidia-smi", NVIDIA_SMI)
             yield stack

@@ -61,6 +61,9 @@ class Rig:
         """Set top-level keys of the server's config, for its next start."""
         self._config.write_text(yaml.safe_dump(yaml.safe_load(self._config.read_text()) | keys))
 
+    def add_plugin(self, path):
+        self._config.with_name("plugins.yaml").write_text(f"plugins: [{{class: {path}}}]")
+
     def sky(self, *args, user="eng1", task=None, check=True):
         """Run the real `sky` as this user. `task` is YAML, saved as task.yaml. All output is in `stdout`."""
         folder = Path(tempfile.mkdtemp(dir=self.state / "client"))

@@ -30,9 +30,11 @@ NOT_SKYPILOT = "What answered at SKYPILOT_API_SERVER_ENDPOINT is not SkyPilot."
 class Rejected(BackendError):
     """The server answered with an HTTP error."""
 
-    def __init__(self, status: int, body: bytes) -> None:
+    def __init__(self, status: int, body: bytes, was_signed_in: bool = False) -> None:
         self.status, self.body = status, body
-        if status in (401, 403) or 300 <= status < 400:
+        if was_signed_in and status == 401:
+            reason = "It refuses our sign-in. Renew SKYPILOT_SERVICE_ACCOUNT_TOKEN if it has expired."
+        elif status in (401, 403) or 300 <= status < 400:
             reason = "It wants a service account's token in SKYPILOT_SERVICE_ACCOUNT_TOKEN."
         elif status == 400:
             reason = one_line(body.decode(errors="replace"))
@@ -135,7 +137,7 @@ class Server:
         with Exchange(self._url + path, STREAM_SECONDS, first_reply=CALL_SECONDS) as exchange:
             response = exchange.send("POST", self._headers, _request_body(body, ""))
             if response.status != 200:
-                raise Rejected(response.status, exchange.read(response))
+                raise Rejected(response.status, exchange.read(response), "Authorization" in self._headers)
             yield from exchange.chunks(response, QUIET_SECONDS)
 
     def _wait_for_cancels(self, seconds: float) -> None:
@@ -156,7 +158,7 @@ class Server:
             response = exchange.send(method, self._headers, body)
             content = exchange.read(response)
         if response.status != 200:
-            raise Rejected(response.status, content)
+            raise Rejected(response.status, content, "Authorization" in self._headers)
         return response.headers.get("X-Skypilot-Request-ID", ""), content
 
 

@@ -115,8 +115,9 @@ def test_skypilot_with_our_policy_with_a_stale_token_and_with_none(scripted, mon
     health = {"version": sky.__version__}
     monkeypatch.setattr(scripted.RequestHandlerClass, "do_GET", lambda handler: handler.reply(200, health))
 
-    def with_policy(**headers):
-        refusal = post(call_body(task(name=PROBE_NAME), kind="validate"), **headers)
+    def with_policy(setup=None, **headers):
+        call = call_body(task(name=PROBE_NAME), kind="validate", **(setup or {"has_plugin": True}))
+        refusal = post(call, **headers)
         scripted.instead["/validate"] = lambda handler: handler.reply(
             400, {"detail": {"message": refusal.text}}
         )
@@ -127,11 +128,22 @@ def test_skypilot_with_our_policy_with_a_stale_token_and_with_none(scripted, mon
         f"ok skypilot SkyPilot {sky.__version__} answers.",
         "ok skypilot Its admin policy reaches this platform.",
     ]
+    *_, plugin, jobs, serve = with_policy({"separate_controllers": ["jobs", "serve"]})
+    assert plugin.startswith("warning skypilot It lacks our plugin")
+    assert "jobs.controller.consolidation_mode" in jobs
+    assert "serve.controller.consolidation_mode" in serve
     health["version"] = "0.9.3"
     version, policy = with_policy(Authorization="Bearer stale")
     assert version.startswith("warning skypilot The server runs SkyPilot 0.9.3")
     assert policy.startswith("FAILED skypilot")
     assert "does not accept this SkyPilot server's token" in policy
+
+
+@pytest.mark.parametrize(("token", "advice"), [("", "It wants a service account's"), ("old", "has expired")])
+def test_a_missing_token_and_an_expired_one_read_differently(scripted, settings, monkeypatch, token, advice):
+    settings.SKYPILOT_SERVICE_ACCOUNT_TOKEN = token
+    monkeypatch.setattr(scripted.RequestHandlerClass, "do_GET", lambda handler: handler.reply(401, {}))
+    assert advice in doctor("skypilot")[0]
 
 
 def test_a_cluster_without_access_or_with_a_broken_file(tmp_path):
