@@ -131,7 +131,7 @@ def test_constraints_that_are_easy_to_break(compare):
 def test_public_task_files(compare):
     results = compare({path.name: path.read_text() for path in shared_data("specs").glob("*.y*ml")})
     assert broken(results) == {}
-    assert accepted(results) >= 60
+    assert accepted(results) >= 50  # The rest need other clouds, credentials or machines.
 
 
 @pytest.mark.thorough
