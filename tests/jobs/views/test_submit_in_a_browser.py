@@ -84,6 +84,8 @@ def test_the_editor_completes_keys_and_this_organisations_values(form):
         form.keyboard.type(typed)
         expect(form.locator(".ace_autocomplete")).to_be_visible()
         expect(form.locator(".ace_autocomplete .ace_line")).to_have_text([offered])
+        # Ace filters on a timer, and until then Enter would replace only the earlier keystrokes.
+        expect(form.locator(".ace_autocomplete .ace_completion-highlight")).to_have_text([typed])
         form.keyboard.press("Enter")
     assert spec_text(form) == "labels:\n  showback_cost_owner_ref: search/ranking"
 
