@@ -18,8 +18,8 @@ def without_steps(rows: list[Row], table: Table, notes: list[str], from_slurm: b
     jobs: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for row in rows:
         jobs[row.scope, row.job_id].append(row)
-    spans = {key: _span(runs) for key, runs in jobs.items()}
     has_steps = from_slurm or any(step["name"] for _, step in dotted)
+    spans = {} if has_steps else {key: _span(runs) for key, runs in jobs.items()}
     left_out = set()
     for row, step in dotted:
         job = row.scope, step["job"]

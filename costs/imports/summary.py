@@ -7,12 +7,12 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
-from django.template.defaultfilters import pluralize
 from pydantic import BaseModel
 
 from costs.accrual import ZERO, accrue, meter_for
 from costs.imports.plan import Plan
 from costs.imports.reading import Machines, PastAttempt, PastJob
+from costs.imports.rows import counted
 from costs.models import Statement
 from costs.periods import month_of
 from gpuplatform.accounts.models import Organisation
@@ -80,7 +80,7 @@ class Summary(BaseModel):
         if not self.jobs:
             return "0 jobs"
         use = f"{self.total.gpu_hours:,.2f} GPU-hours, {dollars(self.total.usd)}"
-        return f"{_count(self.jobs, 'job')} ({_count(self.rows, 'row')}): {use}"
+        return f"{counted(self.jobs, 'job')} ({counted(self.rows, 'row')}): {use}"
 
 
 class _Tally:
@@ -194,7 +194,7 @@ def _notes(plan: Plan, tally: _Tally, closed_months: list[str]) -> list[str]:
             f"Left out {_size(plan.expired)} past retention, which is {plan.retention_days} days.",
         ),
         (plan.removed, f"Left out {_size(plan.removed)} that retention removed; the totals hold them."),
-        (tally.looked_up_rows, f"Priced at today's rates: {_count(tally.looked_up_rows, 'row')}."),
+        (tally.looked_up_rows, f"Priced at today's rates: {counted(tally.looked_up_rows, 'row')}."),
         (
             unread_prices,
             f"The amounts in {_listed(unread_prices)} were not used. To book your own, give usd_per_hour: "
@@ -202,7 +202,7 @@ def _notes(plan: Plan, tally: _Tally, closed_months: list[str]) -> list[str]:
         ),
         (
             unpriced,
-            f"Unpriced: {_count(len(tally.unpriced), 'row')} ({_listed(unpriced, 8)}). "
+            f"Unpriced: {counted(len(tally.unpriced), 'row')} ({_listed(unpriced, 8)}). "
             f"{pricing_fix}, or set rates on the Finance page once it is imported.",
         ),
         (unattributed, f"Unattributed: {_size(unattributed)}. Assign owners on the Finance page."),
@@ -220,12 +220,8 @@ def _kind(machines: Machines) -> str:
     return " ".join(filter(None, (*named, "" if machines.provider else "with no provider")))
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{pluralize(number)}"
-
-
 def _size(jobs: Sequence[PastJob]) -> str:
-    return f"{_count(len(jobs), 'job')} ({_count(sum(len(job.rows) for job in jobs), 'row')})"
+    return f"{counted(len(jobs), 'job')} ({counted(sum(len(job.rows) for job in jobs), 'row')})"
 
 
 def _listed(names: Collection[str], shown: int = 20) -> str:

@@ -63,11 +63,11 @@ def month(request: PageRequest) -> HttpResponse:
         total = totals.total(selection)
         context = _to_settle(selection) | {"total": total, "expired": total.minus(totals.retained(selection))}
     first = periods.month_of(DailyTotal.objects.aggregate(first=Min("day"))["first"] or current)
-    known = {*periods.months(first, current), shown}
-    overdue = [each for each in periods.months(first, current) if each < current and each not in closed]
+    months = list(periods.months(first, current))
+    overdue = [each for each in months if each < current and each not in closed]
     context |= {
         "month": shown,
-        "months": [(each, each in closed) for each in sorted(known, reverse=True)],
+        "months": [(each, each in closed) for each in sorted({*months, shown}, reverse=True)],
         "statement": closed.get(shown),
         "is_over": shown < current,
         "due": overdue if shown == current else [],

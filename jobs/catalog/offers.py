@@ -100,7 +100,8 @@ def _can_serve(site: Site, request: Request) -> bool:
         return False
     if request.extras.get("network_tier") == "best" and site.cloud in ("azure", "lambda"):
         return False
-    if site.is_cluster and site.region not in (_image_regions(request) or [site.region]):
+    image_regions = _image_regions(request)
+    if site.is_cluster and image_regions and site.region not in image_regions:
         return False
     return _disk_tier(request) not in MISSING_DISK_TIERS.get(site.cloud, ())
 
@@ -157,13 +158,13 @@ def _at_least(column: str, amount: Amount) -> Q:
 
 
 def _in_place(request: Request, site: Site) -> Q:
-    place = Q(cloud=site.cloud)
+    place, image_regions = Q(cloud=site.cloud), _image_regions(request)
     if site.regions:
         place &= Q(region__in=site.regions)
-    elif site.cloud == "aws" and not (request.region or request.zone or _image_regions(request)):
+    elif site.cloud == "aws" and not (request.region or request.zone or image_regions):
         place &= Q(region__in=DEFAULT_AWS_REGIONS)
-    if regions := _image_regions(request):
-        place &= Q(region__in=regions)
+    if image_regions:
+        place &= Q(region__in=image_regions)
     if request.region:
         place &= Q(region__iexact=request.region)
     if request.zone:

@@ -36,14 +36,14 @@ class Policy(sky.AdminPolicy):  # type: ignore[misc]
         if user_request.at_client_side:
             return sky.MutatedUserRequest(user_request.task, user_request.skypilot_config)
         call = json.loads(user_request.encode())
+        call["has_plugin"] = Plugin.is_installed
         if call["request_name"] != "validate":
             call["server_config"] = _server_config()
             call["existing"] = _existing_machines((call["request_options"] or {}).get("cluster_name"))
-            call["has_plugin"] = Plugin.is_installed
-            call["task"] = _where_its_volumes_are(user_request.task)
+            if user_request.task.volumes:
+                call["task"] = _where_its_volumes_are(user_request.task)
             call["group"] = [_where_its_volumes_are(task) for task in _group.get()]
         elif user_request.task.name == PROBE_NAME:
-            call["has_plugin"] = Plugin.is_installed
             call["separate_controllers"] = _separate_controllers()
         reply = _ask(json.dumps(call, default=str))
         for note in json.loads(reply)["notes"]:

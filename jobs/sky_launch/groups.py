@@ -19,8 +19,9 @@ def pinned_with_its_group(spec: Spec, group: Sequence[Spec], submission: Submiss
     lead = max(group, key=_gpus)
     plan = apply_policies(lead, replace(submission, stage=Stage.PREVIEW)).plan
     sites = list(plan.sites.values())
-    common = set.intersection(*({_place(offer) for _, offer in _offers(each, sites)} for each in group))
-    others = sorted((offer for _, offer in _offers(lead, sites)), key=by_price)
+    offered = [[offer for _, offer in _offers(each, sites)] for each in group]
+    common = set.intersection(*(set(map(_place, offers)) for offers in offered))
+    others = sorted(offered[group.index(lead)], key=by_price)
     ranked = map(_place, [*(option.offer for option in plan.options), *others])
     place = next((each for each in ranked if each in common), None)
     requests = [
