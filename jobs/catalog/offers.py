@@ -147,7 +147,10 @@ def _cluster_offer(request: Request, nodes: int, site: Site, takes_any_gpu: bool
 def _unlisted_offer(request: Request, nodes: int, site: Site) -> Iterator[Offer]:
     """Where we cannot tell what a cloud has, SkyPilot picks the machine."""
     placement = _as_written(request, nodes, site, request.accelerator)
-    for region in site.regions or _image_regions(request) or [placement.region]:
+    with_image = _image_regions(request)
+    for region in site.regions or with_image or [placement.region]:
+        if with_image and region not in with_image:
+            continue
         if not request.region or request.region.lower() == region.lower():
             yield Offer(replace(placement, region=region), site.provider)
 

@@ -1,5 +1,6 @@
 """Which of a task's own `config` may stand. Most Kubernetes keys could undo a policy, so those are listed."""
 
+import re
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
@@ -15,7 +16,7 @@ def _allow(*keys: str) -> dict[str, Any]:
     return dict.fromkeys(keys, True)
 
 
-# True allows all below it. A set holds the values allowed. A list's items each follow the list's rule.
+# True allows all below it. A set or a pattern holds the values allowed. A list's items each follow its rule.
 _AMOUNTS = _allow("cpu", "memory", "ephemeral-storage", "hugepages-*", "rdma/*", "vpc.amazonaws.com/efa")
 _POD = {
     "metadata": {"annotations": _allow(*CONTROLLER_ANNOTATIONS, "prometheus.io/*", "*gke*.io/*", "gke-*")},
@@ -38,6 +39,20 @@ ALLOWED = {
     "slurm": {**_allow("cpu_partition", "quota"), "sbatch_options": _SBATCH},
     "ssh": {"provision_timeout": True, "pod_config": _POD},
 }
+# SkyPilot writes these into the Pod's YAML unquoted, so each must be a plain name.
+_NAME = re.compile(r"\w[\w./-]*", re.ASCII)
+_KAI_TOPOLOGY = dict.fromkeys(("topology", "required_topology_level", "preferred_topology_level"), _NAME)
+_KAI_QUEUE = dict.fromkeys(("queue", "preemptibility"), _NAME)
+
+
+def allowed_beside(ours: Mapping[str, Any]) -> dict[str, Any]:
+    """A task may choose its KAI queue, or give up its Pod's identity, where the policies set none."""
+    decided = ours.get("kubernetes", {})
+    has_queue = "kueue" in decided or "quota" in decided or "queue" in decided.get("kai", {})
+    open_keys: dict[str, Any] = {"kai": _KAI_TOPOLOGY if has_queue else _KAI_TOPOLOGY | _KAI_QUEUE}
+    if "remote_identity" not in decided:
+        open_keys["remote_identity"] = {"NONE"}
+    return ALLOWED | {"kubernetes": ALLOWED["kubernetes"] | open_keys}
 
 
 def combined_config(task: Task, ours: Mapping[str, Any]) -> Config:
@@ -48,7 +63,7 @@ def combined_config(task: Task, ours: Mapping[str, Any]) -> Config:
         raise Refusal(Problem("not_allowed", message, f"resources.{OVERRIDES}"))
     why = "is not allowed, as it could change the job's queue, priority, cost owner, rights or GPUs."
     fix = "Remove it, or ask an admin to inject it on the cluster."
-    fields = dict.fromkeys(_forbidden(given, ALLOWED, ours, "config"))
+    fields = dict.fromkeys(_forbidden(given, allowed_beside(ours), ours, "config"))
     if fields:
         raise Refusal(Problem("not_allowed", f"{field} {why} {fix}", field) for field in fields)
     return merge_config(given, ours)
@@ -71,5 +86,11 @@ def _forbidden(given: Any, rule: Any, ours: Any, path: str) -> Iterator[str]:
             is_merged = our_items and index == 0 and path.endswith(".containers")
             if item not in our_items:
                 yield from _forbidden(item, rule, our_items[0] if is_merged else None, path)
-    elif not (isinstance(rule, set) and isinstance(given, str) and given in rule):
+    elif not (isinstance(given, str) and _allows_value(rule, given)):
         yield path
+
+
+def _allows_value(rule: Any, value: str) -> bool:
+    if isinstance(rule, re.Pattern):
+        return bool(rule.fullmatch(value))
+    return isinstance(rule, set) and value in rule

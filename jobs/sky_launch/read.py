@@ -15,7 +15,9 @@ from jobs.spec.model import COST_OWNER_LABEL, RESERVED_LABEL, Amount, Mount, Pri
 
 MAX_NUMBER = 1_000_000
 # Keys that no policy decides on, and that go back as they came.
-PASSED_THROUGH = ("service", "volumes", "inputs", "outputs", "file_mounts_mapping", "_user_specified_yaml")
+PASSED_THROUGH = (
+    "job", "service", "volumes", "inputs", "outputs", "file_mounts_mapping", "_user_specified_yaml",
+)  # fmt: skip
 EXTRAS = (
     "accelerator_args", "autostop", "disk_size", "disk_tier", "image_id", "job_recovery", "local_disk",
     "network_tier", "ports", "volumes", "_docker_login_config", "_docker_username_for_runpod",

@@ -40,6 +40,7 @@ def without_queues(config: Config) -> Config:
 def _drop_queue(section: dict[str, Any]) -> None:
     section.get("quota", {}).pop("queue", None)
     section.get("kueue", {}).pop("local_queue_name", None)
+    section.pop("kai", None)  # SkyPilot refuses its other keys without a queue.
 
 
 def _drop_keys_that_override_tasks(kubernetes: dict[str, Any], kueue_contexts: Collection[str]) -> None:

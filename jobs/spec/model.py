@@ -89,6 +89,7 @@ class Spec:
     num_nodes: int = 1
     setup: str = ""
     setup_once: bool = False
+    scheduling_timeout: str | None = None  # as SkyPilot takes it: seconds, or a number and its unit
     priority: Priority | None = None  # None: not written
     labels: Mapping[str, str] = field(default_factory=dict)
     envs: Mapping[str, str] = field(default_factory=dict, repr=False)

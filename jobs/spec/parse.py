@@ -83,6 +83,7 @@ def _read_spec(root: SpecValue, uploads: Collection[str] | None) -> Spec:
         num_nodes=num_nodes or 1,
         setup=setup or "",
         setup_once=bool("setup_once" in top and top["setup_once"].boolean()),
+        scheduling_timeout=_read_scheduling_timeout(top["job"]) if "job" in top else None,
         priority=Priority(priority_name) if priority_name else None,
         labels=_read_labels(top, resources),
         envs={name: value or "" for name, value in envs.items()},
@@ -101,6 +102,12 @@ def _read_spec(root: SpecValue, uploads: Collection[str] | None) -> Spec:
     for key in filter(missing.get, missing):
         root.problems.append(Problem("required", _REQUIRED[key], key, root.lines.get(key, root.line)))
     return spec
+
+
+def _read_scheduling_timeout(job: SpecValue) -> str | None:
+    value = job.known(schema.JOB).get("wait_for_scheduling_timeout")
+    time = value and value.positive("([0-9]{1,9})(?P<unit>[smhdw])?", "a time such as 90s, 30m or 2h")
+    return f"{time.number}{time.unit}" if time else None
 
 
 def _read_labels(*parents: Mapping[str, SpecValue]) -> dict[str, str]:

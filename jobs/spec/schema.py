@@ -75,12 +75,16 @@ MOUNT = {
     "persistent": Key("Keep a named bucket after the job.", BOOLEAN),
 }
 REPOSITORY = {"url": Key("A git repository's https:// address."), "ref": Key("A branch, tag or commit.")}
+JOB = {
+    "wait_for_scheduling_timeout": Key("SkyPilot cancels a job that has not started by then.", ("30m", "2h")),
+}
 SPEC = {
     "name": Key("Letters, digits and hyphens."),
     "cloud": Key("cheapest, a cloud, or a cluster's name.", (CHEAPEST, *CLOUDS)),
     "labels": LABELS,
     "resources": Key("What each node needs.", keys=RESOURCES),
     "num_nodes": Key("How many machines.", ("1", "2")),
+    "job": Key("Limits on the job's life.", keys=JOB),
     "workdir": Key("An attached folder, or a git url and ref, where the job starts.", (".",), REPOSITORY),
     "file_mounts": Key("PATH ON THE JOB: a bucket or an attached file.", keys={"*": Key("", keys=MOUNT)}),
     "envs": Key("Variables for setup and run. Only you see their values."),
@@ -95,8 +99,16 @@ NOT_RUN = {
     "service": "the platform runs jobs, not services. Remove it, or start the file with `sky serve`",
     "pool": "the platform runs jobs, not pools. Remove it",
     "execution": "it belongs to a pipeline of several documents. Submit each task by itself",
+    **dict.fromkeys(
+        ("volumes", "managed_secrets", "inputs", "outputs", "local_disk", "accelerator_args"),
+        "only `sky` takes it. Remove it, or start the file with `sky jobs launch`",
+    ),
+    "ephemeral_storage": "SkyPilot ignores it. Use disk_size",
+    "priority": "a job has a priority class. Use priority_class",
 }
 NOT_ALLOWED = {
     "config": "it could override the organisation's policies. Remove it; an admin can set it for a cluster",
     "event_callback": "it would run on the shared jobs controller. Remove it; use a webhook",
+    "api_server_access": "a job gets no token for the SkyPilot server. Remove it",
+    **dict.fromkeys(("file_mounts_mapping", "volume_mounts"), "it is SkyPilot's own. Remove it"),
 }

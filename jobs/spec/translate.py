@@ -21,6 +21,7 @@ def to_task(spec: Spec, name: str, uploads_root: Path | None) -> dict[str, Any]:
     task = {
         "name": name,
         "num_nodes": spec.num_nodes,
+        "job": spec.scheduling_timeout and {"wait_for_scheduling_timeout": spec.scheduling_timeout},
         "workdir": spec.workdir and _local(spec.workdir, uploads_root),
         "file_mounts": {target: to_mount(mount, uploads_root) for target, mount in spec.mounts.items()},
         "secrets": {**spec.envs, **spec.secrets},  # SkyPilot redacts these, and shows envs to everyone

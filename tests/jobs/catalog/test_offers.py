@@ -2,6 +2,7 @@
 
 import csv
 import io
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
@@ -73,3 +74,10 @@ def test_azures_unquoted_comma_shifts_no_price():
 
     (brazil,) = [machine for machine in machines if machine.region == "brazilsouth"]
     assert (brazil.usd_per_hour, brazil.spot_usd_per_hour) == (Decimal("12.24"), Decimal("2.261952"))
+
+
+def test_an_unpriced_offer_is_only_where_both_the_site_and_the_image_are(db):
+    site = replace(load_sites(["aws"])["aws"], regions=("us-east-1", "us-west-2"))
+    images = {"us-west-2": "ami-1", "eu-west-1": "ami-2"}
+    request = Request(extras={"local_disk": "nvme:100+", "image_id": images})
+    assert [offer.placement.region for offer in find_offers(request, 1, [site])] == ["us-west-2"]

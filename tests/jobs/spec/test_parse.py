@@ -134,3 +134,14 @@ def test_any_value_anywhere_gives_a_task_or_problems_with_lines(top, resources):
     assert (parsed.spec is None) == bool(parsed.problems)
     assert all(problem.line for problem in parsed.problems)
     assert parsed.spec is None or build_task(placed_as_asked(parsed.spec), "a", ROOT)["name"] == "a"
+
+
+@pytest.mark.parametrize(("written", "sent"), [("2H", "2h"), ("90", "90")])
+def test_a_scheduling_timeout_goes_to_skypilot(written, sent):
+    plan = placed_as_asked(accepted(f"job: {{wait_for_scheduling_timeout: {written}}}"))
+    assert build_task(plan, "train", None)["job"] == {"wait_for_scheduling_timeout": sent}
+
+
+@pytest.mark.parametrize("written", ["0m", "1.5h", "soon"])
+def test_a_scheduling_timeout_is_a_whole_time_above_zero(written):
+    assert "such as 90s" in refused(f"job: {{wait_for_scheduling_timeout: {written}}}").message

@@ -100,7 +100,7 @@ def test_each_file_is_accepted_or_refused_for_a_stated_reason(files):
         (("not_run", "service"),): 24,
         (("not_run", "execution"), ("several_documents", None)): 10,
         (("not_allowed", "config"),): 1,
-        (("unknown_key", "resources.accelerator_args"),): 2,
+        (("not_run", "resources.accelerator_args"),): 2,
         (("unknown_key", "resources.spot_recovery"),): 1,
     }
 
