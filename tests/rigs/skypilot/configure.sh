@@ -83,7 +83,7 @@ chmod +x "$ETC/task-prolog" "$ETC/uv"
 
 # The server runs from a thin venv that borrows VENV's packages too, and can import from server/modules.
 "$VENV/bin/python" -m venv --without-pip "$STATE/server-venv"
-cp "$HERE/loopback_probe.py" "$STATE/server/modules/"
+cp "$HERE/../loopback_probe.py" "$STATE/server/modules/"
 printf '%s\n' "$STATE/server/modules" 'import loopback_probe' | cat "$ETC/borrowed.pth" - \
   > "$STATE/server-venv${SITE#"$VENV"}/borrowed.pth"
 printf 'Host lab\n  HostName 127.0.0.1\n  Port 2222\n  User root\n  IdentityFile %s\n' "$ETC/user_key" \

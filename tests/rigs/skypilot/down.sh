@@ -3,7 +3,7 @@
 set -euo pipefail
 [ $# -eq 1 ] || { echo "usage: $0 STATE_DIR" >&2; exit 2; }
 STATE=$1
-. "$(dirname "$0")/processes.sh"
+. "$(dirname "$0")/../processes.sh"
 gone() { ! alive "$1"; }
 
 # Killing pid 1 of the namespaces makes the kernel end everything inside them.

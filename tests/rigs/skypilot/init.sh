@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Pid 1 of the rig's namespaces. Started by up.sh.
 set -euo pipefail
-. "$(dirname "$0")/processes.sh"
+. "$(dirname "$0")/../processes.sh"
 
 ip link set lo up
 ip addr add 127.0.0.2/8 dev lo  # Slurm resolves with AI_ADDRCONFIG, which ignores 127.0.0.1

@@ -15,7 +15,7 @@ mkdir -p "$1"/{run,log}
 STATE=$(realpath "$1") VENV=$(realpath "$2") HERE=$(dirname "$(realpath "$0")")
 API_PORT=${API_PORT:-46580} POLICY_PORT=${POLICY_PORT:-46581}
 SYSTEM_PATH=/usr/sbin:/usr/bin:/sbin:/bin
-. "$HERE/processes.sh"
+. "$HERE/../processes.sh"
 
 ! alive namespace || { echo "The rig in $STATE is up already." >&2; exit 1; }
 if (exec 3<> "/dev/tcp/127.0.0.1/$API_PORT") 2> /dev/null; then

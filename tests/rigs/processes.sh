@@ -1,4 +1,4 @@
-# Shared by the rig's scripts. A pid file holds "pid start-time", so a recycled pid is never taken for ours.
+# Shared by the rigs' scripts. A pid file holds "pid start-time", so a recycled pid is never taken for ours.
 started() { sed 's/.*) //' "/proc/$1/stat" 2>/dev/null | awk '$1 != "Z" {print $20}'; }
 record() { echo "$2 $(started "$2")" > "$STATE/run/$1.pid"; }
 alive() {

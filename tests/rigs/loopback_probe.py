@@ -1,4 +1,4 @@
-"""The rig's one change to SkyPilot, imported when the server's Python starts.
+"""The rigs' one change to SkyPilot, imported when the server's Python starts.
 
 A jobs controller polls a job only after it has reached one of two public addresses, so offline every job
 would stay RUNNING. This points that probe at loopback.
