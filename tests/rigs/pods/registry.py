@@ -1,4 +1,4 @@
-"""A read-only image registry over a folder. SkyPilot's Pods pull `Always`, so importing an image is not enough.
+"""A read-only image registry over a folder, as SkyPilot's Pods pull even an image that was imported.
 
 registry.py add FOLDER NAME ROOT CONFIG_JSON    make an image of the directory ROOT; it answers to every tag
 registry.py serve FOLDER PORT
@@ -52,11 +52,13 @@ def serve(folder, port):
         def do_GET(self):
             if self.path == "/v2/":
                 self.send_response(200)
-                return self.end_headers()
+                self.end_headers()
+                return
             match = re.fullmatch(r"/v2/(\w+)/(manifests|blobs)/(?:(sha256:\w+)|\w[\w.-]*)", self.path)
             path = match and (folder / (match[3] or match[1])).resolve()
             if not path or not path.is_file():
-                return self.send_error(404)
+                self.send_error(404)
+                return
             self.send_response(200)
             self.send_header(
                 "Content-Type", MANIFEST if match[2] == "manifests" else "application/octet-stream"
