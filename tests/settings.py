@@ -21,7 +21,7 @@ CELERY_BROKER_URL = "memory://"
 SKYPILOT_API_SERVER_ENDPOINT = ""
 PRICE_SOURCE = ""
 CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}}
-PROMETHEUS_URL = ""
+PROMETHEUS_URL = PROMETHEUS_TOKEN = PROMETHEUS_TOKEN_FILE = ""
 # Local jobs report their GPU use to this address. A port that we hold and never answer on is nobody else's.
 _silent = socket.socket()
 _silent.bind(("127.0.0.1", 0))

@@ -1,15 +1,22 @@
 """Raw samples from Prometheus. A step, a look-back or an average there would hide gaps and bad values."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypedDict
 
 import requests
+from django.conf import settings
+from requests.auth import AuthBase
 
 from reaper.prometheus.address import Endpoint
 
 TIMEOUT = (5, 30)
+# Azure's service may return a label's name in any case.
+_SPELLINGS = {name.lower(): name for name in ("GPU_I_ID", "Hostname", "UUID", "modelName")}
 
 
 class RawSeries(TypedDict):
@@ -19,6 +26,30 @@ class RawSeries(TypedDict):
 
 class PrometheusError(Exception):
     """Ends the sentence "Prometheus ...". It never holds the address, which may hold a password."""
+
+
+@dataclass
+class _Bearer(AuthBase):
+    token: str = field(repr=False)
+
+    def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {self.token}"
+        return request
+
+
+def _bearer_for(address: Endpoint) -> _Bearer | None:
+    """An admin may give a cluster any address, so only the operator's own gets the operator's token."""
+    path, token = settings.PROMETHEUS_TOKEN_FILE, settings.PROMETHEUS_TOKEN
+    if address.url != settings.PROMETHEUS_URL or not (path or token):
+        return None
+    name = "PROMETHEUS_TOKEN_FILE" if path else "PROMETHEUS_TOKEN"
+    try:
+        token = (Path(path).read_text("utf-8-sig", "replace") if path else token).strip()
+    except OSError as error:
+        raise PrometheusError(f"was not asked, as {name} cannot be read ({error.strerror})") from None
+    if not re.fullmatch("[!-~]+", token):
+        raise PrometheusError(f"was not asked, as {name} must hold one token and nothing else")
+    return _Bearer(token)
 
 
 def samples_of_each(
@@ -33,10 +64,13 @@ def samples_of_each(
 def _ask(address: Endpoint, metric: str, start: int, end: int) -> requests.Response:
     matchers = ",".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in address.labels)
     query = {"query": f"{metric}{{{matchers}}}[{end - start}s]", "time": str(end)}
+    url = f"{address.url.rstrip('/')}/api/v1/query"
     try:
-        response = requests.get(f"{address.url.rstrip('/')}/api/v1/query", query, timeout=TIMEOUT)
+        response = requests.get(url, query, auth=_bearer_for(address), timeout=TIMEOUT)
     except requests.RequestException:
         raise PrometheusError("does not answer") from None
+    if response.status_code in (401, 403):
+        raise PrometheusError(f"wants a valid token or password (status {response.status_code})")
     if response.status_code != 200:
         raise PrometheusError(f"answers with status {response.status_code}")
     return response
@@ -51,6 +85,9 @@ def _series_in(response: requests.Response) -> list[RawSeries]:
         result: list[RawSeries] = reply["data"]["result"]
         if not all("metric" in series and "values" in series for series in result):
             raise LookupError
+        for series in result:
+            labels = series["metric"].items()
+            series["metric"] = {_SPELLINGS.get(name.lower(), name.lower()): value for name, value in labels}
         return result
     except (ValueError, LookupError, TypeError, AttributeError):
         raise PrometheusError("answers with something that is not a query result") from None
