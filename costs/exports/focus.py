@@ -11,6 +11,7 @@ from costs.models import Statement
 from costs.reports.selection import Selection
 from costs.reports.totals import one_snapshot
 from gpuplatform.accounts.models import Organisation
+from jobs.spec.model import COST_OWNER_LABEL
 
 _PROVIDER = f"coalesce({text_column('provider')}, 'unknown')"
 _HAS_GPUS = "(accelerator <> '' OR gpu_hours <> 0)"
@@ -53,6 +54,10 @@ COLUMNS = {
     "x_Spot": "spot::text",
     "x_Unpriced": "(NOT priced)::text",
     "x_Estimated": "estimated::text",
+    "PricingCategory": "CASE WHEN spot THEN 'Dynamic' ELSE 'Standard' END",
+    # FOCUS wants a user's tag unaltered, and a prefix on one that the provider adds.
+    "Tags": f"""nullif(json_strip_nulls(json_build_object(
+        '{COST_OWNER_LABEL}', owner.name, 'gpuplatform/team', team.name))::text, '{{}}')""",
 }
 
 

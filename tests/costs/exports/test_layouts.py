@@ -1,4 +1,5 @@
 import io
+import json
 import re
 import subprocess
 from codecs import BOM_UTF8
@@ -106,6 +107,17 @@ def test_focus_has_each_day_in_utc_and_a_correction_in_the_open_period(focus_fil
         ["2026-03-01T05:00:00Z", "2026-03-08T05:00:00Z", "2026-03-09T04:00:00Z", "", "69.000000"],
         ["2026-04-01T04:00:00Z", "2026-03-08T05:00:00Z", "2026-03-09T04:00:00Z", "Correction", "-23.000000"],
     ]
+
+
+def test_focus_ends_with_the_pricing_category_and_tags(focus_file):
+    rows = rows_of(focus_file)
+    assert list(rows[0])[-2:] == ["PricingCategory", "Tags"]
+    categories = {(row["x_Spot"], row["PricingCategory"]) for row in rows}
+    assert categories == {("true", "Dynamic"), ("false", "Standard")}
+    assert {row["x_Team"]: row["Tags"] and json.loads(row["Tags"]) for row in rows} == {
+        "search": {"showback_cost_owner_ref": "search/ranking", "gpuplatform/team": "search"},
+        "unattributed": "",
+    }
 
 
 @pytest.fixture(scope="module")
