@@ -86,11 +86,16 @@ def page_state(
     if root and readable and not refusals and policies is None:
         problems = sorted(problems + _cost_owner_problems(root, user), key=lambda problem: problem.line or 0)
     owners = [owner.name for owner in cost_owners_of(user)] if problems else []
+    plan = policies.plan if policies else None
+    choices = []
+    if not refusals and owners and _only_awaits_a_cost_owner(problems, root):
+        choices, problems, policies = form.fixes_for(problems[0], root, owners), [], None
     context = {
+        "owner_choices": choices,
         "problems": [(problem, form.fixes_for(problem, root, owners)) for problem in problems],
         "policies": policies,
         **(_masking(previewed.spec) if previewed.spec else {}),
-        **(_offers(policies.plan) if policies and policies.plan.options else {}),
+        **(_offers(plan) if plan and plan.options else {}),
     }
     return {
         "text": text,
@@ -100,6 +105,12 @@ def page_state(
         "review": render_to_string("jobs/review.html#review", context),
         "summary": render_to_string("jobs/review.html#summary", context),
     }
+
+
+def _only_awaits_a_cost_owner(problems: list[Problem], root: yamlnodes.Node | None) -> bool:
+    """The page opens with that label blank for someone who has several. That is a question, not a mistake."""
+    is_blank = [problem.code for problem in problems] == ["cost_owner_missing"]
+    return is_blank and form.node_of(root, form.COST_OWNER) is not None
 
 
 def _offers(plan: Plan) -> dict[str, Any]:

@@ -163,7 +163,11 @@ def test_the_page_says_what_will_be_masked(engineer):
 def test_with_several_cost_owners_the_user_chooses_once(engineer, org):
     CostOwner.objects.create(name="search/ads", team=org.search)
     state = engineer.get(NEW).context["state"]
-    assert [problem["code"] for problem in state["problems"]] == ["cost_owner_missing"]
+    assert state["problems"] == []
+    assert "Choose a cost owner" in state["summary"]
+    assert "error" not in state["summary"] + state["review"]
+    refused = send(engineer, state["text"]).json()
+    assert [problem["code"] for problem in refused["problems"]] == ["cost_owner_missing"]
     assert "Bill search/ranking" in state["review"]
     submit(spec_text(), org.engineer)
     values = engineer.get(NEW).context["state"]["values"]
