@@ -12,7 +12,9 @@ hooks = Hooks(
         NavigationItem("Costs", 10, "Spend", "costs:organisation"),
         NavigationItem("Costs", 20, "My spend", "costs:own"),
         NavigationItem("Costs", 30, "Cost records", "costs:records"),
-        NavigationItem("Costs", 40, "Finance", "costs:finance", shown_to=sees_all_costs),
+        NavigationItem(
+            "Costs", 40, "Finance", "costs:finance", shown_to=sees_all_costs, stands_for="history"
+        ),
     ],
     job_panels=[Panel(30, "costs:job-panel")],
     on_job_change=[post_soon],

@@ -46,7 +46,8 @@ class Owners:
                 refused.add(name)
                 message = (
                     f"The new cost owner {name!r} is ambiguous, as the file is not Unicode and was read as "
-                    "Windows-1252. Give its --encoding, such as cp1252 or cp1251, or save it as UTF-8."
+                    "Windows-1252. Name its encoding (--encoding), such as cp1252 or cp1251, "
+                    "or save it as UTF-8."
                 )
                 yield Problem("ambiguous", message, "cost_owner", job.line)
                 continue

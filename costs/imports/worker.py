@@ -17,6 +17,7 @@ from costs.imports.importing import book, make_plan
 from costs.imports.reading import History, Options, read_history
 from costs.imports.summary import Summary, summarise
 from costs.models import Import, ImportUpload
+from gpuplatform.accounts.changes.tier import retention_days
 from gpuplatform.accounts.models import Organisation
 from gpuplatform.core.locks import session_lock
 from gpuplatform.core.problems import Problem, Refusal
@@ -53,8 +54,10 @@ def has_work() -> bool:
 
 
 def forget_old_uploads() -> None:
-    old = ImportUpload.objects.filter(asked_at__lt=timezone.now() - KEEP_UPLOADS)
-    old.exclude(pk__in=_uploads_due()).delete()
+    """An imported one holds only its summary, which names users and so goes when their jobs would."""
+    now = timezone.now()
+    old = ImportUpload.objects.filter(asked_at__lt=now - KEEP_UPLOADS).exclude(pk__in=_uploads_due())
+    old.exclude(state=State.IMPORTED, asked_at__gte=now - timedelta(days=retention_days(now))).delete()
 
 
 def work() -> None:

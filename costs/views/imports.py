@@ -1,10 +1,12 @@
 """The pages that import past jobs, and take an import back."""
 
+import re
 from typing import Any
 
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
+from django.db.models import F
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -26,6 +28,8 @@ from gpuplatform.core.tasks import enqueue_on_commit
 
 IMPORTS_PER_PAGE = 25
 _FROM_THE_FILE = ("", "From the file")
+# A message names an option in words and then as the command's flag. The page has a field for it instead.
+_FLAG = re.compile(r" \(--[a-z-]+\)")
 
 
 class UploadForm(forms.Form):
@@ -63,7 +67,7 @@ def listing(request: PageRequest) -> HttpResponse:
             return redirect(uploads.receive(read_file(file, PAGE_MEGABYTES), file.name, request.user))
         except Refusal as refusal:
             form.add_error("upload", str(refusal))
-    imports = Import.objects.select_related("by", "undone_by").order_by("-pk")
+    imports = Import.objects.select_related("by", "undone_by").annotate(upload_id=F("upload")).order_by("-pk")
     page = Paginator(imports, IMPORTS_PER_PAGE).get_page(request.GET.get("page"))
     waiting = ImportUpload.objects.exclude(state=ImportUpload.State.IMPORTED).defer("content", "summary")
     context = {
@@ -107,8 +111,11 @@ def upload(request: PageRequest, upload_id: int) -> HttpResponse:
 def _describe(found: ImportUpload) -> dict[str, Any]:
     summary = Summary.model_validate(found.summary) if found.summary else None
     months = summary.months if summary else []
+    if summary:
+        summary.notes = [_FLAG.sub("", note) for note in summary.notes]
     return {
         "upload": found,
+        "problems": [{**each, "message": _FLAG.sub("", each["message"])} for each in found.problems],
         "summary": summary,
         "version": uploads.version(found),
         "progress": worker.progress_of(found) if found.is_in_progress else None,

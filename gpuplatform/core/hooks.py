@@ -30,6 +30,7 @@ class NavigationItem:
     url_name: str
     shown_to: Callable[[Any], bool] | None = None  # None shows it to everyone
     count: Callable[[Any], int] | None = None
+    stands_for: str = ""  # a URL namespace whose pages mark this link, if they lie under no other
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from gpuplatform.formats import workbooks
 from gpuplatform.formats.delimited import read_delimited
 from gpuplatform.formats.numbers import Numbers
 from gpuplatform.formats.sheets import Ambiguous, Cell, Column, RawCell, Sheet, header_key
-from gpuplatform.formats.times import Times, is_whole_day
+from gpuplatform.formats.times import JOIN_COLUMNS, Times, is_whole_day
 
 _TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt"}
 _FLAGS = {
@@ -248,4 +248,4 @@ def _read_flag(cell: RawCell) -> bool:
 
 
 def _refuse_whole_day(cell: RawCell) -> None:
-    raise ValueError("has no time of day, nor has any cell in its column. Write it like 2026-03-14T09:30:00Z")
+    raise ValueError(f"has no time of day, nor has any cell in its column. {JOIN_COLUMNS}")

@@ -28,6 +28,9 @@ _SECONDS = range(630_000_000, 7_300_000_000)
 _LONGEST = 80
 _EXAMPLE = "Write it like 2026-03-14T09:30:00Z"
 _NOT_A_TIME = f"is not a date and time. {_EXAMPLE}"
+JOIN_COLUMNS = f"If date and time have separate columns, join them in one. {_EXAMPLE}"
+_NO_DATE = f"has no date. {JOIN_COLUMNS}"
+_ZONE_NAME = re.compile(r"[a-z]{2,5}|[a-z]+/\S+")
 
 
 class Times:
@@ -82,9 +85,9 @@ class Times:
             return self._from_count(float(text.replace(",", ".")))
         day, clock = _split(text)
         if not date_readings(day):
-            raise ValueError(_NOT_A_TIME)
+            raise ValueError(_why_unread(text))
         if clock is None:
-            raise ValueError(f"has no time of day. {_EXAMPLE}")
+            raise ValueError(f"has no time of day. {JOIN_COLUMNS}")
         return datetime.combine(self._date(day), _time_of_day(clock))
 
     def _from_count(self, count: float) -> datetime:
@@ -93,7 +96,7 @@ class Times:
         for seconds in (count, count / 1000):
             if int(seconds) in _SECONDS:
                 return datetime.fromtimestamp(seconds, UTC)
-        raise ValueError(_NOT_A_TIME)
+        raise ValueError(_NO_DATE if 0 < count < 1 else _NOT_A_TIME)  # A spreadsheet's time is part of a day.
 
     def _date(self, day: str) -> date:
         readings = date_readings(day)
@@ -142,6 +145,18 @@ def _split(text: str) -> tuple[str, re.Match[str] | None]:
     if clock:
         text = f"{text[: clock.start()]} {text[clock.end() :]}"
     return text.strip(" ,"), clock
+
+
+def _why_unread(text: str) -> str:
+    day, clock = _split(f" {text}")
+    if clock is None:
+        return _NOT_A_TIME
+    if not day:
+        return _NO_DATE
+    word, _, rest = clock.string[clock.end() :].strip().partition(" ")
+    if _ZONE_NAME.fullmatch(word) and date_readings(f"{clock.string[: clock.start()]} {rest}"):
+        return "names its time zone, and many such names mean several. Write its offset instead, like -08:00"
+    return _NOT_A_TIME
 
 
 def _time_of_day(clock: re.Match[str]) -> time:

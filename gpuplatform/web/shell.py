@@ -15,6 +15,7 @@ class Link:
     url: str
     current: bool = False
     count: int = 0
+    stands_for: str = ""
 
 
 @dataclass
@@ -30,8 +31,12 @@ def navigation(request: HttpRequest) -> dict[str, list[Link]]:
     for link in declared:
         if link.shown_to is None or link.shown_to(request.user):
             count = link.count(request.user) if link.count else 0
-            groups.setdefault(link.group, []).append(Link(link.label, reverse(link.url_name), count=count))
-    matching = [link for links in groups.values() for link in links if request.path.startswith(link.url)]
+            shown = Link(link.label, reverse(link.url_name), count=count, stands_for=link.stands_for)
+            groups.setdefault(link.group, []).append(shown)
+    links = [link for group in groups.values() for link in group]
+    matching = [link for link in links if request.path.startswith(link.url)]
+    if not matching and request.resolver_match:
+        matching = [link for link in links if link.stands_for in request.resolver_match.namespaces]
     if matching:
         max(matching, key=lambda link: len(link.url)).current = True
     return groups

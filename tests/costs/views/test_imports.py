@@ -49,6 +49,7 @@ def test_a_refusal_names_the_line_and_an_option_settles_it(client, time_machine)
     time_machine.move_to(client.session.get_expiry_date().replace(year=2026, month=4, day=20))
     refused = upload(client, row(start="02/03/2026 10:00", end="02/03/2026 11:00"))
     assert "Line 2." in refused.text
+    assert "Choose the date order." in refused.text
     preview = press(client, refused, "read", date_order="dmy")
     assert "2 Mar 2026, 10:00 UTC" in preview.text
 
@@ -91,3 +92,21 @@ def test_imports_are_listed_and_undone(org, client):
         [unpriced, "unpriced.csv", None, 1, None, False],
         [priced, "priced.csv", "fin1", 1, "48.00", True],
     ]
+
+
+def test_an_import_links_to_its_summary_until_retention_passes(client, time_machine):
+    summary = press(client, upload(client, row()), "import").request["PATH_INFO"]
+    time_machine.move_to(ImportUpload.objects.get().asked_at + timedelta(days=2))
+    worker.forget_old_uploads()
+    listing = client.get("/organisation/import/")
+    assert f'<a href="{summary}">usage.csv</a>' in listing.text
+    time_machine.shift(timedelta(days=listing.context["days"]))
+    worker.forget_old_uploads()
+    assert not ImportUpload.objects.exists()
+
+
+@pytest.mark.parametrize(("role", "label"), [("finance", "Finance"), ("admin", "Organisation")])
+def test_the_sidebar_marks_where_imports_belong(org, client, role, label):
+    client.force_login(getattr(org, role))
+    groups = client.get("/organisation/import/").context["navigation"]()
+    assert [link.label for links in groups.values() for link in links if link.current] == [label]

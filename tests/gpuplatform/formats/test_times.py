@@ -103,7 +103,25 @@ def test_a_whole_serial_day_among_times_is_midnight():
 
 
 @pytest.mark.parametrize(
-    "cell", ["2026-03-14 09:30 CET", "2026-03-14 13:30 pm", "2026-03-14 09.75", "2026-03-14+01:00", "09:30"]
+    "cell",
+    [
+        "2026-03-14 09:30 CET",
+        "3/14/26 9:30 AM PST",
+        "Sat Mar 14 09:30:00 PDT 2026",
+        "2026-03-14T09:30 Asia/Tokyo",
+    ],
+)
+def test_a_named_zone_is_refused_as_such(cell):
+    assert "names its time zone" in problems(starts(cell))[0].message
+
+
+@pytest.mark.parametrize("cell", ["09:30", "9:30:00 AM", "0,3958", "2026-03-14", "46095"])
+def test_half_of_a_date_and_time_asks_to_join_the_columns(cell):
+    assert "separate columns, join them" in problems(starts(cell))[0].message
+
+
+@pytest.mark.parametrize(
+    "cell", ["2026-03-14 13:30 pm", "2026-03-14 09.75", "2026-03-14+01:00", "at 9:30 or so"]
 )
 def test_a_time_that_is_not_wholly_understood_is_refused(cell):
     assert "is not a date and time" in problems(starts(cell))[0].message
