@@ -1,5 +1,6 @@
 import io
 import json
+from contextlib import closing
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -9,6 +10,7 @@ from gpuplatform.accounts.access import cost_owners_of
 from gpuplatform.accounts.models import User
 from gpuplatform.operations.management.commands import prepare
 from jobs.catalog.models import Cluster
+from tests.support.stack import wait_until
 
 
 @pytest.fixture
@@ -57,3 +59,20 @@ def test_a_postgresql_that_cannot_hold_the_ledgers_constraints_is_refused(run_pr
     with pytest.raises(CommandError, match=r"PostgreSQL 14 is too old.*15 or later"):
         run_prepare()
     assert not User.objects.exists()
+
+
+def test_a_database_in_use_is_prepared_but_not_migrated(run_prepare, monkeypatch):
+    with closing(connection.copy()) as platform:
+        platform.cursor().execute("SELECT 1")
+        assert "Password" in run_prepare(unless_in_use=True)
+        monkeypatch.setattr(prepare, "pending_migrations", lambda: ["jobs.next"])
+        with pytest.raises(CommandError, match=r"in use\. Nothing was changed"):
+            run_prepare(unless_in_use=True)
+        assert "Migrating" in run_prepare()
+
+    def is_unused():
+        connection.cursor().execute("SELECT pg_stat_clear_snapshot()")  # A test is one transaction.
+        return prepare.in_use_fault() is None
+
+    wait_until(is_unused, "the other connections to end")
+    assert "Migrating" in run_prepare(unless_in_use=True)

@@ -9,7 +9,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError
-from django.db import transaction
+from django.db import connection, transaction
 
 from gpuplatform.accounts.changes.first_user import FIRST_USER, make_first_user
 from gpuplatform.accounts.models import User
@@ -31,6 +31,9 @@ class Command(BaseCommand):
             "--sign-in-file", type=Path, help="write the first sign-in here, not to the screen"
         )
         parser.add_argument("--demo", action="store_true", help="fill an empty database with sample data")
+        parser.add_argument(
+            "--unless-in-use", action="store_true", help="refuse to migrate while the platform runs"
+        )
         parser.add_argument("--steps-to", type=int, help=SUPPRESS)  # a descriptor, from `up`
 
     def handle(
@@ -42,6 +45,7 @@ class Command(BaseCommand):
         with session_lock("gpuplatform.prepare"):
             refuse(old_server_fault() or newer_database_fault())
             if pending_migrations():
+                refuse(in_use_fault() if options["unless_in_use"] else None)
                 say("Migrating the database ...")
             call_command("migrate", interactive=False, verbosity=options["verbosity"])
             refuse(wrong_keys_fault())
@@ -74,6 +78,29 @@ class Command(BaseCommand):
 def say_to(descriptor: int, line: str) -> None:
     with suppress(OSError):  # The terminal may be closed.
         os.write(descriptor, f"{line}\n".encode())
+
+
+def in_use_fault() -> str | None:
+    """The version before would go on writing to tables that it misreads.
+
+    A platform that runs is never idle for long, unlike the connections that a pooler keeps.
+    """
+    with connection.cursor() as cursor:
+        cursor.execute(
+            """
+            SELECT count(*) FROM pg_stat_activity
+            WHERE datname = current_database() AND usename = current_user AND pid <> pg_backend_pid()
+              AND backend_type = 'client backend' AND wait_event IS DISTINCT FROM 'advisory'
+              AND (state <> 'idle' OR state_change > now() - interval '30 seconds')
+            """
+        )
+        if not cursor.fetchone()[0]:
+            return None
+    return (
+        "This version must migrate the database, which is in use. Nothing was changed. Take a backup, stop "
+        "the platform, and upgrade again. With Helm, this stops it: kubectl delete deployment -n NAMESPACE "
+        "-l app.kubernetes.io/name=gpuplatform --cascade=foreground"
+    )
 
 
 def refuse(fault: str | None) -> None:
