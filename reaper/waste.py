@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from django.db import transaction
-from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Sum, When
+from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, Sum, When
 from django.utils import timezone
 
 from costs import periods
@@ -173,7 +173,9 @@ def _use_by_task(job: Job, gpus: Gpus, start: float, end: float, rules: TeamRule
 def selected(selection: Selection) -> QuerySet[DailyUse]:
     """The selection's days, of the jobs and tasks that it has costs of."""
     entries = selection.entries()
-    has_costs = Q(task=None) | Exists(entries.filter(job=OuterRef("job"), attempt__task=OuterRef("task")))
+    of_task = entries.filter(job=OuterRef("job"), attempt__task=OuterRef("task"))
+    # Not EXISTS, which PostgreSQL answers here by reading every attempt that there ever was.
+    has_costs = Q(task=None) | Q(task=Subquery(of_task.values("attempt__task")[:1]))
     return DailyUse.objects.filter(selection.between(), has_costs, job__in=entries.values("job"))
 
 
