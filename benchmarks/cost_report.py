@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from benchmarks.database import own_server, run, usual_seconds
 from benchmarks.targets import Targets
 from benchmarks.year import seed, signed_in
 from tests.support.needs import ROOT
+from tests.support.offline_skypilot import environment
 
 JOBS = """SELECT job_id, username, extract(epoch FROM attempt.started_at)::int,
                  extract(epoch FROM attempt.ended_at)::int,
@@ -25,12 +25,11 @@ def skypilots_report(catalogs: Path) -> dict[str, float]:
     with TemporaryDirectory(prefix="benchmark-") as home:
         shutil.copytree(catalogs, Path(home, ".sky/catalogs/v8"), copy_function=shutil.copyfile)
         Path(home, ".sky/config.yaml").write_text("allowed_clouds: [aws, gcp, azure, lambda]\n")
-        quiet = {"SKYPILOT_DISABLE_USAGE_COLLECTION": "1", "AWS_EC2_METADATA_DISABLED": "true"}
         output = subprocess.check_output(
             [sys.executable, Path(__file__).with_name("skypilot_cost_report.py")],
             input=json.dumps(run(JOBS)),
             text=True,
-            env={"HOME": home, "PATH": os.environ["PATH"], **quiet},
+            env=environment(home),
         )
     return json.loads(output.splitlines()[-1])
 

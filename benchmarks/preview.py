@@ -3,7 +3,6 @@
 import argparse
 import csv
 import json
-import os
 import shutil
 import statistics
 import subprocess
@@ -19,6 +18,7 @@ from benchmarks.targets import Targets
 from jobs.catalog.placement import PRICED_CLOUDS
 from tests.support.fake_backend import spec_text
 from tests.support.needs import ROOT
+from tests.support.offline_skypilot import environment
 from tests.support.stack import ApiSession, Stack
 
 Resources = dict[str, Any]
@@ -37,16 +37,9 @@ def requests_in(catalog: Path) -> list[Resources]:
 def skypilot(catalog: Path) -> Iterator[Callable[[Resources], dict[str, Any]]]:
     with tempfile.TemporaryDirectory() as home:
         shutil.copytree(catalog, Path(home, ".sky/catalogs/v8"))
-        switches = ("SKYPILOT_DISABLE_USAGE_COLLECTION", "SKYPILOT_DISABLE_LOCAL_API_SERVER")
-        env = {
-            "HOME": home,
-            "PATH": os.defpath,
-            "AWS_EC2_METADATA_DISABLED": "true",
-            **dict.fromkeys(switches, "1"),
-        }
         command = [sys.executable, "-P", str(Path(__file__).with_name("skypilot_optimizer.py"))]
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        with subprocess.Popen(command, env=env, text=True, **pipes) as process:
+        with subprocess.Popen(command, env=environment(home), text=True, **pipes) as process:
 
             def optimize(resources: Resources) -> Any:
                 assert process.stdin

@@ -9,16 +9,15 @@ import sys
 import time
 from functools import cache
 
-from skypilot_optimizer import close_the_network
+from tests.support.offline_skypilot import close_the_network, use_default_accounts
 
 
 def main() -> None:
     sys.addaudithook(close_the_network)
     import sky
     from sky import core, global_user_state
-    from sky.catalog import aws_catalog
 
-    aws_catalog._fetch_and_apply_az_mapping = lambda catalog: catalog  # it would ask AWS who we are
+    use_default_accounts()
 
     @cache
     def resources(cloud: str, region: str, instance_type: str, gpu: str, gpus: int, spot: bool) -> bytes:

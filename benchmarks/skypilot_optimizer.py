@@ -8,28 +8,17 @@ import logging
 import sys
 import time
 
-blocked: list[str] = []
-
-
-def close_the_network(event: str, _: object) -> None:
-    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
-        blocked.append(event)
-        raise OSError("This benchmark runs offline.")
+from tests.support.offline_skypilot import blocked, close_the_network, use_default_accounts
 
 
 def main() -> None:
     sys.addaudithook(close_the_network)
     import sky
-    from sky import check, clouds, exceptions, optimizer
-    from sky.catalog import aws_catalog, nebius_catalog
+    from sky import exceptions, optimizer
     from sky.utils import annotations
 
     logging.disable(logging.CRITICAL)
-    enabled = [clouds.AWS(), clouds.GCP(), clouds.Azure(), clouds.Lambda(), clouds.Nebius()]
-    check.get_cached_enabled_clouds_or_refresh = lambda *args, **options: enabled
-    check.check_capability = None
-    aws_catalog._fetch_and_apply_az_mapping = lambda catalog: catalog
-    nebius_catalog._get_df = lambda: nebius_catalog._static_df
+    use_default_accounts()
 
     for line in sys.stdin:
         annotations.clear_request_level_cache()  # as its API server does between requests

@@ -10,13 +10,13 @@ import os
 import sys
 
 import sky
-from sky import check, clouds, exceptions, global_user_state, models, optimizer
-from sky.catalog import aws_catalog, nebius_catalog
+from sky import exceptions, global_user_state, models, optimizer
 from sky.serve import serve_utils
 from sky.server.requests.request_names import AdminPolicyRequestName
 from sky.utils import admin_policy_utils, dag_utils, status_lib
 
 from jobs.sky_launch import admin_policy
+from tests.support.offline_skypilot import use_default_accounts
 
 OPT_IN_REGION = "me-central-1"
 
@@ -31,16 +31,6 @@ def ask_the_platform(call):
     if status != 200:
         raise exceptions.UserRequestRejectedByPolicy(text)
     return json.loads(text)
-
-
-def use_default_accounts():
-    enabled = [clouds.AWS(), clouds.GCP(), clouds.Azure(), clouds.Lambda(), clouds.Nebius()]
-    check.get_cached_enabled_clouds_or_refresh = lambda *args, **options: enabled
-    check.check_capability = None
-    aws_catalog._fetch_and_apply_az_mapping = lambda catalog: catalog[catalog["Region"] != OPT_IN_REGION]
-    nebius_catalog._get_df = lambda: nebius_catalog._static_df
-    for cloud in enabled:
-        type(cloud).get_image_size = classmethod(lambda *args: 1)
 
 
 def add_a_volume():
@@ -84,7 +74,8 @@ def verdict(text, is_governed):
 replies = os.fdopen(os.dup(1), "w")
 os.dup2(2, 1)  # SkyPilot prints tables.
 logging.disable(logging.CRITICAL)
-use_default_accounts()
+for cloud in use_default_accounts(without_aws_region=OPT_IN_REGION):
+    type(cloud).get_image_size = classmethod(lambda *args: 1)
 add_a_volume()
 admin_policy._ask = ask_the_platform
 admin_policy.Plugin().install(None)

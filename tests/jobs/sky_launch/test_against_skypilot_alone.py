@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from random import Random
 
 import pandas
@@ -14,8 +15,10 @@ import yaml
 from gpuplatform.accounts.orgfile.apply import apply_file
 from jobs.catalog.placement import PRICED_CLOUDS
 from jobs.catalog.prices.load import read_machines, store_machines
+from tests.support import sky_tasks
 from tests.support.kueue import labelled, post
 from tests.support.needs import ROOT, program, shared_data, unavailable
+from tests.support.offline_skypilot import environment
 
 pytestmark = pytest.mark.slow
 
@@ -40,24 +43,12 @@ HARD_CASES = {
         "---\n{name: trainer, resources: {accelerators: 'A100:8'}}"
     ),
 }
-# Values for the keys of SkyPilot's schema that bear on where a task can run.
-CHOICES = {
-    "infra": ["aws", "gcp", "azure", "lambda", "nebius", "aws/us-west-2", "gcp/us-central1", "*/us-east-1"],
-    "accelerators": ["T4", "L4:4", "A10G", "V100", "A100:8", "H100:8", "H200:8", ["H100:8", "A100-80GB:8"]],
-    "cpus": ["4+", "8", "32+"],
-    "memory": ["16+", "64+", "4x"],
-    "use_spot": [True],
-    "disk_size": [512],
-    "disk_tier": ["low", "medium", "high", "ultra", "best"],
-    "network_tier": ["standard", "best"],
-    "local_disk": ["nvme:100+"],
-    "image_id": ["docker:ubuntu:24.04"],
-    "ports": ["8080"],
-    "autostop": [10, {"idle_minutes": 5, "down": True}],
-    "job_recovery": ["FAILOVER"],
-    "max_hourly_cost": [100],
-    "priority": [-100, 600],
-}
+# What we refuse on purpose. docs/sky-launch.md, docs/policies.md and docs/spec.md give the reasons.
+DOCUMENTED_REFUSALS = (
+    "is sure to stay within",  # SkyPilot may exceed max_hourly_cost
+    "event_callback is not allowed",
+    "Only a lead",
+)
 
 
 def extend_aws(path):
@@ -78,15 +69,7 @@ def compare(tmp_path):
     for cloud in PRICED_CLOUDS:
         store_machines(cloud, read_machines(cloud, (catalogs / cloud / "vms.csv").read_bytes()))
     apply_file(f"providers: [{', '.join(PRICED_CLOUDS)}]")
-    env = {
-        "HOME": str(tmp_path),
-        "PATH": os.defpath,
-        "PYTHONPATH": str(ROOT),
-        "SKYPILOT_USER": "eng1",
-        "SKYPILOT_DISABLE_USAGE_COLLECTION": "1",
-        "SKYPILOT_DISABLE_LOCAL_API_SERVER": "1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }
+    env = environment(tmp_path) | {"SKYPILOT_USER": "eng1"}
     command = [program("unshare"), "--net", sys.executable, "-P", ROOT / "tests/rigs/sky_verdicts.py"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=env, text=True, **pipes) as skypilot:
@@ -102,12 +85,12 @@ def compare(tmp_path):
 
 
 def broken(results):
-    """A cap that we cannot be sure of is refused on purpose, as SkyPilot may exceed it."""
     governed = {name: each["governed"] for name, each in results.items() if each["governed"]}
     return {
         name: verdict
         for name, verdict in governed.items()
-        if "machines" not in verdict and "is sure to stay within" not in verdict.get("refused", "")
+        if "machines" not in verdict
+        and not any(reason in verdict.get("refused", "") for reason in DOCUMENTED_REFUSALS)
     }
 
 
@@ -135,11 +118,22 @@ def test_public_task_files(compare):
 
 
 @pytest.mark.thorough
-def test_generated_tasks(compare):
+def test_tasks_generated_from_the_schema(compare):
+    """First each value of each key by itself, and then mixtures of those that SkyPilot accepts."""
+    singles = sky_tasks.one_for_each_value()
+    results = compare({name: yaml.safe_dump(task) for name, (_, task) in singles.items()})
+    sound = defaultdict(list)
+    for name, (key, task) in singles.items():
+        if results[name]["governed"]:
+            sound[key].append(task)
+    never_accepted = {name: results[name]["alone"] for name, (key, _) in singles.items() if key not in sound}
+
     random = Random(1)
-    tasks = [
-        {key: random.choice(CHOICES[key]) for key in random.sample(list(CHOICES), 4)} for _ in range(120)
-    ]
-    results = compare({str(resources): yaml.safe_dump({"resources": resources}) for resources in tasks})
+    keys = [key for key in sound if key != "event_callback"]
+    mixtures = (
+        sky_tasks.merged(random.choice(sound[key]) for key in random.sample(keys, 4)) for _ in range(150)
+    )
+    results |= compare({str(task): yaml.safe_dump(task) for task in mixtures})
+    assert accepted(results) >= len(results) / 2
     assert broken(results) == {}
-    assert accepted(results) >= 60
+    assert never_accepted == {}

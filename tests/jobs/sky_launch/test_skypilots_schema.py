@@ -10,6 +10,7 @@ from jobs.sky_launch.overrides import allowed_beside
 from jobs.sky_launch.resources import GROUPS
 from jobs.sky_launch.server_config import without_queues
 from jobs.spec import schema
+from tests.support import sky_tasks
 from tests.support.kueue import answer, refusal, task
 
 TASK_KEYS = set(schemas.get_task_schema()["properties"])
@@ -29,6 +30,14 @@ def test_the_submit_page_knows_every_key():
     unknown = (TASK_KEYS - set(schema.SPEC)) | (RESOURCE_KEYS - set(schema.RESOURCES))
     assert {key for key in unknown - refused if not key.startswith("_")} == set()
     assert set(schemas.get_task_job_schema()["properties"]) == set(schema.JOB)
+
+
+def test_the_generated_tasks_have_every_key_and_want_a_sample_for_a_new_one(monkeypatch):
+    exercised = {key.removeprefix("resources.") for key, _ in sky_tasks.one_for_each_value().values()}
+    assert exercised == (TASK_KEYS | RESOURCE_KEYS) - {"resources"}
+    monkeypatch.delitem(sky_tasks.SAMPLES, "resources.local_disk")
+    with pytest.raises(LookupError, match="local_disk"):
+        sky_tasks.one_for_each_value()
 
 
 def test_only_config_that_could_beat_a_policy_is_refused():

@@ -1,7 +1,6 @@
 """Task files that people really wrote, against our checks and against SkyPilot's own loader."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from jobs.spec.form import COST_OWNER, FIELDS, Change, apply_change, form_values
 from jobs.spec.parse import parse_spec
 from jobs.spec.uploads import confined, write_uploads
 from tests.support.needs import shared_data
+from tests.support.offline_skypilot import environment
 from tests.support.specs import accepted, placed_as_asked
 
 LOADER = """
@@ -116,17 +116,10 @@ def test_skypilots_loader_accepts_the_task_of_each_accepted_file(files, tmp_path
         placed_as_asked(accepted(resources=EVERY_RESOURCE_KEY)), "public", tmp_path
     )
     tasks["control"] = {"resources": {"memory": "64GiB"}}
-    environment = {
-        "PATH": os.environ["PATH"],
-        "HOME": str(tmp_path),
-        "SKYPILOT_DISABLE_USAGE_COLLECTION": "1",
-        "SKYPILOT_DISABLE_LOCAL_API_SERVER": "1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }
     loader = subprocess.run(
         [sys.executable, "-c", LOADER],
         input=json.dumps(tasks),
-        env=environment,
+        env=environment(tmp_path),
         capture_output=True,
         text=True,
     )
