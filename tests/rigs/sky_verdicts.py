@@ -45,6 +45,7 @@ def place(text, is_governed):
     dag = (dag_utils.load_job_group_from_yaml_str if is_group else dag_utils.load_chain_dag_from_yaml_str)(
         text
     )
+    dag_utils.dump_dag_to_yaml_str(dag)  # as the client sends it
     service = dag.tasks[0].service
     if is_governed:
         kind = AdminPolicyRequestName.SERVE_UP if service else AdminPolicyRequestName.JOBS_LAUNCH

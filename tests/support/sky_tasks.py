@@ -25,7 +25,7 @@ SAMPLES = {
     "volumes": [{"/scratch": "data"}],
     "volume_mounts": [[]],
     "_metadata": [{"git_commit": "abc"}],
-    "resources.region": ["us-west-2", "us-central1"],
+    "resources.region": ["europe-west4", "us-central1"],
     "resources.zone": ["us-central1-a"],
     "resources.infra": ["aws", "gcp", "azure", "lambda", "nebius", "aws/us-west-2", "*/us-east-1"],
     "resources.accelerators": [
@@ -56,12 +56,18 @@ SAMPLES = {
     "resources.any_of": [ALTERNATIVES],
     "resources.ordered": [ALTERNATIVES],
 }  # fmt: skip
-# The resources without which SkyPilot refuses a key.
+DOCKER_LOGIN = {f"SKYPILOT_DOCKER_{name}": "example.com" for name in ("USERNAME", "PASSWORD", "SERVER")}
+# What else a task must have for SkyPilot to take a key.
 NEEDS = {
-    "service": {"ports": 8080},
-    "resources.accelerator_args": {"accelerators": "tpu-v2-8"},
-    "resources.volumes": {"infra": "gcp/us-central1/us-central1-a"},
-    "resources._docker_login_config": {"image_id": "docker:ubuntu:24.04"},
+    "service": {"resources": {"ports": 8080}},
+    "resources.region": {"resources": {"cloud": "gcp"}},
+    "resources.local_disk": {"resources": {"accelerators": "T4"}},  # The AWS fixture has only GPU machines.
+    "resources.accelerator_args": {"resources": {"accelerators": "tpu-v2-8"}},
+    "resources.volumes": {"resources": {"infra": "gcp/us-central1/us-central1-a"}},
+    "resources._docker_login_config": {
+        "resources": {"image_id": "docker:ubuntu:24.04"},
+        "envs": DOCKER_LOGIN,
+    },
 }
 
 
@@ -92,7 +98,7 @@ def one_for_each_value():
         parent, _, key = path.rpartition(".")
         for value in _values(schema, path):
             written = {parent: {key: value}} if parent else {key: value}
-            tasks[f"{path}: {value}"] = path, merged([{"resources": NEEDS.get(path, {})}, written])
+            tasks[f"{path}: {value}"] = path, merged([NEEDS.get(path, {}), written])
     return tasks
 
 
