@@ -83,10 +83,6 @@ def assert_governed(pod, queue="team-search", priority="automated-low-priority")
     mounted = {mount["mountPath"]: volumes[mount["name"]] for mount in container["volumeMounts"]}
     assert mounted["/mnt/uv-cache"] == {"persistentVolumeClaim": {"claimName": "uv-cache"}}
     assert mounted["/mnt/huggingface-cache"] == {"persistentVolumeClaim": {"claimName": "hf-cache"}}
-    variables = {variable["name"]: variable.get("value") for variable in container["env"]}
-    assert variables["UV_CACHE_DIR"] == "/mnt/uv-cache"
-    assert variables["HF_HUB_CACHE"] == "/mnt/huggingface-cache/hub"
-    assert "HF_HOME" not in variables, "a sign-in in a shell would land on the shared volume"
     assert mounted["/dev/infiniband"]["hostPath"]["path"] == "/dev/infiniband"
     assert "IPC_LOCK" in container["securityContext"]["capabilities"]["add"]
 

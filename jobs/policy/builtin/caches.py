@@ -7,8 +7,20 @@ from jobs.catalog.addresses import DIRECTORY, VOLUME, Address, read_address
 from jobs.catalog.placement import LOCAL
 from jobs.catalog.sites import Site
 from jobs.policy.base import Option, Outcome, Plan, Policy, Submission, changed, passed
-from jobs.policy.builtin.mounting import with_container, with_volume
+from jobs.policy.builtin.mounting import with_volume
 from jobs.spec.model import Mount
+
+# The whole cache is walked only when something near its top is closed to this user.
+OPEN_TO_ALL = """\
+[ -z "$(find {directory} -xdev -maxdepth 3 ! -type l ! -writable -print -quit 2>/dev/null)" ] ||
+  sudo -n find {directory} -xdev ! -type l ! -perm -o+w -exec chmod a+rwX {{}} + 2>/dev/null || true"""
+# On Slurm, a shell reads the account's .bashrc, in which SkyPilot then moves HOME to the cluster's folder.
+FOR_SHELLS = """(
+  echo {lines} > ~/.gpuplatform-caches
+  line='[ ! -f ~/.gpuplatform-caches ] || . ~/.gpuplatform-caches'
+  file=$(getent passwd "$UID" | cut -d: -f6)/.bashrc
+  grep -qxF "$line" "$file" || printf '\\n%s\\n' "$line" >> "$file"
+) 2>/dev/null || true"""
 
 
 @dataclass(frozen=True)
@@ -17,6 +29,10 @@ class Cache:
     variable: str
     mount_path: str
     address: Address
+
+    @property
+    def name(self) -> str:
+        return self.mount_path.removeprefix("/mnt/")
 
     @property
     def directory(self) -> str:
@@ -28,7 +44,7 @@ class Cache:
 
     @property
     def shell_variables(self) -> dict[str, str]:
-        """For a shell that is opened in a Pod. Hugging Face's home would also share a sign-in."""
+        """For a shell on the machine. Hugging Face's home would also share a sign-in."""
         if self.variable == "HF_HOME":
             return {
                 "HF_HUB_CACHE": f"{self.directory}/hub",
@@ -60,14 +76,15 @@ class CachesPolicy(Policy):
             return None
         options = []
         for option in plan.options:
-            for cache in caches_at(plan.site_of(option)):
+            caches = caches_at(plan.site_of(option))
+            for cache in caches:
                 option = _with_cache(option, cache, plan)
-            options.append(option)
+            options.append(_with_shell_variables(option, [c for c in caches if not _has_own(plan, c)]))
         site = plan.site_of(options[0])
         if caches := caches_at(site):
             places = " and ".join(f"{cache.label} at {_shown(cache, site)}" for cache in caches)
             message = f"Shared caches: {places}."
-            if own := [cache.variable for cache in caches if _sets(plan, cache.variable)]:
+            if own := [cache.variable for cache in caches if _has_own(plan, cache)]:
                 message += f" The job's own {' and '.join(own)} stays."
         else:
             message = f"{site.name} has no shared caches, so packages and models are downloaded afresh."
@@ -84,8 +101,13 @@ def _sets(plan: Plan, variable: str) -> bool:
     return variable in plan.spec.envs or variable in plan.spec.secrets
 
 
+def _has_own(plan: Plan, cache: Cache) -> bool:
+    """`sky launch` hands our own value back to us."""
+    return _sets(plan, cache.variable) and plan.spec.envs.get(cache.variable) != cache.directory
+
+
 def _with_cache(option: Option, cache: Cache, plan: Plan) -> Option:
-    if not _sets(plan, cache.variable):
+    if not _has_own(plan, cache):
         option = option.adding(envs={cache.variable: cache.directory})
         if cache.variable == "HF_HOME" and not _sets(plan, "HF_TOKEN_PATH"):
             # Or `hf auth login` would leave its token in the cache, for every other job to use.
@@ -93,10 +115,7 @@ def _with_cache(option: Option, cache: Cache, plan: Plan) -> Option:
     if cache.mount_path in plan.spec.mounts:
         return option
     if cache.address.scheme == VOLUME:
-        if not _sets(plan, cache.variable):
-            variables = [{"name": name, "value": value} for name, value in cache.shell_variables.items()]
-            option = with_container(option, {"env": variables})
-        return with_volume(option, cache.mount_path, cache.address)
+        return _opened(with_volume(option, cache.mount_path, cache.address), cache, plan)
     if cache.address.is_bucket:
         bucket = Mount(str(replace(cache.address, path="")), {"mode": "MOUNT"})
         return option.adding(mounts={cache.mount_path: bucket})
@@ -106,5 +125,29 @@ def _with_cache(option: Option, cache: Cache, plan: Plan) -> Option:
         # A Slurm job may not write to /mnt on every cluster. The variable works either way.
         link = cache.mount_path
         script += f" && {{ [ -e {link} ] || ln -sfT {directory} {link} 2>/dev/null; }}"
-    name = cache.mount_path.removeprefix("/mnt/")
-    return option.adding(before_setup={name: f"{script} || true"})
+    return option.adding(before_setup={cache.name: f"{script} || true"})
+
+
+def _opened(option: Option, cache: Cache, plan: Plan) -> Option:
+    """A new volume is root's, and so is what an image that runs as root leaves on it."""
+    directory = shlex.quote(cache.directory)
+    setup = OPEN_TO_ALL.format(directory=directory)
+    if _has_own(plan, cache):
+        return option.adding(before_setup={cache.name: setup})
+    # Storage may deny root too. The job then does without the cache, and `run` has a shell of its own.
+    warning = shlex.quote(f"gpuplatform: {cache.directory} is not writable, so it is not used.")
+    check = f"[ -w {directory} ] || {{ echo {warning}; unset {cache.variable}; }}"
+    before_run = {cache.name: check} if plan.spec.run else {}
+    return option.adding(before_setup={cache.name: f"{setup}\n{check}"}, before_run=before_run)
+
+
+def _with_shell_variables(option: Option, caches: list[Cache]) -> Option:
+    """Not as a Pod's own variables: SkyPilot would install itself through a cache that is not open yet."""
+    lines = [
+        f"[ ! -w {shlex.quote(cache.directory)} ] || export {name}={shlex.quote(value)}"
+        for cache in caches
+        for name, value in cache.shell_variables.items()
+    ]
+    if not lines or option.offer.placement.cloud == LOCAL:
+        return option
+    return option.adding(before_setup={"shells": FOR_SHELLS.format(lines=shlex.quote("\n".join(lines)))})

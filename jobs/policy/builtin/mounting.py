@@ -8,11 +8,6 @@ from jobs.catalog.addresses import VOLUME, Address
 from jobs.policy.base import Option
 
 
-def with_container(option: Option, container: dict[str, Any], **pod: Any) -> Option:
-    added = {"kubernetes": {"pod_config": {"spec": {"containers": [container], **pod}}}}
-    return option.adding(config=added)
-
-
 def with_volume(option: Option, path: str, address: Address, *, read_only: bool = False) -> Option:
     # One volume for each claim: a Pod that lists a claim twice never starts.
     name = f"gpuplatform-{_digest(address.root)}"
@@ -22,7 +17,8 @@ def with_volume(option: Option, path: str, address: Address, *, read_only: bool 
     if read_only:
         mount["readOnly"] = True
     volume = {"name": name, "persistentVolumeClaim": {"claimName": address.root}}
-    return with_container(option, {"volumeMounts": [mount]}, volumes=[volume])
+    pod = {"containers": [{"volumeMounts": [mount]}], "volumes": [volume]}
+    return option.adding(config={"kubernetes": {"pod_config": {"spec": pod}}})
 
 
 def with_own_storage(option: Option, path: str, address: Address, *, read_only: bool) -> Option:

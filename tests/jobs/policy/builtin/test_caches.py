@@ -82,6 +82,17 @@ def test_a_jobs_own_variable_stays(org):
     assert ("HF_HOME" in task["envs"], task["secrets"]["HF_HOME"]) == (False, "/mine")
 
 
+@pytest.mark.parametrize("is_writable", [True, False])
+def test_a_job_does_without_a_volume_that_stays_closed(org, tmp_path, no_sampler, is_writable):
+    set_up_sites(CACHES)
+    task = task_of(ruled(org.engineer, H100, "cloud: kube"))
+    script = task["run"].replace("/mnt/uv-cache", str(tmp_path if is_writable else tmp_path / "none"))
+    command = ["bash", "-c", f'{script}\necho "uses $UV_CACHE_DIR."']
+    output = subprocess.run(command, env=task["envs"], capture_output=True, text=True).stdout
+    assert ("uses /mnt/uv-cache." in output) == is_writable
+    assert ("none is not writable" in output) != is_writable
+
+
 ONCE = "setup_once: true\nsetup: echo hello\n"
 
 
