@@ -38,7 +38,8 @@ def manifests(
     return [
         *(_object(KUEUE, "WorkloadPriorityClass", str(name), value=n) for name, n in PRIORITY_VALUES.items()),
         *(item for cohort in cohorts for item in _cohort(cohort, teams, namespace, unlimited)),
-        *_accounts(namespace),
+        *_reader(namespace),
+        *_job_account(namespace),
         *_backstop(namespace, [cohort.emergency_queue for cohort in cohorts]),
     ]
 
@@ -84,25 +85,49 @@ def _cohort(
         )
 
 
-def _accounts(namespace: str) -> Iterator[Manifest]:
-    """Jobs get no rights: SkyPilot's own account may create Pods. The platform may only read Workloads."""
-    yield _object("v1", "ServiceAccount", JOB_SERVICE_ACCOUNT, namespace)
-    yield _object("v1", "ServiceAccount", READER, namespace)
-    rule = {"apiGroups": ["kueue.x-k8s.io"], "resources": ["workloads"], "verbs": ["list"]}
-    yield _object(f"{RBAC}/v1", "Role", READER, namespace, rules=[rule])
+def _account(name: str, namespace: str, *rules: Manifest) -> Iterator[Manifest]:
+    yield _object("v1", "ServiceAccount", name, namespace)
+    yield _object(f"{RBAC}/v1", "Role", name, namespace, rules=list(rules))
     yield _object(
         f"{RBAC}/v1",
         "RoleBinding",
-        READER,
+        name,
         namespace,
-        roleRef={"apiGroup": RBAC, "kind": "Role", "name": READER},
-        subjects=[{"kind": "ServiceAccount", "name": READER, "namespace": namespace}],
+        roleRef={"apiGroup": RBAC, "kind": "Role", "name": name},
+        subjects=[{"kind": "ServiceAccount", "name": name, "namespace": namespace}],
     )
+
+
+def _reader(namespace: str) -> Iterator[Manifest]:
+    rule = {"apiGroups": ["kueue.x-k8s.io"], "resources": ["workloads"], "verbs": ["list"]}
+    return _account(READER, namespace, rule)
+
+
+def _job_account(namespace: str) -> Iterator[Manifest]:
+    """SkyPilot's own account may create Pods. This one may only take its own cluster down, for `--down`.
+
+    A role cannot say "its own", so an admission policy does. A Pod's token names that Pod.
+    """
+    caller = "request.userInfo.?extra[?'authentication.kubernetes.io/pod-name'].orValue([])"
+    head = (
+        "(request.operation == 'CREATE' ? object.involvedObject.name : "
+        "oldObject.metadata.?labels[?'skypilot-cluster-name'].orValue('') + '-head')"
+    )
+    yield from _admission_policy(
+        f"gpuplatform-own-pods-{namespace}",
+        namespace,
+        {"DELETE": ["pods", "services"], "CREATE": ["events"]},
+        f"request.userInfo.username == 'system:serviceaccount:{namespace}:{JOB_SERVICE_ACCOUNT}'",
+        {"A job may take down only itself.": f"{head} in {caller}"},
+    )
+    # SkyPilot learns from an event that the Pods were not lost.
+    rights = {"pods": ["get", "list", "delete"], "services": ["delete"], "events": ["create"]}
+    rules = [{"apiGroups": [""], "resources": [kind], "verbs": verbs} for kind, verbs in rights.items()]
+    yield from _account(JOB_SERVICE_ACCOUNT, namespace, *rules)
 
 
 def _backstop(namespace: str, emergency_queues: Sequence[str]) -> Iterator[Manifest]:
     """The cluster itself refuses GPU Pods that did not come through the policies."""
-    name = f"gpuplatform-backstop-{namespace}"
 
     def label(key: str) -> str:
         return f"object.metadata.?labels[?'{key}'].orValue('')"
@@ -120,14 +145,25 @@ def _backstop(namespace: str, emergency_queues: Sequence[str]) -> Iterator[Manif
             f"({label(QUEUE_LABEL)} in {list(emergency_queues)})"
         ),
     }
-    pods = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+    name = f"gpuplatform-backstop-{namespace}"
+    return _admission_policy(name, namespace, {"CREATE": ["pods"]}, wants_gpu, rules)
+
+
+def _admission_policy(
+    name: str, namespace: str, watched: dict[str, list[str]], condition: str, rules: dict[str, str]
+) -> Iterator[Manifest]:
+    """`watched` has the resources by operation, and `rules` the expressions by their message."""
+    requests = [
+        {"apiGroups": [""], "apiVersions": ["v1"], "operations": [operation], "resources": resources}
+        for operation, resources in watched.items()
+    ]
     yield _object(
         ADMISSION,
         "ValidatingAdmissionPolicy",
         name,
         spec={
-            "matchConstraints": {"resourceRules": [pods]},
-            "matchConditions": [{"name": "wants-gpu", "expression": wants_gpu}],
+            "matchConstraints": {"resourceRules": requests},
+            "matchConditions": [{"name": "applies", "expression": condition}],
             "validations": [{"expression": rule, "message": message} for message, rule in rules.items()],
         },
     )

@@ -36,7 +36,8 @@ class KueuePolicy(Policy):
 
 def _queued(option: Option, queue: str, priority: Priority) -> Option:
     # A bare queue label would make no pod group, and `resources.priority_class` only writes an annotation.
-    settings = {"kueue": {"local_queue_name": queue}, "remote_identity": JOB_SERVICE_ACCOUNT}
+    injected = option.config.get("kubernetes", {}).get("remote_identity")
+    settings = {"kueue": {"local_queue_name": queue}, "remote_identity": injected or JOB_SERVICE_ACCOUNT}
     return option.adding(labels={PRIORITY_LABEL: priority.value}, config={"kubernetes": settings})
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from copy import deepcopy
+from fnmatch import fnmatchcase
 from typing import Any
 
 from jobs.sky_launch.protocol import Config
@@ -11,6 +12,8 @@ CLIENT_KEYS = ("allowed_contexts", "allowed_node_pools", "allowed_clusters", "pr
 # Keys that SkyPilot takes from no client, or that decide nothing about a Pod.
 HARMLESS_KUBERNETES_KEYS = ("pricing", "autoscaler", "ports", "networking")
 HARMLESS_SLURM_KEYS = ("pricing", "cluster_configs", "submit_as_user", "username_map")
+# Each of these gives Pods SkyPilot's own service account.
+DEFAULT_IDENTITIES = (None, "SERVICE_ACCOUNT", "LOCAL_CREDENTIALS", "NO_UPLOAD")
 
 
 def reset(config: Config, server_config: Config | None, kueue_contexts: Collection[str]) -> Config:
@@ -26,6 +29,7 @@ def reset(config: Config, server_config: Config | None, kueue_contexts: Collecti
             result[name] = section
     for scope in (result, *(result.get("workspaces") or {}).values()):
         _drop_keys_that_override_tasks((scope or {}).get("kubernetes") or {}, kueue_contexts)
+    _keep_admins_identities(result, server_config or {}, kueue_contexts)
     return result
 
 
@@ -52,3 +56,27 @@ def _drop_keys_that_override_tasks(kubernetes: dict[str, Any], kueue_contexts: C
         if context in kueue_contexts:
             _drop_queue(section)
             section.pop("remote_identity", None)
+
+
+def _keep_admins_identities(config: Config, server_config: Config, kueue_contexts: Collection[str]) -> None:
+    """Only as a context's key does an admin's service account beat the one in the task."""
+    workspaces, admins = config.get("workspaces") or {}, server_config.get("workspaces") or {}
+    scopes = [(config, [server_config])]
+    for name in workspaces:
+        workspaces[name] = workspaces[name] or {}
+        scopes.append((workspaces[name], [admins.get(name) or {}, server_config]))
+    for scope, sources in scopes:
+        for context in kueue_contexts:
+            identity = next(filter(None, (_identity_in(source, context) for source in sources)), None)
+            if identity not in DEFAULT_IDENTITIES:
+                contexts = scope.setdefault("kubernetes", {}).setdefault("context_configs", {})
+                contexts.setdefault(context, {})["remote_identity"] = identity
+
+
+def _identity_in(scope: Config, context: str) -> str | None:
+    kubernetes = scope.get("kubernetes") or {}
+    section = kubernetes.get("context_configs", {}).get(context, {})
+    identity = section.get("remote_identity") or kubernetes.get("remote_identity")
+    if isinstance(identity, dict):
+        return next((name for pattern, name in identity.items() if fnmatchcase(context, pattern)), None)
+    return str(identity) if identity else None

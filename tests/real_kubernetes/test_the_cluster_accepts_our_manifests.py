@@ -55,6 +55,22 @@ def test_a_job_cannot_make_pods_and_the_reader_can_only_list_workloads(cluster):
     assert may("gpuplatform-reader", "list", "secrets") == "no\n"
 
 
+def test_a_job_may_delete_its_own_pods_and_no_others(cluster):
+    for name, of in {"mine-head": "mine", "mine-worker1": "mine", "theirs-head": "theirs"}.items():
+        metadata = {"name": name, "namespace": "nebius", "labels": {"skypilot-cluster-name": of}}
+        spec = {"serviceAccountName": "gpuplatform-job", "containers": [{"name": "main", "image": "none"}]}
+        cluster.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+    bound = ("--bound-object-kind=Pod", "--bound-object-name=mine-head")
+    token = cluster.kubectl("create", "token", "gpuplatform-job", "--namespace=nebius", *bound).stdout.strip()
+
+    def refusal(pod):
+        options = ("--namespace=nebius", "--dry-run=server", f"--token={token}")
+        return cluster.kubectl("delete", "pod", pod, *options, check=False).stderr
+
+    wait_until(lambda: "only itself" in refusal("theirs-head"), "the policy to take effect")
+    assert refusal("mine-worker1") == refusal("mine-head") == ""
+
+
 def test_the_printed_command_deletes_a_removed_types_queues_and_no_others(cluster, platform):
     def apply_rates(rates):
         platform.apply(f"clusters: [{{name: nebius-h200, usd_per_gpu_hour: {rates}}}]")

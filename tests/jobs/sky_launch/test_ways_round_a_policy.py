@@ -86,8 +86,25 @@ def test_a_clients_config_gives_way_to_the_servers_own():
 
 
 def test_the_servers_own_queue_does_not_beat_the_teams():
-    own = {"quota": {"queue": "default"}, "remote_identity": "powerful"}
+    own = {"quota": {"queue": "default"}, "remote_identity": "SERVICE_ACCOUNT"}
     server = {"kubernetes": {"quota": {"queue": "default"}, "context_configs": {"nebius": own, "other": own}}}
     kubernetes = answer(task(), "skypilot_config", server_config=server)["kubernetes"]
     assert kubernetes["context_configs"] == {"nebius": {"quota": {}}, "other": own}
     assert (kubernetes["quota"], kubernetes["kueue"]) == ({}, {"local_queue_name": "default"})
+
+
+@pytest.mark.parametrize(
+    "admins",
+    [
+        {"remote_identity": "theirs"},
+        {"remote_identity": {"other": "not-theirs", "neb*": "theirs"}},
+        {"remote_identity": "not-theirs", "context_configs": {"nebius": {"remote_identity": "theirs"}}},
+    ],
+)
+def test_an_admins_service_account_stays_also_in_a_workspace(admins):
+    workspaces = {"plain": {}, "own": {"kubernetes": {"remote_identity": "the-workspaces"}}}
+    server = {"kubernetes": admins, "workspaces": workspaces}
+    config = answer(task(), "skypilot_config", config=server, server_config=server)
+    scopes = [config, *(config["workspaces"][name] for name in workspaces)]
+    identities = [scope["kubernetes"]["context_configs"]["nebius"]["remote_identity"] for scope in scopes]
+    assert identities == ["theirs", "theirs", "the-workspaces"]
