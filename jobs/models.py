@@ -85,6 +85,8 @@ class Job(models.Model):
     is_dev = models.BooleanField(default=False)
     # Its owner started it before any rule of ours applied, so the reaper and the dev lifetime only warn.
     predates_platform = models.BooleanField(default=False, db_default=False)
+    # Of a service, or a pool's worker. SkyPilot replaces one that is stopped.
+    is_replica = models.BooleanField(default=False, db_default=False)
     # As last planned. The attempts say where it really ran, and at what rate.
     site = models.CharField(max_length=100, blank=True)
     accelerator = models.CharField(max_length=60, blank=True)
@@ -96,6 +98,7 @@ class Job(models.Model):
     # The policy that keeps a queued job waiting, if one does.
     held_by = models.CharField(max_length=100, blank=True, default="", db_default="")
     exit_code = models.IntegerField(null=True)
+    commands_failed = models.BooleanField(default=False, db_default=False)  # A cluster outlives its commands.
     created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True)  # when it first held machines
     ended_at = models.DateTimeField(null=True)
@@ -342,7 +345,7 @@ class LogChunk(models.Model):
 
 
 class TokenClaim(models.Model):
-    """The one job that a token made for `sky launch` may report for."""
+    """The first job that a token made for `sky launch` reported for. It binds the token to that launch."""
 
     nonce = models.CharField(max_length=32, primary_key=True)
     job = models.ForeignKey(Job, models.CASCADE, related_name="+")

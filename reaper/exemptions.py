@@ -14,6 +14,8 @@ def rule_for(job: Job, rule: Rule, snoozed_until: datetime | None, now: datetime
     # The label alone does not make one: only a job within the dev cap is given `is_dev`.
     if job.is_dev and (job.expires_at is None or job.expires_at > now):
         return replace(rule, mode=Mode.OFF), Exemption.DEV
+    if job.is_replica:
+        return replace(rule, mode=Mode.OFF), Exemption.REPLICA
     if snoozed_until is not None and snoozed_until > now:
         return replace(rule, mode=Mode.OFF), Exemption.SNOOZED
     if rule.mode == Mode.OFF:

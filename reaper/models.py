@@ -32,6 +32,7 @@ class Exemption(models.TextChoices):
     """Why a job would not be stopped, though idle."""
 
     DEV = "dev", "Dev environment"
+    REPLICA = "replica", "A replica or pool worker: SkyPilot would replace it"
     SNOOZED = "snoozed", "Snoozed"
     RULE_OFF = "rule_off", "The rule is off"
     RULE_WARNS = "rule_warns", "The rule only warns"

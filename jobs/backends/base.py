@@ -91,6 +91,7 @@ class Observation:
     ended_at: datetime | None = None  # default: when it was observed to have ended
     has_leftovers: bool = False  # It has ended, and its machines stay until someone stops it.
     tasks: tuple[ObservedTask, ...] = ()  # in their order; empty for a job with one
+    is_replica: bool = False  # of a service, or a pool's worker
 
 
 @dataclass(frozen=True)

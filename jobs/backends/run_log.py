@@ -18,6 +18,12 @@ LOG_START = "Waiting for task resources on "  # The web process cannot afford to
 # The task's position, and a random number.
 MARK = re.compile(r"gpuplatform keeps this output as ([0-9]{1,4}-[0-9]{1,20})$")
 FINISHED = "\x1b[32m✓ Job finished (status: "
+# The machine's own copy has this instead.
+FAILED = re.compile(r"ERROR: \x1b\[31mJob \d+('s setup)? failed")
+CLUSTER_FAILURES = {
+    "FAILED": "Its run command failed; see the log. The machines stay up, and are billed.",
+    "FAILED_SETUP": "Its setup failed; see the log. The machines stay up, and are billed.",
+}
 LINE_END = re.compile(r"(\r\n|\n|\r)")
 # (setup pid=7), (train, pid=7), (worker1, rank=1, pid=7, ip=10.0.0.2)
 PREFIX = re.compile(r"\x1b\[36m\(([^()\x1b]{0,200}pid=\d+[^()\x1b]{0,80})\)\x1b\[0m ?")
@@ -113,6 +119,8 @@ class LogParser:
             line = f"{line[:LONGEST_LINE]} [the rest of this line was left out]"
         if FINISHED in line:
             self.final_status = line.partition(FINISHED)[2].partition(")")[0]
+        elif failed := FAILED.search(line):
+            self.final_status = "FAILED_SETUP" if failed[1] else "FAILED"
         is_redraw, self._after_return = self._after_return, will_redraw
         before, *prefixed = PREFIX.split(line)
         if not prefixed:

@@ -22,7 +22,13 @@ from jobs.lifecycle.launching import (
     refuse_launch,
     requeue,
 )
-from jobs.lifecycle.observing import apply_observation, confirm_unchanged, has_changes, record_discovered
+from jobs.lifecycle.observing import (
+    apply_observation,
+    confirm_unchanged,
+    has_changes,
+    record_discovered,
+    record_failed_commands,
+)
 from jobs.lifecycle.stopping import put_under_rules, request_stop
 from jobs.lifecycle.stuck import mark_stuck
 from jobs.lifecycle.tasks import labelled_owner

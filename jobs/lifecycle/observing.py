@@ -1,6 +1,7 @@
 """Bringing a job in line with what its backend reports."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 
@@ -9,7 +10,7 @@ from django.db import transaction
 from jobs.backends.base import Observation
 from jobs.lifecycle.attempts import attempts_differ, record_attempts
 from jobs.lifecycle.tasks import record_tasks, tasks_differ
-from jobs.lifecycle.transition import change_state, clean_detail, locked, run_change_hooks
+from jobs.lifecycle.transition import change_state, clean_detail, locked, run_change_hooks, warn
 from jobs.models import Attempt, Job, JobEvent, Log
 from jobs.states import ENDED, State, may_follow
 
@@ -20,6 +21,7 @@ def has_changes(job: Job, attempts: Sequence[Attempt], observation: Observation)
         may_follow(job.state, observation.state)
         or (job.state == observation.state and job.detail != clean_detail(observation.detail))
         or observation.name_on_cloud not in ("", job.name_on_cloud)
+        or (observation.is_replica and not job.is_replica)
         or attempts_differ(attempts, observation.attempts)
         or tasks_differ(job, observation.tasks)
         or bool(observation.tasks and _has_attempt_without_task(attempts, observation))
@@ -56,7 +58,11 @@ def apply_observation(job_id: int, observation: Observation, polled_at: datetime
     job = locked(job_id)
     if not job.is_live or (job.observed_at and job.observed_at > polled_at):
         return
+    if job.commands_failed and observation.state == State.SUCCEEDED:
+        detail = "Its commands failed, and the cluster took itself down; see the log."
+        observation = replace(observation, state=State.FAILED, detail=detail)
     job.observed_at = polled_at
+    job.is_replica |= observation.is_replica
     job.name_on_cloud = observation.name_on_cloud or job.name_on_cloud
     job.exit_code = observation.exit_code
     ended_at = (observation.ended_at or polled_at) if observation.state in ENDED else None
@@ -77,6 +83,13 @@ def apply_observation(job_id: int, observation: Observation, polled_at: datetime
         job.detail = clean_detail(observation.detail)
     job.save()
     run_change_hooks(job)
+
+
+@transaction.atomic
+def record_failed_commands(job_id: int, message: str) -> None:
+    """Only its log tells this of a cluster."""
+    warn(job_id, message)
+    Job.objects.filter(pk=job_id).update(commands_failed=True)
 
 
 def _held_together(attempts: Sequence[Attempt]) -> list[Attempt]:

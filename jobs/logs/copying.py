@@ -91,7 +91,7 @@ def copy(job_id: int) -> None:
             began = checked = time.monotonic()
             for batch in batches:
                 if batch.failure:
-                    lifecycle.warn(job_id, batch.failure)
+                    lifecycle.record_failed_commands(job_id, batch.failure)
                 writer.add(batch)
                 if follow and time.monotonic() - checked > CHECK_EVERY_SECONDS:
                     checked = time.monotonic()

@@ -15,12 +15,13 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
 from gpuplatform.core import clock
+from jobs import lifecycle
 from jobs.backends.base import LogBatch
-from jobs.backends.run_log import Cursor, LogParser, Position
+from jobs.backends.run_log import CLUSTER_FAILURES, Cursor, LogParser, Position
 from jobs.logs import store
 from jobs.logs.policy import MAX_BYTES, OutputToken
 from jobs.logs.writer import Writer
-from jobs.models import Job, Log
+from jobs.models import Job, Kind, Log
 from jobs.policy.tokens import job_of
 
 PAUSE_SECONDS = 10
@@ -46,11 +47,16 @@ def receive(request: HttpRequest) -> HttpResponse:
         return _reply("The job has not been discovered yet.", 202)
     if not job.is_live:
         return _reply("stop", 410)
-    return _reply(_take(job, request.body, position))
+    reply, status = _take(job, request.body, position)
+    # A cluster that takes itself down may be gone before SkyPilot is next asked for its log.
+    if job.kind == Kind.CLUSTER and status in CLUSTER_FAILURES:
+        lifecycle.record_failed_commands(job.pk, CLUSTER_FAILURES[status])
+    return _reply(reply)
 
 
 @transaction.atomic
-def _take(job: Job, output: bytes, position: Position) -> str:
+def _take(job: Job, output: bytes, position: Position) -> tuple[str, str]:
+    """Returns the reply, and the run's status if it has finished."""
     logs = Log.objects.select_related("job").select_for_update(no_key=True, of=["self"])
     log, _ = logs.get_or_create(job=job)
     cursor = Cursor.parse(log.cursor)
@@ -66,7 +72,7 @@ def _take(job: Job, output: bytes, position: Position) -> str:
     if moved != cursor:
         _append(log, LogBatch(text, str(moved), parser.progress))
     pause = SHORT_PAUSE_SECONDS if is_full or _is_awaited(log) else _usual_pause()
-    return f"{pause} {taken} {_signed_position(log.job, parser.position)}"
+    return f"{pause} {taken} {_signed_position(log.job, parser.position)}", parser.final_status
 
 
 def _append(log: Log, batch: LogBatch) -> None:

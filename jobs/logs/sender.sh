@@ -21,8 +21,9 @@
       sleep 1
     done
     offset=0 position= seen=0 due=0 failures=0 ended=0 accepted='^([0-9]+) ([0-9]+) ([^ ]+)$'
-    while [ -f "$file" ] && ((ended == 0)); do
-      kill -0 $$ || ended=1
+    # SkyPilot writes how the job ended a few seconds after that.
+    while [ -f "$file" ] && ((ended < 10)); do
+      kill -0 $$ || ((++ended))
       sleep 1
       size=$(wc -c <"$file")
       ((size - offset > 64 * @MAX_BYTES@)) && return # A flood is left to SkyPilot.

@@ -1,4 +1,4 @@
-"""A token lets a script on the machines report one kind of thing for one job, and do nothing else.
+"""A token lets a script on the machines report one kind of thing for one launch, and do nothing else.
 
 Tokens are signed, not stored: `sky launch` passes the policies before its job exists, and may write nothing.
 """
@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import ClassVar, Self
 
 from django.core import signing
+from django.db.models import Q
 from django.utils import timezone
 
 from jobs.models import Job, JobQuerySet, Kind, Origin, TokenClaim
@@ -16,6 +17,8 @@ from jobs.policy.base import Stage, Submission
 from jobs.spec.model import Spec
 
 _CLOCK_SKEW = timedelta(minutes=5)
+_ONE_LAUNCH = timedelta(minutes=10)
+_READ = ("state", "team_id", "name", "kind", "created_at")
 
 
 @dataclass(frozen=True)
@@ -64,16 +67,28 @@ class MachineToken:
 
 def job_of(token: MachineToken, cluster: str, managed_job: str) -> Job | None:
     """None while the job is not discovered yet. `cluster` and `managed_job` are what the machine says."""
-    own = Job.objects.filter(user_id=token.user_id).only("state", "team_id", "name")
+    own = Job.objects.filter(user_id=token.user_id).only(*_READ)
     if not token.nonce:
         return own.filter(origin=Origin.SUBMITTED, remote_name=token.name).first()
     if claimed := own.filter(pk__in=TokenClaim.objects.filter(nonce=token.nonce).values("job")).first():
-        return claimed
+        return claimed if token.name else _of_same_launch(claimed, cluster, managed_job, own)
     job = _claimable(token, cluster, managed_job, own.live()).order_by("-id").first()
     if job is None:
         return None
     claim, _ = TokenClaim.objects.get_or_create(nonce=token.nonce, defaults={"job": job})
     return job if claim.job_id == job.pk else None
+
+
+def _of_same_launch(claimed: Job, cluster: str, managed_job: str, own: JobQuerySet) -> Job | None:
+    """A service, a pool and `--num-jobs` each make many jobs from one answer of the policies."""
+    alike = own.filter(origin=Origin.DISCOVERED, kind=claimed.kind).order_by("-id")
+    if claimed.kind == Kind.MANAGED:
+        together = (claimed.created_at - _ONE_LAUNCH, claimed.created_at + _ONE_LAUNCH)
+        return alike.filter(name=claimed.name, created_at__range=together, remote_id=managed_job).first()
+    # Replicas and workers are numbered, after their service's or pool's name.
+    is_alike = cluster.rpartition("-")[0] == claimed.name.rpartition("-")[0]
+    found = alike.filter(Q(is_replica=True) | Q(pk=claimed.pk), remote_name=cluster).first()
+    return found if is_alike else None
 
 
 def _claimable(token: MachineToken, cluster: str, managed_job: str, own: JobQuerySet) -> JobQuerySet:

@@ -52,11 +52,11 @@ def sweep() -> None:
         for running, gpus in _with_readings(running_jobs, now.timestamp())
     ]
     limits = ReaperSettings.current()
-    # Dev environments read zero all day, and so say nothing about the metrics.
+    # Dev environments and replicas may read zero all day, and so say nothing about the metrics.
     by_site = [
         (site_of(attempt), assessment)
         for each in measurements
-        if not each.running.job.is_dev
+        if not (each.running.job.is_dev or each.running.job.is_replica)
         for attempt, assessment in each.tasks
     ]
     braked = braked_sites(by_site, limits.brake_jobs)

@@ -1,4 +1,4 @@
-"""What was up before the platform is only warned, until its owner or an admin agrees to the rules."""
+"""Jobs that the rule spares."""
 
 import time_machine
 
@@ -43,3 +43,9 @@ def test_an_older_dev_environment_outlives_its_lifetime_and_under_the_rules_gets
     assert (len(told(org.engineer, "job.expiring")), is_stopped(job)) == (2, False)
     enforce_at(43)
     assert is_stopped(job)
+
+
+def test_an_idle_replica_is_listed_and_never_stopped(org):
+    job = gpu_job(org, 0, is_replica=True)
+    sweep_at(90, 105, 150)
+    assert (is_stopped(job), watch_of(job).condition, watch_of(job).exemption) == (False, "idle", "replica")

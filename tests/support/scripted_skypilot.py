@@ -95,6 +95,7 @@ class ScriptedSkyPilot(ThreadingHTTPServer):
     def _cost_report(self, body):
         wanted = {*body.get("cluster_names", ()), *body.get("cluster_hashes", ())}
         rows = [row for row in self.clusters if not wanted or wanted & {row["name"], row["cluster_hash"]}]
+        rows = [row for row in rows if not (body.get("exclude_managed_clusters") and row.get("is_managed"))]
         since = time.time() - body["days"] * 86400
         rows = [row for row in rows if row["status"] or row["usage_intervals"][-1][1] >= since]
         return sorted(rows, key=lambda row: -row["launched_at"])

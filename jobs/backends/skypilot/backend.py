@@ -49,6 +49,10 @@ class SkyPilotBackend(Backend):
         present = listings.present_clusters(self.server, [ref.name for ref in clusters])
         known = self.attempts.of(chain.from_iterable(intervals.values()), SECONDS_FOR_EVENTS)
 
+        others = [each for ref in clusters if not _launched_by_us(ref) for each in intervals[ref.name]]
+        unlisted = {each.row["cluster_hash"] for each in others if each.is_open} - present.keys()
+        replicas = listings.replicas_among(self.server, unlisted)
+
         labels = self._task_labels(jobs, intervals)
         observations = {
             name: observe_managed(tasks, intervals[name], known, labels.get(name, []))
@@ -63,6 +67,7 @@ class SkyPilotBackend(Backend):
                     or (_launched_by_us(ref) and not known.get(found[-1].key))
                 )
                 observation = observe_cluster(found, known, present, is_launching)
+                observation = replace(observation, is_replica=found[-1].row["cluster_hash"] in replicas)
                 observations[ref.name] = self._with_launch_failure(ref, observation)
         return observations
 

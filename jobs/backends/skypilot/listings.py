@@ -98,11 +98,21 @@ def cluster_history(
 
 
 def present_clusters(server: Server, names: Collection[str]) -> dict[str, Record]:
-    """By hash. Managed jobs' clusters are never among them."""
+    """By hash. Managed jobs' clusters, replicas and pool workers are never among them."""
     if not names:
         return {}
     rows = server.call("/status", cluster_names=list(names), include_credentials=False, include_handle=False)
     return {row["cluster_hash"]: row for row in rows}
+
+
+def replicas_among(server: Server, hashes: Collection[str]) -> set[str]:
+    """Those of these clusters that a service or a pool has started."""
+    if not hashes:
+        return set()
+    rows = server.call(
+        "/cost_report", days=ALL_DAYS, cluster_hashes=list(hashes), exclude_managed_clusters=True
+    )
+    return set(hashes) - {row["cluster_hash"] for row in rows}
 
 
 def unique_name_of(job: Record) -> str:

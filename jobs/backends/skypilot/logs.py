@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from jobs.backends.base import BackendError, LogBatch, Ref
-from jobs.backends.run_log import STARTED_AGAIN, Cursor, LogParser
+from jobs.backends.run_log import CLUSTER_FAILURES, STARTED_AGAIN, Cursor, LogParser
 from jobs.backends.skypilot import listings
 from jobs.backends.skypilot.observations import has_ended
 from jobs.backends.skypilot.server import CALL_SECONDS, Record, Server
@@ -17,10 +17,6 @@ BATCH_CHARACTERS = 512 * 1024
 BATCH_SECONDS = 0.5
 SECONDS_BETWEEN_POLLS = 2
 POLLS_BETWEEN_LISTS = 15
-CLUSTER_FAILURES = {
-    "FAILED": "Its run command failed; see the log. The machines stay up, and are billed.",
-    "FAILED_SETUP": "Its setup failed; see the log. The machines stay up, and are billed.",
-}
 CLUSTER_LOG_ENDED = 1  # as a cursor's task
 
 

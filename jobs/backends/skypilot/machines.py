@@ -7,8 +7,11 @@ import re
 from decimal import Decimal
 from typing import Any
 
+from sky.clouds import Kubernetes
+from sky.utils.common_utils import make_cluster_name_on_cloud
+
 from jobs.backends.skypilot.server import Record
-from jobs.catalog.placement import Placement, VirtualInstanceType
+from jobs.catalog.placement import KUBERNETES, Placement, VirtualInstanceType
 from jobs.spec.model import Accelerator
 
 NUMBER = r"\d+(?:\.\d+)?"
@@ -55,6 +58,15 @@ def placement_of(row: Record) -> Placement:
         gpus_per_node=accelerator.count if accelerator else Decimal(0),
         spot=bool(resources.get("use_spot")),
     )
+
+
+def pod_prefix_of(row: Record) -> str:
+    """What the names of a cluster's Pods begin with. The server lists that for no replica or pool worker."""
+    if not row.get("user_hash") or placement_of(row).cloud != KUBERNETES:
+        return ""
+    suffix = f"-{row['user_hash']}"
+    length = Kubernetes.max_cluster_name_length() - len(suffix)
+    return f"{make_cluster_name_on_cloud(row['name'], length, add_user_hash=False)}{suffix}"
 
 
 def listed_placement_of(task: Record) -> Placement:

@@ -8,7 +8,7 @@ from datetime import datetime
 from jobs.backends.base import Observation, ObservedAttempt, ObservedTask
 from jobs.backends.skypilot.attempts import UsageInterval, from_timestamp
 from jobs.backends.skypilot.listings import cluster_name_of, position_of
-from jobs.backends.skypilot.machines import listed_placement_of
+from jobs.backends.skypilot.machines import listed_placement_of, pod_prefix_of
 from jobs.backends.skypilot.server import Record, one_line
 from jobs.spec.model import COST_OWNER_LABEL
 from jobs.states import ENDED, State
@@ -162,8 +162,9 @@ def observe_cluster(
 ) -> Observation:
     """A launch that fails over leaves several intervals; the last one counts."""
     last = intervals[-1]
+    listed = present.get(last.row["cluster_hash"], {})
     attempts = tuple(filter(None, (known.get(interval.key) for interval in intervals)))
-    name_on_cloud = present.get(last.row["cluster_hash"], {}).get("cluster_name_on_cloud") or ""
+    name_on_cloud = listed.get("cluster_name_on_cloud") or pod_prefix_of(last.row)
     reason = _quoted(last.row["last_event"])
     if last.is_open and last.row["status"] in ("UP", "AUTOSTOPPING") and not launching:
         state, detail = State.RUNNING, ""
@@ -171,13 +172,17 @@ def observe_cluster(
         state = State.PROVISIONING
         detail = SETTING_UP if _holds_machines(attempts) else f"Waiting for machines.{reason}"
     elif last.is_open:
-        was_up = present.get(last.row["cluster_hash"], {}).get("cluster_ever_up")
-        state = State.RECOVERING if was_up else State.PROVISIONING
+        state = State.PROVISIONING
+        if listed.get("cluster_ever_up"):
+            # A cluster also looks unhealthy while it takes itself down.
+            state = State.RUNNING if listed.get("to_down") else State.RECOVERING
         detail = f"The cluster is not healthy, and is billed until it is stopped.{reason}"
     elif any(interval.key not in known for interval in intervals):
         state, detail = State.STOPPING, RELEASING
     elif not attempts:
         state, detail = State.FAILED, "The cluster never got its machines."
+    elif last.row["status"] is None and last.is_last and _took_itself_down(last, attempts[-1]):
+        state, detail = State.SUCCEEDED, "The cluster took itself down once it had no more work."
     elif last.row["status"] is None and last.is_last:
         state, detail = State.CANCELLED, "The cluster was taken down."
     else:
@@ -186,6 +191,14 @@ def observe_cluster(
     if state in ENDED:
         ended_at = _latest_end(attempts, [] if attempts else [last.closed_at])
     return Observation(state, detail, None, attempts, name_on_cloud, ended_at)
+
+
+def _took_itself_down(interval: UsageInterval, attempt: ObservedAttempt) -> bool:
+    """Where SkyPilot only guesses so, a spot machine may as well have been preempted."""
+    event = interval.row["last_event"] or ""
+    return event.startswith("Autodowned") or (
+        event.startswith("Likely autodowned") and not attempt.placement.spot
+    )
 
 
 def _quoted(message: str | None) -> str:

@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
 
+from jobs import lifecycle
 from jobs.backends import SKYPILOT
+from jobs.backends.base import Observation
 from jobs.backends.run_log import STARTED_AGAIN
 from jobs.logs import copying, store
 from jobs.logs.policy import MAX_BYTES, OutputToken
@@ -149,3 +151,21 @@ def test_a_job_started_with_sky_is_heard_once_it_is_discovered(org, client, head
     job = make_job(org.engineer, org.ranking, origin=Origin.DISCOVERED, **remote)
     sender.send(attempt("0-11", "a\n"))
     assert stored(job) == "a\n"
+
+
+@pytest.mark.parametrize(
+    ("ending", "state"),
+    [
+        ("", State.SUCCEEDED),
+        ("ERROR: \x1b[31mJob 1 failed with return code list:\x1b[0m [3] \n", State.FAILED),
+        (
+            "ERROR: \x1b[31mJob 1's setup failed. Failed workers: (pid=7, returncode=3).\x1b[0m\n",
+            State.FAILED,
+        ),
+    ],
+)
+def test_a_cluster_that_takes_itself_down_ends_as_its_commands_did(job, machine, ending, state):
+    Job.objects.update(kind=Kind.CLUSTER)
+    machine().send(attempt("0-11", "step 1\n") + ending)
+    lifecycle.apply_observation(job.pk, Observation(State.SUCCEEDED), timezone.now())
+    assert Job.objects.get().state == state

@@ -117,14 +117,35 @@ def test_a_sky_launch_token_waits_for_its_cluster_and_takes_no_other(org, report
     assert reported_for() == {job.pk}
 
 
-def test_a_managed_jobs_token_claims_one_new_job_of_its_user_for_good(org, report):
+def test_a_managed_jobs_token_reports_for_the_jobs_of_its_own_launch(org, report):
     token = Token.for_sky(org.engineer.pk, "").signed()
     discovered(org.engineer, org, remote_id="6", created_at=timezone.now() - timedelta(hours=1))
     discovered(org.teammate, org, remote_id="7")
-    own = discovered(org.engineer, org, remote_id="8")
-    discovered(org.engineer, org, remote_id="9")
-    assert [report(token, managed_job=number).status_code for number in "6789"] == [202, 202, 200, 200]
-    assert reported_for() == {own.pk}
+    own = [discovered(org.engineer, org, remote_id=number, name="sweep") for number in "89"]
+    discovered(org.engineer, org, remote_id="1", name="another")
+    discovered(org.engineer, org, remote_id="2", name="sweep", created_at=timezone.now() + timedelta(hours=1))
+    assert [number for number in "678912" if report(token, managed_job=number).status_code == 200] == [
+        "8",
+        "9",
+    ]
+    assert reported_for() == {job.pk for job in own}
+
+
+def test_each_replica_of_a_service_is_measured_by_itself(org, report):
+    token = Token.for_sky(org.engineer.pk, "").signed()
+    replicas = {"chat-1": True, "chat-2": True, "chat-3": False, "search-1": True}
+    jobs = [
+        discovered(org.engineer, org, kind=Kind.CLUSTER, name=name, remote_name=name, is_replica=is_replica)
+        for name, is_replica in replicas.items()
+    ]
+    assert [report(token, cluster=name).status_code for name in [*replicas, "chat-4"]] == [
+        200,
+        200,
+        202,
+        202,
+        202,
+    ]
+    assert reported_for() == {jobs[0].pk, jobs[1].pk}
 
 
 @pytest.mark.parametrize(("stage", "from_sky"), [(Stage.DISPATCH, False), (Stage.ADMISSION, True)])

@@ -179,3 +179,33 @@ def test_a_second_launch_on_an_old_cluster_is_not_its_start(scripted):
     for event in scripted.events[row["cluster_hash"]]:
         event["transitioned_at"] = NOW - 5000
     assert times(observe(scripted, CLUSTER)) == [(-4_000_000, 0)]
+
+
+@pytest.mark.parametrize(
+    ("event", "spot", "state"),
+    [
+        ("Autodowned by SkyPilot after idle timeout (1 min).", True, State.SUCCEEDED),
+        ("Likely autodowned by SkyPilot (idle 1 min); no direct cause found.", False, State.SUCCEEDED),
+        ("Likely autodowned by SkyPilot (idle 1 min); no direct cause found.", True, State.CANCELLED),
+        ("Nodes disappeared; no cause found.", False, State.CANCELLED),
+    ],
+)
+def test_a_cluster_that_took_itself_down_has_succeeded(scripted, event, spot, state):
+    scripted.add_cluster("box", (NOW - 900, NOW - 60), use_spot=spot)["last_event"] = event
+    assert observe(scripted, Ref("box", is_cluster=True)).state == state
+
+
+@pytest.mark.parametrize("name", ["Chat_bot-1", "a-service-with-a-name-too-long-for-kubernetes-12"])
+def test_a_replica_is_known_as_one_with_the_name_that_skypilot_gives_its_pods(scripted, monkeypatch, name):
+    from sky import clouds
+    from sky.utils import common_utils
+
+    row = scripted.add_cluster(name, (1000, None), cloud=clouds.Kubernetes())
+    row["user_hash"] = "ab12cd34"
+    monkeypatch.setattr(common_utils, "get_user_hash", lambda: row["user_hash"])
+    ref = Ref(name, is_cluster=True, remote_id=f"{row['cluster_hash']}:0")
+    assert not observe(scripted, ref).is_replica
+    row["is_managed"] = True
+    observation = observe(scripted, ref)
+    assert observation.is_replica
+    assert observation.name_on_cloud == common_utils.make_cluster_name_on_cloud(name, 42)
