@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.support.needs import ROOT
+from tests.support.no_skips import CANNOT_RUN_HERE
 
 MARKED_TESTS = """
 import pytest
@@ -38,6 +39,12 @@ def test_a_skipped_test_fails_the_run_in_ci_alone(tmp_path, ci, workers, exit_co
     result = run_pytest(tmp_path, f"--numprocesses={workers}", ci=ci)
     assert "1 skipped" in result.stdout
     assert result.returncode == exit_code
+
+
+def test_a_skip_for_the_machines_kernel_does_not_fail_ci(tmp_path):
+    (tmp_path / "test_it.py").write_text(f"import pytest\ndef test_it(): pytest.skip({CANNOT_RUN_HERE!r})\n")
+    result = run_pytest(tmp_path, "--numprocesses=1", ci="true")
+    assert ("1 skipped" in result.stdout, result.returncode) == (True, 0)
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,10 @@ class Followed:
         moments = [(attempt["started_at"], attempt["ended_at"]) for attempt in self.get()["attempts"]]
         return [tuple(moment and datetime.fromisoformat(moment) for moment in pair) for pair in moments]
 
+    def cost_so_far(self):
+        records = self.api.get("/api/v1/costs/records/", params={"job": self.id}).json()["results"]
+        return sum(Decimal(record["total_usd"]) for record in records)
+
     def cost_record(self):
         (record,) = self.cost_records()
         return record

@@ -4,6 +4,7 @@ import csv
 import re
 from decimal import Decimal
 from pathlib import Path
+from uuid import uuid4
 
 from playwright.sync_api import expect
 
@@ -17,20 +18,26 @@ name: main-path
 labels:
   showback_cost_owner_ref: {cost_owner}
 resources:
-  accelerators: H100:1
+  accelerators: {gpu}:1
 run: |
   echo "the answer is $((6 * 7))"
   until [ -e {may_end} ]; do sleep 1; done
   echo "all done"
+{more}
 """
 SLOW = {"timeout": PATIENCE_SECONDS * 1000}
 
 
-def walk_the_main_path(page, stack, login, cost_owner, usd_per_gpu_hour, shared):
-    """`shared` is a folder that the job sees too."""
-    may_end = shared / "main-path-may-end"
+def walk_the_main_path(
+    page, stack, login, cost_owner, usd_per_gpu_hour, shared, seen_at=None, gpu="H100", more=""
+):
+    """`shared` is a folder that the job sees too, as `seen_at` if not under the same path."""
+    may_end = shared / f"may-end-{uuid4()}"
+    spec = SPEC.format(
+        cost_owner=cost_owner, may_end=Path(seen_at or shared, may_end.name), gpu=gpu, more=more
+    )
     sign_in(page, stack.url, *login)
-    submit_spec(page, stack.url, SPEC.format(cost_owner=cost_owner, may_end=may_end))
+    submit_spec(page, stack.url, spec)
     job = Followed(stack, stack.api(login[0]), int(re.search(r"/jobs/(\d+)/", page.url)[1]))
 
     try:
@@ -53,3 +60,4 @@ def walk_the_main_path(page, stack, login, cost_owner, usd_per_gpu_hour, shared)
     (row,) = (row for row in rows if row["job_id"] == str(job.id))
     assert (row["name"], row["user"], row["cost_owner"]) == ("main-path", login[0], cost_owner)
     assert (Decimal(row["total_usd"]), Decimal(row["usd_per_gpu_hour"])) == (usd, Decimal(usd_per_gpu_hour))
+    return job

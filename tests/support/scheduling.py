@@ -8,7 +8,9 @@ from xdist.scheduler import LoadFileScheduling
 
 SLOW_MARKERS = ("slow", "browser", "skypilot", "kubernetes", "thorough")
 # All tests in such a directory use one rig, which takes a minute to start.
-RIG_DIRECTORIES = ("tests/real_skypilot", "tests/real_kubernetes")
+RIG_DIRECTORIES = ("tests/real_skypilot", "tests/real_pods", "tests/real_kubernetes")
+# Each of these fills two cores, so they take turns on one worker.
+HEAVY_RIGS = ("tests/real_skypilot", "tests/real_pods")
 MAX_WORKERS = 8
 
 
@@ -45,6 +47,8 @@ class ByFileOrRig(LoadFileScheduling):
 
     def _split_scope(self, nodeid):
         file = super()._split_scope(nodeid)
+        if file.startswith(HEAVY_RIGS):
+            return "heavy rigs"
         return str(PurePosixPath(file).parent) if file.startswith(RIG_DIRECTORIES) else file
 
 

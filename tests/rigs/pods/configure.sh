@@ -69,6 +69,12 @@ cluster.local in-addr.arpa {
     kubeconfig $STATE/kubeconfig lab
   }
 }
+test {
+  bind $NODE_IP
+  hosts {
+    $NODE_IP platform.test
+  }
+}
 TEXT
 
 # SkyPilot's server runs from a thin venv that borrows VENV's packages, and can import from server/modules.
@@ -79,12 +85,7 @@ printf '%s\n' "$SITE" "$STATE/server/modules" 'import loopback_probe' \
   'import atexit, gc; gc.set_threshold(200_000); atexit.register(gc.freeze)' \
   > "$STATE/server-venv${SITE#"$VENV"}/borrowed.pth"
 cp "$STATE/kubeconfig" "$STATE/server/.kube/config"
-[ -f "$STATE/server/.sky/config.yaml" ] || cat > "$STATE/server/.sky/config.yaml" <<YAML
-allowed_clouds: [kubernetes]
-jobs: {controller: {consolidation_mode: true}}
-serve: {controller: {consolidation_mode: true}}
-kubernetes: {allowed_contexts: [lab], provision_timeout: 300}
-YAML
+[ -f "$STATE/server/.sky/config.yaml" ] || cp "$HERE/config.yaml" "$STATE/server/.sky/"
 # SkyPilot downloads these tables when they are missing. The last one names its default images.
 for home in server client; do
   tables=$STATE/$home/.sky/catalogs/v8

@@ -21,7 +21,8 @@ export TMPDIR=$BUILD/tmp
 
 # Debian 12 has Python 3.11.2.
 wheels() {
-  "$VENV/bin/python" -m pip -qq --no-cache-dir download --dest "$BUILD/wheels" --python-version 3.11.2 \
+  "$VENV/bin/python" -m venv "$BUILD/pip"  # VENV may have none
+  "$BUILD/pip/bin/pip" -qq --no-cache-dir download --dest "$BUILD/wheels" --python-version 3.11.2 \
     --only-binary :all: "${runtime[@]}" uv
 }
 wheels &

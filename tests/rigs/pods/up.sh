@@ -43,6 +43,8 @@ while read -r dir type options; do
   mkdir "$own"
   echo "$own" >> "$STATE/run/cgroups"
   for file in cpuset.{cpus,mems}; do [ ! -e "$own/$file" ] || cat "$parent/$file" > "$own/$file"; done
+  # It would otherwise weigh as one process, and beside other work SkyPilot's status checks would time out.
+  [ ! -e "$own/cpu.shares" ] || echo 8192 > "$own/cpu.shares"
 done < <(findmnt -rn -t cgroup,cgroup2 -o TARGET,FSTYPE,FS-OPTIONS)
 
 (
