@@ -1,3 +1,4 @@
+from costs.models.charges import Charge, ChargeKind
 from costs.models.imports import Import, ImportUpload
 from costs.models.ledger import (
     TOTAL_FIELDS,
@@ -15,6 +16,8 @@ from costs.models.statements import NameAtClosing, Statement, StatementLine
 __all__ = [
     "TOTAL_FIELDS",
     "TOTAL_KEY",
+    "Charge",
+    "ChargeKind",
     "Correction",
     "CostRecord",
     "DailyTotal",

@@ -1,0 +1,1 @@
+"""Money for a cost owner and a month that belongs to no job."""
