@@ -6,7 +6,7 @@ ENV PATH=/opt/gpuplatform/bin:$PATH
 FROM base AS build
 WORKDIR /source
 COPY . .
-RUN pip install --no-cache-dir --no-deps .
+RUN pip install --no-cache-dir --no-deps --root=/package .
 
 FROM base
 # pg_dump and pg_restore, for `backup` and `restore`.
@@ -17,7 +17,7 @@ RUN apt-get update \
 COPY requirements.txt /opt/gpuplatform/
 RUN pip install --no-cache-dir --no-deps --requirement /opt/gpuplatform/requirements.txt
 # Last, so that a change to the source makes only this small layer anew.
-COPY --from=build /opt/gpuplatform /opt/gpuplatform
+COPY --from=build /package/opt/gpuplatform /opt/gpuplatform
 ENV PYTHONUNBUFFERED=1
 ENV GPUPLATFORM_PRODUCTION=true
 ENV GPUPLATFORM_LOG_FORMAT=json
