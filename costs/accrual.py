@@ -18,7 +18,7 @@ class Amounts(NamedTuple):
     seconds: int = 0
     gpu_hours: Decimal = ZERO
     usd: Decimal = ZERO
-    saved_usd: Decimal = ZERO  # by spot, against the same machines on demand
+    saved_usd: Decimal = ZERO  # by spot against on demand, or else by an agreed price against the list
 
     def plus(self, other: "Amounts") -> "Amounts":
         return self.minus(NOTHING.minus(other))
@@ -53,12 +53,12 @@ class Meter(NamedTuple):
 
 
 def meter_for(
-    gpus: Decimal, usd_per_hour: Decimal | None, spot: bool, on_demand_usd_per_hour: Decimal | None
+    gpus: Decimal, usd_per_hour: Decimal | None, undiscounted_usd_per_hour: Decimal | None
 ) -> Meter:
     if usd_per_hour is None:
         return Meter(gpus, ZERO)
-    if spot and on_demand_usd_per_hour is not None:
-        return Meter(gpus, usd_per_hour, on_demand_usd_per_hour - usd_per_hour)
+    if undiscounted_usd_per_hour is not None:
+        return Meter(gpus, usd_per_hour, undiscounted_usd_per_hour - usd_per_hour)
     return Meter(gpus, usd_per_hour)
 
 

@@ -77,6 +77,8 @@ def _setting_errors(row: SiteSettings) -> Iterator[str]:
         yield from error.messages
     if isinstance(row, Cloud) and (unlisted := regions_error(row.name, row.regions, row.listed_regions())):
         yield unlisted
+    if isinstance(row, Cloud) and (misspelt := row.instance_types_error(row.usd_per_hour)):
+        yield misspelt
 
 
 def _rate_card(site: Site) -> Finding:

@@ -241,6 +241,8 @@ class Attempt(models.Model):
     gpus = models.DecimalField(max_digits=12, decimal_places=4)
     usd_per_hour = models.DecimalField(max_digits=16, decimal_places=6, null=True)
     on_demand_usd_per_hour = models.DecimalField(max_digits=16, decimal_places=6, null=True)
+    # Only where an agreed price took the place of a known list price.
+    list_usd_per_hour = models.DecimalField(max_digits=16, decimal_places=6, null=True)
 
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)

@@ -35,7 +35,8 @@ COLUMNS = {
     "BilledCost": "usd",
     "EffectiveCost": "usd",
     "ContractedCost": "usd",
-    "ListCost": "usd",
+    # Spot is billed at its list price. Where none is known, the agreed price stands in for it.
+    "ListCost": "CASE WHEN spot THEN usd ELSE usd + saved_usd END",
     "PricingQuantity": _QUANTITY,
     "PricingUnit": _UNIT,
     "ConsumedQuantity": _QUANTITY,

@@ -55,11 +55,12 @@ def _records(selection: Selection, query: Query, columns: list[RecordColumn]) ->
 
 def days(selection: Selection) -> Query:
     """From FROM on: the selection in the shape of the daily totals, with names."""
-    columns = [*_DAY_KEY, "seconds", "gpu_hours", "usd", "in_buckets"]
+    columns = [*_DAY_KEY, "seconds", "gpu_hours", "usd", "saved_usd", "in_buckets"]
     sources = [source.annotate(in_buckets=selection.in_buckets()) for source in selection.usage()]
     parts = [sql_of(source.values_list(*columns)) for source in sources]
     key = ", ".join(_DAY_KEY)
     rows = f"""SELECT {key}, sum(seconds) AS seconds, sum(gpu_hours) AS gpu_hours, sum(usd) AS usd,
+                      sum(saved_usd) AS saved_usd,
                       coalesce(sum(gpu_hours) FILTER (WHERE in_buckets AND NOT priced), 0) AS unpriced_hours,
                       coalesce(sum(usd) FILTER (WHERE in_buckets AND estimated), 0) AS estimated_usd
                FROM ({" UNION ALL ".join(part.sql for part in parts)}) part GROUP BY {key}

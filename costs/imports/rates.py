@@ -109,7 +109,7 @@ def _in_nodes(placement: Placement) -> Placement | None:
     """A row counts the GPUs of all nodes, and a cloud prices one. None unless they make whole nodes."""
     if not placement.gpus:
         return placement
-    listed = Machine.objects.filter(
+    listed = Machine.listed.filter(
         cloud=placement.cloud, instance_type__iexact=placement.instance_type, gpus__gt=0
     )
     if placement.accelerator:

@@ -97,6 +97,7 @@ def _attempt(job: Job, number: int, key: str, row: PastAttempt, rates: Rates) ->
         rate_estimated=is_looked_up and offer.is_estimated,
         # What spot saved is known only when both prices are of the same day.
         on_demand_usd_per_hour=offer.on_demand_usd_per_hour if is_looked_up else None,
+        list_usd_per_hour=offer.list_usd_per_hour if is_looked_up else None,
         started_at=row.start,
         ended_at=row.end,
         needs_posting=False,  # `store` posts it in this transaction.

@@ -104,7 +104,7 @@ class _Tally:
         else:
             self.looked_up_rows += row.usd_per_hour is None
             self.usd_by_line[job.line] += ZERO
-        meter = meter_for(row.machines.gpus, rate, spot=False, on_demand_usd_per_hour=None)
+        meter = meter_for(row.machines.gpus, rate, undiscounted_usd_per_hour=None)
         for day, amounts in accrue(meter, row.start, row.end, self.zone):
             month = month_of(day)
             self.gpu_hours[month] += amounts.gpu_hours

@@ -48,12 +48,14 @@ class BillableAttempt(NamedTuple):
     gpus: Decimal
     usd_per_hour: Decimal | None
     on_demand_usd_per_hour: Decimal | None
+    list_usd_per_hour: Decimal | None
     started_at: datetime
     ended_at: datetime | None
 
     @property
     def meter(self) -> Meter:
-        return meter_for(self.gpus, self.usd_per_hour, self.spot, self.on_demand_usd_per_hour)
+        undiscounted = self.on_demand_usd_per_hour if self.spot else self.list_usd_per_hour
+        return meter_for(self.gpus, self.usd_per_hour, undiscounted)
 
     def fingerprint(self, zone: ZoneInfo) -> str:
         """It changes with anything that decides what the attempt costs on each day."""

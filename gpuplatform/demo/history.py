@@ -103,6 +103,7 @@ def _attempts(job: Job, run: schedule.SampleRun, offers: Offers) -> Iterator[Att
             gpus=placement.gpus,
             usd_per_hour=offer.usd_per_hour,
             on_demand_usd_per_hour=offer.on_demand_usd_per_hour,
+            list_usd_per_hour=offer.list_usd_per_hour,
             started_at=attempt.start,
             ended_at=attempt.end,
             # As when SkyPilot had forgotten the moment of a preemption before it was asked.

@@ -38,6 +38,10 @@ teams:
     members: [eng8, eng9]
     gpu_quota: {onprem: {A100: 8}}
 
+clouds:
+  - {name: gcp, discount_percent: 15}
+  - {name: lambda, usd_per_hour: {gpu_8x_h100_sxm5: "24.80"}}
+
 clusters:
   - name: onprem
     infra: k8s/sample

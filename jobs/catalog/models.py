@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from decimal import Decimal
 
 from django.core.exceptions import ValidationError
@@ -95,6 +96,9 @@ class Cloud(SiteSettings):
     zone_ids = models.JSONField(
         default=dict, blank=True, help_text="AWS only: your account's zones, as us-east-1a: use1-az1."
     )
+    discount_percent = models.DecimalField(max_digits=6, decimal_places=4, default=Decimal(0), blank=True)
+    # By instance type, for one node. The amounts are text, as JSON has no exact numbers.
+    usd_per_hour = models.JSONField(default=dict, blank=True)
 
     def own_errors(self) -> dict[str, str | None]:
         has_stray_account = self.storage_account and self.name != "azure"
@@ -104,7 +108,18 @@ class Cloud(SiteSettings):
             or self._new_region_error(),
             "storage_account": "Only azure has one." if has_stray_account else None,
             "zone_ids": validation.zone_ids_error(self.name, self.zone_ids),
+            "discount_percent": validation.discount_error(self.name, self.discount_percent),
+            "usd_per_hour": self._new_instance_type_error(),
         }
+
+    def instance_types_error(self, names: Collection[str]) -> str | None:
+        listed = Machine.listed.filter(cloud=self.name).values_list("instance_type", flat=True).distinct()
+        return validation.instance_types_error(self.name, names, set(listed)) if names else None
+
+    def _new_instance_type_error(self) -> str | None:
+        """Like a region, a stored type that has since left the catalog blocks no change."""
+        stored = Cloud.objects.filter(name=self.name).values_list("usd_per_hour", flat=True).first() or {}
+        return self.instance_types_error([name for name in self.usd_per_hour if name not in stored])
 
     def listed_regions(self) -> set[str]:
         return set(Machine.objects.filter(cloud=self.name).values_list("region", flat=True).distinct())
@@ -194,8 +209,16 @@ class PriceList(models.Model):
         return f"prices of {self.cloud}"
 
 
+class WithListPrice(models.Manager["Machine"]):
+    def get_queryset(self) -> models.QuerySet["Machine"]:
+        return super().get_queryset().exclude(usd_per_hour=None, spot_usd_per_hour=None)
+
+
 class Machine(models.Model):
-    """One node that a cloud rents out in one zone, GPUs and host together. No price: not offered that way."""
+    """One node that a cloud rents out in one zone, GPUs and host together. No price: not offered that way.
+
+    Its columns hold list prices. `price` and `offer` need a row from `jobs.catalog.agreed.priced_machines`.
+    """
 
     cloud = models.CharField(max_length=20)
     region = models.CharField(max_length=100)
@@ -213,6 +236,11 @@ class Machine(models.Model):
     # In the region's dearest zone. SkyPilot picks the zone, so this is what a cap is held against.
     dearest_usd_per_hour = models.DecimalField(max_digits=14, decimal_places=6, null=True)
     dearest_spot_usd_per_hour = models.DecimalField(max_digits=14, decimal_places=6, null=True)
+    on_demand_usd_per_hour: Decimal | None
+    dearest_on_demand_usd_per_hour: Decimal | None
+
+    objects = WithListPrice()
+    listed = models.Manager["Machine"]()  # with those that only an agreed price can put on offer
 
     class Meta:
         indexes = [
@@ -226,7 +254,10 @@ class Machine(models.Model):
         return f"{self.instance_type or self.accelerator} in {self.cloud} {self.zone or self.region}"
 
     def price(self, spot: bool) -> Decimal | None:
-        return self.spot_usd_per_hour if spot else self.usd_per_hour
+        return self.spot_usd_per_hour if spot else self.on_demand_usd_per_hour
+
+    def is_agreed(self, spot: bool) -> bool:
+        return not spot and self.on_demand_usd_per_hour != self.usd_per_hour
 
     def placement(self, zone: str, nodes: int, spot: bool) -> Placement:
         return Placement(
@@ -234,14 +265,17 @@ class Machine(models.Model):
         )
 
     def offer(self, placement: Placement) -> Offer:
-        """The list price of as many of this machine as the placement has nodes."""
-        price, on_demand, nodes = self.price(placement.spot), self.usd_per_hour, placement.nodes
-        dearest = self.dearest_spot_usd_per_hour if placement.spot else self.dearest_usd_per_hour
+        """The price of as many of this machine as the placement has nodes."""
+        price, on_demand, nodes = self.price(placement.spot), self.on_demand_usd_per_hour, placement.nodes
+        dearest = self.dearest_spot_usd_per_hour if placement.spot else self.dearest_on_demand_usd_per_hour
+        is_agreed = self.is_agreed(placement.spot)
         return Offer(
             placement,
             provider=self.cloud,
             usd_per_hour=price and price * nodes,
             on_demand_usd_per_hour=on_demand and on_demand * nodes,
+            is_agreed=is_agreed,
+            list_usd_per_hour=self.usd_per_hour * nodes if is_agreed and self.usd_per_hour else None,
             cpus=self.cpus,
             memory_gb=self.memory_gb,
             dearest_usd_per_hour=dearest and dearest * nodes,

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from django.db.models import F, Q, QuerySet
 
+from jobs.catalog.agreed import NO_GPUS_ATTACHED, priced_machines, unlisted_offer
 from jobs.catalog.models import Machine
 from jobs.catalog.placement import KUBERNETES, LOCAL, SLURM, Offer, Placement, VirtualInstanceType
 from jobs.catalog.sites import Site
@@ -152,7 +153,7 @@ def _unlisted_offer(request: Request, nodes: int, site: Site) -> Iterator[Offer]
         if with_image and region not in with_image:
             continue
         if not request.region or request.region.lower() == region.lower():
-            yield Offer(replace(placement, region=region), site.provider)
+            yield unlisted_offer(site, replace(placement, region=region))
 
 
 def _at_least(column: str, amount: Amount) -> Q:
@@ -188,7 +189,7 @@ def matching_machines(request: Request, sites: Sequence[Site]) -> QuerySet[Machi
         counts = (gpu.count - COUNT_TOLERANCE, gpu.count + COUNT_TOLERANCE)
         wanted.append(Q(accelerator__iexact=gpu.name, gpus__range=counts, by_name_only=False))
     elif request.instance_type:
-        wanted.append(Q(accelerator="") | Q(default_cpus=0))  # its own GPUs, and none attached
+        wanted.append(NO_GPUS_ATTACHED)
     else:
         wanted.append(Q(accelerator__iexact="", by_name_only=False))
     if request.cpus:
@@ -204,7 +205,7 @@ def matching_machines(request: Request, sites: Sequence[Site]) -> QuerySet[Machi
     elif not request.memory_gb:
         cpus = float(request.cpus.value) if request.cpus else F("default_cpus")
         wanted.append(Q(default_cpus=0) | Q(cpus__gte=cpus, memory_gb__gte=cpus * GB_PER_CPU))
-    return Machine.objects.filter(*wanted)
+    return priced_machines(sites).filter(*wanted)
 
 
 def _within_cap(request: Request, sites: Sequence[Site], column: str) -> Q:
@@ -222,7 +223,7 @@ def _catalog_offers(request: Request, nodes: int, sites: Sequence[Site]) -> Iter
         return
     machines = matching_machines(request, sites)
     for spot in {Spot.NEVER: [False], Spot.ALLOWED: [False, True], Spot.ONLY: [True]}[request.spot]:
-        column = "spot_usd_per_hour" if spot else "usd_per_hour"
+        column = "spot_usd_per_hour" if spot else "on_demand_usd_per_hour"
         affordable = machines.filter(**{f"{column}__isnull": False})
         if request.max_hourly_cost is not None:
             affordable = affordable.filter(_within_cap(request, sites, column))

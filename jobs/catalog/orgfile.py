@@ -11,8 +11,8 @@ from rest_framework import serializers
 from gpuplatform.accounts.orgfile.checking import Unquoted
 from gpuplatform.accounts.orgfile.fields import Dollars
 from gpuplatform.accounts.orgfile.section import Run, Section
-from gpuplatform.core.money import plain
-from gpuplatform.formats.spelling import as_keyword, nearest
+from gpuplatform.core.money import decimal_string, plain
+from gpuplatform.formats.spelling import as_keyword, nearest, shown
 from jobs.catalog.datasets import replica_address
 from jobs.catalog.models import MAX_GPUS, NAME, Cloud, Cluster, ClusterGpu, Dataset, Replica, SiteSettings
 from jobs.catalog.placement import PRICED_CLOUDS
@@ -20,6 +20,7 @@ from jobs.catalog.sites import provider_names, set_providers, site_clouds
 from jobs.catalog.validation import SHORT_NAME
 
 CACHE_COLUMNS = {"uv": "uv_cache", "huggingface": "huggingface_cache"}
+INSTANCE_TYPE = re.compile(r"[A-Za-z0-9][\w.:$+-]{0,99}", re.ASCII)
 
 
 class Caches(serializers.Field[Any, Any, Any, Any]):
@@ -55,6 +56,36 @@ class Injected(serializers.Field[Any, Any, Any, Any]):
         return typed(data)
 
 
+class Discount(serializers.Field[Any, Any, Any, Any]):
+    def to_internal_value(self, data: Any) -> Decimal:
+        text = as_keyword(str(data)).removesuffix("%").strip()
+        if not re.fullmatch(r"[0-9]{1,2}(\.[0-9]{1,4})?", text):
+            fix = "Give a percentage from 0 to under 100, such as 20 or 12.5."
+            raise serializers.ValidationError(f"{shown(str(data))} is no discount. {fix}")
+        return Decimal(text)
+
+
+class NamedPrices(serializers.DictField):
+    """Dollars for an hour of one node, by instance type."""
+
+    child = Dollars(max_value=100_000)
+    default_error_messages = {
+        "not_a_dict": "Give each instance type and its price, such as p5.48xlarge: 34.00."
+    }
+
+    def to_internal_value(self, data: Any) -> dict[str, str]:
+        prices: dict[str, str] = {}
+        seen = set()
+        for name, usd in super().to_internal_value(data).items():
+            if not INSTANCE_TYPE.fullmatch(name):
+                raise serializers.ValidationError(f"{shown(name)} is no instance type, such as p5.48xlarge.")
+            if name.lower() in seen:
+                raise serializers.ValidationError(f"{name} has two prices. Keep one.")
+            seen.add(name.lower())
+            prices[name] = decimal_string(usd)
+        return prices
+
+
 class SiteItem(serializers.Serializer[Any]):
     name = serializers.CharField(max_length=100)
     routes = serializers.ListField(child=serializers.CharField(), required=False)
@@ -66,6 +97,8 @@ class CloudItem(SiteItem):
     regions = serializers.ListField(child=serializers.CharField(), required=False)
     storage_account = serializers.CharField(required=False, allow_blank=True)
     zone_ids = serializers.DictField(child=serializers.CharField(), required=False)
+    discount_percent = Discount(required=False)
+    usd_per_hour = NamedPrices(required=False)
 
 
 class ClusterItem(SiteItem):
@@ -100,13 +133,19 @@ def _save_site(model: type[SiteSettings], item: Mapping[str, Any], run: Run) -> 
     return run.upsert(model, label, {"name": name}, **{column: getattr(site, column) for column in values})
 
 
+def unchecked_types_note(cloud: Cloud) -> str:
+    return f"No prices are loaded for {cloud}, so the spelling of its instance types could not be checked."
+
+
 class CloudsSection(Section):
     key = "clouds"
     field = CloudItem()
     many = True
 
     def apply(self, value: dict[str, Any], run: Run) -> None:
-        _save_site(Cloud, {**value, "name": as_keyword(value["name"]).lower()}, run)
+        cloud = _save_site(Cloud, {**value, "name": as_keyword(value["name"]).lower()}, run)
+        if isinstance(cloud, Cloud) and value.get("usd_per_hour") and not cloud.listed_regions():
+            run.notes.append(unchecked_types_note(cloud))
 
 
 class ClustersSection(Section):

@@ -68,6 +68,8 @@ class Offer:
     usd_per_hour: Decimal | None = None
     on_demand_usd_per_hour: Decimal | None = None  # of the same machines, to say what spot saves
     is_estimated: bool = False  # The region's zones differ in price, and this one's is not known.
+    is_agreed: bool = False  # The price is not the list's.
+    list_usd_per_hour: Decimal | None = None  # what an agreed price takes the place of, if that is known
     cpus: float | None = field(default=None, compare=False)  # of one node, where a catalog lists them
     memory_gb: float | None = field(default=None, compare=False)
     dearest_usd_per_hour: Decimal | None = field(default=None, compare=False)  # of the region's zones

@@ -36,6 +36,8 @@ class Site:
     regions: tuple[str, ...] = ()
     zone_ids: Mapping[str, str] = field(default_factory=dict)
     prices_loaded_at: datetime | None = None
+    discount_percent: Decimal = Decimal(0)
+    named_prices: Mapping[str, Decimal] = field(default_factory=dict)  # by instance type in lower case
 
     @property
     def is_cluster(self) -> bool:
@@ -72,6 +74,8 @@ def cloud_site(cloud: Cloud, prices_loaded_at: datetime | None) -> Site:
         regions=tuple(region.lower() for region in cloud.regions),
         zone_ids=cloud.zone_ids,
         prices_loaded_at=prices_loaded_at,
+        discount_percent=cloud.discount_percent,
+        named_prices={name.lower(): Decimal(usd) for name, usd in cloud.usd_per_hour.items()},
     )
 
 

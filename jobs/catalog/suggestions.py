@@ -8,6 +8,7 @@ from typing import Any
 
 from gpuplatform.core.money import CENT, dollars, plain
 from gpuplatform.core.problems import Problem
+from jobs.catalog.agreed import HAS_PRICE
 from jobs.catalog.models import Machine
 from jobs.catalog.offers import by_price, find_offers, is_asked_for, matching_machines
 from jobs.catalog.placement import Offer
@@ -151,7 +152,7 @@ def _cheapest_of_each_site(offers: Iterable[Offer]) -> str:
 def _nearest_in_size(request: Request, relaxed: Request, sites: Sequence[Site]) -> str:
     """The machines that come closest to the CPUs and memory that were asked for."""
     asked = [site for site in sites if is_asked_for(site, relaxed)]
-    shapes = matching_machines(relaxed, asked).filter(cpus__gt=0, memory_gb__gt=0)
+    shapes = matching_machines(relaxed, asked).filter(HAS_PRICE, cpus__gt=0, memory_gb__gt=0)
 
     def distance(shape: tuple[str, str, Any, Any]) -> float:
         pairs = zip((request.cpus, request.memory_gb), shape[2:], strict=True)

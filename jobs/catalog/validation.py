@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterable
+from decimal import Decimal
 from difflib import get_close_matches
 from typing import Any
 
 from jobs.catalog.addresses import checked_address
-from jobs.catalog.placement import CLOUDS, KUBERNETES, LOCAL, SLURM
+from jobs.catalog.placement import CLOUDS, KUBERNETES, LOCAL, OTHER_CLOUDS, SLURM
 
 _INFRA = re.compile(r"k8s/[!-~]+|slurm/[\w.-]+(/[\w.-]+)?")
 SHORT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}")
@@ -51,6 +52,22 @@ def regions_error(cloud: str, regions: Iterable[str], listed: Collection[str]) -
             return f"The prices of {cloud} list no region '{region}'. Did you mean '{meant}'?"
         if not listed and not re.fullmatch(form, region):
             return f"'{region}' is no region of {cloud}. Give names such as {example}."
+    return None
+
+
+def instance_types_error(cloud: str, names: Iterable[str], listed: Collection[str]) -> str | None:
+    """`listed` are the instance types in the cloud's prices, if it has any."""
+    known = {name.lower(): name for name in listed if name}
+    for name in names:
+        if known and name.lower() not in known:
+            (meant,) = get_close_matches(name.lower(), known, n=1, cutoff=0)
+            return f"The prices of {cloud} list no instance type '{name}'. Did you mean '{known[meant]}'?"
+    return None
+
+
+def discount_error(cloud: str, percent: Decimal) -> str | None:
+    if percent and cloud in OTHER_CLOUDS:
+        return f"{cloud} has no list prices to take it off. Name each price under usd_per_hour."
     return None
 
 

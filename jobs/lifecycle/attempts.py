@@ -153,6 +153,7 @@ def _rate_fields(placement: Placement) -> dict[str, Any]:
         "usd_per_hour": offer.usd_per_hour,
         "rate_estimated": offer.is_estimated,
         "on_demand_usd_per_hour": offer.on_demand_usd_per_hour,
+        "list_usd_per_hour": offer.list_usd_per_hour,
     }
 
 

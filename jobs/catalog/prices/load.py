@@ -32,11 +32,16 @@ def read_machines(cloud: str, data: bytes) -> list[CatalogRow]:
         if family and not row.accelerator:
             general = family.fullmatch(row.instance_type)
             row = row._replace(default_cpus=DEFAULT_CPUS) if general else row._replace(by_name_only=True)
-        if row.usd_per_hour or row.spot_usd_per_hour:
+        # A type that is sold only by reservation has no price here, and may get an agreed one.
+        if row.is_priced or (row.instance_type and row.accelerator and not row.default_cpus):
             machines.append(row)
-    if not machines:
+    if not count_priced(machines):
         raise broken("This catalog holds no price.")
     return machines
+
+
+def count_priced(machines: Iterable[CatalogRow]) -> int:
+    return sum(row.is_priced for row in machines)
 
 
 def _in_region(row: CatalogRow) -> tuple[str, str, str, Decimal]:
@@ -56,9 +61,9 @@ def _dearest(machines: Iterable[CatalogRow], column: str) -> dict[tuple[str, str
 def store_machines(cloud: str, machines: list[CatalogRow]) -> None:
     """Readers see the old prices until the new ones are whole."""
     now = timezone.now()
-    loaded = {"loaded_at": now, "tried_at": now, "machines": len(machines), "error": ""}
+    loaded = {"loaded_at": now, "tried_at": now, "machines": count_priced(machines), "error": ""}
     PriceList.objects.update_or_create(cloud=cloud, defaults=loaded)  # also holds off a second loader
-    Machine.objects.filter(cloud=cloud).delete()
+    Machine.listed.filter(cloud=cloud).delete()
     on_demand, spot = _dearest(machines, "usd_per_hour"), _dearest(machines, "spot_usd_per_hour")
     table = Machine._meta.db_table
     columns = ", ".join(["cloud", *CatalogRow._fields, "dearest_usd_per_hour", "dearest_spot_usd_per_hour"])

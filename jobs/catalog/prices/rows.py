@@ -38,6 +38,10 @@ class CatalogRow(NamedTuple):
     default_cpus: int = 0
     by_name_only: bool = False
 
+    @property
+    def is_priced(self) -> bool:
+        return bool(self.usd_per_hour or self.spot_usd_per_hour)
+
 
 def broken(message: str) -> Refusal:
     return Refusal(Problem("broken_catalog", message))

@@ -13,7 +13,7 @@ from gpuplatform.core import hooks
 from gpuplatform.core.problems import Refusal
 from jobs.catalog.models import PriceList
 from jobs.catalog.placement import PRICED_CLOUDS
-from jobs.catalog.prices.load import read_machines, store_machines
+from jobs.catalog.prices.load import count_priced, read_machines, store_machines
 from jobs.catalog.prices.rows import broken
 from jobs.catalog.sites import provider_names
 
@@ -44,10 +44,10 @@ def sync_cloud(cloud: str, source: str, *, accept_smaller: bool = False) -> Pric
             raise broken(f"It is larger than {MAX_BYTES // 2**20} MB.")
         machines = read_machines(cloud, data)
         # A catalog whose generator stopped half-way is well-formed.
-        if is_url(source) and len(machines) * 2 < before and not accept_smaller:
+        if is_url(source) and count_priced(machines) * 2 < before and not accept_smaller:
             raise broken(
-                f"It lists {len(machines):,} machines, down from {before:,}, and so looks cut short. "
-                "`sync_prices --accept-smaller` loads it."
+                f"It lists {count_priced(machines):,} machines, down from {before:,}, and so looks cut "
+                "short. `sync_prices --accept-smaller` loads it."
             )
         store_machines(cloud, machines)
     except Refusal as refusal:

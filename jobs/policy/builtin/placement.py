@@ -78,6 +78,8 @@ class PlacementPolicy(Policy):
             if saving > 0:
                 share = saving / best.on_demand_usd_per_hour
                 message += f" Spot saves {dollars(saving)} an hour ({share:.0%})."
+        if best.list_usd_per_hour is not None:
+            message += f" That is an agreed price; the list has {dollars(best.list_usd_per_hour)}."
         warnings = _warnings(plan, options[0], plan.site_of(options[0]))
         return changed(replace(plan, options=options), message, *warnings)
 
@@ -107,6 +109,11 @@ def _warnings(plan: Plan, option: Option, site: Site) -> list[str]:
             hint = " (`sync_prices` loads them)" if site.name in PRICED_CLOUDS else ""
             cause = f"No prices are loaded for {site.name}{hint}"
         warnings.append(f"{cause}, so this job's cost will show as unpriced.")
+    if option.offer.is_agreed and option.offer.list_usd_per_hour is None and site.prices_loaded_at:
+        warnings.append(
+            f"{option.offer.placement.instance_type} has an agreed price and no list price. SkyPilot "
+            "launches it only if an admin has given it a price in SkyPilot's own catalog too."
+        )
     if site.prices_loaded_at and timezone.now() - site.prices_loaded_at > STALE_PRICES:
         warnings.append(f"The prices of {site.name} are {timesince(site.prices_loaded_at, depth=1)} old.")
     if site.is_cluster and option.request.extras.get("disk_tier", "best") != "best":

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from django.db.models import F, Q
 
+from jobs.catalog.agreed import HAS_PRICE, priced_machines
 from jobs.catalog.models import Machine
 from jobs.catalog.offers import GB_PER_CPU, USUAL_REGIONS
 from jobs.catalog.sites import Site
@@ -16,6 +17,7 @@ class Price:
     usd_per_hour: Decimal
     usd_per_gpu_hour: Decimal
     region: str = ""
+    is_agreed: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,8 @@ def accelerator_names(sites: Iterable[Site]) -> list[str]:
     clouds = []
     for site in sites:
         names |= {key: gpu.name for key, gpu in site.gpus.items()}
-        clouds += [site.cloud] if site.prices_loaded_at else []
-    listed = Machine.objects.filter(cloud__in=clouds, by_name_only=False, gpus__gt=0)
+        clouds += [site] if site.prices_loaded_at else []
+    listed = priced_machines(clouds).filter(HAS_PRICE, by_name_only=False, gpus__gt=0)
     names |= {name.upper(): name for name in listed.values_list("accelerator", flat=True).distinct()}
     return sorted(names.values(), key=lambda name: (name.startswith("tpu-"), name.upper()))
 
@@ -59,10 +61,10 @@ def compare(accelerator: str, sites: Iterable[Site]) -> list[MachinePrices]:
 
 
 def _cloud_lines(accelerator: str, site: Site) -> list[MachinePrices]:
-    machines = Machine.objects.filter(
+    machines = priced_machines([site]).filter(
+        HAS_PRICE,
         Q(default_cpus=0) | Q(cpus__gte=F("default_cpus"), memory_gb__gte=F("default_cpus") * GB_PER_CPU),
         Q(region__in=site.regions) if site.regions else Q(),
-        cloud=site.cloud,
         accelerator__iexact=accelerator,
         by_name_only=False,
     )
@@ -72,13 +74,22 @@ def _cloud_lines(accelerator: str, site: Site) -> list[MachinePrices]:
         kinds.setdefault((host, machine.gpus), []).append(machine)
     lines = []
     for alike in kinds.values():
-        cheapest = min(alike, key=lambda machine: machine.usd_per_hour or Decimal("Infinity"))
+        cheapest = min(alike, key=_on_demand_price)
         same = [machine for machine in alike if machine.instance_type == cheapest.instance_type]
         lines.append(MachinePrices(site, _lowest(same, spot=False), _lowest(same, spot=True), cheapest))
     return lines
 
 
+def _on_demand_price(machine: Machine) -> Decimal:
+    usd = machine.price(spot=False)
+    return Decimal("Infinity") if usd is None else usd
+
+
 def _lowest(machines: list[Machine], *, spot: bool) -> Price | None:
     listed = [(machine, machine.price(spot)) for machine in machines]
-    prices = [Price(usd, usd / machine.gpus, machine.region) for machine, usd in listed if usd]
+    prices = [
+        Price(usd, usd / machine.gpus, machine.region, machine.is_agreed(spot))
+        for machine, usd in listed
+        if usd is not None
+    ]
     return min(prices, key=lambda price: price.usd_per_hour, default=None)

@@ -1,19 +1,22 @@
 import re
+from decimal import Decimal
 from typing import Any
 
 import yaml
 from django import forms
+from rest_framework import serializers
 
 from gpuplatform.accounts.access import cost_owners_of
 from gpuplatform.accounts.audit import audit, old_and_new
 from gpuplatform.accounts.models import User
 from gpuplatform.accounts.orgfile.checking import plain_data, without_blanks
+from gpuplatform.core.money import plain
 from gpuplatform.core.problems import Refusal
 from gpuplatform.formats import textfiles, yamlfiles
 from gpuplatform.web.forms import OptimisticLockMixin
 from jobs.catalog.datasets import replica_address
 from jobs.catalog.models import Cloud, Dataset
-from jobs.catalog.orgfile import typed
+from jobs.catalog.orgfile import Discount, NamedPrices, typed
 from jobs.catalog.placement import LOCAL, OTHER_CLOUDS
 from jobs.catalog.sites import provider_names, site_clouds
 
@@ -48,6 +51,28 @@ class YamlField(forms.CharField):
             raise forms.ValidationError([f"Line {p.line}: {p.message}" for p in refusal.problems]) from None
 
 
+def _read_as_in_a_file(field: serializers.Field[Any, Any, Any, Any], value: Any) -> Any:
+    try:
+        return field.run_validation(value)
+    except serializers.ValidationError as error:
+        if isinstance(error.detail, dict):
+            raise forms.ValidationError([f"{key}: {text[0]}" for key, text in error.detail.items()]) from None
+        raise forms.ValidationError(list(error.detail)) from None
+
+
+class DiscountField(forms.CharField):
+    def prepare_value(self, value: Any) -> Any:
+        return plain(value) if isinstance(value, Decimal) else value
+
+    def clean(self, value: Any) -> Any:
+        return _read_as_in_a_file(Discount(), super().clean(value) or "0")
+
+
+class NamedPricesField(YamlField):
+    def clean(self, value: Any) -> Any:
+        return _read_as_in_a_file(NamedPrices(), super().clean(value))
+
+
 class SiteForm(OptimisticLockMixin, forms.ModelForm):  # type: ignore[type-arg]
     routes = NamesField(
         label="Accelerators routed here",
@@ -72,6 +97,15 @@ class SiteForm(OptimisticLockMixin, forms.ModelForm):  # type: ignore[type-arg]
 
 
 class CloudForm(SiteForm):
+    discount_percent = DiscountField(
+        label="Discount, in percent", required=False, help_text="Taken off the on-demand list prices."
+    )
+    usd_per_hour = NamedPricesField(
+        label="Agreed prices",
+        required=False,
+        widget=code_box(4, "p5e.48xlarge: 34.00"),
+        help_text="Dollars a node-hour on demand, by instance type. No discount is taken off these.",
+    )
     regions = NamesField(
         required=False, help_text="The only ones to use, such as us-east-1, us-west-2. Default: all."
     )
@@ -83,7 +117,7 @@ class CloudForm(SiteForm):
 
     class Meta:
         model = Cloud
-        fields = ["regions", "storage_account", "zone_ids", *SITE_FIELDS]
+        fields = ["discount_percent", "usd_per_hour", "regions", "storage_account", "zone_ids", *SITE_FIELDS]
         labels = {"uv_cache": "uv cache"}
         help_texts = {
             "storage_account": "The account that az:// addresses are in.",
@@ -95,6 +129,8 @@ class CloudForm(SiteForm):
         for field, cloud in (("storage_account", "azure"), ("zone_ids", "aws")):
             if self.instance.name != cloud:
                 del self.fields[field]
+        if self.instance.name in OTHER_CLOUDS:
+            del self.fields["discount_percent"]
 
 
 class ProvidersForm(OptimisticLockMixin, forms.Form):

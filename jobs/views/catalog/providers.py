@@ -11,6 +11,7 @@ from gpuplatform.accounts.models import Organisation
 from gpuplatform.web.forms import editing
 from jobs.backends import local_runner_allowed
 from jobs.catalog.models import Cloud, Cluster
+from jobs.catalog.orgfile import unchecked_types_note
 from jobs.catalog.placement import CLOUDS, LOCAL, PRICED_CLOUDS
 from jobs.catalog.sites import load_sites, provider_names, set_providers
 from jobs.views.catalog.forms import CloudForm, ProvidersForm
@@ -65,6 +66,8 @@ def cloud(request: PageRequest, name: str) -> HttpResponse:
             return render(request, "catalog/cloud.html", {"form": form, "cloud": row})
         form.save()
         form.audit(request.user)
+    if row.usd_per_hour and not row.listed_regions():
+        messages.warning(request, unchecked_types_note(row))
     return saved(request, name)
 
 
