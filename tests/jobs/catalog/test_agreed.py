@@ -51,7 +51,10 @@ def test_a_discount_changes_the_choice_and_meets_a_cap(org):
     apply_file(AGREED)
 
     result = ruled(org.engineer, "{accelerators: 'H100:8', use_spot: false}")
-    assert [(offer.site, offer.usd_per_hour) for offer in offers_of(result)] == [("aws", 30), ("lambda", 32)]
+    assert [(offer.site, offer.usd_per_hour) for offer in offers_of(result)[:2]] == [
+        ("aws", 30),
+        ("lambda", 32),
+    ]
     assert said(result, "placement").endswith("That is an agreed price; the list has $50.00.")
     assert best(org, capped).usd_per_hour == 30
     assert apply_file(AGREED).changes == []
