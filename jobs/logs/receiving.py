@@ -88,7 +88,7 @@ def _append(log: Log, batch: LogBatch) -> None:
 
 def _usual_pause() -> int:
     """It grows with the number of machines that send, so that they never crowd out the pages."""
-    return cache.get_or_set("pause between sends of output", _fair_pause, timeout=30) or PAUSE_SECONDS
+    return cache.get_or_set("output-pause", _fair_pause, timeout=30) or PAUSE_SECONDS
 
 
 def _fair_pause() -> int:

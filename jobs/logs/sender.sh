@@ -23,7 +23,7 @@
     offset=0 position= seen=0 due=0 failures=0 ended=0 accepted='^([0-9]+) ([0-9]+) ([^ ]+)$'
     # SkyPilot writes how the job ended a few seconds after that.
     while [ -f "$file" ] && ((ended < 10)); do
-      kill -0 $$ || ((++ended))
+      kill -0 $shell || ((++ended))
       sleep 1
       size=$(wc -c <"$file")
       ((size - offset > 64 * @MAX_BYTES@)) && return # A flood is left to SkyPilot.
@@ -38,6 +38,7 @@
       fi
     done
   }
-  send & # It is orphaned at once, so that no `wait` of the job's waits for it.
+  # It is orphaned at once, so that no `wait` of the job's waits for it, and the job's end does not kill it.
+  mark=$mark job=$job shell=$$ setsid bash -c "$(declare -f post send); send" &
 ) || true
 unset GPUPLATFORM_OUTPUT_TOKEN
