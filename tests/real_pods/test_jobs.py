@@ -78,7 +78,7 @@ def test_a_job_whose_pod_cannot_start_shows_the_cause(rig, platform, api):
         platform, api, task("broken", "run: 'true'", resources="image_id: docker:localhost:5000/busybox")
     )
     try:
-        job.until(lambda job: "/bin/bash" in job["reason"], "the cause")
+        job.until(lambda job: "pod is still pending: StartError" in job["reason"], "the cause")
     finally:
         job.cancel()
         job.reaches("cancelled")

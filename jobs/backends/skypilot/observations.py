@@ -17,6 +17,7 @@ AttemptsByKey = Mapping[str, ObservedAttempt | None]
 
 SETTING_UP = "It has its machines, and SkyPilot is preparing them."
 RELEASING = "SkyPilot is releasing the machines."
+ABNORMAL = "Cluster is abnormal because "
 FAILURES = {
     "FAILED": "The run failed",
     "FAILED_SETUP": "The setup failed",
@@ -81,6 +82,8 @@ def _observe_job(tasks: list[Record], intervals: list[UsageInterval], known: Att
         state, detail = _live_state(current)
         if state == State.PROVISIONING and _holds_machines(attempts):
             detail = SETTING_UP
+        elif state in (State.PROVISIONING, State.RECOVERING):
+            detail += _last_failure(current, intervals, is_first_start=state == State.PROVISIONING)
         return Observation(state, detail, None, attempts, name_on_cloud)
     ending = replace(_ending(tasks), attempts=attempts, name_on_cloud=name_on_cloud)
     attempts_are_final = all(not interval.is_open and interval.key in known for interval in intervals)
@@ -90,6 +93,20 @@ def _observe_job(tasks: list[Record], intervals: list[UsageInterval], known: Att
     is_over = controller_is_done(tasks) and all(task.get("end_at") for task in tasks)
     has_leftovers = is_over and any(interval.is_open for interval in intervals)
     return replace(ending, state=State.STOPPING, detail=RELEASING, has_leftovers=has_leftovers)
+
+
+def _last_failure(task: Record, intervals: Sequence[UsageInterval], is_first_start: bool) -> str:
+    """SkyPilot tries again for ever, and of the job it says only that it is in backoff."""
+    tries = [each.row for each in intervals if each.row["name"] == cluster_name_of(task) and not each.is_open]
+    event = (tries[-1]["last_event"] or "") if tries else ""
+    if event.startswith("Provision failed"):
+        cause = event.rpartition("Reason: ")[2].rpartition("✗ ")[2].partition(" Run `sky logs")[0]
+    elif event.startswith(ABNORMAL) and is_first_start:  # Later, it tells of the interruption itself.
+        cause = event.removeprefix(ABNORMAL).partition(". Transitioned to ")[0]
+    else:
+        return ""
+    more = f"`sky jobs logs --controller {task['job_id']}` tells more."
+    return f" Its last try failed: {one_line(cause).rstrip('.')}. {more}"
 
 
 def _live_state(task: Record) -> tuple[State, str]:

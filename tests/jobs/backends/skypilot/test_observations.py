@@ -209,3 +209,20 @@ def test_a_replica_is_known_as_one_with_the_name_that_skypilot_gives_its_pods(sc
     observation = observe(scripted, ref)
     assert observation.is_replica
     assert observation.name_on_cloud == common_utils.make_cluster_name_on_cloud(name, 42)
+
+
+@pytest.mark.parametrize(
+    ("event", "cause"),
+    [
+        (
+            "Provision failed: …\n✗ Kubernetes (lab)\n  Reason: no such image. Run `sky logs`.\n",
+            "no such image",
+        ),
+        ("Provision failed: …\n✗ AWS (us-east-1)\n  no capacity\n", "AWS (us-east-1) no capacity"),
+        ("Cluster is abnormal because it\nexited. Transitioned to INIT.", "it exited"),
+    ],
+)
+def test_a_job_that_is_tried_again_tells_why_its_last_try_failed(scripted, event, cause):
+    scripted.add_job("train", "PENDING", details="Job is in backoff")
+    scripted.add_cluster("train-1", (NOW - 90, NOW - 60), waited=None)["last_event"] = event
+    assert f"Its last try failed: {cause}. `sky jobs logs --controller 1`" in observe(scripted).detail
