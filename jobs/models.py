@@ -79,6 +79,7 @@ class Job(models.Model):
     payer_ids = ArrayField(models.BigIntegerField(null=True), null=True)
 
     spec_text = EncryptedTextField(blank=True)
+    labels = models.JSONField(default=dict, db_default={})  # its own; with several tasks, the first task's
     decisions = models.JSONField(default=list)
     warnings = models.JSONField(default=list)
     priority = models.CharField(max_length=30, default=Priority.AUTOMATED.value)
@@ -206,6 +207,7 @@ class Task(models.Model):
     team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="+")
     cost_owner = models.ForeignKey(CostOwner, models.PROTECT, null=True, related_name="+")
     owner_is_known = models.BooleanField(default=False)
+    labels = models.JSONField(default=dict, db_default={})
 
     remote_name = models.CharField(max_length=200, blank=True)  # of its SkyPilot cluster
     name_on_cloud = models.CharField(max_length=200, blank=True)  # names its Pods and its Kueue Workload
@@ -228,6 +230,8 @@ class Attempt(models.Model):
     task = models.ForeignKey(Task, models.CASCADE, null=True, related_name="attempts", db_index=False)
     number = models.PositiveIntegerField()  # among all of the job's
     key = models.CharField(max_length=200, blank=True)  # the backend's identity for it
+    # Those of its task or job when it began. Reports read them here, with one join and never changing.
+    labels = models.JSONField(default=dict, db_default={})
 
     provider = models.CharField(max_length=100)
     cluster = models.CharField(max_length=100, blank=True)

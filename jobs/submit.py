@@ -15,6 +15,7 @@ from jobs import lifecycle
 from jobs.models import Job, Kind, Origin, Upload
 from jobs.policy.base import Plan, Stage, Submission
 from jobs.policy.pipeline import PipelineRun, run_pipeline
+from jobs.spec.labels import own_labels
 from jobs.spec.model import Spec
 from jobs.spec.parse import parse_spec
 
@@ -98,6 +99,7 @@ def _admit(text: str, user: User, uploads: Mapping[str, bytes], origin_key: str)
         spec_text=text,
         remote_name=_unique_name(plan.spec.name),
     )
+    job.labels = own_labels({key: job.mask(value) for key, value in plan.spec.labels.items()})
     lifecycle.enqueue(job, reviewed.result)
     Upload.objects.bulk_create(Upload(job=job, path=path, content=data) for path, data in uploads.items())
     return job

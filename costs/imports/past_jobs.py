@@ -24,6 +24,7 @@ class PastAttempt(NamedTuple):
     line: int
     machines: Machines
     usd_per_hour: Decimal | None
+    labels: str = ""  # as written
 
 
 @dataclass(slots=True)

@@ -10,6 +10,7 @@ from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from costs.imports import endings, sacct
+from costs.imports.labels import read_labels
 from costs.imports.past_jobs import Machines, PastAttempt, PastJob
 from costs.imports.rows import COLUMNS, Row, counted
 from costs.imports.steps import without_steps
@@ -147,7 +148,7 @@ def _attempt(row: Row) -> PastAttempt:
         abs(row.gpus).quantize(_GPU_STEP),
     )
     rate = None if row.usd_per_hour is None else to_micro(abs(row.usd_per_hour))
-    return PastAttempt(row.start, row.end, row.line, machines, rate)
+    return PastAttempt(row.start, row.end, row.line, machines, rate, row.labels or "")
 
 
 def _problems(row: Row, latest: datetime) -> Iterator[tuple[str, str]]:
@@ -158,6 +159,10 @@ def _problems(row: Row, latest: datetime) -> Iterator[tuple[str, str]]:
     if _SHORTENED.fullmatch(row.job_id):
         message = f"job_id {row.job_id!r} has lost digits in a spreadsheet."
         yield "job_id", f"{message} Open the original with this column as text."
+    try:
+        read_labels(row.labels or "")
+    except ValueError as error:
+        yield "labels", str(error)
     gpus, start, end, rate = row.gpus, row.start, row.end, row.usd_per_hour
     if gpus is None or start is None or end is None:
         for name in ("gpus", "start", "end"):

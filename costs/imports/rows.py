@@ -54,6 +54,7 @@ COLUMNS = [
         blanks=("unpriced", *_NO_VALUE),
     ),
     Column("state", aliases=("status",), blanks=_NO_VALUE),
+    Column("labels", blanks=_NO_VALUE),
 ]
 
 
@@ -76,6 +77,7 @@ class Row:
     end: datetime | None = None
     usd_per_hour: Decimal | None = None
     state: str | None = None
+    labels: str | None = None
     scope: str = ""
 
     @property

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from django.db import IntegrityError, connection
 
 from costs import ledger
+from costs.imports.labels import read_labels
 from costs.imports.owners import Owners
 from costs.imports.plan import Plan
 from costs.imports.rates import Rates
@@ -67,6 +68,7 @@ def _job(past: PastJob, record: Import, owners: Owners, rates: Rates) -> Job:
         username=username,
         team_id=cost_owner.team_id if cost_owner else None,
         cost_owner=cost_owner,
+        labels=read_labels(past.rows[-1].labels),
         site=offer.site,
         accelerator=offer.placement.accelerator,
         gpus=past.rows[-1].machines.gpus,
@@ -85,6 +87,7 @@ def _attempt(job: Job, number: int, key: str, row: PastAttempt, rates: Rates) ->
         job=job,
         number=number,
         key=key,
+        labels=read_labels(row.labels),
         provider=offer.provider,
         cluster=offer.cluster,
         zone=row.machines.zone,

@@ -50,6 +50,7 @@ def _job(run: schedule.SampleRun, user: User, owner: CostOwner | None, offer: Of
         cost_owner=owner,
         team_id=owner.team_id if owner else None,
         spec_text=_spec(routine, offer) if owner else "",
+        labels=routine.labels,
         is_dev=routine.is_dev,
         site=offer.site,
         accelerator=routine.placement.accelerator,
@@ -68,7 +69,7 @@ def _job(run: schedule.SampleRun, user: User, owner: CostOwner | None, offer: Of
 
 def _spec(routine: schedule.Routine, offer: Offer) -> str:
     placement = routine.placement
-    labels = {COST_OWNER_LABEL: routine.cost_owner}
+    labels = {COST_OWNER_LABEL: routine.cost_owner, **routine.labels}
     resources: dict[str, object] = {
         "cloud": offer.site,
         "accelerators": f"{placement.accelerator}:{plain(placement.gpus_per_node)}",
@@ -78,9 +79,7 @@ def _spec(routine: schedule.Routine, offer: Offer) -> str:
         spec["num_nodes"] = placement.nodes
     if placement.spot:
         resources["use_spot"] = True
-    if routine.is_dev:
-        labels["dev"] = "true"
-    else:
+    if not routine.is_dev:
         spec["run"] = f"python main.py --config configs/{routine.name}.yaml"
     return yaml.safe_dump(spec, sort_keys=False)
 
@@ -91,6 +90,7 @@ def _attempts(job: Job, run: schedule.SampleRun, offers: Offers) -> Iterator[Att
         yield Attempt(
             job=job,
             number=number,
+            labels=job.labels,
             key="" if attempt.end else BEGAN_RUNNING,
             provider=offer.provider,
             cluster=offer.cluster,

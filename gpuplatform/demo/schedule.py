@@ -37,6 +37,12 @@ class Routine:
     per_weekday: float
     is_dev: bool = False
 
+    @property
+    def labels(self) -> dict[str, str]:
+        projects = [project for project, names in PROJECTS.items() if self.name in names.split()]
+        labels = {"project": projects[0]} if projects else {}
+        return labels | {"dev": "true"} if self.is_dev else labels
+
 
 _UNPRICED = Placement("runpod", "US", accelerator="L40S", gpus_per_node=Decimal(2))
 ROUTINES = [
@@ -56,6 +62,12 @@ ROUTINES = [
     Routine("vocoder-trial", "speech/recognition", "eng8", _UNPRICED, 3, 0.15),
     Routine("sky-cmd", "", "eng2 eng5 eng7", cloud("gcp", "a2-highgpu-1g"), 4, 0.25),
 ]
+# Projects cut across teams, and some jobs name none.
+PROJECTS = {
+    "atlas": "ranker-train ranker-eval ranker-distill embed-corpus",
+    "polyglot": "pretrain-7b ablation sft-chat asr-finetune",
+    "studio": "video-encode video-diffusion transcribe vocoder-trial",
+}
 # Hours so far, longest first: in this order `utilisation` hands out idle, busy and hung GPUs.
 RUNNING = {
     "embed-corpus": 11.5, "pretrain-7b": 10.2, "ranker-train": 8.7, "detector-train": 7.4,

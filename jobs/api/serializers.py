@@ -98,6 +98,9 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     user = serializers.CharField(source="username", allow_blank=True)
     gpus = Count()
     tasks = TaskSerializer(many=True, required=False, help_text="Only of a pipeline or a job group.")
+    labels = serializers.DictField(
+        child=serializers.CharField(), help_text="Its own, without the cost owner."
+    )
     attempts = AttemptSerializer(many=True)
     decisions = DecisionSerializer(many=True)
     warnings = serializers.ListField(child=serializers.CharField())
@@ -108,7 +111,7 @@ class JobSerializer(serializers.ModelSerializer[Job]):
             "id", "name", "kind", "origin", "state", "reason", "stop_reason", "stuck", "exit_code",
             "team", "cost_owner", "user", "priority", "is_dev", "accelerator", "gpus",
             "created_at", "started_at", "ended_at", "observed_at", "expires_at",
-            "tasks", "attempts", "decisions", "warnings",
+            "tasks", "attempts", "decisions", "warnings", "labels",
         ]  # fmt: skip
 
     def to_representation(self, job: Job) -> dict[str, Any]:

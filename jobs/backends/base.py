@@ -78,6 +78,7 @@ class ObservedTask:
     is_auxiliary: bool = False
     remote_name: str = ""
     name_on_cloud: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

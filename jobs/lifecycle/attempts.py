@@ -78,6 +78,7 @@ def _give_task(same_key: Sequence[Attempt], task: Task) -> None:
 
 def _begin(job: Job, task: Task | None, number: int, seen: ObservedAttempt) -> Attempt:
     attempt = Attempt(job=job, task=task, number=number, key=seen.key, started_at=seen.started_at)
+    attempt.labels = attempt.task_or_job.labels
     _save(
         attempt,
         _time_fields(attempt, seen) | _placement_fields(seen.placement) | _rate_fields(seen.placement),

@@ -7,7 +7,7 @@ from gpuplatform.accounts.access import is_member
 from gpuplatform.accounts.models import CostOwner
 from jobs.backends.base import ObservedTask
 from jobs.models import Job, Task
-from jobs.spec.labels import decode_label
+from jobs.spec.labels import decode_label, own_labels
 
 
 def tasks_differ(job: Job, observed: Sequence[ObservedTask]) -> bool:
@@ -89,5 +89,6 @@ def _changed_fields(task: Task, seen: ObservedTask) -> dict[str, Any]:
         "is_auxiliary": seen.is_auxiliary,
         "remote_name": seen.remote_name,
         "name_on_cloud": seen.name_on_cloud or task.name_on_cloud,
+        "labels": task.labels or own_labels(seen.labels),
     }
     return {name: value for name, value in wanted.items() if getattr(task, name) != value}

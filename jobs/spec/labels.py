@@ -10,8 +10,13 @@ import hashlib
 import re
 from collections.abc import Iterable, Mapping
 
+from jobs.spec.model import COST_OWNER_LABEL, RESERVED_LABEL
+
+MAX_LABELS = 50  # AWS takes no more tags
+MAX_KEY_LENGTH, MAX_VALUE_LENGTH = 100, 256
 MAX_LENGTH = 63
 _PART = re.compile(r"(?!.*__)[a-z0-9]([a-z0-9_-]*[a-z0-9])?")
+_UNSTORABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 _ESCAPED, _HASHED = "x___", "h___"
 
 
@@ -37,6 +42,21 @@ def decode_label(label: str, known: Iterable[str] = ()) -> str:
     else:
         text = label.replace("__", "/")
     return text if encode_label(text) == label else label
+
+
+def is_label_key(key: str) -> bool:
+    """Whether a report can ask for it. There a comma parts two groups, and `=` a key from its value."""
+    return 0 < len(key) <= MAX_KEY_LENGTH and key.isprintable() and "," not in key and "=" not in key
+
+
+def own_labels(labels: Mapping[str, object]) -> dict[str, str]:
+    """Those to store for reports. They may have passed no policy, and none may keep its job from the bill."""
+    own = {}
+    for key, value in labels.items():
+        text = _UNSTORABLE.sub(" ", str(value)[:MAX_VALUE_LENGTH]).strip()
+        if text and is_label_key(key) and key != COST_OWNER_LABEL and not RESERVED_LABEL.match(key):
+            own[key] = text
+    return dict(sorted(own.items())[:MAX_LABELS])
 
 
 def to_labels(labels: Mapping[str, str]) -> dict[str, str]:

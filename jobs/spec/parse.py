@@ -9,6 +9,7 @@ from gpuplatform.formats import textfiles, yamlfiles, yamlnodes
 from gpuplatform.formats.spelling import shown
 from jobs.spec import schema
 from jobs.spec.checker import SpecValue
+from jobs.spec.labels import MAX_LABELS, MAX_VALUE_LENGTH
 from jobs.spec.model import DEV_LABEL, RESERVED_LABEL, Priority, Repository, Spec
 from jobs.spec.paths import SKY_WORKDIR, PathReader
 from jobs.spec.resources import read_requests
@@ -16,7 +17,6 @@ from jobs.spec.variables import read_variables
 
 MAX_NAME = 100
 MAX_NODES = 1000
-MAX_LABELS = 50  # AWS takes no more tags
 MAX_PROBLEMS = 100
 _NAME = f"(?=-*[a-z0-9])[a-z0-9-]{{1,{MAX_NAME}}}"
 _NAME_RULE = f"letters from A to Z, digits and hyphens only, at most {MAX_NAME}"
@@ -135,7 +135,7 @@ def _read_label(key: str, value: SpecValue) -> str | None:
         return "true" if value.boolean() else "false"
     else:
         text = value.text()
-        if text is not None and len(text) > 256:
-            value.expected("at most 256 characters")
+        if text is not None and len(text) > MAX_VALUE_LENGTH:
+            value.expected(f"at most {MAX_VALUE_LENGTH} characters")
         return "" if yamlnodes.is_empty(value.node) else text and text.strip()
     return None

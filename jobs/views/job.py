@@ -53,6 +53,7 @@ def _status_context(request: PageRequest, job: Job) -> dict[str, Any]:
         "events": list(job.events.order_by("-id")[:TIMELINE_LENGTH])[::-1],
         "attempt": None if tasks else job.attempts.last(),
         "tasks": tasks,
+        "labels": sorted(job.labels.items()),
         "may_stop": job.is_live and not job.stop_requested_at and access.may_stop(request.user, job),
         "may_run_again": access.may_run_again(request.user, job),
         "may_copy": job.origin == Origin.SUBMITTED and access.may_read_spec(request.user, job),

@@ -22,6 +22,7 @@ from jobs.lifecycle import duplicates
 from jobs.models import Attempt, DiscoveryCursor, Job, JobQuerySet, Kind, Origin
 from jobs.policy.builtin.priority import class_of
 from jobs.sky_launch.users import find_user
+from jobs.spec.labels import own_labels
 from jobs.spec.model import COST_OWNER_LABEL, DEV_LABEL
 from jobs.states import ENDED, LIVE, State
 
@@ -162,6 +163,7 @@ def _new_job(ref: Ref, description: Description) -> Job:
         origin_key=_origin_key(ref),
         user=find_user(ref.username),
         username=ref.username[:150],
+        labels=own_labels(description.labels),
         priority=class_of(description.priority).value,
         # Over the GPU limit, the label buys no exemption from the reaper.
         is_dev=is_dev and placement.gpus <= DevRule.current().max_gpus,

@@ -60,6 +60,7 @@ def _observe_task(task: Record, labels: Record | None) -> ObservedTask:
         owner_label=None if labels is None else str(labels.get(COST_OWNER_LABEL, "")),
         is_auxiliary=_is_auxiliary(task),
         remote_name=cluster_name_of(task),
+        labels=labels or {},
         name_on_cloud=task.get("cluster_name_on_cloud") or "",
     )
 

@@ -177,3 +177,19 @@ def test_the_list_finds_a_job_by_any_of_its_tasks(scripted, org, query):
     make_job(org.engineer, org.ranking)
     found = api_as(org.engineer).get(f"/api/v1/jobs/?{query}").json()["results"]
     assert [job["name"] for job in found] == ["group"]
+
+
+def test_each_tasks_attempts_carry_its_own_labels_and_no_label_keeps_a_job_from_the_bill(scripted):
+    scripted.add_tasks("group", "trainer", "helper", start_at=NOW - HOUR)
+    odd = {"note": "a\0b\ud800", "a,b": "c", "long": "x" * 999, "skypilot-user": "eng1", "empty": ""}
+    scripted.add_cluster("trainer-1", (NOW - 2 * HOUR, None), labels=RANKING | {"stage": "train"})
+    scripted.add_cluster("helper-1", (NOW - HOUR, None), labels=odd)
+    scripted.add_cluster("box", (NOW - HOUR, None), labels={"stage": "explore"})
+    rounds()
+    group, box = Job.objects.get(name="group"), Job.objects.get(name="box")
+    assert [attempt.labels for attempt in group.attempts.all()] == [
+        {"stage": "train"},
+        {"note": "a b", "long": "x" * 256},
+    ]
+    assert group.labels == {"stage": "train"}
+    assert box.labels == box.attempts.get().labels == {"stage": "explore"}
