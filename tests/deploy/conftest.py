@@ -3,17 +3,13 @@ import subprocess
 
 import pytest
 
-from gpuplatform.runtime.programs import DownloadFailed, from_conda_forge
-from tests.support.needs import unavailable
+from tests.support.needs import conda_programs
 
 
 @pytest.fixture(scope="session")
 def helm(tmp_path_factory):
     """It knows no cluster, and none of this machine's settings."""
-    try:
-        program = from_conda_forge("helm", "kubernetes-helm") / "helm"
-    except DownloadFailed as failure:
-        unavailable(f"needs Helm from conda-forge: {failure}")
+    program = conda_programs("helm", "kubernetes-helm") / "helm"
     env = {"HOME": str(tmp_path_factory.mktemp("helm")), "KUBECONFIG": os.devnull}
 
     def run(*words, values=""):

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from gpuplatform.runtime.programs import DownloadFailed, from_conda_forge
+
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -24,3 +26,15 @@ def shared_data(*parts):
 
 def program(name):
     return shutil.which(name) or unavailable(f"needs {name} on PATH")
+
+
+def conda_programs(name, *specs):
+    try:
+        return from_conda_forge(name, *specs)
+    except DownloadFailed as failure:
+        unavailable(f"needs {name} from conda-forge: {failure}")
+
+
+def kubernetes_programs():
+    parts = [f"kubernetes-{part} 1.34.*" for part in ("server", "node", "client")]
+    return conda_programs("kubernetes-node-1.34", *parts, "etcd", "coredns")

@@ -15,23 +15,15 @@ import pytest
 import requests
 import yaml
 
-from gpuplatform.runtime.programs import DownloadFailed, cache_directory, from_conda_forge
+from gpuplatform.runtime.programs import cache_directory
 from jobs.sky_launch.install import PLUGIN_CLASS, POLICY_CLASS, install
 from tests.support.follow import PATIENCE_SECONDS
-from tests.support.needs import ROOT, program, shared_data, unavailable
+from tests.support.needs import ROOT, kubernetes_programs, program, shared_data, unavailable
 from tests.support.no_skips import CANNOT_RUN_HERE
 from tests.support.stack import free_port
 
 SCRIPTS = ROOT / "tests" / "rigs" / "pods"
 NODE_IP = "10.244.0.1"  # inside the rig's network
-KUBERNETES = [f"kubernetes-{part} 1.34.*" for part in ("server", "node", "client")]
-
-
-def conda_programs(name, *specs):
-    try:
-        return from_conda_forge(name, *specs)
-    except DownloadFailed as failure:
-        unavailable(f"needs {name} from conda-forge: {failure}")
 
 
 class PodsRig:
@@ -43,7 +35,7 @@ class PodsRig:
         for name in ("containerd", "runc", "iptables", "mmdebstrap", "socat", "nc", "rsync", "ssh"):
             program(name)
         self.crds = shared_data("kueue-crds")
-        self.tools = conda_programs("kubernetes-node-1.34", *KUBERNETES, "etcd", "coredns")
+        self.tools = kubernetes_programs()
         self.cache = cache_directory() / "pods"
         self.state = Path(tempfile.mkdtemp(prefix="pods-"))
         self.api_port, self.policy_port, self.kube_port = free_port(), free_port(), free_port()

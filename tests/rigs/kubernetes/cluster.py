@@ -11,9 +11,8 @@ import subprocess
 
 import yaml
 
-from gpuplatform.runtime.programs import DownloadFailed, from_conda_forge
 from gpuplatform.runtime.service import on_parent_death
-from tests.support.needs import program, shared_data, unavailable
+from tests.support.needs import kubernetes_programs, program, shared_data
 from tests.support.stack import free_port, wait_until
 
 ROOM = {"cpu": "128", "memory": "1600Gi", "ephemeral-storage": "2000Gi", "pods": "110", "nvidia.com/gpu": "8"}
@@ -30,21 +29,12 @@ NODE = {
 }
 
 
-def programs():
-    try:
-        return from_conda_forge(
-            "kubernetes-1.34", "kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd"
-        )
-    except DownloadFailed as failure:
-        unavailable(f"needs Kubernetes from conda-forge: {failure}")
-
-
 class KubernetesCluster:
     """Each context is a namespace of the same name, so that one server can stand for several clusters."""
 
     def __init__(self, directory, contexts):
         self.directory, self.contexts = directory, contexts
-        self.bin, self.port, self.processes = programs(), free_port(), []
+        self.bin, self.port, self.processes = kubernetes_programs(), free_port(), []
         self.kubeconfig = directory / "kubeconfig"
 
     def start(self):

@@ -39,7 +39,8 @@ fi
 
 # This machine's ways to Debian and PyPI are mounted for the build, and so reach no layer.
 # Sorted, pip's variables (`:env:`) come before its files, and the first of each name is kept.
-pip_settings=$("$PYTHON" -m pip config list | LC_ALL=C sort |
+[ -e "$WORK/pip/bin/pip" ] || "$PYTHON" -m venv "$WORK/pip"  # VENV may have none
+pip_settings=$("$WORK/pip/bin/pip" config list | LC_ALL=C sort |
   sed -E "s/^[^.]*\.//; s/='(.*)'$/=\1/" | sort -sut= -k1,1)
 authorities=$(sed -n 's/^cert=//p' <<< "$pip_settings")
 {
@@ -54,8 +55,6 @@ buildah bud --layers --isolation chroot --pull-never --tag gpuplatform --iidfile
 
 image=$CACHE/images/gpuplatform
 if [ ! -e "$image" ] || ! cmp --silent "$TMPDIR/id" "$WORK/added"; then
-  blobs() { [ ! -e "$image" ] || { readlink "$image"; grep -o 'sha256:[0-9a-f]*' "$image"; }; }
-  before=$(blobs)
   config=$(buildah inspect --type image gpuplatform | "$PYTHON" -c '
 import json, sys
 config = json.load(sys.stdin)["OCIv1"]["config"]
@@ -63,8 +62,6 @@ print(json.dumps({key: config[key] for key in ("User", "Env", "WorkingDir", "Cmd
   container=$(buildah from --pull-never gpuplatform)
   "$PYTHON" "$HERE/registry.py" add "$CACHE/images" gpuplatform "$(buildah mount "$container")" "$config"
   buildah rm --all > /dev/null
-  # The last build's layer has a gigabyte.
-  for blob in $before; do grep -qx "$blob" <<< "$(blobs)" || rm "$CACHE/images/$blob"; done
   cp "$TMPDIR/id" "$WORK/added"
 fi
 echo "Image made in ${SECONDS}s"

@@ -45,6 +45,16 @@ def add(folder, name, root, config):
     digest = keep(MANIFEST)["digest"]
     (folder / name).unlink(missing_ok=True)
     (folder / name).symlink_to(digest)
+    remove_unused(folder)
+
+
+def remove_unused(folder):
+    """Each build of an image leaves a gigabyte behind."""
+    manifests = [path.resolve() for path in folder.iterdir() if path.is_symlink()]
+    used = " ".join(f"{path.name} {path.read_text()}" for path in manifests)
+    for blob in folder.glob("sha256:*"):
+        if blob.name not in used:
+            blob.unlink()
 
 
 def serve(folder, port):
