@@ -8,6 +8,7 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("accounts/", include("gpuplatform.accounts.signin.urls")),
     path("", include("gpuplatform.accounts.urls")),
+    path("", include("gpuplatform.operations.urls")),
     path("", include("jobs.views.catalog.urls")),
     path("jobs/", include("jobs.urls")),
     path("jobs/", include("jobs.dev.urls")),

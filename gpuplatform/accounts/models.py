@@ -17,6 +17,11 @@ class Tier(models.TextChoices):
     ENTERPRISE = "enterprise"
 
 
+class SkyLaunchMode(models.TextChoices):
+    ENFORCE = "enforce"
+    WARN = "warn"  # A launch with `sky` that the policies would refuse goes through.
+
+
 class Organisation(models.Model):
     """The one row of organisation-wide settings."""
 
@@ -27,6 +32,11 @@ class Organisation(models.Model):
     # After the tier was lowered, the longer retention holds until then.
     retention_lowers_at = models.DateTimeField(null=True, blank=True)
     is_sample = models.BooleanField(default=False, editable=False)  # filled by `up --demo`
+    sky_launch_mode = models.CharField(
+        max_length=10, choices=SkyLaunchMode, default="enforce", db_default="enforce", editable=False
+    )
+    # Jobs that began before then may have been let through, and still recover.
+    warn_ended_at = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         constraints = [models.CheckConstraint(condition=models.Q(id=1), name="one_organisation")]
@@ -96,6 +106,8 @@ class TeamQuerySet(models.QuerySet["Team"]):
 
 class Team(models.Model):
     name = models.CharField(max_length=100, unique=True, validators=[validate_team_name])
+    # SkyPilot's, for the jobs that the platform launches. Empty: that of the platform's account.
+    workspace = models.CharField(max_length=63, blank=True, db_default="", default="")
 
     objects = TeamQuerySet.as_manager()
 

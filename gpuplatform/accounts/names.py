@@ -1,5 +1,6 @@
 """What users, teams, cost owners and time zones may be called, in a form and in a file alike."""
 
+import re
 from functools import cache
 from typing import Any
 from unicodedata import normalize
@@ -58,3 +59,11 @@ def time_zone_named(name: str) -> str:
 @cache
 def time_zones() -> list[str]:
     return sorted(available_timezones() - {"Factory", "localtime"})
+
+
+def validate_workspace(name: str) -> None:
+    """By SkyPilot's rule for a workspace's name."""
+    if not re.fullmatch(r"[a-z]([-_a-z0-9]*[a-z0-9])?", name):
+        raise ValidationError(
+            "Use lower-case letters, digits, - and _. Start with a letter, and end with a letter or digit."
+        )

@@ -20,6 +20,7 @@ INSTALLED_APPS = [
     "jobs.catalog",
     "jobs.kueue",
     "jobs.dev",
+    "jobs.sky_launch",
     "costs",
     "costs.budgets",
     "reaper",

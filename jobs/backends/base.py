@@ -41,6 +41,7 @@ class Launch:
     task: Mapping[str, Any] = field(repr=False)
     placement: Placement  # the first choice
     send_by: datetime  # after this the launch must not be sent, as another worker may take the job
+    workspace: str = ""  # SkyPilot's; empty for that of our account
 
 
 class Presence(StrEnum):

@@ -327,3 +327,15 @@ class Copy(models.Model):
 
     def __str__(self) -> str:
         return f"copy of {self.dataset} to {self.site}"
+
+
+class Workspace(models.Model):
+    """One of the SkyPilot server's workspaces, as last read."""
+
+    key = models.TextField(primary_key=True)  # It stays when the workspace is renamed.
+    name = models.TextField()
+    is_open = models.BooleanField()  # Our account may launch there.
+    limits = models.JSONField()  # See `jobs.catalog.workspaces`.
+
+    def __str__(self) -> str:
+        return self.name

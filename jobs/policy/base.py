@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from gpuplatform.accounts.models import CostOwner, User
 from jobs.catalog.placement import Offer
 from jobs.catalog.sites import Site
+from jobs.catalog.workspaces import WorkspaceLimits
 from jobs.policy.merge import merge_config
 from jobs.spec.model import Mount, Priority, Request, Spec
 
@@ -25,6 +26,7 @@ class Submission:
     stage: Stage = Stage.PREVIEW
     from_sky: bool = False  # `sky launch` and its like, whose file keeps SkyPilot's meaning
     remote_name: str = ""  # the job's unique name, known at dispatch
+    workspace: WorkspaceLimits | None = None  # a `sky` user's own; other jobs have their team's
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,13 @@ environment, and no proxy is used, because SkyPilot lays each client's variables
 from __future__ import annotations  # that server may run an older Python
 
 import copy
+import hmac
+import http.client
 import json
+import re
 import urllib.error
 import urllib.request
+import uuid
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -18,16 +22,19 @@ from typing import Any
 
 import sky
 from sky import exceptions, global_user_state, sky_logging, skypilot_config
+from sky.adaptors import kubernetes
+from sky.provision.kubernetes import utils as kubernetes_utils
 from sky.server import plugins
 from sky.utils import admin_policy_utils, controller_utils, yaml_utils
 
 COST_OWNER_LABEL = "showback_cost_owner_ref"
 PROBE_NAME = "gpuplatform-doctor-probe"
-TIMEOUT_SECONDS = 30
+MODE_HEADER, MODE_KEY = "Gpuplatform-Mode", "gpuplatform_mode"
+TIMEOUT_SECONDS = {"enforce": 30, "warn": 10}  # A launch asks up to three times.
 UNAVAILABLE = "gpuplatform could not check this launch ({why}). Try again, or tell an admin."
 
 logger = sky_logging.init_logger("sky.gpuplatform")  # reaches the engineer's terminal
-_group: ContextVar[tuple[Any, ...]] = ContextVar("group", default=())
+_group: ContextVar[dict[str, Any] | None] = ContextVar("group", default=None)
 
 
 class Policy(sky.AdminPolicy):  # type: ignore[misc]
@@ -35,20 +42,15 @@ class Policy(sky.AdminPolicy):  # type: ignore[misc]
     def validate_and_mutate(cls, user_request: Any) -> Any:
         if user_request.at_client_side:
             return sky.MutatedUserRequest(user_request.task, user_request.skypilot_config)
-        call = json.loads(user_request.encode())
-        call["has_plugin"] = Plugin.is_installed
-        if call["request_name"] != "validate":
-            call["server_config"] = _server_config()
-            call["existing"] = _existing_machines((call["request_options"] or {}).get("cluster_name"))
-            if user_request.task.volumes:
-                call["task"] = _where_its_volumes_are(user_request.task)
-            call["group"] = [_where_its_volumes_are(task) for task in _group.get()]
-        elif user_request.task.name == PROBE_NAME:
-            call["separate_controllers"] = _separate_controllers()
-        reply = _ask(json.dumps(call, default=str))
-        for note in json.loads(reply)["notes"]:
-            logger.info("gpuplatform: %s", note)
-        return sky.MutatedUserRequest.decode(reply, user_request)
+        if user_request.request_name.value == "validate" and user_request.task.name == PROBE_NAME:
+            raise exceptions.UserRequestRejectedByPolicy(_answer_probe(user_request))
+        try:
+            return _governed(user_request)
+        except Exception as error:
+            if _mode() != "warn":
+                raise
+            logger.info("gpuplatform: This launch goes through unchecked, as warn mode is on. %s", error)
+            return sky.MutatedUserRequest(_with_legal_labels(user_request.task), user_request.skypilot_config)
 
     def __str__(self) -> str:
         return "gpuplatform"
@@ -77,7 +79,8 @@ class Plugin(plugins.BasePlugin):  # type: ignore[misc]
 
         def apply_with_the_group(entrypoint: Any, *arguments: Any, **options: Any) -> Any:
             is_group = isinstance(entrypoint, sky.Dag) and entrypoint.is_job_group()
-            before = _group.set(tuple(entrypoint.tasks) if is_group else ())
+            tasks = [_where_its_volumes_are(task) for task in entrypoint.tasks] if is_group else []
+            before = _group.set({"group": tasks, "group_id": uuid.uuid4().hex})
             try:
                 return apply(entrypoint, *arguments, **options)
             finally:
@@ -87,6 +90,96 @@ class Plugin(plugins.BasePlugin):  # type: ignore[misc]
         admin_policy_utils.apply = apply_with_the_group
         admin_policy_utils._get_policy_impl = lambda named_in_config: Policy()
         Plugin.is_installed = True
+
+
+def _governed(user_request: Any, **more: Any) -> Any:
+    call = json.loads(user_request.encode())
+    call.update(more, has_plugin=Plugin.is_installed)
+    if call["request_name"] != "validate":
+        call["server_config"] = _server_config()
+        call["existing"] = _existing_machines((call["request_options"] or {}).get("cluster_name"))
+        if user_request.task.volumes:
+            call["task"] = _where_its_volumes_are(user_request.task)
+        call.update(_group.get() or {})
+    reply = _ask(json.dumps(call, default=str))
+    for note in json.loads(reply)["notes"]:
+        logger.info("gpuplatform: %s", note)
+    return sky.MutatedUserRequest.decode(reply, user_request)
+
+
+def _mode() -> str:
+    """As last heard. SkyPilot's database is shared by its processes and replicas, and outlasts them."""
+    return str(global_user_state.get_system_config(MODE_KEY) or "enforce")
+
+
+def _remember(mode: str | None) -> None:
+    if mode in ("warn", "enforce") and mode != _mode():
+        global_user_state.set_system_config(MODE_KEY, mode)
+
+
+def _with_legal_labels(task: Any) -> Any:
+    """The plugin has let a cost owner pass that the cloud may reject, and the platform has not encoded it."""
+
+    def encoded(resources: Any) -> Any:
+        owner = (resources.labels or {}).get(COST_OWNER_LABEL)
+        if owner is None:
+            return resources
+        return resources.copy(labels={**resources.labels, COST_OWNER_LABEL: _legal_label(owner)})
+
+    return task.set_resources(type(task.resources)(map(encoded, task.resources)))
+
+
+def _legal_label(owner: str) -> str:
+    """As the platform writes it, except that one which is too long is cut, and so goes unattributed."""
+    label = owner.replace("/", "__")
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9_-]*[a-z0-9])?", label):
+        label = "x___" + re.sub("[^a-z0-9]", lambda odd: "_" + odd[0].encode().hex("_"), owner)
+    return label[:63].rstrip("_-")
+
+
+def _answer_probe(user_request: Any) -> str:
+    """The platform's own refusal, or why there is none, and then what only this server can tell."""
+    order = _signed_order(user_request.task.run)
+    _remember(order.get("mode"))  # It may reach us while we cannot reach it.
+    try:
+        _governed(user_request, separate_controllers=_separate_controllers())
+        message = "What answered is not gpuplatform."
+    except exceptions.UserRequestRejectedByPolicy as refusal:
+        message = str(refusal)
+    places = [_inspect(place) for place in order["places"]] if order else None
+    return f"{message}\nReport: {json.dumps({'mode': _mode(), 'places': places})}"
+
+
+def _signed_order(text: str | None) -> dict[str, Any]:
+    """Empty unless it is the platform's: any user may send a task of the probe's name."""
+    with suppress(ValueError, TypeError, KeyError, AttributeError):
+        signed = json.loads(text or "")
+        right = hmac.new(_platform()["token"].encode(), signed["order"].encode(), "sha256").hexdigest()
+        if any(hmac.compare_digest(right, signature) for signature in signed["signatures"]):
+            return dict(json.loads(signed["order"]))
+    return {}
+
+
+def _inspect(place: dict[str, Any]) -> dict[str, Any]:
+    """The namespace of a workspace's Pods on a cluster, and the state of some claims in it."""
+    context = place["context"] or None
+    try:
+        namespace = kubernetes_utils.get_namespace(context, place["workspace"])
+        api = kubernetes.core_api(context)
+        claims = {name: _read_claim(api, name, namespace) for name in place["claims"]}
+    except Exception as error:  # A broken kubeconfig provokes any kind, whose text may quote that file.
+        return {"error": type(error).__name__}
+    return {"namespace": namespace, "claims": claims}
+
+
+def _read_claim(api: Any, name: str, namespace: str) -> dict[str, Any]:
+    try:
+        claim = api.read_namespaced_persistent_volume_claim(
+            name, namespace, _request_timeout=kubernetes.API_TIMEOUT
+        )
+    except kubernetes.api_exception() as error:
+        return {"status": error.status}
+    return {"phase": claim.status.phase, "modes": claim.spec.access_modes}
 
 
 def _where_its_volumes_are(task: Any) -> str:
@@ -125,18 +218,24 @@ def _existing_machines(cluster_name: str | None) -> dict[str, Any] | None:
     return {"num_nodes": handle.launched_nodes, "resources": {key: machines.get(key) for key in known}}
 
 
+def _platform() -> dict[str, str]:
+    return dict(json.loads(Path(__file__).with_suffix(".json").read_text()))
+
+
 def _ask(call: str) -> Any:
-    platform = json.loads(Path(__file__).with_suffix(".json").read_text())
+    platform = _platform()
     request = urllib.request.Request(platform["url"], json.dumps(call).encode())
     request.add_header("Content-Type", "application/json")
     request.add_unredirected_header("Authorization", f"Bearer {platform['token']}")
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with opener.open(request, timeout=TIMEOUT_SECONDS) as reply:
+        with opener.open(request, timeout=TIMEOUT_SECONDS[_mode()]) as reply:
+            _remember(reply.headers.get(MODE_HEADER))
             return json.load(reply)
     except urllib.error.HTTPError as error:
+        _remember(error.headers.get(MODE_HEADER))
         ours = error.code in (400, 401) and error.headers.get_content_type() == "text/plain"
         message = error.read().decode() if ours else UNAVAILABLE.format(why=f"HTTP {error.code}")
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, http.client.HTTPException) as error:
         message = UNAVAILABLE.format(why=error)
     raise exceptions.UserRequestRejectedByPolicy(message)

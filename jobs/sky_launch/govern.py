@@ -1,5 +1,6 @@
 """The answer to each kind of admin-policy request. None of them creates a job: discovery finds those."""
 
+import re
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
@@ -12,6 +13,7 @@ from gpuplatform.accounts.access import cost_owners_of
 from gpuplatform.accounts.models import User
 from gpuplatform.core.problems import Problem, Refusal
 from jobs.catalog.models import Cluster
+from jobs.catalog.workspaces import active_in
 from jobs.kueue.layout import PRIORITY_LABEL, context_of
 from jobs.lifecycle import backlog
 from jobs.policy.base import Plan, Stage, Submission, Verdict
@@ -40,6 +42,7 @@ from jobs.submit import apply_policies
 # Only the server gives these names to a request.
 CONTROLLER_LAUNCHES = ("jobs.launch_controller", "serve.launch_controller")
 SERVICES = ("serve.up", "serve.update", "jobs.pool_apply")
+LEGAL_LABEL = re.compile(r"[a-z0-9]([a-z0-9_-]{0,61}[a-z0-9])?")
 
 
 def govern(call: PolicyCall) -> PolicyReply:
@@ -52,7 +55,8 @@ def govern(call: PolicyCall) -> PolicyReply:
         faults += map(SEPARATE_CONTROLLER.format, call.separate_controllers)
         raise Refusal(Problem("probe", " ".join([PROBE_ANSWER, *faults])))
     if call.kind == "validate":
-        return PolicyReply(_with_legal_labels(call.task), call.config)
+        # SkyPilot drops this answer, and `sky exec` and recoveries ask for it too, so it refuses nothing.
+        return PolicyReply(with_legal_labels(call.task), call.config)
     contexts = [context_of(cluster) for cluster in Cluster.objects.filter(kueue=True)]
     config = reset(call.config, call.server_config, contexts)
     if call.kind in CONTROLLER_LAUNCHES:
@@ -71,11 +75,13 @@ def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
         machines = replace(read_request(call.existing["resources"]), extras=spec.requests[0].extras)
         nodes = max(spec.num_nodes, call.existing["num_nodes"])
         spec = replace(spec, requests=(machines,), num_nodes=nodes)
-    stage = Stage.PREVIEW if call.kind == "optimize" or call.dryrun else Stage.ADMISSION
+    stage = Stage.PREVIEW if call.is_preview else Stage.ADMISSION
     remote_name = call.cluster_name if call.kind == "launch" else ""
-    submission = Submission(user, stage, from_sky=True, remote_name=remote_name)
+    submission = Submission(
+        user, stage, from_sky=True, remote_name=remote_name, workspace=active_in(call.config)
+    )
     if call.group:
-        spec = pinned_with_its_group(spec, [read_spec(each, owners) for each in call.group], submission)
+        spec = pinned_with_its_group(spec, call, owners, submission)
     result = apply_policies(spec, submission)
     if result.problems:
         needs_hints = result.plan.cost_owner is None and not call.has_plugin
@@ -100,16 +106,13 @@ def _label_hints(owners: list[str]) -> Iterator[Problem]:
             yield Problem("label_spelling", f"If SkyPilot rejects {owner} as a label, write {label}.")
 
 
-def _with_legal_labels(given: Task) -> Task:
-    """SkyPilot drops this answer, and `sky exec` and recoveries ask for it too, so it refuses nothing.
-
-    It only keeps SkyPilot from rejecting a cost owner such as search/ranking as a label.
-    """
+def with_legal_labels(given: Task) -> Task:
+    """It keeps SkyPilot and Kubernetes from rejecting a cost owner such as search/ranking as a label."""
     task = deepcopy(given)
     resources = task.get("resources") or {}
     for each in (resources, *resources.get("any_of", []), *resources.get("ordered", [])):
         labels = each.get("labels") or {}
-        if COST_OWNER_LABEL in labels:
+        if COST_OWNER_LABEL in labels and not LEGAL_LABEL.fullmatch(str(labels[COST_OWNER_LABEL])):
             labels[COST_OWNER_LABEL] = encode_label(str(labels[COST_OWNER_LABEL]))
     return task
 

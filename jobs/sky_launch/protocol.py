@@ -17,6 +17,8 @@ MAX_BYTES = 1024 * 1024  # of a task, which holds its own file a second time
 PROBE_NAME, PROBE_ANSWER = "gpuplatform-doctor-probe", "The probe has reached gpuplatform."
 # What the answer adds about the server's setup.
 NO_PLUGIN, SEPARATE_CONTROLLER = "No plugin.", "Separate {} controller."
+PROBE_REPORT = "\nReport: "  # Our class adds JSON after it.
+MODE_HEADER = "Gpuplatform-Mode"
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,17 @@ class PolicyCall:
     config: Config = field(repr=False)  # the server's, with the client's laid over it
     server_config: Config | None = field(default=None, repr=False)  # only our own class sends it
     existing: Task | None = None  # likewise: the nodes and resources of a cluster that is launched again
-    group: tuple[Task, ...] = field(default=(), repr=False)  # from our plugin: a job group's tasks
+    group: tuple[str, ...] = field(default=(), repr=False)  # from our plugin: a job group's tasks, as YAML
+    group_id: str = ""  # the same for the tasks of one request
     has_plugin: bool = False  # without ours, SkyPilot may reject a cost owner that is no legal label
     separate_controllers: tuple[str, ...] = ()  # in a probe: those that run outside the server
     cluster_name: str = ""
     dryrun: bool = False
     at_client: bool = False
+
+    @property
+    def is_preview(self) -> bool:
+        return self.kind == "optimize" or self.dryrun
 
 
 @dataclass(frozen=True)
@@ -49,12 +56,13 @@ def decode(body: bytes) -> PolicyCall:
         server_config = call.get("server_config")
         return PolicyCall(
             kind=_text(call["request_name"]),
-            username=_text(_mapping(call["user"]).get("name") or ""),
-            task=_mapping(call["task"]),
-            config=_mapping(call["skypilot_config"]),
+            username=_text(read_mapping(call["user"]).get("name") or ""),
+            task=read_mapping(call["task"]),
+            config=read_mapping(call["skypilot_config"]),
             server_config=None if server_config is None else dict(server_config),
             existing=dict(call["existing"]) if call.get("existing") else None,
-            group=tuple(map(_mapping, call.get("group") or ())),
+            group=tuple(map(str, call.get("group") or ())),
+            group_id=_text(call.get("group_id") or "")[:32],
             has_plugin=call.get("has_plugin") is True,
             separate_controllers=tuple(map(_text, call.get("separate_controllers") or ())),
             cluster_name=_text(options.get("cluster_name") or ""),
@@ -77,7 +85,7 @@ def _text(value: Any) -> str:
     return value
 
 
-def _mapping(text: str) -> dict[str, Any]:
+def read_mapping(text: str) -> dict[str, Any]:
     """SkyPilot wrote this text, so its types are meant. The first pass holds it within our limits."""
     yamlfiles.load(text, MAX_BYTES)
     return dict(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)) or {})

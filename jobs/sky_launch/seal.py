@@ -28,12 +28,18 @@ class Seal:
     job_id: int | None = None  # of the platform's own launch
     username: str = ""  # SkyPilot's name for whoever launched any other
     is_service: bool = False
+    is_let_through: bool = False  # by warn mode, as its author wrote it
 
 
 def sealed(
-    task: Mapping[str, Any], job_id: int | None = None, username: str = "", is_service: bool = False
+    task: Mapping[str, Any],
+    job_id: int | None = None,
+    username: str = "",
+    is_service: bool = False,
+    is_let_through: bool = False,
 ) -> Task:
-    seal = Seal(sorted(_digests(task)), int(time.time()), task.get("name", ""), job_id, username, is_service)
+    granted, name = sorted(_digests(task)), task.get("name", "")
+    seal = Seal(granted, int(time.time()), name, job_id, username, is_service, is_let_through)
     signed = signing.Signer(salt=KEY).sign_object(asdict(seal))
     return {**task, "_metadata": {**task.get("_metadata", {}), KEY: signed}}
 

@@ -33,6 +33,19 @@ def reset(config: Config, server_config: Config | None, kueue_contexts: Collecti
     return result
 
 
+def ignored_client_keys(config: Config, server_config: Config | None) -> list[str]:
+    """The settings of a client that `reset` takes away, as far as they can be told from the admin's."""
+    if server_config is None:
+        return []
+    harmless = (*CLIENT_KEYS, *HARMLESS_KUBERNETES_KEYS, *HARMLESS_SLURM_KEYS)
+    return [
+        f"{name}.{key}"
+        for name in GOVERNED_SECTIONS
+        for key, value in (config.get(name) or {}).items()
+        if key not in harmless and (value or None) != ((server_config.get(name) or {}).get(key) or None)
+    ]
+
+
 def without_queues(config: Config) -> Config:
     """SkyPilot keeps its controllers out of Kueue, which a reset would undo."""
     kubernetes = config.get("kubernetes", {})

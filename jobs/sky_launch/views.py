@@ -11,10 +11,10 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.debug import sensitive_variables
 from django.views.decorators.http import require_POST
 
+from gpuplatform.accounts.models import Organisation
 from gpuplatform.core.faults import report_fault
 from gpuplatform.core.problems import Refusal
-from jobs.sky_launch import protocol
-from jobs.sky_launch.govern import govern
+from jobs.sky_launch import protocol, rollout
 from jobs.sky_launch.install import accepted_tokens
 
 NOT_TRUSTED = (
@@ -27,10 +27,18 @@ NOT_TRUSTED = (
 @require_POST
 @sensitive_variables()
 def admin_policy(request: HttpRequest) -> HttpResponse:
+    organisation = Organisation.current()
+    response = _respond(request, organisation)
+    # Also for a caller with a wrong token, which must know whether to let the launch through.
+    response[protocol.MODE_HEADER] = organisation.sky_launch_mode
+    return response
+
+
+def _respond(request: HttpRequest, organisation: Organisation) -> HttpResponse:
     if not _is_trusted(request):
         return _text(NOT_TRUSTED, 401)
     try:
-        answer = govern(protocol.decode(request.body))
+        answer = rollout.answer(protocol.decode(request.body), organisation)
     except RequestDataTooBig:
         return _text("The task is too large. Move long scripts into files.", 400)
     except Refusal as refusal:

@@ -131,7 +131,9 @@ def _send(job: Job, plan: Plan, send_by: datetime) -> None:
         try:
             _write_uploads(job, plan, Path(folder))
             task = sealed(build_task(plan, job.remote_name, Path(folder)), job_id=job.pk)
-            request_id = backend.launch(Launch(job.ref, task, plan.options[0].offer.placement, send_by))
+            workspace = plan.cost_owner.team.workspace if plan.cost_owner else ""
+            placement = plan.options[0].offer.placement
+            request_id = backend.launch(Launch(job.ref, task, placement, send_by, workspace))
         except LaunchRefused as error:
             lifecycle.refuse_launch(job, masker_for(plan.spec)(str(error)))
         except NotSent:

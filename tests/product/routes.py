@@ -252,7 +252,7 @@ def _people(w):
         "accounts:tokens": [page(SIGNED_IN), post(SIGNED_IN, data={"name": "laptop", "days": 7})],
         "accounts:revoke_token": [post(SUBMITTER | ADMIN, ApiToken.objects.get(user=w.engineer).token_key)],
         "accounts:teams": [page(SIGNED_IN), post(ADMIN, data={"name": "speech"})],
-        "accounts:team": [page(SEE, team)],
+        "accounts:team": [page(SEE, team), post(ADMIN, team, data={"workspace": "search-prod"})],
         "accounts:rename_team": rename(ADMIN, w.unused_team.name),
         "accounts:rename_cost_owner": rename(MANAGE, team, w.spare_owner.pk),
         "accounts:rename_user": rename(ADMIN, w.newcomer.pk),
@@ -273,5 +273,7 @@ def _people(w):
             page(ADMIN),
             post(ADMIN, data={"text": "tier: enterprise", "action": "apply"} | previewed),
         ],
+        "sky-launch": [page(ADMIN), post(ADMIN, data={"mode": "warn"})],
+        "health": [page(ADMIN), post(ADMIN, writes=False)],
         "accounts:audit": [page(ADMIN)],
     }

@@ -29,6 +29,7 @@ class ScriptedSkyPilot(ThreadingHTTPServer):
         self.calls = []  # path, body, headers
         self.tasks, self.clusters, self.events, self.under_way, self.results = [], [], {}, [], {}
         self.is_overloaded, self.queued = False, []  # requests that give no result until they leave this list
+        self.workspaces = {"default": {"writable": True}}
         self.instead = {}  # by path: a function of the handler, which writes the whole reply
         self.routes = {
             "/jobs/queue/v2": self._queue,
@@ -106,6 +107,9 @@ class _Handler(BaseHTTPRequestHandler):
         address = urlsplit(self.path)
         if address.path == "/api/status":
             return self.reply(200, self.server.under_way)
+        if address.path == "/workspaces":
+            self.server.results["workspaces"] = self.server.workspaces
+            return self.reply(200, None, "workspaces")
         request_id = parse_qs(address.query)["request_id"][0]
         if request_id in self.server.queued:
             return self.rfile.read()  # until the caller hangs up

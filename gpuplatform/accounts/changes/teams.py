@@ -25,6 +25,14 @@ def remove_member(team: Team, user: User, by: User) -> None:
 
 
 @transaction.atomic
+def set_workspace(team: Team, workspace: str, by: User) -> None:
+    if workspace != team.workspace:
+        audit(by, "team.set_workspace", team.name, workspace=workspace, workspace_was=team.workspace)
+        team.workspace = workspace
+        team.save(update_fields=["workspace"])
+
+
+@transaction.atomic
 def set_cost_owner_active(owner: CostOwner, active: bool, by: User) -> None:
     owner.is_active = active
     owner.save(update_fields=["is_active"])

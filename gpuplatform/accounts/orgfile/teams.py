@@ -6,13 +6,21 @@ from rest_framework import serializers
 
 from gpuplatform.accounts.changes.renaming import check_was_not_renamed
 from gpuplatform.accounts.models import CostOwner, Membership, Team, User
-from gpuplatform.accounts.names import clean_name, validate_cost_owner_name, validate_team_name
+from gpuplatform.accounts.names import (
+    clean_name,
+    validate_cost_owner_name,
+    validate_team_name,
+    validate_workspace,
+)
 from gpuplatform.accounts.orgfile.fields import Name
 from gpuplatform.accounts.orgfile.section import Run, Section, stored_name
 
 
 class TeamItem(serializers.Serializer[Any]):
     name = Name(max_length=100, validators=[validate_team_name])
+    workspace = serializers.CharField(
+        max_length=63, required=False, allow_blank=True, validators=[validate_workspace]
+    )
     cost_owners = serializers.ListField(
         child=Name(max_length=200, validators=[validate_cost_owner_name]), required=False
     )
@@ -31,7 +39,8 @@ class TeamsSection(Section):
             run.upsert(Team, f"team {name}", {"name": name})  # what refers to it then finds it
             return
         _check_if_new(Team, name, run, "name")
-        team = run.upsert(Team, f"team {name}", {"name": name})
+        settings = {"workspace": value["workspace"]} if "workspace" in value else {}
+        team = run.upsert(Team, f"team {name}", {"name": name}, **settings)
         if "cost_owners" in value:
             _set_cost_owners(team, [stored_name(CostOwner, owner) for owner in value["cost_owners"]], run)
         _set_people(team, _people(value, "leads", run), _people(value, "members", run), run)

@@ -43,6 +43,17 @@ class TeamForm(forms.Form):
         return names.clean_name(Team(), self.cleaned_data["name"])
 
 
+class WorkspaceForm(OptimisticLockMixin, forms.Form):
+    workspace = forms.CharField(
+        label="SkyPilot workspace",
+        max_length=63,
+        required=False,
+        validators=[names.validate_workspace],
+        help_text="Jobs from the browser and the API run there, on the sites that it allows.",
+        widget=forms.TextInput({"placeholder": "default"}),
+    )
+
+
 class MemberForm(forms.Form):
     username = forms.CharField(
         max_length=150, widget=forms.TextInput({"list": "usernames", "autocomplete": "off"})

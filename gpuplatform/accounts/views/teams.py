@@ -12,9 +12,10 @@ from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.changes import teams
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import CostOwner, Team, User
-from gpuplatform.accounts.views.forms import CostOwnerForm, MemberForm, TeamForm
+from gpuplatform.accounts.views.forms import CostOwnerForm, MemberForm, TeamForm, WorkspaceForm
 from gpuplatform.accounts.views.renaming import rename_page
 from gpuplatform.core.problems import Refusal
+from gpuplatform.web.forms import editing
 
 
 def team_list(request: PageRequest) -> HttpResponse:
@@ -33,7 +34,18 @@ def team_list(request: PageRequest) -> HttpResponse:
 
 
 def team_page(request: PageRequest, name: str) -> HttpResponse:
-    return _render_team(request, _visible_team(request, name))
+    team = _visible_team(request, name)
+    if request.method != "POST":
+        return _render_team(request, team)
+    # The platform's account reaches every workspace, so a lead could pick another team's.
+    require(is_admin(request.user), "Only admins choose a team's workspace.")
+    with editing(request, team):
+        form = WorkspaceForm(request.POST, initial={"workspace": team.workspace})
+        if not form.is_valid():
+            return _render_team(request, team, workspace_form=form)
+        teams.set_workspace(team, form.cleaned_data["workspace"], request.user)
+    messages.success(request, f"New jobs of {team} run in the workspace {team.workspace or 'default'}.")
+    return redirect("accounts:team", team.name)
 
 
 @require_POST
@@ -138,5 +150,6 @@ def _render_team(request: PageRequest, team: Team, **forms: Any) -> HttpResponse
         "is_admin": is_admin(request.user),
         "member_form": MemberForm(),
         "owner_form": CostOwnerForm(),
+        "workspace_form": WorkspaceForm(initial={"workspace": team.workspace}),
     }
     return render(request, "accounts/team.html", context | forms)

@@ -8,13 +8,13 @@ from django.utils import timezone
 
 from jobs.backends.base import BackendError, Launch, LaunchRefused, Lookup, NotSent, Presence, Ref
 from jobs.backends.skypilot import listings
-from jobs.backends.skypilot.server import Record, Rejected, RequestFailed, Server
+from jobs.backends.skypilot.server import Record, Rejected, RequestFailed, Server, in_workspace_of
 from jobs.backends.skypilot.uploads import pack
 
 # Nothing is sent this close to `send_by`, so that the server has recorded it before anyone looks for it.
 MARGIN_SECONDS = 30
 NEWEST_JOBS = 500
-FIELDS = ["job_id", "task_id", "job_name", "task_name", "status", "schedule_state"]
+FIELDS = ["job_id", "task_id", "job_name", "task_name", "status", "schedule_state", "workspace"]
 
 
 def send(server: Server, launch: Launch) -> str:
@@ -24,6 +24,7 @@ def send(server: Server, launch: Launch) -> str:
     ref = launch.ref
     task, archive = pack(launch.task)
     body: Record = {"task": yaml.safe_dump(task, sort_keys=False)}
+    body |= in_workspace_of({"workspace": launch.workspace})
     if archive:
         try:
             body["file_mounts_blob_id"] = server.upload(archive, ref.username, seconds_left())
@@ -99,7 +100,7 @@ def _resolve_finished_request(server: Server, ref: Ref, jobs: list[Record]) -> L
     if never_started:
         if _is_being_taken(server, ref.name):
             return Lookup(Presence.PENDING)
-        server.submit("/jobs/cancel", {"job_ids": never_started})
+        server.submit("/jobs/cancel", {"job_ids": never_started} | in_workspace_of(jobs[-1]))
         return Lookup(Presence.UNCLEAR, detail="SkyPilot was interrupted while it took the job.")
     return refusal or Lookup(Presence.ABSENT)
 

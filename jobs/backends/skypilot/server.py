@@ -87,6 +87,13 @@ class Server:
     def get(self, path: str, seconds: float = CALL_SECONDS, **query: Any) -> Any:
         return _parsed(self._exchange("GET", path, query, None, seconds)[1])
 
+    def fetch(self, path: str, seconds: float = CALL_SECONDS) -> Any:
+        """The result of a GET that answers with the id of a request."""
+        request_id, _ = self._exchange("GET", path, {}, None, seconds)
+        if not request_id:
+            raise BackendError(NOT_SKYPILOT)
+        return self.result(request_id, seconds)
+
     def submit(self, path: str, body: Record, username: str = "", seconds: float = CALL_SECONDS) -> str:
         request_id, _ = self._exchange("POST", path, {}, _request_body(body, username), seconds)
         if not request_id:

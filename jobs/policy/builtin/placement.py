@@ -12,6 +12,7 @@ from jobs.catalog.offers import by_price, find_offers
 from jobs.catalog.placement import LOCAL, PRICED_CLOUDS, Placement
 from jobs.catalog.sites import Site, load_sites, provider_names
 from jobs.catalog.suggestions import explain_no_offer, likely_meant
+from jobs.catalog.workspaces import DEFAULT_WORKSPACE, WorkspaceLimits, limits_of, stored_workspace
 from jobs.policy.base import Option, Outcome, Plan, Policy, Submission, changed, passed, refused
 
 MAX_OPTIONS = 10
@@ -52,6 +53,16 @@ class OffersPolicy(Policy):
             problem = explain_no_offer(spec.requests[0], spec.num_nodes, among)
             others = " None of the job's other choices is offered either." if len(spec.requests) > 1 else ""
             return refused(problem.message + others, problem.field, problem.code)
+        if workspace := submission.workspace or _workspace_of(plan):
+            sites = {name: site for name, site in sites.items() if workspace.allows(site)}
+            fitting = ", ".join(dict.fromkeys(option.offer.site for _, option in found))
+            found = [(rank, option) for rank, option in found if option.offer.site in sites]
+            if not found:
+                message = (
+                    f"This job fits only at {fitting}, which the SkyPilot workspace {workspace.name} may not "
+                    f"use. Of our providers, it allows {', '.join(sites) or 'none'}."
+                )
+                return refused(message, "cloud", "workspace_forbids")
         found.sort(key=lambda pair: (pair[0], by_price(pair[1].offer)))
         options = tuple(option for _, option in found)
         names = ", ".join(dict.fromkeys(option.offer.site for option in options))
@@ -60,6 +71,14 @@ class OffersPolicy(Policy):
         meant = likely_meant((each.accelerator.name for each in spec.requests if each.accelerator), among)
         warnings = (f"{name} is no known GPU. Did you mean {gpu}?" for name, gpu in meant.items())
         return passed(f"{count}, at {names}.", *warnings, plan=replace(plan, options=options, sites=sites))
+
+
+def _workspace_of(plan: Plan) -> WorkspaceLimits | None:
+    """None for one that has not been read. If it is missing, SkyPilot refuses the launch and says so."""
+    if plan.cost_owner is None or not settings.SKYPILOT_API_SERVER_ENDPOINT:
+        return None
+    workspace = stored_workspace(plan.cost_owner.team.workspace or DEFAULT_WORKSPACE)
+    return limits_of(workspace) if workspace else None
 
 
 class PlacementPolicy(Policy):

@@ -1,0 +1,5 @@
+from django.urls import path
+
+from gpuplatform.operations.views import health
+
+urlpatterns = [path("organisation/health/", health, name="health")]
