@@ -7,6 +7,8 @@ from jobs.catalog.addresses import Address, checked_address, read_address
 from jobs.catalog.models import Dataset, Replica
 from jobs.catalog.sites import Site, site_clouds
 
+BY_NAME = "dataset://"
+
 
 @dataclass(frozen=True)
 class Replicas:
@@ -35,6 +37,15 @@ def load_replicas(azure_account: str) -> list[Replicas]:
         if address := read_address(text, azure_account):
             datasets.setdefault(name, {})[site] = address
     return [Replicas(name, by_site) for name, by_site in datasets.items()]
+
+
+def address_by_name(source: str, known: list[Replicas]) -> Address | None:
+    """What dataset://NAME/path stands for. Any replica would do, and a bucket can be read everywhere."""
+    name, _, below = source.removeprefix(BY_NAME).partition("/")
+    replicas = next((each for each in known if each.dataset.lower() == name.lower()), None)
+    if replicas is None or ".." in below.split("/"):
+        return None
+    return (replicas.any_bucket() or next(iter(replicas.by_site.values()))).joined(below)
 
 
 def replicas_of(address: Address, known: list[Replicas]) -> Replicas | None:

@@ -26,9 +26,8 @@ class WorkspaceLimits:
         limits = self.by_cloud.get(cloud, {})
         if self.allowed_clouds is not None and cloud not in map(_sky_name, self.allowed_clouds):
             return False
-        if limits.get("disabled") or "compute" not in map(
-            str.lower, limits.get("capabilities") or ["compute"]
-        ):
+        capabilities = limits.get("capabilities") or ["compute"]
+        if limits.get("disabled") or "compute" not in map(str.lower, capabilities):
             return False
         clusters = limits.get(_CLUSTER_LISTS.get(cloud, ""))
         return not (isinstance(clusters, list) and site.region) or site.region in clusters

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 
 from django.db import transaction
 from django.utils import timezone
 
-from gpuplatform.accounts.models import Team
+from gpuplatform.accounts.models import Organisation, SkyLaunchMode, Team
 from jobs.catalog.injection import inject_error
 from jobs.catalog.models import Cluster
 from jobs.catalog.sites import simulated_clusters
@@ -15,6 +16,7 @@ from jobs.kueue.manifests import KUEUE, Manifest, manifests
 from jobs.kueue.models import Layout
 
 INSTANCE_LABEL = "app.kubernetes.io/instance"
+DIGEST_ANNOTATION = "gpuplatform/manifests"
 PRUNED_KINDS = ("LocalQueue", "ClusterQueue", "ResourceFlavor")
 
 
@@ -41,7 +43,7 @@ def manifests_to_print(cluster: Cluster) -> list[Manifest]:
     layout.keep_queue_names(cluster)
     objects = _manifests_of(cluster)
     Layout.objects.filter(cluster=cluster).update(printed_digest=_digest(objects), printed_at=timezone.now())
-    return objects
+    return _stamped(objects)
 
 
 def must_be_applied(cluster: Cluster) -> bool:
@@ -53,12 +55,39 @@ def must_be_applied(cluster: Cluster) -> bool:
     return _digest(_manifests_of(cluster)) != layout.layout_of(cluster).printed_digest
 
 
+def is_applied(cluster: Cluster, local_queues: Iterable[Manifest]) -> bool:
+    """Whether the cluster's own LocalQueues are those of today's manifests, no more and no fewer."""
+
+    def stamps(objects: Iterable[Manifest]) -> dict[str, str | None]:
+        ours = (item["metadata"] for item in objects if item["kind"] == "LocalQueue")
+        return {
+            each["name"]: each.get("annotations", {}).get(DIGEST_ANNOTATION)
+            for each in ours
+            if each.get("labels", {}).get(INSTANCE_LABEL) == _instance(cluster)
+        }
+
+    return not obstacles(cluster) and stamps(local_queues) == stamps(_stamped(_manifests_of(cluster)))
+
+
+def _stamped(objects: list[Manifest]) -> list[Manifest]:
+    """The platform may read only the namespace, so its LocalQueues vouch for all the other objects."""
+    digest = _digest(objects)
+    for item in objects:
+        if item["kind"] == "LocalQueue":
+            item["metadata"]["annotations"] = {DIGEST_ANNOTATION: digest}
+    return objects
+
+
 def _manifests_of(cluster: Cluster) -> list[Manifest]:
     cohorts = [*layout.cohorts_of(cluster), layout.cohort_for(cluster, layout.NO_GPU)]
     teams = list(Team.objects.order_by("id").values_list("name", flat=True))
     objects = manifests(cohorts, teams, layout.namespace_of(cluster), layout.devices_of(cluster))
+    only_warns = Organisation.objects.filter(sky_launch_mode=SkyLaunchMode.WARN).exists()
     for item in objects:
         item["metadata"]["labels"][INSTANCE_LABEL] = _instance(cluster)
+        is_binding = item["kind"] == "ValidatingAdmissionPolicyBinding"
+        if only_warns and is_binding and item["metadata"]["name"].startswith("gpuplatform-backstop-"):
+            item["spec"]["validationActions"] = ["Warn"]  # Or it would refuse what warn mode lets through.
     return objects
 
 

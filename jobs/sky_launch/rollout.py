@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from django.core.cache import cache
 from django.db import transaction
 
 from gpuplatform.accounts.models import Organisation, SkyLaunchMode
@@ -11,7 +12,8 @@ from jobs.policy.pipeline import POLICY_ERROR
 from jobs.sky_launch import readiness
 from jobs.sky_launch.admitted import ATTEMPT, REPLICA, began_in_warn_mode, is_already_admitted
 from jobs.sky_launch.govern import CONTROLLER_LAUNCHES, SERVICES, govern, with_legal_labels
-from jobs.sky_launch.protocol import PolicyCall, PolicyReply
+from jobs.sky_launch.groups import REMEMBER_SECONDS
+from jobs.sky_launch.protocol import PolicyCall, PolicyReply, read_mapping
 from jobs.sky_launch.seal import seal_of, sealed
 from jobs.sky_launch.server_config import ignored_client_keys
 
@@ -48,6 +50,8 @@ def _warn(call: PolicyCall) -> PolicyReply:
     try:
         with transaction.atomic():  # What the policies audit holds only for a launch that they govern.
             reply = govern(call)
+            if call.group and not _group_is_ready(call):
+                problems.append(Problem("group", "Another task of this job group is not ready."))
             transaction.set_rollback(bool(problems))
     except Refusal as refusal:
         problems = [*refusal.problems, *problems]
@@ -61,6 +65,21 @@ def _warn(call: PolicyCall) -> PolicyReply:
         # SkyPilot wants one config for all tasks, and another may not be ready. Each attempt gets ours.
         return replace(reply, config=call.config)
     return reply
+
+
+def _group_is_ready(call: PolicyCall) -> bool:
+    """A task that we place could not run beside one that keeps its own place."""
+
+    def check() -> bool:
+        try:
+            for text in call.group:
+                govern(replace(call, kind="optimize", task=read_mapping(text)))
+        except Refusal:
+            return False
+        return True
+
+    key = f"group-is-ready:{call.group_id}"
+    return bool(cache.get_or_set(key, check, REMEMBER_SECONDS)) if call.group_id else check()
 
 
 def _let_through(call: PolicyCall, problems: list[Problem]) -> PolicyReply:

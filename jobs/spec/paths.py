@@ -18,7 +18,7 @@ _TARGET = re.compile(r"(?!-)[\w~./@+=,-]+")
 _LOCAL = re.compile(r"[^\0-\x1f\x7f\"'`;&|<>*?]+")
 _ADDRESS = re.compile(r"^[A-Za-z][\w+.-]+:|^//|://")
 _BUCKET = re.compile(
-    r"(?:(?:s3|gs|az|r2|cos|oci|nebius|cw|vastdata|hf|volume)://\w[\w.-]*"
+    r"(?:(?:s3|gs|az|r2|cos|oci|nebius|cw|vastdata|hf|volume|dataset)://\w[\w.-]*"
     r"|https://[a-z0-9]+\.blob\.core\.windows\.net/[a-z0-9-]+)(?P<below>/[\w~./@+=,:%-]*)?"
 )
 _BUCKET_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{1,61}[a-z0-9]")

@@ -107,6 +107,8 @@ class _Handler(BaseHTTPRequestHandler):
         address = urlsplit(self.path)
         if address.path == "/api/status":
             return self.reply(200, self.server.under_way)
+        if address.path == "/api/health":
+            return self.reply(200, {})
         if address.path == "/workspaces":
             self.server.results["workspaces"] = self.server.workspaces
             return self.reply(200, None, "workspaces")

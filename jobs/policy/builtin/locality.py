@@ -1,8 +1,9 @@
+import re
 from dataclasses import replace
 
 from gpuplatform.accounts.access import is_admin
 from jobs.catalog.addresses import VOLUME, Address, read_address
-from jobs.catalog.datasets import Replicas, load_replicas, replicas_of
+from jobs.catalog.datasets import BY_NAME, Replicas, address_by_name, load_replicas, replicas_of
 from jobs.catalog.placement import KUBERNETES
 from jobs.catalog.sites import Site, azure_account
 from jobs.policy.base import Option, Outcome, Plan, Policy, Submission, changed, refused
@@ -11,6 +12,8 @@ from jobs.spec.model import Mount
 
 # The long form's keys that name the bucket, and so do not hold for another replica.
 BUCKET_KEYS = ("name", "store", "source")
+# `sky` takes a shared directory for the engineer's own, and its server keeps that path below this folder.
+_UPLOADED = re.compile(r"^/.*?/api_server/clients/[^/]+/file_mounts(/blobs/[^/]+)?(?=/)")
 
 
 class LocalityPolicy(Policy):
@@ -19,7 +22,11 @@ class LocalityPolicy(Policy):
     name = "locality"
 
     def apply(self, plan: Plan, submission: Submission) -> Outcome | None:
-        sources = {path: mount.source for path, mount in plan.spec.mounts.items() if "://" in mount.source}
+        sources = {
+            path: mount.source if "://" in mount.source else _UPLOADED.sub("", mount.source)
+            for path, mount in plan.spec.mounts.items()
+            if "://" in mount.source or submission.from_sky
+        }
         if not sources or not plan.options:
             return None
         account = azure_account()
@@ -28,6 +35,9 @@ class LocalityPolicy(Policy):
         datasets: dict[str, Replicas] = {}
         for path, source in sources.items():
             address = read_address(source, account)
+            if source.startswith(BY_NAME) and not (address := address_by_name(source, known)):
+                message = f"{source} names no dataset that has a replica. The Datasets page lists them."
+                return refused(message, f"file_mounts.{path}")
             replicas = replicas_of(address, known) if address else None
             if address and replicas:
                 written[path] = address
@@ -87,9 +97,9 @@ def _with_mount(option: Option, plan: Plan, path: str, written: Address, replica
     address = _address_at(plan.site_of(option), written, replicas)
     if not address.is_bucket:
         return with_own_storage(option, path, address, read_only=replicas is not None)
-    if address == written:
-        return option
     mount = plan.spec.mounts[path]
+    if address == written and not mount.source.startswith(BY_NAME):
+        return option
     kept = {key: value for key, value in mount.options.items() if key not in BUCKET_KEYS}
     # SkyPilot mounts whole buckets only. A path below one it copies, as it does the short form.
     return option.adding(mounts={path: Mount(str(address), {} if address.path else kept)})

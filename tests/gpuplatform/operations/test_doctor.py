@@ -17,7 +17,7 @@ from gpuplatform.core.models import Heartbeat
 from jobs.catalog.models import Cluster, PriceList
 from jobs.catalog.sites import set_providers
 from jobs.kueue.models import KubernetesAccess
-from jobs.sky_launch.protocol import PROBE_NAME
+from jobs.sky_launch.protocol import PROBE_NAME, PROBE_REPORT
 from reaper.models import PrometheusServer
 from tests.support.kueue import call_body, post, task
 from tests.support.organisation import make_job
@@ -118,9 +118,8 @@ def test_skypilot_with_our_policy_with_a_stale_token_and_with_none(scripted, mon
     def with_policy(setup=None, **headers):
         call = call_body(task(name=PROBE_NAME), kind="validate", **(setup or {"has_plugin": True}))
         refusal = post(call, **headers)
-        scripted.instead["/validate"] = lambda handler: handler.reply(
-            400, {"detail": {"message": refusal.text}}
-        )
+        message = refusal.text + PROBE_REPORT + '{"mode": "enforce", "places": []}'
+        scripted.instead["/validate"] = lambda handler: handler.reply(400, {"detail": {"message": message}})
         return doctor("skypilot")
 
     assert doctor("skypilot")[1].startswith("warning skypilot It has no admin policy of ours")
@@ -157,9 +156,17 @@ def test_a_real_prometheus_with_and_without_a_clusters_series(org, settings, tmp
     load_history(tmp_path, [("DCGM_FI_DEV_GPU_UTIL", dcgm_labels("pod"), [(time.time() - 5, 90)])])
     PrometheusServer.objects.create(cluster=org.local, labels={"cluster": "other"})
     with prometheus(tmp_path) as settings.PROMETHEUS_URL:
-        whole, of_cluster = doctor("prometheus")
+        whole, power, of_cluster = doctor("prometheus")
+    assert power.startswith("warning prometheus PROMETHEUS_URL has no DCGM_FI_DEV_POWER_USAGE")
     assert whole == "ok prometheus PROMETHEUS_URL has 1 series of DCGM_FI_DEV_GPU_UTIL."
     assert of_cluster.startswith("warning prometheus The Prometheus of local has no DCGM")
+
+
+def test_a_kubernetes_provider_without_a_prometheus_is_named():
+    Cluster.objects.create(name="prod", infra="k8s/prod")
+    set_providers(["prod"])
+    (line,) = doctor("prometheus")
+    assert line.startswith("warning prometheus GPU use on prod is not read")
 
 
 def test_a_real_mail_server_is_greeted_and_gets_no_mail(mail_server, settings):

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from gpuplatform.accounts.orgfile.apply import apply_file
+from tests.support import kueue
 from tests.support.catalog import ask, offers_of, ruled, set_up_sites, task_of
 
 DATASETS = """
@@ -35,6 +36,8 @@ def mounting(source, path="/data"):
         ("gs://copy/en", "gs://copy/en"),
         ("s3://data/train-v2", "s3://data/train-v2"),
         ("s3://data", "s3://data"),
+        ("dataset://train/en", "gs://copy/en"),
+        ("dataset://only-gcp", "gs://other/set"),
     ],
 )
 def test_a_job_reads_the_replica_where_it_runs(org, source, read):
@@ -90,6 +93,28 @@ def test_on_slurm_the_mount_is_a_link_to_the_shared_directory(org, tmp_path, no_
     for _ in range(2):
         subprocess.run(["bash", "-c", task["setup"]], env={**os.environ, "HOME": str(tmp_path)}, check=True)
     assert str((tmp_path / "my/data").readlink()) == "/shared/mixed/en"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "dataset://mixed/en",
+        "/shared/mixed/en",
+        "/root/.sky/api_server/clients/ab12/file_mounts/shared/mixed/en",
+        "/root/.sky/api_server/clients/ab12/file_mounts/blobs/0f3a/shared/mixed/en",
+    ],
+)
+def test_with_sky_a_shared_directory_is_linked_and_other_paths_are_left_alone(source):
+    own = {"/code": "/root/.sky/api_server/clients/ab12/file_mounts/shared/mixed-up"}
+    given = kueue.task({"infra": "slurm", "accelerators": {"H100": 8}}, file_mounts={"~/data": source, **own})
+    task = kueue.answer(given)
+    assert task["file_mounts"] == own
+    assert "ln -sfT -- /shared/mixed/en ~/data" in task["setup"]
+
+
+@pytest.mark.parametrize("source", ["dataset://nothing", "dataset://mixed/../other"])
+def test_a_name_that_is_no_datasets_is_refused(source):
+    assert "names no dataset" in kueue.refusal(kueue.task({"accelerators": "T4"}, file_mounts={"/d": source}))
 
 
 def test_a_cluster_reads_a_bucket_of_the_cloud_that_hosts_it(org):
