@@ -99,7 +99,7 @@ def _account(name: str, namespace: str, *rules: Manifest) -> Iterator[Manifest]:
 
 
 def _reader(namespace: str) -> Iterator[Manifest]:
-    rule = {"apiGroups": ["kueue.x-k8s.io"], "resources": ["workloads"], "verbs": ["list"]}
+    rule = {"apiGroups": ["kueue.x-k8s.io"], "resources": ["workloads", "localqueues"], "verbs": ["list"]}
     return _account(READER, namespace, rule)
 
 

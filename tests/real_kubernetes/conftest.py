@@ -57,6 +57,7 @@ def platform(cluster):
 def skypilot(tmp_path_factory, cluster, platform):
     admins_own = {"custom_metadata": {"labels": {"company": "acme"}}}
     server = SkyPilotOnKubernetes(tmp_path_factory.mktemp("sky"), cluster, platform, admins_own)
+    server.config["workspaces"] = {"w1": {"name": "research", "kubernetes": {"allowed_contexts": ["main"]}}}
     try:
         server.start()
         yield server
