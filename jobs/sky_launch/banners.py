@@ -10,9 +10,9 @@ from jobs.sky_launch.models import ServerSetup, SetupFault
 def setup_faults(user: User) -> str | None:
     if not (settings.SKYPILOT_API_SERVER_ENDPOINT and sees_all_costs(user)):
         return None
-    effects = " ".join(SetupFault(fault).label for fault in ServerSetup.current().faults).replace("`", "")
+    effects = " ".join(SetupFault(fault).label for fault in ServerSetup.current().faults)
     advice = "Organisation → Health says how to fix it." if is_admin(user) else "Tell an admin."
-    return f"SkyPilot's setup is incomplete: {effects} {advice}" if effects else None
+    return f"SkyPilot's setup is incomplete. {effects} {advice}" if effects else None
 
 
 def warn_mode(user: User) -> str | None:

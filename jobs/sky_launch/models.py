@@ -22,11 +22,11 @@ class Readiness(models.Model):
 class SetupFault(models.TextChoices):
     """A mistake in the SkyPilot server's setup. Its label says what that costs."""
 
-    NO_POLICY = "no_policy", "`sky launch` passes no policy, and may go unattributed."
+    NO_POLICY = "no_policy", "Launches with sky pass no policy, and may go unattributed."
     BROKEN_POLICY = "broken_policy", "It cannot ask the policies: launches fail, or pass in warn mode."
     NO_PLUGIN = "no_plugin", "A client can skip every policy."
     JOBS_CONTROLLER = "jobs_controller", "Managed jobs are billed by estimate."
-    SERVE_CONTROLLER = "serve_controller", "`sky serve` replicas are not billed."
+    SERVE_CONTROLLER = "serve_controller", "Replicas of sky serve are not billed."
 
 
 class ServerSetup(models.Model):

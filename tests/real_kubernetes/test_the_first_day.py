@@ -107,7 +107,7 @@ def test_doctor_finds_a_missing_claim_a_missing_workspace_and_a_separate_control
     assert "ok skypilot The cache claim uv-cache in nebius on nebius-h200 is Bound and ReadWriteMany" in found
     assert "FAILED skypilot The cache claim absent in main on main does not exist" in found
     assert "FAILED skypilot Team vision's workspace typo is missing" in found
-    assert "`sky serve` replicas are not billed" in found
+    assert "Replicas of sky serve are not billed" in found
     assert found.count("FAILED") + found.count("warning") == 3, found
 
 

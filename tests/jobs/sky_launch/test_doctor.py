@@ -106,7 +106,7 @@ def test_a_banner_says_what_goes_unbilled_or_ungoverned_until_it_is_mended(serve
     server.message = f"{PROBE_ANSWER} {NO_PLUGIN} {SEPARATE_CONTROLLER.format('serve')}"
     probe_server()
     for user in (org.admin, org.finance):
-        assert "A client can skip every policy. sky serve replicas are not billed." in setup_faults(user)
+        assert "A client can skip every policy. Replicas of sky serve are not billed." in setup_faults(user)
     assert setup_faults(org.engineer) is None
     server.message = PROBE_ANSWER
     list(skypilot())
