@@ -111,6 +111,7 @@ def test_doctor_finds_a_missing_claim_a_missing_workspace_and_a_separate_control
     assert found.count("FAILED") + found.count("warning") == 3, found
 
 
+@pytest.mark.thorough
 def test_jobs_run_in_a_workspace_on_the_sites_that_it_allows(cluster, platform, skypilot):
     platform.apply("teams: [{name: search, workspace: research}]")
     try:
