@@ -6,7 +6,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('catalog', '0002_lookups_and_gpu_limit'),
+        ('catalog', '0003_agreed_prices'),
     ]
 
     operations = [
