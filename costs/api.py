@@ -4,10 +4,11 @@ from functools import partial
 from typing import Any
 
 from django import forms
+from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -15,12 +16,16 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from costs import exports
+from costs.charges import adjustments
 from costs.imports.uploads import require_importer
-from costs.models import Import
+from costs.models import Charge, Import
 from costs.reports import records, totals
 from costs.reports.columns import RECORD_COLUMNS
-from costs.reports.forms import ExportForm, RecordsForm, SelectionForm, SummaryForm
-from gpuplatform.api.base import Pagination, caller, refuse_page_numbers
+from costs.reports.dimensions import UNATTRIBUTED
+from costs.reports.forms import ChargesForm, ExportForm, RecordsForm, SelectionForm, SummaryForm
+from gpuplatform.accounts.models import CostOwner
+from gpuplatform.accounts.orgfile.fields import Dollars, Name
+from gpuplatform.api.base import Pagination, SettingsSerializer, caller, refuse_page_numbers
 from gpuplatform.core.money import decimal_string
 
 
@@ -52,12 +57,13 @@ class CostRecordPageSerializer(serializers.Serializer[Any]):
 
 
 class SpendSerializer(serializers.Serializer[Any]):
-    total_usd = Exact(source="usd", help_text="With the unattributed and the estimated dollars.")
+    total_usd = Exact(source="usd", help_text="With the charges, the unattributed and the estimated dollars.")
     gpu_hours = Exact(help_text="With the unpriced ones.")
     unpriced_gpu_hours = Exact()
     unattributed_usd = Exact()
     estimated_usd = Exact()
     spot_saved_usd = Exact(source="saved_usd")
+    charges_usd = Exact(help_text="The part that belongs to no job.")
 
 
 class SpendRowSerializer(SpendSerializer):
@@ -146,7 +152,83 @@ class Imports(generics.ListAPIView[Import]):
         require_importer(caller(request))
 
 
+class SignedDollars(Dollars):
+    def to_representation(self, value: Decimal) -> str:
+        return decimal_string(value)
+
+
+class ChargeSerializer(SettingsSerializer[Charge]):
+    cost_owner = Name(help_text=f"Its name, or `{UNATTRIBUTED}`.")
+    team = serializers.CharField(read_only=True)
+    month = serializers.CharField(source="usage_day", help_text="The month that it is for, as `2026-05`.")
+    usd = SignedDollars(max_digits=18, min_value=None, help_text="Below 0 for a credit.")
+    reason = serializers.CharField(max_length=adjustments.MAX_REASON_LENGTH)
+    correction = serializers.BooleanField(
+        source="is_correction", read_only=True, help_text="Its month was closed, so it counts on `day`."
+    )
+    by = serializers.CharField(source="author.username", read_only=True, allow_null=True)
+
+    class Meta:
+        model = Charge
+        read_only_fields = ["id", "kind", "provider", "cluster", "day", "posted_at"]
+        fields = ["cost_owner", "team", "month", "usd", "reason", "correction", "by", *read_only_fields]
+
+    def validate_cost_owner(self, name: str) -> CostOwner | None:
+        owner = CostOwner.objects.filter(name=name).first()
+        if owner is None and name != UNATTRIBUTED:
+            raise serializers.ValidationError(f"There is no cost owner '{name[:100]}'.", "unknown_name")
+        return owner
+
+    def validate_month(self, text: str) -> date:
+        invalid = {"invalid": "Write the month as 2026-05."}
+        return serializers.DateField(input_formats=["%Y-%m"], error_messages=invalid).to_internal_value(text)
+
+    def to_representation(self, charge: Charge) -> dict[str, Any]:
+        return super().to_representation(charge) | {
+            "cost_owner": str(charge.cost_owner or UNATTRIBUTED),
+            "team": str(charge.team or UNATTRIBUTED),
+            "month": f"{charge.usage_day:%Y-%m}",
+        }
+
+
+@extend_schema_view(
+    get=extend_schema(summary="List charges, newest first", parameters=parameters_of(ChargesForm)),
+    post=extend_schema(
+        summary="Post an adjustment",
+        description="For finance and admins. Only another adjustment takes it back.",
+        parameters=[
+            OpenApiParameter(
+                "Idempotency-Key", str, OpenApiParameter.HEADER, description="A repeat returns the first."
+            )
+        ],
+    ),
+)
+class Charges(generics.ListCreateAPIView[Charge]):
+    """Money that belongs to no job: unused commitment, invoice differences and adjustments."""
+
+    queryset = Charge.objects.none()  # for the schema
+    serializer_class = ChargeSerializer
+
+    def check_permissions(self, request: Request) -> None:
+        super().check_permissions(request)
+        if request.method == "POST":
+            adjustments.require_finance(caller(request))
+
+    def get_queryset(self) -> QuerySet[Charge]:
+        form = ChargesForm(self.request.query_params)
+        selection = form.selection(caller(self.request))
+        selection = selection.but(usage_month=form.cleaned_data["month"] or selection.usage_month)
+        return selection.charges().select_related("team", "cost_owner", "author")
+
+    def perform_create(self, serializer: Any) -> None:
+        given, key = serializer.validated_data, self.request.headers.get("Idempotency-Key", "")
+        serializer.instance = adjustments.adjust(
+            caller(self.request), given["cost_owner"], given["usage_day"], given["usd"], given["reason"], key
+        )
+
+
 urlpatterns = [
+    path("charges/", Charges.as_view(), name="api-cost-charges"),
     path("records/", Records.as_view(), name="api-cost-records"),
     path("summary/", Summary.as_view(), name="api-cost-summary"),
     path("export/", Export.as_view(), name="api-cost-export"),

@@ -1,4 +1,5 @@
 from costs import ledger
+from costs.charges import commitments
 from costs.finance import retention
 from costs.imports import worker
 from gpuplatform.core.loops import loop
@@ -18,6 +19,11 @@ def post_due() -> None:
 @loop
 def post_unrecorded() -> None:
     ledger.post_unrecorded()
+
+
+@loop
+def post_commitments() -> None:
+    commitments.post_due()
 
 
 @loop

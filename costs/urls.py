@@ -1,6 +1,6 @@
 from django.urls import path
 
-from costs.views import corrections, finance, records, spend
+from costs.views import charges, commitments, corrections, finance, records, spend
 
 app_name = "costs"
 urlpatterns = [
@@ -12,6 +12,15 @@ urlpatterns = [
     path("jobs/<int:job_id>/", records.job_panel, name="job-panel"),
     path("jobs/<int:job_id>/owner/", corrections.job_owner, name="job-owner"),
     path("jobs/<int:job_id>/attempts/<int:number>/", corrections.attempt, name="correct-attempt"),
+    path("charges/", charges.listing, name="charges"),
+    path("finance/adjust/", charges.adjust, name="adjust"),
+    path("finance/gl-codes/", charges.gl_codes, name="gl-codes"),
+    path("finance/gl-codes/<int:owner_id>/", charges.gl_code, name="gl-code"),
+    path("finance/commitments/", commitments.listing, name="commitments"),
+    path("finance/commitments/new/", commitments.edit, name="new-commitment"),
+    path("finance/commitments/<int:term_id>/", commitments.edit, name="commitment"),
+    path("finance/commitments/<int:term_id>/delete/", commitments.delete, name="delete-commitment"),
+    path("finance/commitments/clusters/<int:cluster_id>/", commitments.cluster_panel, name="cluster-panel"),
     path("finance/", finance.month, name="finance"),
     path("finance/close/", finance.close, name="close"),
     path("finance/rate/", corrections.set_rate, name="set-rate"),

@@ -8,4 +8,5 @@ hooks = Hooks(
     checks={"prometheus": doctor.prometheus},
     file_sections=[orgfile.ReaperSection, orgfile.TeamRuleSection, orgfile.PrometheusSection],
     on_correction=[waste.count_again],
+    measured_use=[waste.measured_use],
 )

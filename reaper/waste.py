@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -177,6 +177,11 @@ def selected(selection: Selection) -> QuerySet[DailyUse]:
     # Not EXISTS, which PostgreSQL answers here by reading every attempt that there ever was.
     has_costs = Q(task=None) | Q(task=Subquery(of_task.values("attempt__task")[:1]))
     return DailyUse.objects.filter(selection.between(), has_costs, job__in=entries.values("job"))
+
+
+def measured_use(job_ids: QuerySet[Any], start: date, end: date) -> Iterable[tuple[Any, ...]]:
+    days = DailyUse.objects.filter(job__in=job_ids, day__range=(start, end))
+    return days.values_list("job", "task", "day", "measured_gpu_seconds", "idle_gpu_seconds")
 
 
 def total(days: QuerySet[DailyUse]) -> Usage:

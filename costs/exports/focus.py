@@ -1,13 +1,13 @@
-"""FOCUS 1.2, the FinOps Foundation's format for billing data: one charge for each daily total."""
+"""FOCUS 1.2, the FinOps Foundation's format for billing data: one row for each daily total or charge."""
 
 import json
 from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
 from costs import periods
-from costs.exports.layouts import COST_OWNER, DAY_ORDER, TEAM, days
+from costs.exports.layouts import COST_OWNER, DAY_ORDER, TEAM, as_at_closing, days
 from costs.exports.writing import from_sql, text_column
-from costs.models import Statement
+from costs.models import USAGE, ChargeKind, Statement
 from costs.reports.selection import Selection
 from costs.reports.totals import one_snapshot
 from gpuplatform.accounts.models import Organisation
@@ -60,7 +60,25 @@ COLUMNS = {
     "Tags": f"""nullif(json_strip_nulls(json_build_object(
         '{COST_OWNER_LABEL}', owner.name, 'gpuplatform/team', team.name))::text, '{{}}')""",
 }
-
+# Where the row of a charge differs from that of jobs. FOCUS allows no consumed quantity outside `Usage`.
+_KIND_LABELS = " ".join(f"WHEN '{kind}' THEN '{label}'" for kind, label in ChargeKind.choices)
+_OF_CHARGES = {
+    "ChargePeriodEnd": "charge.month_end",
+    "ChargeCategory": f"""CASE WHEN kind = '{ChargeKind.ADJUSTMENT}' AND usd < 0 THEN 'Credit'
+        ELSE 'Adjustment' END""",
+    "ChargeFrequency": f"""CASE kind WHEN '{ChargeKind.UNUSED_COMMITMENT}' THEN 'Recurring'
+        ELSE 'One-Time' END""",
+    "ChargeDescription": f"CASE kind {_KIND_LABELS} END",
+    "PricingQuantity": "NULL",
+    "PricingUnit": "NULL",
+    "ConsumedQuantity": "NULL",
+    "ConsumedUnit": "NULL",
+    "x_Spot": "NULL",
+    "PricingCategory": "NULL",
+}
+COLUMNS |= {
+    name: f"CASE kind WHEN '{USAGE}' THEN {COLUMNS[name]} ELSE {sql} END" for name, sql in _OF_CHARGES.items()
+}
 
 _CALENDAR = (
     "json_to_recordset(%s) AS {}(date date, day_start text, day_end text, month_start text, month_end text)"
@@ -70,7 +88,7 @@ _CALENDAR = (
 def _calendar(selection: Selection) -> str:
     """The bounds of each day and of its month, in UTC. A closed month keeps the zone it was closed in."""
     used_days = set()
-    for source in selection.usage():
+    for source in [*selection.usage(), selection.charges()]:
         for day, usage_day in source.values_list("day", "usage_day").distinct():
             used_days |= {day, usage_day}
     closed_in = {month: ZoneInfo(name) for month, name in Statement.objects.values_list("month", "timezone")}
@@ -98,4 +116,5 @@ def focus(selection: Selection) -> Iterator[bytes]:
         rest, params = days(selection)
         dated = f"""JOIN {_CALENDAR.format("billing")} ON billing.date = day
                     JOIN {_CALENDAR.format("charge")} ON charge.date = usage_day"""
-        yield from from_sql(COLUMNS, f"{rest} {dated} {DAY_ORDER}", [*params, calendar, calendar])
+        columns = as_at_closing(selection, COLUMNS, "PricingCategory", "Tags")
+        yield from from_sql(columns, f"{rest} {dated} {DAY_ORDER}", [*params, calendar, calendar])

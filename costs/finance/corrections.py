@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from costs import ledger
 from costs.accrual import ZERO
+from costs.charges import commitments
 from costs.models import Correction, Import
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import CostOwner, User
@@ -52,6 +53,7 @@ def _post_correction(job_ids: Iterable[int], action: str, change: str, signature
         author=signature.author, change=f"{change}.", reason=signature.reason
     )
     ledger.post(ids, correction)
+    commitments.post_due()
     for app in hooks.installed():
         for on_correction in app.on_correction:
             on_correction(ids)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
+from itertools import groupby
 from typing import NamedTuple
 
 from django.db import transaction
@@ -11,13 +12,14 @@ from django.utils import timezone
 
 from costs import clock, ledger, periods
 from costs.accrual import ZERO
-from costs.finance.cents import share_out
-from costs.models import Statement, StatementLine
+from costs.charges import commitments
+from costs.finance.cents import share_out, share_out_by_group
+from costs.models import USAGE, ChargeKind, Statement, StatementLine
 from costs.reports import names, totals
 from costs.reports.dimensions import UNATTRIBUTED
 from costs.reports.selection import Selection
 from gpuplatform.accounts.audit import audit
-from gpuplatform.accounts.models import Organisation, User
+from gpuplatform.accounts.models import CostOwner, Organisation, User
 from gpuplatform.core.problems import Problem, Refusal
 
 
@@ -30,6 +32,12 @@ class CostOwnerTotal(NamedTuple):
     unpriced_gpu_hours: Decimal
     estimated_usd: Decimal
     usd: Decimal
+    kind: str
+    gl_code: str
+
+    @property
+    def charge_label(self) -> str:
+        return "" if self.kind == USAGE else ChargeKind(self.kind).label
 
     @property
     def is_correction(self) -> bool:
@@ -39,9 +47,14 @@ class CostOwnerTotal(NamedTuple):
 _STORED = [name for name in CostOwnerTotal._fields if name != "month"]
 
 
-def _order(line: CostOwnerTotal) -> tuple[object, ...]:
+def _account(line: CostOwnerTotal) -> tuple[object, ...]:
+    """What a cost owner's lines of all kinds share, in the statement's order."""
     is_attributed = line.cost_owner != UNATTRIBUTED
     return line.month, line.is_correction, line.usage_month, is_attributed, line.team, line.cost_owner
+
+
+def _order(line: CostOwnerTotal) -> tuple[object, ...]:
+    return *_account(line), [USAGE, *ChargeKind.values].index(line.kind)
 
 
 def whole_month(month: date) -> Selection:
@@ -52,8 +65,21 @@ def _month(text: str) -> date:
     return date.fromisoformat(f"{text}-01")
 
 
+def _gl_codes(month: date, last_day: date | None) -> dict[str, str]:
+    """As at the month's closing, by the names of a report that ends on `last_day`."""
+    if Statement.objects.filter(month=month).exists():
+        frozen = names.at_closings(CostOwner).filter(statement__month=month)
+        codes = dict(frozen.exclude(gl_code="").values_list("object_id", "gl_code"))
+    else:
+        codes = dict(CostOwner.objects.exclude(gl_code="").values_list("id", "gl_code"))
+    return {name: codes[pk] for pk, name in names.by_id(CostOwner, codes, last_day).items()}
+
+
 def _computed(selection: Selection, leave_out: set[date]) -> list[CostOwnerTotal]:
-    spend_by_line = totals.breakdown(selection, "month", "team", "cost_owner", "usage_month", as_booked=True)
+    groups = ("month", "team", "cost_owner", "usage_month", "kind")
+    spend_by_line = totals.breakdown(selection, *groups, as_booked=True)
+    months = {_month(month) for month, *_ in spend_by_line} - leave_out
+    gl_codes = {month: _gl_codes(month, selection.end) for month in months}
     exact = [
         CostOwnerTotal(
             month=_month(month),
@@ -64,12 +90,14 @@ def _computed(selection: Selection, leave_out: set[date]) -> list[CostOwnerTotal
             unpriced_gpu_hours=spend.unpriced_gpu_hours,
             estimated_usd=spend.estimated_usd,
             usd=spend.usd,
+            kind=kind,
+            gl_code=gl_codes[_month(month)].get(cost_owner, ""),
         )
-        for (month, team, cost_owner, usage_month), spend in spend_by_line.items()
+        for (month, team, cost_owner, usage_month, kind), spend in spend_by_line.items()
         if _month(month) not in leave_out
     ]
     exact.sort(key=_order)
-    cents = share_out([line.usd for line in exact])
+    cents = share_out_by_group([[line.usd for line in own] for _, own in groupby(exact, _account)])
     estimated_cents = share_out([line.estimated_usd for line in exact])
     return [
         line._replace(usd=usd, estimated_usd=usd if line.estimated_usd == line.usd else estimated_usd)
@@ -110,6 +138,7 @@ def close(month: date, by: User | None) -> Statement:
         raise Refusal(Problem("import_in_progress", message), 409)
     ledger.post_due()
     ledger.post_unrecorded()
+    commitments.post_due()
     final = _computed(whole_month(month), set())
     statement = Statement.objects.create(
         month=month, timezone=Organisation.current().timezone, closed_at=timezone.now(), closed_by=by

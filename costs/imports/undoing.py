@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from costs import ledger
 from costs.imports.storage import BATCH
-from costs.models import Correction, Entry, ExpiredUsage, Import
+from costs.models import Correction, Entry, ExpiredClusterUsage, ExpiredUsage, Import
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import CostOwner, Team, User
 from gpuplatform.core.bulk import batches
@@ -116,6 +116,7 @@ class _Undo:
             self.change.reverse_expired(counted.iterator(), stand_in.pk, self.correction())
         totals.delete()
         ExpiredUsage.objects.filter(imported_in=self.record).delete()
+        ExpiredClusterUsage.objects.filter(imported_in=self.record).delete()
 
 
 def _delete_unused_owners() -> None:

@@ -103,6 +103,7 @@ def forget(job_ids: list[int]) -> None:
     kept = recent.values(*columns, imported_in_id=F("job__import_id"))
     ExpiredUsage.objects.bulk_create(ExpiredUsage(**entry) for entry in kept)
     storage.keep_import_totals(job_ids)
+    storage.keep_cluster_usage(job_ids)
     storage.delete_entries(job_ids)
 
 

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import pgtrigger
 from django.db import connection
-from django.db.models import F, QuerySet
+from django.db.models import F, QuerySet, Sum
 
 from costs.accrual import Amounts
 from costs.ledger.difference import Attribution, BillableAttempt, Booking, EntryKey, JobAccount, Terms
 from costs.ledger.running import RunningEntry
-from costs.models import TOTAL_KEY, Correction, CostRecord, Entry
+from costs.models import TOTAL_KEY, Correction, CostRecord, Entry, ExpiredClusterUsage
 from jobs.models import Attempt, Job, Task
 
 Fields = TypeVar("Fields", Attribution, Terms, Amounts, BillableAttempt)
@@ -169,6 +169,22 @@ def delete_entries(job_ids: list[int]) -> None:
 def keep_import_totals(job_ids: list[int]) -> None:
     with connection.cursor() as cursor:
         cursor.execute(_KEEP_IMPORT_TOTALS, [job_ids])
+
+
+def billed_under_another_name(entries: QuerySet[Entry]) -> QuerySet[Any]:
+    """Those on a cluster that is not its own provider, with that `cluster`."""
+    attempts = Attempt.objects.exclude(cluster="").exclude(cluster=F("provider"))
+    return entries.filter(attempt__in=attempts).annotate(cluster=F("attempt__cluster"))
+
+
+def keep_cluster_usage(job_ids: list[int]) -> None:
+    entries = billed_under_another_name(Entry.objects.filter(job__in=job_ids))
+    key = ["cluster", "provider", "accelerator", "cost_owner_id", "usage_day"]
+    rows = entries.values(*key, imported_in_id=F("job__import_id")).annotate(Sum("gpu_hours"), Sum("usd"))
+    ExpiredClusterUsage.objects.bulk_create(
+        ExpiredClusterUsage(**{name.removesuffix("__sum"): value for name, value in row.items()})
+        for row in rows
+    )
 
 
 def _running_attempts(bookings: list[Booking]) -> set[int | None]:

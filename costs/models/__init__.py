@@ -1,4 +1,4 @@
-from costs.models.charges import Charge, ChargeKind
+from costs.models.charges import USAGE, Charge, ChargeKind, Commitment
 from costs.models.imports import Import, ImportUpload
 from costs.models.ledger import (
     TOTAL_FIELDS,
@@ -10,18 +10,21 @@ from costs.models.ledger import (
     MonthlyTotal,
     team_ids,
 )
-from costs.models.retention import ExpiredImportTotal, ExpiredUsage, RetentionNotice
+from costs.models.retention import ExpiredClusterUsage, ExpiredImportTotal, ExpiredUsage, RetentionNotice
 from costs.models.statements import NameAtClosing, Statement, StatementLine
 
 __all__ = [
     "TOTAL_FIELDS",
     "TOTAL_KEY",
+    "USAGE",
     "Charge",
     "ChargeKind",
+    "Commitment",
     "Correction",
     "CostRecord",
     "DailyTotal",
     "Entry",
+    "ExpiredClusterUsage",
     "ExpiredImportTotal",
     "ExpiredUsage",
     "Import",

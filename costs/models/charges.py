@@ -1,11 +1,16 @@
 """Money that belongs to no job."""
 
+from typing import Any
+
 import pgtrigger
 from django.db import models
+from django.db.models import Case, F, Q, Value, When
 
+from costs.accrual import ZERO
 from costs.models.ledger import TeamCostQuerySet, exact_field
 from gpuplatform.accounts.models import CostOwner, Team, User
 
+USAGE = "usage"  # In reports, the kind of what jobs cost.
 _REFUSE_CHANGES = """
 IF OLD.kind <> 'unused_commitment'
     OR EXISTS (SELECT FROM costs_statement WHERE month = date_trunc('month', OLD.day::timestamp)) THEN
@@ -19,6 +24,22 @@ class ChargeKind(models.TextChoices):
     UNUSED_COMMITMENT = "unused_commitment", "Unused commitment"
     INVOICE_DIFFERENCE = "invoice_difference", "Invoice difference"
     ADJUSTMENT = "adjustment", "Adjustment"
+
+
+class ChargeQuerySet(TeamCostQuerySet):
+    def as_usage(self) -> models.QuerySet[Any]:
+        """With the columns of a daily total, so that the same sums serve both."""
+        nothing = Value(ZERO, exact_field())
+        return self.annotate(
+            reverses_day=Case(When(~Q(day=F("usage_day")), then="usage_day")),
+            accelerator=Value(""),
+            spot=Value(False),
+            priced=Value(True),
+            estimated=Value(False),
+            seconds=Value(0),
+            gpu_hours=nothing,
+            saved_usd=nothing,
+        )
 
 
 class Charge(models.Model):
@@ -42,7 +63,7 @@ class Charge(models.Model):
     author = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")  # None: the platform
     posted_at = models.DateTimeField()
 
-    objects = TeamCostQuerySet.as_manager()
+    objects = ChargeQuerySet.as_manager()
 
     class Meta:
         indexes = [
@@ -64,3 +85,21 @@ class Charge(models.Model):
     @property
     def is_correction(self) -> bool:
         return self.day != self.usage_day
+
+
+class Commitment(models.Model):
+    """One term for which a cluster is paid by the month, however much of it jobs use."""
+
+    # A name, as in attempts, so that deleting the cluster takes back no past month.
+    cluster = models.CharField(max_length=100)
+    usd_per_month = exact_field()
+    first_day = models.DateField()
+    last_day = models.DateField(null=True, blank=True)
+    # None shares it pro rata.
+    unused_to = models.ForeignKey(CostOwner, models.PROTECT, null=True, blank=True, related_name="+")
+
+    class Meta:
+        ordering = ["cluster", "first_day"]
+
+    def __str__(self) -> str:
+        return f"commitment of {self.cluster} from {self.first_day}"

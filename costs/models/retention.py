@@ -4,7 +4,7 @@ from django.db import models
 
 from costs.models.imports import Import
 from costs.models.ledger import TOTAL_FIELDS, Total, exact_field
-from gpuplatform.accounts.models import User
+from gpuplatform.accounts.models import CostOwner, User
 from jobs.models import Job
 
 
@@ -38,6 +38,22 @@ class ExpiredImportTotal(Total):
 
     def __str__(self) -> str:
         return f"${self.usd} of import {self.imported_in_id} on {self.day}"
+
+
+class ExpiredClusterUsage(models.Model):
+    """What removed jobs used of a cluster that bills under another name, which no daily total tells."""
+
+    cluster = models.CharField(max_length=100)
+    provider = models.CharField(max_length=100)
+    accelerator = models.CharField(max_length=60)
+    cost_owner = models.ForeignKey(CostOwner, models.PROTECT, null=True, related_name="+", db_index=False)
+    imported_in = models.ForeignKey(Import, models.PROTECT, null=True, related_name="+")
+    usage_day = models.DateField(db_index=True)
+    gpu_hours = exact_field()
+    usd = exact_field()
+
+    def __str__(self) -> str:
+        return f"${self.usd} on {self.cluster} on {self.usage_day}"
 
 
 class RetentionNotice(models.Model):

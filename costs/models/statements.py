@@ -2,6 +2,7 @@
 
 from django.db import models
 
+from costs.models.charges import USAGE
 from costs.models.ledger import exact_field, immutable
 from gpuplatform.accounts.models import User
 
@@ -13,6 +14,8 @@ class Statement(models.Model):
     timezone = models.CharField(max_length=64)
     closed_at = models.DateTimeField()
     closed_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    # False for a month closed before there were charges. Its exports keep the columns that they had.
+    has_charge_columns = models.BooleanField(default=True, db_default=False)
 
     class Meta:
         triggers = immutable()
@@ -28,6 +31,7 @@ class NameAtClosing(models.Model):
     model = models.CharField(max_length=20)  # "team" or "costowner"
     object_id = models.BigIntegerField()  # Not a foreign key, so that an unused team can still be deleted.
     name = models.CharField(max_length=200)
+    gl_code = models.CharField(max_length=100, blank=True, db_default="")  # a cost owner's
 
     class Meta:
         constraints = [
@@ -49,6 +53,8 @@ class StatementLine(models.Model):
     unpriced_gpu_hours = exact_field()
     estimated_usd = models.DecimalField(max_digits=20, decimal_places=2)
     usd = models.DecimalField(max_digits=20, decimal_places=2)
+    kind = models.CharField(max_length=20, db_default=USAGE)
+    gl_code = models.CharField(max_length=100, blank=True, db_default="")
 
     class Meta:
         ordering = ["id"]

@@ -5,7 +5,7 @@ A `Dimension` here is a `group_by` of the API and the exports, and a tab of the 
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -20,6 +20,9 @@ UNATTRIBUTED = "unattributed"
 NONE = "none"
 # The key of spend whose jobs retention has removed, in a dimension that the daily totals lack.
 EXPIRED = "(expired)"
+# The key of charges in a dimension that only jobs have.
+CHARGES = "(charges)"
+CHARGE_FIELDS = ("kind", "day", "usage_day", "team", "cost_owner", "provider", "cluster")
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,13 @@ class Dimension:
 
     @property
     def is_in_totals(self) -> bool:
-        return self.lookup.partition("__")[0] in TOTAL_FIELDS
+        return self.lookup.partition("__")[0] in [*TOTAL_FIELDS, "kind"]
+
+    @property
+    def of_charges(self) -> "Dimension | None":
+        """The same, read from a `Charge`. None where only jobs have it."""
+        lookup = self.lookup.removeprefix("attempt__")
+        return replace(self, lookup=lookup) if lookup.partition("__")[0] in CHARGE_FIELDS else None
 
     def keys(self, values: Collection[Any], last_day: date | None) -> dict[Any, str]:
         """What a report calls each of these stored values."""
@@ -74,6 +83,7 @@ _DECLARED = [
     Dimension("provider", "Provider", "provider", "Who is paid, such as `aws`.", per_attempt=True),
     Dimension("accelerator", "GPU type", "accelerator", "A GPU type, or `none`.", per_attempt=True),
     Dimension("spot", "Spot", "spot", "Only spot, or only on-demand.", to_text=_spot_text, per_attempt=True),
+    Dimension("kind", "Kind", "kind"),
 ]
 DAY = Dimension("day", "Day", "day")
 MONTH = Dimension("month", "Month", "day__month_start", to_text=lambda day: f"{day:%Y-%m}")

@@ -48,12 +48,12 @@ def pace_of(usd_by_day: dict[date, Decimal], since: date, now: datetime, zone: Z
 
 
 def pace(selection: Selection) -> Pace:
-    """Of the selection's last seven days and today, whatever its own dates."""
+    """Of the selection's jobs in the last seven days and today, whatever its own dates."""
     now, zone = timezone.now(), Organisation.current().zone
     today = day_of(now, zone)
     window_start = today - WINDOW_DAYS * DAY
     # The week before tells a team that paused from one that has only just begun.
     recent = selection.but(start=window_start - WINDOW_DAYS * DAY, end=today, corrections=False)
     by_day = totals.breakdown(recent, "day")
-    usd_by_day = {date.fromisoformat(day): spend.usd for (day,), spend in by_day.items()}
+    usd_by_day = {date.fromisoformat(day): spend.jobs_usd for (day,), spend in by_day.items()}
     return pace_of(usd_by_day, window_start, now, zone)

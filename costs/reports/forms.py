@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.db.models import Q, QuerySet
 
-from costs.models import CostRecord, DailyTotal
+from costs.models import USAGE, ChargeKind, CostRecord, DailyTotal
 from costs.reports import names
 from costs.reports.dimensions import FILTERS, GROUPS
 from costs.reports.selection import ANY_LIVE_STATE, Bucket, Selection
@@ -96,6 +96,9 @@ class SelectionForm(_BaseForm):  # type: ignore[misc]
     job = forms.IntegerField(required=False, min_value=0, max_value=LARGEST_ID, help_text="A job's id.")
     q = _name("Part of a job's name, user or cost owner, or its id.")
     corrections = Choice(TRUE_OR_FALSE, "Only what was posted for a closed month, or none of that.")
+    kind = Choice(
+        [(USAGE, "Usage"), *ChargeKind.choices], "`usage` is what jobs cost. The others are charges."
+    )
     usage_month = forms.RegexField(
         r"^[12][0-9]{3}-(0[1-9]|1[0-2])$",
         required=False,
@@ -153,6 +156,10 @@ class ExportForm(SummaryForm):
 class RecordsForm(SelectionForm):
     limit = forms.IntegerField(required=False, min_value=1, help_text="Default 100; at most 1000 are given.")
     cursor = forms.IntegerField(required=False, min_value=0, max_value=LARGEST_ID, help_text="From `next`.")
+
+
+class ChargesForm(SelectionForm):
+    month = SelectionForm.base_fields["usage_month"]
 
 
 def read_selection(parameters: Mapping[str, Any], viewer: User | None) -> Selection:

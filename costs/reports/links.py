@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from costs import periods
 from costs.periods import DAY
-from costs.reports.dimensions import EXPIRED, FILTERS
+from costs.reports.dimensions import CHARGES, EXPIRED, FILTERS
 from costs.reports.selection import Selection
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.core.problems import Problem, Refusal
@@ -23,6 +23,7 @@ EARLIEST, LATEST = date(1970, 1, 1), date(2199, 12, 31)
 View = Callable[..., HttpResponseBase]
 _LABELS = {name: dimension.label for name, dimension in FILTERS.items()}
 _LABELS |= {"bucket": "Only", "state": "State", "job": "Job", "q": "Search", "usage_month": "Used in"}
+_LABELS["kind"] = "Kind"
 _FLAG_LABELS = {
     ("spot", "true"): "Only spot",
     ("spot", "false"): "Only on-demand",
@@ -67,13 +68,17 @@ def records_url(selection: Selection, **more: str) -> str:
     return f"{reverse('costs:records')}?{selection.query_string(**more)}"
 
 
+def charges_url(selection: Selection) -> str:
+    return f"{reverse('costs:charges')}?{selection.query_string()}"
+
+
 def export_url(selection: Selection) -> str:
     return f"{reverse('costs:export')}?{selection.query_string()}"
 
 
 def filter_for_row(group: str, key: str) -> dict[str, str] | None:
     """The filter that leaves one row of a breakdown. None where no job is left to show."""
-    if key == EXPIRED or group not in FILTERS:
+    if key in (EXPIRED, CHARGES) or group not in [*FILTERS, "kind"]:
         return None
     if group == "spot":
         return {"spot": str(key == "spot").lower()}
@@ -132,4 +137,5 @@ def toolbar(request: PageRequest, selection: Selection, shown_elsewhere: set[str
         "is_narrowed": bool(selection.parameters().keys() - {"from", "to"}),
         "export_url": export_url(selection),
         "records_url": records_url(selection),
+        "charges_url": charges_url(selection),
     }

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from datetime import date
 
 from django.db import connection
-from django.db.models import BigIntegerField, QuerySet, Subquery
+from django.db.models import BigIntegerField, F, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from costs.models import NameAtClosing, Statement
@@ -19,10 +19,10 @@ NamedModel = type[Team | CostOwner]
 
 
 def remember(statement: Statement) -> None:
-    for model in (Team, CostOwner):
+    for model, columns in ((Team, ["name"]), (CostOwner, ["name", "gl_code"])):
         NameAtClosing.objects.bulk_create(
-            NameAtClosing(statement=statement, model=model._meta.model_name or "", object_id=pk, name=name)
-            for pk, name in model.objects.values_list("id", "name")
+            NameAtClosing(statement=statement, model=model._meta.model_name or "", **row)
+            for row in model.objects.values(*columns, object_id=F("id"))
         )
 
 

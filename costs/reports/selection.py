@@ -6,11 +6,11 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.db import models
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Q, QuerySet, Value
 
-from costs.models import CostRecord, DailyTotal, Entry, MonthlyTotal, team_ids
+from costs.models import USAGE, Charge, CostRecord, DailyTotal, Entry, MonthlyTotal, team_ids
 from costs.periods import month_end, month_of
-from costs.reports.dimensions import FILTERS, Dimension
+from costs.reports.dimensions import CHARGE_FIELDS, FILTERS, Dimension
 from gpuplatform.accounts import access
 from gpuplatform.accounts.models import User
 from gpuplatform.core.ids import is_id
@@ -38,6 +38,11 @@ _STILL_UNSETTLED: dict[str, Q] = {
 }
 
 
+def of_kind_usage(rows: QuerySet[Any]) -> QuerySet[Any]:
+    """Jobs' entries or totals, with the `kind` that tells them from charges."""
+    return rows.annotate(kind=Value(USAGE))
+
+
 @dataclass(frozen=True)
 class Selection:
     """An empty field selects everything. Without a viewer, nothing is hidden."""
@@ -58,6 +63,7 @@ class Selection:
     q: str = ""
     corrections: bool | None = None  # True: only what was posted for a closed month. False: none of that
     usage_month: str = ""  # as 2026-05
+    kind: str = ""  # `USAGE` for what jobs cost, or one kind of charge
 
     def but(self, **changes: Any) -> "Selection":
         """A copy with these fields changed."""
@@ -115,6 +121,8 @@ class Selection:
     def of_jobs(self) -> Q:
         """The conditions that take a job whole or not at all."""
         found = self._dimension_conditions(per_attempt=False)
+        if self.kind not in ("", USAGE):
+            found &= Q(pk=None)  # Not `none()`, for which Django writes no SQL.
         if self.bucket == Bucket.UNATTRIBUTED:
             found &= Q(cost_owner=None)
         if self.state:
@@ -147,11 +155,15 @@ class Selection:
         return Q(reverses_day=None) | Q(reverses_day__gte=self.start or date.min)
 
     def _of_usage(self) -> Q:
-        found = self.between() & self.of_jobs() & self.of_attempts()
-        if self.bucket:
-            found &= self.in_buckets()
+        found = self._of_days() & self.of_jobs() & self.of_attempts()
         if self.unsettled:
             found &= _STILL_UNSETTLED[self.bucket] & ~Q(job__origin=Origin.UNDONE)
+        return found
+
+    def _of_days(self) -> Q:
+        found = self.between()
+        if self.bucket:
+            found &= self.in_buckets()
         if self.usage_month:
             found &= Q(usage_day__month_start=f"{self.usage_month}-01")
         if self.corrections is None:
@@ -161,6 +173,29 @@ class Selection:
     def entries(self) -> QuerySet[Entry]:
         visible = Entry.objects.visible_to(self.viewer) if self.viewer else Entry.objects.all()
         return visible.filter(self._of_usage())
+
+    @property
+    def has_charges(self) -> bool:
+        """A filter on anything that only jobs have, such as a user or a GPU type, leaves them all out."""
+        allowed = {*CHARGE_FIELDS, "from", "to", "corrections", "usage_month"}
+        if self.bucket == Bucket.UNATTRIBUTED:
+            allowed.add("bucket")
+        return self.kind != USAGE and self.parameters().keys() <= allowed
+
+    def charges(self) -> QuerySet[Any]:
+        """With the columns of a daily total."""
+        if not self.has_charges:
+            return Charge.objects.all().as_usage().none()
+        visible = Charge.objects.visible_to(self.viewer) if self.viewer else Charge.objects.all()
+        found = self._of_days()
+        for dimension in self._filters():
+            assert dimension.of_charges
+            found &= dimension.of_charges.condition(getattr(self, dimension.name), self.end)
+        if self.kind:
+            found &= Q(kind=self.kind)
+        if self.bucket:
+            found &= Q(cost_owner=None)
+        return visible.as_usage().filter(found)
 
     def cost_records(self) -> QuerySet[CostRecord]:
         """Of the jobs that touch the range. `costs.reports.records` cuts them to it."""
@@ -174,7 +209,7 @@ class Selection:
         return Q(first_day__lt=F("last_day")) & ~inside if inside else Q(first_day=None)
 
     def usage(self, by_day: bool = True) -> list[QuerySet[Any]]:
-        """The cheapest tables that together hold the selection once. Without `by_day`, rows may be months."""
+        """The cheapest tables that hold the jobs' part once. Without `by_day`, rows may be months."""
         if self.needs_jobs:
             return [self.entries()]
         wanted = self._of_usage()

@@ -11,12 +11,13 @@ from django.db import connection, transaction
 from django.db.models import Q, QuerySet, Sum
 
 from costs.accrual import ZERO
-from costs.reports.dimensions import DAY, DIMENSIONS, EXPIRED, SPLITS, Dimension
-from costs.reports.selection import Selection
+from costs.models import Charge
+from costs.reports.dimensions import CHARGES, DAY, DIMENSIONS, EXPIRED, SPLITS, Dimension
+from costs.reports.selection import Selection, of_kind_usage
 
 
 class Spend(NamedTuple):
-    """`usd` holds the unattributed and the estimated dollars, and `gpu_hours` the unpriced hours."""
+    """`usd` holds the charges, the unattributed and the estimated dollars; `gpu_hours` the unpriced hours."""
 
     usd: Decimal = ZERO
     gpu_hours: Decimal = ZERO
@@ -25,12 +26,17 @@ class Spend(NamedTuple):
     unattributed_usd: Decimal = ZERO
     estimated_usd: Decimal = ZERO
     saved_usd: Decimal = ZERO
+    charges_usd: Decimal = ZERO
 
     def plus(self, other: "Spend") -> "Spend":
         return Spend(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
     def minus(self, other: "Spend") -> "Spend":
         return Spend(*(mine - theirs for mine, theirs in zip(self, other, strict=True)))
+
+    @property
+    def jobs_usd(self) -> Decimal:
+        return self.usd - self.charges_usd
 
     @property
     def known_usd(self) -> Decimal | None:
@@ -52,7 +58,7 @@ class Summary(NamedTuple):
 
 
 def _sums(in_buckets: Q) -> dict[str, Sum]:
-    """One for each field of `Spend`."""
+    """One for each field of `Spend` that jobs add to."""
     return {
         "sum_usd": Sum("usd"),
         "sum_gpu_hours": Sum("gpu_hours"),
@@ -77,7 +83,7 @@ def one_snapshot() -> Iterator[None]:
 
 
 def _spend(row: Mapping[str, Any]) -> Spend:
-    return Spend._make(Decimal(row[f"sum_{name}"] or 0) for name in Spend._fields)
+    return Spend._make(Decimal(row.get(f"sum_{name}") or 0) for name in Spend._fields)
 
 
 def add_up(parts: Iterable[Spend]) -> Spend:
@@ -86,7 +92,12 @@ def add_up(parts: Iterable[Spend]) -> Spend:
 
 def total(selection: Selection) -> Spend:
     sums = _sums(selection.in_buckets())
-    return add_up(_spend(source.aggregate(**sums)) for source in selection.usage(by_day=False))
+    of_jobs = add_up(_spend(source.aggregate(**sums)) for source in selection.usage(by_day=False))
+    return of_jobs.plus(total_charged(selection))
+
+
+def total_charged(selection: Selection) -> Spend:
+    return add_up(_charged(selection, [], selection.in_buckets()).values())
 
 
 def failed_usd(selection: Selection) -> Decimal | None:
@@ -102,20 +113,34 @@ def failed_usd(selection: Selection) -> Decimal | None:
 
 
 def retained(selection: Selection) -> Spend:
-    """The part of the total whose jobs retention has not removed."""
-    return _spend(selection.entries().aggregate(**_sums(selection.in_buckets())))
+    """The total without the jobs that retention has removed."""
+    of_jobs = _spend(selection.entries().aggregate(**_sums(selection.in_buckets())))
+    return of_jobs.plus(total_charged(selection))
 
 
 def _grouped(
     sources: list[QuerySet[Any]], dimensions: Sequence[Dimension], in_buckets: Q, last_day: date | None
 ) -> Breakdown:
     lookups = [dimension.lookup for dimension in dimensions]
+    sources = [source if source.model is Charge else of_kind_usage(source) for source in sources]
     rows = [row for source in sources for row in source.values(*lookups).annotate(**_sums(in_buckets))]
     keys = {each.lookup: each.keys({row[each.lookup] for row in rows}, last_day) for each in dimensions}
     found: Breakdown = {}
     for row in rows:
         key = tuple(keys[lookup][row[lookup]] for lookup in lookups)
         found[key] = found[key].plus(_spend(row)) if key in found else _spend(row)
+    return found
+
+
+def _charged(selection: Selection, dimensions: Sequence[Dimension], in_buckets: Q) -> Breakdown:
+    """The charges. They have `CHARGES` in each dimension that only jobs have."""
+    own = [dimension.of_charges for dimension in dimensions if dimension.of_charges]
+    found: Breakdown = defaultdict(Spend)
+    for key, spend in _grouped([selection.charges()], own or [DAY], in_buckets, selection.end).items():
+        parts = iter(key)
+        whole_key = tuple(next(parts) if dimension.of_charges else CHARGES for dimension in dimensions)
+        charged = Spend(usd=spend.usd, unattributed_usd=spend.unattributed_usd, charges_usd=spend.usd)
+        found[whole_key] = found[whole_key].plus(charged)
     return found
 
 
@@ -132,6 +157,8 @@ def breakdown(selection: Selection, *groups: str, as_booked: bool = False) -> Br
         with one_snapshot():
             found = _grouped([selection.entries()], dimensions, in_buckets, selection.end)
             found |= _expired(selection, dimensions, found)
+    for key, spend in _charged(selection, dimensions, in_buckets).items():
+        found[key] = found.get(key, Spend()).plus(spend)
     return {key: spend for key, spend in found.items() if any(spend)}
 
 
@@ -141,7 +168,7 @@ def _expired(selection: Selection, dimensions: Sequence[Dimension], retained: Br
     whole = (
         _grouped(selection.usage(by_day=DAY in in_totals), in_totals, selection.in_buckets(), selection.end)
         if in_totals
-        else {(): total(selection)}
+        else {(): total(selection).minus(total_charged(selection))}
     )
     rest: Breakdown = defaultdict(Spend)
     for key, spend in whole.items():

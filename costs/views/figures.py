@@ -1,4 +1,4 @@
-"""The two charts of a spend page."""
+"""The two charts of a spend page, and that of a committed cluster."""
 
 from collections import defaultdict
 from datetime import date
@@ -11,10 +11,12 @@ from django.utils import timezone
 from plotly import graph_objects as go
 
 from costs import periods
+from costs.charges.utilisation import IDLE, UNHELD, UNMEASURED, WORKING, Use
 from costs.reports.dimensions import UNATTRIBUTED
 from costs.reports.links import filter_for_row, records_url
 from costs.reports.selection import Selection
 from costs.reports.totals import Breakdown, Spend
+from gpuplatform.core.money import dollars
 from gpuplatform.web.charts import as_text, figure_json
 
 MAX_SERIES = 7
@@ -22,6 +24,12 @@ MAX_DAILY_BARS = 120
 ACCENT, GREY = "var(--series-1)", "var(--series-8)"
 # The bar of all the others, which has no key, is grey, and the unattributed one is hatched.
 MARKERS = {None: {"color": GREY}, UNATTRIBUTED: {"pattern": {"shape": "/"}}}
+STATE_MARKERS = {
+    WORKING: {"color": ACCENT},
+    IDLE: {"color": "var(--series-3)"},
+    UNMEASURED: {"color": "var(--series-7)"},
+    UNHELD: {"color": "var(--line-strong)"},
+}
 DOLLARS = {"rangemode": "tozero", "fixedrange": True, "tickformat": "$,.6~f"}
 
 
@@ -58,12 +66,13 @@ def over_time(
     keys: list[str],
     cells: Breakdown,
 ) -> str:
-    """Stacked bars for the first of `keys`, and one for the rest. A bar leads to its jobs."""
+    """What jobs cost: stacked bars for the first of `keys`, and one for the rest."""
     step = step_of(start, end)
     steps, named = spans(start, end, step), keys[:MAX_SERIES]
     usd: dict[str | None, dict[str, Decimal]] = defaultdict(lambda: defaultdict(Decimal))
     for (when, key), spend in cells.items():
-        usd[key if key in named else None][when] += spend.usd
+        if spend.jobs_usd:
+            usd[key if key in named else None][when] += spend.jobs_usd
 
     undated = records_url(selection.but(start=None, end=None))
     bars = []
@@ -104,7 +113,7 @@ def running_total(
     today, step = timezone.localdate(), step_of(start, end)
     steps = spans(start, end, step)
     past = [key for key, (first, _) in steps.items() if first <= today or key in by_step]
-    so_far = list(accumulate(by_step.get(key, Spend()).usd for key in past))
+    so_far = list(accumulate(by_step.get(key, Spend()).jobs_usd for key in past))
     lines = [_line("This period", past, so_far, color=ACCENT, width=2.5)]
     count = len(steps)
     if any(before):
@@ -116,3 +125,46 @@ def running_total(
         )
         count = last.day
     return _figure(lines, step, count, hovermode="x unified")
+
+
+def cluster_use(days: dict[date, Use]) -> str:
+    """Stacked GPU-hours, with their dollars on hover, under a line of what a used one cost."""
+    x = [day.isoformat() for day in days]
+    traces: list[dict[str, object]] = [
+        {
+            "type": "bar",
+            "name": state,
+            "x": x,
+            "y": [float(use.gpu_hours[state]) for use in days.values()],
+            "customdata": [
+                as_text(f", {dollars(use.usd[state])}") if use.usd else "" for use in days.values()
+            ],
+            "marker": marker,
+            "hovertemplate": "%{y:,.1f} GPU-hours%{customdata}",
+        }
+        for state, marker in STATE_MARKERS.items()
+        if any(use.gpu_hours.get(state) for use in days.values())
+    ]
+    rates = [use.usd_per_used_gpu_hour for use in days.values()]
+    traces.append(
+        {
+            "type": "scatter",
+            "mode": "lines+markers",
+            "name": "Cost of a used GPU-hour",
+            "x": x,
+            "y": [None if rate is None else float(rate) for rate in rates],
+            "yaxis": "y2",
+            "line": {"color": "var(--text)", "width": 1.5},
+            "marker": {"size": 4},
+            "hovertemplate": "%{y:$,.2f}",
+        }
+    )
+    layout = {
+        "barmode": "stack",
+        "hovermode": "x unified",
+        "showlegend": True,
+        "xaxis": _time_axis("day", len(x)),
+        "yaxis": {"fixedrange": True, "ticksuffix": " h"},
+        "yaxis2": DOLLARS | {"overlaying": "y", "side": "right", "showgrid": False, "tickmode": "auto"},
+    }
+    return figure_json(go.Figure(traces, layout))

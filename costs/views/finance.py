@@ -16,10 +16,10 @@ from django.views.decorators.http import require_POST, require_safe
 from costs import periods
 from costs.accrual import ZERO
 from costs.finance import statements, unsettled
-from costs.models import Correction, DailyTotal, Entry, Statement
+from costs.models import USAGE, Charge, Correction, DailyTotal, Entry, Statement
 from costs.reports import totals
 from costs.reports.dimensions import NONE, UNATTRIBUTED
-from costs.reports.links import EARLIEST, LATEST, export_url, records_url, shows_refusals
+from costs.reports.links import EARLIEST, LATEST, charges_url, export_url, records_url, shows_refusals
 from costs.reports.selection import Bucket, Selection
 from gpuplatform.accounts import access
 from gpuplatform.accounts.middleware import PageRequest
@@ -40,7 +40,7 @@ def month_url(month: date) -> str:
     return f"{reverse('costs:finance')}?month={month:%Y-%m}"
 
 
-def _month(parameters: QueryDict) -> date | None:
+def read_month(parameters: QueryDict) -> date | None:
     in_range = [MinValueValidator(EARLIEST), MaxValueValidator(LATEST)]
     field = forms.DateField(required=False, input_formats=["%Y-%m"], validators=in_range)
     try:
@@ -55,14 +55,15 @@ def _month(parameters: QueryDict) -> date | None:
 def month(request: PageRequest) -> HttpResponse:
     require_finance(request)
     current = periods.month_of(timezone.localdate())
-    shown = _month(request.GET) or current
+    shown = read_month(request.GET) or current
     selection = statements.whole_month(shown)
     with totals.one_snapshot():
         closed = {statement.month: statement for statement in Statement.objects.select_related("closed_by")}
         lines = statements.lines(selection)
         total = totals.total(selection)
         context = _to_settle(selection) | {"total": total, "expired": total.minus(totals.retained(selection))}
-    first = periods.month_of(DailyTotal.objects.aggregate(first=Min("day"))["first"] or current)
+    firsts = [rows.aggregate(first=Min("day"))["first"] for rows in (DailyTotal.objects, Charge.objects)]
+    first = periods.month_of(min(filter(None, firsts), default=current))
     months = list(periods.months(first, current))
     overdue = [each for each in months if each < current and each not in closed]
     context |= {
@@ -71,7 +72,10 @@ def month(request: PageRequest) -> HttpResponse:
         "statement": closed.get(shown),
         "is_over": shown < current,
         "due": overdue if shown == current else [],
-        "lines": [(line, _jobs_url(selection, line)) for line in lines],
+        "lines": [(line, _line_url(selection, line)) for line in lines],
+        "has_gl_codes": any(line.gl_code for line in lines),
+        "unattributed_charges": totals.total_charged(selection.but(cost_owner=UNATTRIBUTED)).usd,
+        "charges_url": charges_url(selection),
         "total_usd": statements.total_of(lines),
         "estimated_usd": sum((line.estimated_usd for line in lines), ZERO),
         "corrections": _corrections(selection),
@@ -82,10 +86,11 @@ def month(request: PageRequest) -> HttpResponse:
     return render(request, "costs/finance.html", context)
 
 
-def _jobs_url(selection: Selection, line: statements.CostOwnerTotal) -> str:
+def _line_url(selection: Selection, line: statements.CostOwnerTotal) -> str:
     owned = selection.but(team=line.team, cost_owner=line.cost_owner, corrections=line.is_correction)
     usage_month = f"{line.usage_month:%Y-%m}" if line.is_correction else ""
-    return records_url(owned.but(usage_month=usage_month))
+    url_of = records_url if line.kind == USAGE else charges_url
+    return url_of(owned.but(usage_month=usage_month, kind=line.kind))
 
 
 def _to_settle(selection: Selection) -> dict[str, Any]:
@@ -120,7 +125,7 @@ def close(request: PageRequest) -> HttpResponse:
     require_finance(request)
     closing = periods.month_of(timezone.localdate())
     try:
-        closing = _month(request.POST) or closing
+        closing = read_month(request.POST) or closing
         statement = statements.close(closing, request.user)
     except Refusal as refusal:
         messages.error(request, str(refusal))

@@ -15,6 +15,7 @@ from costs import periods
 from costs.accrual import ZERO
 from costs.budgets.views.panel import budget_panel
 from costs.finance import retention
+from costs.models import USAGE
 from costs.reports import forecast, records, totals
 from costs.reports.dimensions import SPLITS, UNATTRIBUTED
 from costs.reports.forms import Choice, SelectionForm
@@ -110,6 +111,12 @@ def _page(request: PageRequest, title: str, first_split: str, **scope: str) -> H
     return render(request, "costs/spend.html", context)
 
 
+def _of_jobs(selection: Selection) -> Selection:
+    """The filter stays as it is where that changes nothing, so that links are plain."""
+    leaves_out = not selection.kind and selection.charges().exists()
+    return selection.but(kind=USAGE) if leaves_out else selection
+
+
 def _spend_context(
     selection: Selection, start: date, end: date, split: str, month_forecast: Decimal | None
 ) -> dict[str, Any]:
@@ -117,7 +124,8 @@ def _spend_context(
     # Days that are still to come have no spend to compare.
     today = timezone.localdate()
     earlier_start, earlier_end = periods.period_before(start, today if start <= today < end else end)
-    earlier = selection.but(start=earlier_start, end=earlier_end)
+    # A month's charges count on one day, so only jobs are compared, forecast and drawn.
+    earlier = _of_jobs(selection.but(start=earlier_start, end=earlier_end))
     cells, earlier_cells = totals.breakdown(selection, step, split), totals.breakdown(earlier, step, split)
     by_key, earlier_by_key = _summed_by(cells, SPLIT), _summed_by(earlier_cells, SPLIT)
     total, earlier_total = totals.add_up(by_key.values()), totals.add_up(earlier_by_key.values())
@@ -138,7 +146,7 @@ def _spend_context(
                 spend,
                 corrected_usd=corrected.get((key,), Spend()).usd,
                 share=_share(spend.usd, charged_usd),
-                change=_percent_change(spend.usd, earlier_by_key.get(key, Spend()).usd),
+                change=_percent_change(spend.jobs_usd, earlier_by_key.get(key, Spend()).jobs_usd),
                 jobs_url=None if only is None else records_url(selection, **only),
                 page_url=_team_url(selection, key) if key in with_page else None,
             )
@@ -150,20 +158,21 @@ def _spend_context(
         "earlier": earlier,
         "earlier_total": earlier_total,
         "earlier_url": records_url(earlier),
-        "change": _percent_change(total.usd, earlier_total.usd),
+        "change": _percent_change(total.jobs_usd, earlier_total.jobs_usd),
+        "has_charges": any(row.spend.charges_usd for row in ranked),
         "costliest": records.listed(selection, "cost", limit=6),
     }
     if selection.state in ("", "failed"):
         usd = totals.failed_usd(selection)
-        context["failed"] = {"usd": usd, "share": _share(usd or ZERO, total.usd)}
+        context["failed"] = {"usd": usd, "share": _share(usd or ZERO, total.jobs_usd)}
     if selection.corrections is None:
         context["corrected"] = totals.add_up(corrected.values())
     if rows:
         earlier_by_step = _summed_by(earlier_cells, STEP)
         earlier_steps = figures.spans(earlier_start, earlier_end, step)
         before = [earlier_by_step.get(key, Spend()).usd for key in earlier_steps]
-        keys = [row.key for row in ranked]
-        context["over_time"] = figures.over_time(selection, start, end, split, keys, cells)
+        keys = [row.key for row in ranked if row.spend.jobs_usd or not row.spend.charges_usd]
+        context["over_time"] = figures.over_time(_of_jobs(selection), start, end, split, keys, cells)
         context["running_total"] = figures.running_total(
             start, end, _summed_by(cells, STEP), before, month_forecast
         )
@@ -190,9 +199,9 @@ def _summed_by(cells: Breakdown, axis: int) -> dict[str, Spend]:
 def _today_context(selection: Selection, start: date, end: date) -> dict[str, Any]:
     """What only a range with today in it has: the forecast, and what runs now."""
     today = timezone.localdate()
-    if not start <= today <= end or selection.corrections:
+    if not start <= today <= end or selection.corrections or selection.kind not in ("", USAGE):
         return {}
-    month = selection.but(start=periods.month_of(today), end=today)
+    month = _of_jobs(selection.but(start=periods.month_of(today), end=today))
     so_far, pace = totals.total(month).known_usd, forecast.pace(selection)
     to_come = pace.still_to_come(periods.month_end(today))
     return {

@@ -157,6 +157,11 @@ class GroupRule(models.Model):
             raise ValidationError("Name the team that this group leads.")
 
 
+def validate_gl_code(code: str) -> None:
+    if not code.isprintable():
+        raise ValidationError("Write the code on one line, without tabs or special spaces.")
+
+
 class CostOwner(models.Model):
     """What a job's `showback_cost_owner_ref` names, and what finance books its cost to."""
 
@@ -164,6 +169,9 @@ class CostOwner(models.Model):
     team = models.ForeignKey(Team, models.PROTECT, related_name="cost_owners")
     is_active = models.BooleanField(
         default=True, help_text="A retired one keeps its costs and takes no new jobs."
+    )
+    gl_code = models.CharField(
+        "GL code", max_length=100, blank=True, db_default="", default="", validators=[validate_gl_code]
     )
 
     class Meta:

@@ -5,6 +5,7 @@ An app's `hooks.py` holds one `Hooks`, named `hooks`. Whoever offers a hook read
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -64,6 +65,7 @@ class Hooks:
     links: Sequence[NavigationItem] = ()
     banners: Sequence[Banner] = ()
     job_panels: Sequence[Panel] = ()  # Each route takes the job's id.
+    cluster_panels: Sequence[Panel] = ()  # Each route takes the cluster's id.
     spend_panels: Sequence[Panel] = ()  # Each route gets the page's filter as its query string.
     # The checks of `doctor`, by name. Each contacts only what is configured.
     checks: Mapping[str, Callable[[], Iterable[Finding]]] = field(default_factory=dict)
@@ -82,6 +84,9 @@ class Hooks:
     on_job_change: Sequence[Callable[[int], None]] = ()
     # These get the ids of the jobs whose cost finance corrects, in that transaction.
     on_correction: Sequence[Callable[[list[int]], None]] = ()
+    # These get a query of job ids, a first and a last day. They give a row for each task and day with GPU
+    # readings: the job's id, the task's, the day, and the GPU-seconds that were measured and that were idle.
+    measured_use: Sequence[Callable[[Any, date, date], Iterable[tuple[Any, ...]]]] = ()
 
 
 @cache

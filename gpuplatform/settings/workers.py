@@ -15,6 +15,7 @@ LOOPS: dict[str, float] = {
     "jobs.sky_launch.tasks.probe_server": 10,
     "costs.tasks.post_due": 15,
     "costs.tasks.post_unrecorded": 900,
+    "costs.tasks.post_commitments": 30,
     "costs.tasks.purge": 3600,
     "costs.tasks.resume_imports": 10,
     "costs.budgets.tasks.check_budgets": 10,

@@ -102,6 +102,8 @@ def _costs(w):
     since, month = {"from": str(w.last_month)}, {"month": f"{w.last_month:%Y-%m}"}
     why = {"reason": "From the invoice"}
     owner = {**why, "cost_owner": w.detection.name}
+    adjustment = {**owner, **month, "usd": "-5"}
+    term = {"usd_per_month": "900", "first_day": str(w.last_month)}
     upload = BytesIO(csv_of(row("another", cost_owner="spare")))
     upload.name = "jobs.csv"
 
@@ -118,6 +120,16 @@ def _costs(w):
         "costs:job-owner": form(w.billed.pk, data=owner),
         "costs:correct-attempt": form(w.job.pk, 1, data={**why, "usd_per_hour": 5}),
         "costs:finance": [page(BOOKS, query=month)],
+        "costs:charges": [page(SIGNED_IN, query=since)],
+        "costs:adjust": form(data=adjustment),
+        "api-cost-charges": [get(SIGNED_IN), post(BOOKS, data=adjustment)],
+        "costs:gl-codes": [page(BOOKS)],
+        "costs:gl-code": form(w.ranking.pk, data={"gl_code": "6100"}),
+        "costs:commitments": [page(BOOKS, query=month)],
+        "costs:new-commitment": form(data={**term, "cluster": w.unused_cluster.name}),
+        "costs:commitment": form(w.commitment.pk, data=term),
+        "costs:delete-commitment": [post(BOOKS, w.commitment.pk)],
+        "costs:cluster-panel": [get(BOOKS, w.kube.pk)],
         "costs:close": [post(BOOKS, data=month)],
         "costs:set-rate": form(query=since, data={**why, "usd": 2}),
         "costs:assign-owner": form(query=since, data=owner),

@@ -18,6 +18,8 @@ CREATING = {
     "accounts:tokens",
     "budgets:new",
     "catalog:new_cluster",
+    "costs:adjust",
+    "costs:new-commitment",
     "jobs:new",
     "reaper:snooze",
 }

@@ -8,9 +8,11 @@ from django.utils import timezone
 
 from costs import ledger, periods
 from costs.budgets import changes as budgets
+from costs.charges import adjustments, commitments
 from costs.finance import corrections
 from costs.imports import uploads, worker
 from costs.imports.importing import import_jobs
+from costs.models import Commitment
 from gpuplatform.accounts.models import ApiToken, CostOwner, Organisation, Role, Team, User
 from gpuplatform.accounts.tokens import issue_token
 from gpuplatform.demo.queues import SAMPLE_KUBECONFIG
@@ -37,6 +39,8 @@ MARKED = [
     *("team", "owner", "label", "script", "output", "upload", "failure", "snooze", "correction"),
     *("token", "notice", "answer", "waiting", "imported-name", "imported-user", "imported-provider"),
     "imported-file",
+    "adjustment",
+    "gl-code",
 ]
 # Each stands for something that only some may read.
 JOB_NAME, SCRIPT, OUTPUT = "train-canary", "script-canary", "output-canary"
@@ -59,7 +63,7 @@ def make_world(backend):
     for add in (_people, _sites):
         add(world)
     _live_jobs(world, backend)
-    for add in (_past_jobs, _queue, _alerts):
+    for add in (_past_jobs, _queue, _charges, _alerts):
         add(world)
     return world
 
@@ -156,6 +160,15 @@ def _queue(world):
         reason=marked("waiting"),
         created_at=timezone.now(),
     )
+
+
+def _charges(world):
+    CostOwner.objects.filter(pk=world.ranking.pk).update(gl_code=marked("gl-code"))
+    adjustments.adjust(world.finance, world.ranking, world.last_month, Decimal(-1), marked("adjustment"))
+    world.commitment = Commitment.objects.create(
+        cluster="kube", usd_per_month=1000, first_day=world.last_month, unused_to=world.ranking
+    )
+    commitments.post_due()
 
 
 def _alerts(world):

@@ -22,11 +22,11 @@ def fullest_first(statuses: list[BudgetStatus]) -> list[BudgetStatus]:
 
 
 def uncounted_corrections(status: BudgetStatus) -> Decimal:
-    """What a team's spend holds beyond its budget: booked in this period, for the use of an earlier one."""
+    """What a team's jobs cost beyond its budget: booked in this period, for the use of an earlier one."""
     if status.budget.team is None:
         return ZERO
     booked = totals.total(Selection(status.start, status.end, team=status.budget.team.name))
-    return booked.usd - status.spent_usd
+    return booked.jobs_usd - status.spent_usd
 
 
 def budget_panel(selection: Selection, viewer: User) -> dict[str, Any] | None:

@@ -8,6 +8,7 @@ from django.views.decorators.http import require_POST
 from gpuplatform.accounts.access import is_admin, require
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.middleware import PageRequest
+from gpuplatform.core import hooks
 from jobs.catalog.models import Cluster, Provider, Replica
 from jobs.catalog.placement import LOCAL
 from jobs.kueue.applying import must_be_applied
@@ -27,7 +28,8 @@ def cluster(request: PageRequest, cluster_id: int | None = None) -> HttpResponse
                 return _save(request, form)
             except ValidationError as error:
                 form.add_error(None, error)
-        return render(request, "catalog/cluster.html", {"form": form, "cluster": row})
+        panels = hooks.panel_routes(panel for app in hooks.installed() for panel in app.cluster_panels)
+        return render(request, "catalog/cluster.html", {"form": form, "cluster": row, "panels": panels})
 
 
 def _save(request: PageRequest, form: ClusterForm) -> HttpResponse:

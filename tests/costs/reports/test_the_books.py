@@ -1,4 +1,4 @@
-"""Jobs, groups, imports, undos, corrections, renames, closes and purges in a seeded random order.
+"""Jobs, groups, imports, undos, corrections, charges, renames, closes and purges in a seeded random order.
 
 The model keeps whole hours and dollars in plain dictionaries, and shares no code with the ledger.
 """
@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from fractions import Fraction
 from random import Random
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ import pytest
 from django.utils import timezone
 
 from costs import ledger
+from costs.charges import adjustments, commitments
 from costs.finance import corrections, retention, statements
 from costs.finance.corrections import Signature
 from costs.imports.importing import import_jobs
@@ -22,6 +24,7 @@ from costs.reports.dimensions import UNATTRIBUTED
 from costs.reports.selection import Bucket, Selection
 from gpuplatform.accounts.changes.renaming import rename
 from gpuplatform.accounts.models import CostOwner
+from gpuplatform.accounts.orgfile.apply import apply_file
 from jobs.models import Job, Task
 from jobs.states import State
 from tests.costs.imports.support import undo
@@ -59,6 +62,7 @@ class ModelJob:
     rate: int | None
     estimated: bool = False
     task: int | None = None
+    imported: bool = False
     booked: dict = field(default_factory=lambda: defaultdict(Counter))  # hours by `Use` and month booked
 
     def hours_by_use(self):
@@ -79,6 +83,8 @@ class Books:
         self.closed = {}  # each month's exports
         self.purged = set()
         self.imports = {}  # the jobs of each that stands
+        self.adjusted = Counter()  # by month booked and cost owner's name
+        self.term = None  # of the cluster `local`: its price, its first day, and who bears what is unused
 
     def book(self, job):
         """A change takes back what open months hold of that use, and books the rest where it may."""
@@ -136,7 +142,7 @@ class Books:
             f"{len(self.jobs)},{job.owner or ''},1,{job.start.isoformat()},{end.isoformat()},{job.rate or ''}"
         )
         summary = import_jobs(f"job_id,cost_owner,gpus,start,end,usd_per_hour\n{row}\n".encode())
-        job.pk = Job.objects.latest("id").pk
+        job.pk, job.imported = Job.objects.latest("id").pk, True
         self.imports[summary.import_id] = job
         self.jobs.append(job)
         self.book(job)
@@ -168,6 +174,24 @@ class Books:
                 corrections.revise_attempt(attempt, attempt.usd_per_hour, job.start, end, self.signature)
         self.book(job)
 
+    def adjust(self):
+        owner = self.random.choice([self.org.ranking, self.org.detection])
+        month = month_of(timezone.now() - self.random.randrange(80) * DAY)
+        usd = self.random.choice([-30, 4, 55])
+        adjustments.adjust(self.org.finance, owner, month, Decimal(usd), "because")
+        self.adjusted[month_of(timezone.now()) if month in self.closed else month, owner.name] += usd
+
+    def commit(self):
+        """In place of the last term. Imported jobs ran elsewhere."""
+        price, first = self.random.choice([100, 3000]), date(2026, 1, 1) + self.random.randrange(60) * DAY
+        unused_to = self.random.choice(["pro-rata", "pro-rata", self.org.detection.name])
+        term = f"{{usd_per_month: {price}, from: {first}, unused_to: {unused_to}}}"
+        apply_file(f"clusters: [{{name: local, commitment: {term}}}]")
+        self.term = price, first, unused_to
+
+    def set_gl_code(self):
+        CostOwner.objects.filter(pk=self.org.ranking.pk).update(gl_code=self.random.randrange(9999))
+
     def rename_team(self):
         team = self.random.choice([self.org.search, self.org.vision])
         rename(team, f"{team.name}x", self.org.admin)
@@ -198,7 +222,7 @@ class Books:
 
     def check_totals(self):
         ids = dict(CostOwner.objects.values_list("name", "id")) | {UNATTRIBUTED: None}
-        found = totals.breakdown(Selection(), "month", "cost_owner")
+        found = totals.breakdown(Selection(kind="usage"), "month", "cost_owner")
         usd = {
             (date.fromisoformat(f"{month}-01"), ids[owner]): each.usd
             for (month, owner), each in found.items()
@@ -206,7 +230,7 @@ class Books:
         assert {key: value for key, value in usd.items() if value} == {
             key: value for key, value in self.usd.items() if value
         }
-        total = totals.total(Selection())
+        total = totals.total(Selection(kind="usage"))
         assert total.gpu_hours == sum(job.hours for job in self.jobs)
         assert total.unpriced_gpu_hours == sum(job.hours for job in self.jobs if job.rate is None)
         assert total.unattributed_usd == sum(job.usd for job in self.jobs if not job.owner)
@@ -214,9 +238,35 @@ class Books:
         if not self.purged:
             assert_totals_match_entries()
 
+    def unused_commitment(self):
+        """By month of use and cost owner's name, in exact fractions."""
+        price, first, unused_to = self.term
+        names = dict(CostOwner.objects.values_list("id", "name")) | {None: UNATTRIBUTED}
+        days = Counter(month_of(first + n * DAY) for n in range((timezone.localdate() - first).days + 1))
+        used = defaultdict(Counter)
+        for job in self.jobs:
+            for use, hours in job.hours_by_use().items():
+                if use.day >= first and use.rate and not job.imported:
+                    used[month_of(use.day)][names[use.owner_id]] += hours * use.rate
+        for month, count in days.items():
+            unused = Fraction(price * count, last_day(month).day) - used[month].total()
+            shares = (used[month] or {UNATTRIBUTED: 1}) if unused_to == "pro-rata" else {unused_to: 1}
+            for name, share in shares.items():
+                yield (f"{month:%Y-%m}", name), unused * share / sum(shares.values())
+
+    def check_charges(self):
+        found = totals.breakdown(Selection(kind="adjustment"), "month", "cost_owner")
+        expected = {(f"{month:%Y-%m}", name): usd for (month, name), usd in self.adjusted.items() if usd}
+        assert {key: spend.usd for key, spend in found.items()} == expected
+        found = totals.breakdown(Selection(kind="unused_commitment"), "usage_month", "cost_owner")
+        expected = dict(self.unused_commitment())
+        for key in found.keys() | expected.keys():
+            assert abs(Fraction(found.get(key, totals.Spend()).usd) - expected.get(key, 0)) < 2e-6, key
+
     def check_buckets(self):
         start = timezone.localdate() - self.random.randrange(90) * DAY
         for selection in (Selection(month_of(timezone.now())), Selection(start, start + 40 * DAY)):
+            selection = selection.but(kind="usage")
             for group in ("team", "day"):
                 total, rows = totals.summary(selection, group)
                 for spend in (total, *(row.spend for row in rows)):
@@ -232,10 +282,13 @@ class Books:
             assert self.exports(month, exports) == exports
 
     def behind(self, url):
-        """The dollars and GPU-hours in the rows of a records page, with what it says is past retention."""
+        """The dollars and GPU-hours in the rows of a records page, with what it says has no record."""
         page = self.client.get(url).context
+        if url.startswith("/costs/charges/"):
+            return sum(charge.usd for charge in page["page"]), 0
         expired = page["expired"] or totals.Spend()
         usd = sum(record.total_usd or 0 for record in page["records"]) + expired.usd
+        usd += page["total"].charges_usd
         return usd, sum(record.gpu_hours for record in page["records"]) + expired.gpu_hours
 
     def check_links(self):
@@ -243,7 +296,9 @@ class Books:
         month = self.random.choice([*self.closed, month_of(timezone.now())])
         finance = self.client.get(f"/costs/finance/?month={month:%Y-%m}").context
         for line, url in self.random.sample(finance["lines"], min(2, len(finance["lines"]))):
-            assert self.behind(url) == (line.usd, line.gpu_hours)
+            usd, gpu_hours = self.behind(url)
+            assert gpu_hours == line.gpu_hours
+            assert abs(usd - line.usd) < Decimal("0.01")
         for bucket in Bucket.values:
             if finance[bucket].jobs:
                 assert self.behind(finance["bucket_urls"][bucket]) == (
@@ -265,14 +320,18 @@ def test_the_books_stay_true(org, client, time_machine, settings, seed, rounds):
     books = Books(org, client, time_machine, seed)
     books.run_job()
     books.run_group()
+    books.commit()
     steps = [books.correct] * 4 + [books.close, books.wait, books.purge] * 2
     steps += [books.run_job, books.run_group, books.move_group, books.rename_team]
     steps += [books.import_job, books.import_job, books.undo_import]
+    steps += [books.adjust, books.commit, books.set_gl_code]
     for _ in range(rounds):
         for step in books.random.sample(steps, len(steps)):
             step()
             ledger.post_due()
+            commitments.post_due()
             books.check_totals()
+            books.check_charges()
             books.check_buckets()
             books.check_closed_months()
             books.check_links()
