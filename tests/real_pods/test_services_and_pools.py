@@ -21,7 +21,6 @@ def test_a_replica_and_a_pool_worker_are_listed_billed_and_measured(rig, platfor
             "serve",
             "up",
             "-y",
-            "-d",
             "-n",
             "chat",
             "task.yaml",
