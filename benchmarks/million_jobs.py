@@ -1,4 +1,4 @@
-"""Pages, the year's report and the export, at a million jobs of 200 teams over a year."""
+"""Pages, reports and the export, at a million jobs of 200 teams over a year."""
 
 import argparse
 import html
@@ -59,6 +59,18 @@ def compare_year(targets: Targets, admin: Client) -> None:
     targets.at_most(f"year by team, {ours * 1000:.0f} ms against SQL's {bare * 1000:.0f} ms", ours / bare, 3)
 
 
+def compare_labels(targets: Targets, admin: Client) -> None:
+    paths = [f"/api/v1/costs/summary/?{MONTH}&group_by={group}" for group in ("user", "label:project")]
+    by_user, by_label = (admin.get(path).json() for path in paths)
+    assert by_label["total_usd"] == by_user["total_usd"]
+    assert len(by_label["rows"]) > 1
+    turns = [[seconds(partial(admin.get, path)) for path in paths] for _ in range(9)]
+    user, label = map(statistics.median, zip(*turns, strict=True))
+    targets.at_most(
+        f"month by label, {label * 1000:.0f} ms against {user * 1000:.0f} ms by user", label / user, 3
+    )
+
+
 def compare_export(targets: Targets, admin: Client, jobs: int) -> None:
     process = psutil.Process()
     before = peak = process.memory_info().rss
@@ -96,6 +108,7 @@ def main() -> None:
             clients |= {(size, username): signed_in(username) for username in ("admin", "eng1")}
         compare_pages(targets, clients)
         compare_year(targets, clients["large", "admin"])
+        compare_labels(targets, clients["large", "admin"])
         compare_export(targets, clients["large", "admin"], options.jobs)
 
 

@@ -40,6 +40,8 @@ _PLAN = f"""
 CREATE TEMP VIEW plan AS
 SELECT id, team_id, (team_id - 1) * {OWNERS_PER_TEAM} + 1 + luck %% {OWNERS_PER_TEAM} AS cost_owner_id,
        user_id, 'eng' || user_id AS username, 'train-' || id AS name,
+       jsonb_strip_nulls(jsonb_build_object(
+           'project', 'project-' || nullif(luck / 13 %% 50, 0), 'experiment', 'run-' || id / 20)) AS labels,
        CASE WHEN luck %% 11 = 0 THEN 'failed' ELSE 'succeeded' END AS state, machine.*,
        started_at, started_at + (1 + luck / 7 %% 600) * interval '36 s' AS ended_at
 FROM generate_series(1, %(jobs)s) id,
@@ -67,10 +69,10 @@ def seed(jobs: int, teams: int) -> None:
         run("SET CONSTRAINTS ALL IMMEDIATE")  # No index can be built while checks are pending.
         run("SET LOCAL work_mem = '256MB'; SET LOCAL maintenance_work_mem = '256MB'")
         run(_PLAN, {"jobs": jobs, "teams": teams, "now": run("SELECT now()")[0][0]})
-        job = f"id name {_OWNER} state accelerator gpus started_at ended_at"
+        job = f"id name {_OWNER} state labels accelerator gpus started_at ended_at"
         _insert(Job, "plan", job, created_at="started_at", site="provider")
         attempt = "id provider zone instance_type accelerator gpus spot usd_per_hour started_at ended_at"
-        _insert(Attempt, "plan", attempt, job_id="id", number="1", needs_posting="false")
+        _insert(Attempt, "plan", f"{attempt} labels", job_id="id", number="1", needs_posting="false")
         _insert(
             Entry,
             _DAYS,

@@ -67,7 +67,8 @@ class SpendSerializer(serializers.Serializer[Any]):
 
 
 class SpendRowSerializer(SpendSerializer):
-    key = serializers.CharField()
+    key = serializers.CharField(help_text="With two groups, both keys with a comma between them.")
+    keys = serializers.ListField(child=serializers.CharField(), help_text="In the order of `group_by`.")
 
 
 class SpendSummarySerializer(SpendSerializer):
@@ -115,8 +116,8 @@ class Summary(APIView):
     def get(self, request: Request) -> Response:
         form = SummaryForm(request.query_params)
         selection = form.selection(caller(request))
-        total, rows = totals.summary(selection, form.cleaned_data["group_by"] or "team")
-        keyed = [{"key": key, **spend._asdict()} for key, spend in rows]
+        total, rows = totals.summary(selection, *form.cleaned_data["group_by"] or ["team"])
+        keyed = [{"key": ",".join(keys), "keys": keys, **spend._asdict()} for keys, spend in rows]
         return Response(SpendSummarySerializer({**total._asdict(), "rows": keyed}).data)
 
 

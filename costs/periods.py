@@ -19,6 +19,11 @@ def day_of(moment: datetime, zone: ZoneInfo) -> date:
     return moment.astimezone(zone).date()
 
 
+def week_of(day: date) -> date:
+    """A week is known by its Monday."""
+    return day - day.weekday() * DAY
+
+
 def month_of(day: date) -> date:
     """A month is known by its first day."""
     return day.replace(day=1)

@@ -1,7 +1,7 @@
 """The CSV exports, as streams of bytes."""
 
 from codecs import BOM_UTF8
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
@@ -22,9 +22,9 @@ LAYOUTS = {
 }
 
 
-def export(selection: Selection, layout: str = "", group_by: str = "") -> Generator[bytes]:
+def export(selection: Selection, layout: str = "", group_by: Sequence[str] = ()) -> Generator[bytes]:
     if layout == "summary":
-        return _with_mark(layouts.summary(selection, group_by or "team"))
+        return _with_mark(layouts.summary(selection, group_by or ["team"]))
     return _with_mark(LAYOUTS[layout or "records"](selection))
 
 

@@ -1,6 +1,6 @@
 """The layouts of our own. docs/exports.md describes each column."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from django.db.models import Q, QuerySet
@@ -123,9 +123,12 @@ def statement(selection: Selection) -> Iterator[bytes]:
     return from_rows(as_at_closing(selection, columns, "gl_code"), statements.lines(selection))
 
 
-def summary(selection: Selection, group: str) -> Iterator[bytes]:
+def summary(selection: Selection, groups: Sequence[str]) -> Iterator[bytes]:
+    def key_at(place: int) -> Callable[[totals.GroupTotal], str]:
+        return lambda row: row.keys[place]
+
     columns: dict[str, Callable[[totals.GroupTotal], object]] = {
-        group: lambda row: row.key,
+        **{group: key_at(place) for place, group in enumerate(groups)},
         "gpu_hours": lambda row: row.spend.gpu_hours,
         "total_usd": lambda row: row.spend.known_usd,
         "unpriced_gpu_hours": lambda row: row.spend.unpriced_gpu_hours,
@@ -133,4 +136,6 @@ def summary(selection: Selection, group: str) -> Iterator[bytes]:
         "estimated_usd": lambda row: row.spend.estimated_usd,
         "charges_usd": lambda row: row.spend.charges_usd,
     }
-    return from_rows(as_at_closing(selection, columns, "charges_usd"), totals.summary(selection, group).rows)
+    return from_rows(
+        as_at_closing(selection, columns, "charges_usd"), totals.summary(selection, *groups).rows
+    )

@@ -6,7 +6,7 @@ from typing import Any, Self
 import pgtrigger
 from django.db import models
 from django.db.models import F, Q
-from django.db.models.functions import TruncMonth
+from django.db.models.functions import TruncMonth, TruncWeek
 from django.utils import timezone
 
 from gpuplatform.accounts import access
@@ -29,6 +29,7 @@ TOTAL_FIELDS = [
 TOTAL_KEY = [f"{name}_id" if name in ("team", "cost_owner") else name for name in TOTAL_FIELDS]
 
 models.DateField.register_lookup(TruncMonth, "month_start")
+models.DateField.register_lookup(TruncWeek, "week_start")
 
 
 def exact_field(**options: Any) -> "models.DecimalField[Decimal, Decimal]":

@@ -9,7 +9,10 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import F, Func, Q, TextField, Value
+from django.db.models.expressions import Combinable
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import Exact
 
 from costs.models import TOTAL_FIELDS
 from costs.reports import names
@@ -18,6 +21,8 @@ from gpuplatform.accounts.models import CostOwner, Team
 # What reports call a missing value. A filter takes the same words.
 UNATTRIBUTED = "unattributed"
 NONE = "none"
+NO_LABEL = "(none)"  # `none` is a likely value of a label.
+LABEL_PREFIX = "label:"
 # The key of spend whose jobs retention has removed, in a dimension that the daily totals lack.
 EXPIRED = "(expired)"
 # The key of charges in a dimension that only jobs have.
@@ -35,6 +40,10 @@ class Dimension:
     to_text: Callable[[Any], str] | None = None
     model: names.NamedModel | None = None  # whose id the lookup gives
     per_attempt: bool = False  # One job can have several values.
+
+    @property
+    def value(self) -> Combinable:
+        return F(self.lookup)
 
     @property
     def is_in_totals(self) -> bool:
@@ -65,6 +74,19 @@ class Dimension:
         return matches | is_blank if wanted == self.blank else matches
 
 
+class Label(Dimension):
+    """One key of the jobs' own labels."""
+
+    @property
+    def value(self) -> Combinable:
+        # Not a JSON lookup, which would take the key `2026` for an index and split `a__b`.
+        key = Value(self.name.removeprefix(LABEL_PREFIX))
+        return Func(F(self.lookup), key, function="jsonb_object_field_text", output_field=TextField())
+
+    def condition(self, wanted: str | bool, last_day: date | None) -> Q:
+        return Q(Exact(Coalesce(self.value, Value(self.blank), output_field=TextField()), wanted))
+
+
 def _spot_text(spot: bool) -> str:
     return "spot" if spot else "on-demand"
 
@@ -81,17 +103,28 @@ _DECLARED = [
     ),
     Dimension("user", "User", "username", "A username.", UNATTRIBUTED),
     Dimension("provider", "Provider", "provider", "Who is paid, such as `aws`.", per_attempt=True),
+    Dimension("cluster", "Cluster", "attempt__cluster", "One of our clusters, or `none`.", per_attempt=True),
     Dimension("accelerator", "GPU type", "accelerator", "A GPU type, or `none`.", per_attempt=True),
     Dimension("spot", "Spot", "spot", "Only spot, or only on-demand.", to_text=_spot_text, per_attempt=True),
     Dimension("kind", "Kind", "kind"),
 ]
 DAY = Dimension("day", "Day", "day")
+WEEK = Dimension("week", "Week", "day__week_start")
 MONTH = Dimension("month", "Month", "day__month_start", to_text=lambda day: f"{day:%Y-%m}")
 
 SPLITS = {dimension.name: dimension for dimension in _DECLARED}
 FILTERS = {name: dimension for name, dimension in SPLITS.items() if dimension.filter_help}
-GROUPS = SPLITS | {"day": DAY, "month": MONTH}
+PERIODS = {"day": DAY, "week": WEEK, "month": MONTH}
+GROUPS = SPLITS | PERIODS
 # A statement also tells apart the months that its corrections are for.
 DIMENSIONS = GROUPS | {
     "usage_month": Dimension("usage_month", "Month of use", "usage_day__month_start", to_text=MONTH.to_text)
 }
+
+
+def dimension_named(name: str) -> Dimension:
+    """One of `DIMENSIONS`, or `label:KEY`."""
+    if not name.startswith(LABEL_PREFIX):
+        return DIMENSIONS[name]
+    label = f"Label {name.removeprefix(LABEL_PREFIX)}"
+    return Label(name, label, "attempt__labels", blank=NO_LABEL, per_attempt=True)

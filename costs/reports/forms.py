@@ -1,6 +1,7 @@
 """The filters that pages, API and commands share."""
 
 from collections.abc import Mapping
+from datetime import date
 from typing import Any
 
 from django import forms
@@ -8,10 +9,12 @@ from django.db.models import Q, QuerySet
 
 from costs.models import USAGE, ChargeKind, CostRecord, DailyTotal
 from costs.reports import names
-from costs.reports.dimensions import FILTERS, GROUPS
+from costs.reports.dimensions import FILTERS, GROUPS, NO_LABEL
+from costs.reports.fields import GroupsField, LabelsField, WeekField
 from costs.reports.selection import ANY_LIVE_STATE, Bucket, Selection
 from gpuplatform.accounts.models import User
 from gpuplatform.core.problems import Problem, Refusal
+from jobs.catalog.models import Cluster
 from jobs.states import State
 
 LARGEST_ID = 2**63 - 1
@@ -37,6 +40,8 @@ def _spellings(field: str, typed: str) -> list[QuerySet[Any, str]]:
     sources: list[tuple[QuerySet[Any], str]]
     if field == "user":  # Someone with no account is known only from their jobs.
         sources = [(User.objects.all(), "username"), (CostRecord.objects.all(), "username")]
+    elif field == "cluster":
+        sources = [(Cluster.objects.all(), "name")]
     elif model := FILTERS[field].model:
         sources = [(model.objects.all(), "name"), (names.at_closings(model), "name")]
     else:
@@ -87,6 +92,11 @@ _BaseForm: Any = type(
 
 
 class SelectionForm(_BaseForm):  # type: ignore[misc]
+    week = WeekField(required=False, help_text="Only this week, from Monday: any of its days, or `2026-W05`.")
+    label = LabelsField(
+        required=False,
+        help_text=f"`KEY=VALUE` of a job's own labels, or `KEY={NO_LABEL}`. Repeat it for more.",
+    )
     spot = Choice(TRUE_OR_FALSE, FILTERS["spot"].filter_help)
     bucket = Choice(Bucket.choices, "Only what finance has yet to settle.")
     unsettled = Choice(
@@ -110,7 +120,9 @@ class SelectionForm(_BaseForm):  # type: ignore[misc]
         start, end = self.cleaned_data.get("from"), self.cleaned_data.get("to")
         if start and end and start > end:
             self.add_error("to", f"`to` ({end}) is before `from` ({start}). Swap them.")
-        for name in ("team", "cost_owner", "user", "provider", "accelerator"):
+        elif week := self.cleaned_data.get("week"):
+            self._narrow_to(*week)
+        for name in ("team", "cost_owner", "user", "provider", "cluster", "accelerator"):
             typed = self.cleaned_data.get(name)
             if not typed:
                 continue
@@ -119,6 +131,13 @@ class SelectionForm(_BaseForm):  # type: ignore[misc]
             elif not FILTERS[name].per_attempt:  # A provider or GPU type may rightly have no spend yet.
                 message = f"No {FILTERS[name].label.lower()} is called “{typed}”. Check the spelling."
                 self.add_error(name, forms.ValidationError(message, "unknown_name"))
+
+    def _narrow_to(self, monday: date, sunday: date) -> None:
+        start = max(monday, self.cleaned_data.get("from") or monday)
+        end = min(sunday, self.cleaned_data.get("to") or sunday)
+        self.cleaned_data |= {"from": start, "to": end}
+        if start > end:
+            self.add_error("week", f"The week of {monday} lies outside `from` and `to`. Leave those out.")
 
     def check(self) -> dict[str, Any]:
         """Raises Refusal, with every problem."""
@@ -133,7 +152,8 @@ class SelectionForm(_BaseForm):  # type: ignore[misc]
 
     def selection(self, viewer: User | None) -> Selection:
         given = self.check()
-        filters = {name: given[name] for name in SelectionForm.base_fields.keys() - {"from", "to"}}
+        filters = {name: given[name] for name in SelectionForm.base_fields.keys() - {"from", "to", "week"}}
+        filters["labels"] = filters.pop("label")
         for name in ("spot", "corrections"):
             filters[name] = {"true": True, "false": False}.get(given[name])
         filters["unsettled"] = bool(given["unsettled"] and given["bucket"])
@@ -141,8 +161,8 @@ class SelectionForm(_BaseForm):  # type: ignore[misc]
 
 
 class SummaryForm(SelectionForm):
-    group_by = Choice(
-        [(name, group.label) for name, group in GROUPS.items()], "What the rows are. Default: `team`."
+    group_by = GroupsField(
+        f"What the rows are: {', '.join(GROUPS)} or label:KEY, or two of those with a comma. Default: team."
     )
 
 

@@ -1,6 +1,6 @@
 """What the cost pages share: the filter in the URL, and links that keep it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import wraps
@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from costs import periods
 from costs.periods import DAY
-from costs.reports.dimensions import CHARGES, EXPIRED, FILTERS
+from costs.reports.dimensions import CHARGES, EXPIRED, FILTERS, LABEL_PREFIX, PERIODS, dimension_named
 from costs.reports.selection import Selection
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.core.problems import Problem, Refusal
@@ -78,11 +78,34 @@ def export_url(selection: Selection) -> str:
 
 def filter_for_row(group: str, key: str) -> dict[str, str] | None:
     """The filter that leaves one row of a breakdown. None where no job is left to show."""
-    if key in (EXPIRED, CHARGES) or group not in [*FILTERS, "kind"]:
+    if key in (EXPIRED, CHARGES):
         return None
     if group == "spot":
         return {"spot": str(key == "spot").lower()}
     return {group: key}
+
+
+def row_url(selection: Selection, groups: Sequence[str], keys: Sequence[str]) -> str | None:
+    """The cost records of one row of a breakdown."""
+    more: dict[str, str] = {}
+    for group, key in zip(groups, keys, strict=True):
+        if group in PERIODS:
+            first, last = _days_of(group, key)
+            start, end = max(first, selection.start or first), min(last, selection.end or last)
+            selection = selection.but(start=start, end=end)
+        elif only := filter_for_row(group, key):
+            more |= only
+        else:
+            return None
+    return records_url(selection, **more)
+
+
+def _days_of(period: str, key: str) -> tuple[date, date]:
+    if period == "month":
+        first = date.fromisoformat(f"{key}-01")
+        return first, periods.month_end(first)
+    first = date.fromisoformat(key)
+    return first, first + 6 * DAY if period == "week" else first
 
 
 def _presets(request: PageRequest, selection: Selection) -> list[Link]:
@@ -97,7 +120,7 @@ def _presets(request: PageRequest, selection: Selection) -> list[Link]:
     }
     links = []
     for label, (start, end) in ranges.items():
-        url = this_page(request, **{"from": str(start), "to": str(end)})
+        url = this_page(request, week="", **{"from": str(start), "to": str(end)})
         links.append(Link(label, url, (start, end) == (selection.start, selection.end)))
     return links
 
@@ -105,6 +128,9 @@ def _presets(request: PageRequest, selection: Selection) -> list[Link]:
 def this_page(request: PageRequest, **changes: str) -> str:
     """This page with some parameters changed, or removed where empty, back on its first page."""
     query = request.GET.copy()
+    if "label" in changes:
+        for name in [name for name in query if name.startswith(LABEL_PREFIX)]:
+            del query[name]
     for name, value in {"page": "", **changes}.items():
         query.setlist(name, [value] if value else [])
     return f"?{query.urlencode()}"
@@ -120,17 +146,21 @@ class Chip:
 
     @property
     def label(self) -> str:
+        if self.name.startswith(LABEL_PREFIX):
+            return f"{dimension_named(self.name).label}: {self.value}"
         return _FLAG_LABELS.get((self.name, self.value)) or f"{_LABELS[self.name]}: {self.value}"
 
 
 def toolbar(request: PageRequest, selection: Selection, shown_elsewhere: set[str]) -> dict[str, Any]:
     """The context of costs/parts/toolbar.html and costs/parts/exports.html."""
     hidden = {"from", "to", *shown_elsewhere}
+    # Labels are written anew, as the address may have them in either spelling.
+    labels = {"label": ""} | {f"{LABEL_PREFIX}{key}": value for key, value in selection.labels}
     return {
         "selection": selection,
         "presets": _presets(request, selection),
         "chips": [
-            Chip(name, value, this_page(request, **{name: ""}))
+            Chip(name, value, this_page(request, **labels | {name: ""}))
             for name, value in selection.parameters().items()
             if name not in hidden
         ],

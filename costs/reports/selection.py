@@ -10,7 +10,7 @@ from django.db.models import F, Q, QuerySet, Value
 
 from costs.models import USAGE, Charge, CostRecord, DailyTotal, Entry, MonthlyTotal, team_ids
 from costs.periods import month_end, month_of
-from costs.reports.dimensions import CHARGE_FIELDS, FILTERS, Dimension
+from costs.reports.dimensions import CHARGE_FIELDS, FILTERS, LABEL_PREFIX, Dimension, dimension_named
 from gpuplatform.accounts import access
 from gpuplatform.accounts.models import User
 from gpuplatform.core.ids import is_id
@@ -54,6 +54,8 @@ class Selection:
     cost_owner: str = ""
     user: str = ""
     provider: str = ""
+    cluster: str = ""
+    labels: tuple[tuple[str, str], ...] = ()  # each key with its value
     accelerator: str = ""
     spot: bool | None = None
     bucket: str = ""
@@ -71,10 +73,10 @@ class Selection:
 
     def parameters(self) -> dict[str, str]:
         """As `costs.reports.forms.read_selection` reads them."""
-        values = {"from": self.start, "to": self.end, **vars(self)}
+        values = {"from": self.start, "to": self.end, **vars(self), **self._label_filters()}
         parameters = {}
         for name, value in values.items():
-            if name not in ("start", "end", "viewer", "unsettled") and value not in (None, ""):
+            if name not in ("start", "end", "viewer", "unsettled", "labels") and value not in (None, ""):
                 parameters[name] = str(value).lower() if isinstance(value, bool) else str(value)
         return parameters | {"unsettled": "true"} if self.unsettled else parameters
 
@@ -99,14 +101,18 @@ class Selection:
         of_attempt = any(dimension.lookup.startswith("attempt__") for dimension in self._filters())
         return of_attempt or self.unsettled or self.corrections is not None or bool(self.usage_month)
 
-    def _filters(self) -> list[Dimension]:
-        return [dimension for name, dimension in FILTERS.items() if getattr(self, name) not in (None, "")]
+    def _label_filters(self) -> dict[str, str]:
+        return {f"{LABEL_PREFIX}{key}": value for key, value in self.labels}
+
+    def _filters(self) -> dict[Dimension, str | bool]:
+        given = {name: getattr(self, name) for name in FILTERS} | self._label_filters()
+        return {dimension_named(name): wanted for name, wanted in given.items() if wanted not in (None, "")}
 
     def _dimension_conditions(self, per_attempt: bool) -> Q:
         found = Q()
-        for dimension in self._filters():
+        for dimension, wanted in self._filters().items():
             if dimension.per_attempt == per_attempt:
-                found &= dimension.condition(getattr(self, dimension.name), self.end)
+                found &= dimension.condition(wanted, self.end)
         return found
 
     def between(self, first: str = "day", last: str = "day") -> Q:
@@ -188,9 +194,9 @@ class Selection:
             return Charge.objects.all().as_usage().none()
         visible = Charge.objects.visible_to(self.viewer) if self.viewer else Charge.objects.all()
         found = self._of_days()
-        for dimension in self._filters():
+        for dimension, wanted in self._filters().items():
             assert dimension.of_charges
-            found &= dimension.of_charges.condition(getattr(self, dimension.name), self.end)
+            found &= dimension.of_charges.condition(wanted, self.end)
         if self.kind:
             found &= Q(kind=self.kind)
         if self.bucket:

@@ -12,7 +12,7 @@ from django.db.models import Q, QuerySet, Sum
 
 from costs.accrual import ZERO
 from costs.models import Charge
-from costs.reports.dimensions import CHARGES, DAY, DIMENSIONS, EXPIRED, SPLITS, Dimension
+from costs.reports.dimensions import CHARGES, DAY, EXPIRED, PERIODS, WEEK, Dimension, dimension_named
 from costs.reports.selection import Selection, of_kind_usage
 
 
@@ -48,7 +48,7 @@ Breakdown = dict[tuple[str, ...], Spend]
 
 
 class GroupTotal(NamedTuple):
-    key: str
+    keys: tuple[str, ...]  # one for each group
     spend: Spend
 
 
@@ -121,13 +121,14 @@ def retained(selection: Selection) -> Spend:
 def _grouped(
     sources: list[QuerySet[Any]], dimensions: Sequence[Dimension], in_buckets: Q, last_day: date | None
 ) -> Breakdown:
-    lookups = [dimension.lookup for dimension in dimensions]
+    columns = {f"key{place}": dimension for place, dimension in enumerate(dimensions)}
+    values = {column: dimension.value for column, dimension in columns.items()}
     sources = [source if source.model is Charge else of_kind_usage(source) for source in sources]
-    rows = [row for source in sources for row in source.values(*lookups).annotate(**_sums(in_buckets))]
-    keys = {each.lookup: each.keys({row[each.lookup] for row in rows}, last_day) for each in dimensions}
+    rows = [row for source in sources for row in source.values(**values).annotate(**_sums(in_buckets))]
+    keys = {column: each.keys({row[column] for row in rows}, last_day) for column, each in columns.items()}
     found: Breakdown = {}
     for row in rows:
-        key = tuple(keys[lookup][row[lookup]] for lookup in lookups)
+        key = tuple(keys[column][row[column]] for column in columns)
         found[key] = found[key].plus(_spend(row)) if key in found else _spend(row)
     return found
 
@@ -145,28 +146,38 @@ def _charged(selection: Selection, dimensions: Sequence[Dimension], in_buckets: 
 
 
 def breakdown(selection: Selection, *groups: str, as_booked: bool = False) -> Breakdown:
-    """Spend by one or more of `DIMENSIONS`. The parts add up to `total(selection)`.
+    """Spend by one or more dimensions. The parts add up to `total(selection)`.
 
-    With `as_booked`, for rows that are days or months, a bucket is not lowered by settling it later.
+    With `as_booked`, for rows that are periods, a bucket is not lowered by settling it later.
     """
     in_buckets = Q(reverses_day=None) if as_booked else selection.in_buckets()
-    dimensions = [DIMENSIONS[group] for group in groups]
+    dimensions = [dimension_named(group) for group in groups]
     if selection.needs_jobs or all(dimension.is_in_totals for dimension in dimensions):
-        found = _grouped(selection.usage(by_day=DAY in dimensions), dimensions, in_buckets, selection.end)
+        found = _grouped(_usage(selection, dimensions), dimensions, in_buckets, selection.end)
     else:
         with one_snapshot():
             found = _grouped([selection.entries()], dimensions, in_buckets, selection.end)
-            found |= _expired(selection, dimensions, found)
-    for key, spend in _charged(selection, dimensions, in_buckets).items():
-        found[key] = found.get(key, Spend()).plus(spend)
+            _add(found, _expired(selection, dimensions, in_buckets, found))
+    _add(found, _charged(selection, dimensions, in_buckets))
     return {key: spend for key, spend in found.items() if any(spend)}
 
 
-def _expired(selection: Selection, dimensions: Sequence[Dimension], retained: Breakdown) -> Breakdown:
+def _usage(selection: Selection, dimensions: Sequence[Dimension]) -> list[QuerySet[Any]]:
+    return selection.usage(by_day=DAY in dimensions or WEEK in dimensions)
+
+
+def _add(found: Breakdown, more: Breakdown) -> None:
+    for key, spend in more.items():
+        found[key] = found.get(key, Spend()).plus(spend)
+
+
+def _expired(
+    selection: Selection, dimensions: Sequence[Dimension], in_buckets: Q, retained: Breakdown
+) -> Breakdown:
     """What the daily totals hold beyond the entries. It has `EXPIRED` in each dimension that totals lack."""
     in_totals = [dimension for dimension in dimensions if dimension.is_in_totals]
     whole = (
-        _grouped(selection.usage(by_day=DAY in in_totals), in_totals, selection.in_buckets(), selection.end)
+        _grouped(_usage(selection, in_totals), in_totals, in_buckets, selection.end)
         if in_totals
         else {(): total(selection).minus(total_charged(selection))}
     )
@@ -181,16 +192,19 @@ def _expired(selection: Selection, dimensions: Sequence[Dimension], retained: Br
     return rest
 
 
-def ranked(spend_by_key: dict[str, Spend]) -> list[GroupTotal]:
-    rows = [GroupTotal(key, spend) for key, spend in spend_by_key.items()]
-    return sorted(rows, key=lambda row: (-row.spend.usd, -row.spend.gpu_hours, row.key))
+def in_order(spent: Breakdown, groups: Sequence[str]) -> list[GroupTotal]:
+    """Periods in the order of time; within one, or without any, the costliest first."""
+
+    def place(row: GroupTotal) -> tuple[object, ...]:
+        periods = [key for group, key in zip(groups, row.keys, strict=True) if group in PERIODS]
+        return periods, -row.spend.usd, -row.spend.gpu_hours, row.keys
+
+    return sorted((GroupTotal(keys, spend) for keys, spend in spent.items()), key=place)
 
 
-def summary(selection: Selection, group: str) -> Summary:
-    """Days and months in order; anything else costliest first."""
-    over_time = group not in SPLITS
+def summary(selection: Selection, *groups: str) -> Summary:
+    over_time = any(group in PERIODS for group in groups)
     with one_snapshot():
-        by_key = {key: spend for (key,), spend in breakdown(selection, group, as_booked=over_time).items()}
-        if over_time:
-            return Summary(total(selection), [GroupTotal(key, by_key[key]) for key in sorted(by_key)])
-    return Summary(add_up(by_key.values()), ranked(by_key))
+        spent = breakdown(selection, *groups, as_booked=over_time)
+        whole = total(selection) if over_time else add_up(spent.values())
+    return Summary(whole, in_order(spent, groups))

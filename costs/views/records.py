@@ -15,6 +15,7 @@ from costs.accrual import ZERO, rate_per_gpu
 from costs.finance import retention
 from costs.models import Correction, CostRecord
 from costs.reports import records, totals
+from costs.reports.choices import choices
 from costs.reports.forms import Choice, ExportForm, SelectionForm
 from costs.reports.links import shows_refusals, this_page, toolbar, with_default_dates
 from costs.reports.selection import ANY_LIVE_STATE, Selection
@@ -62,7 +63,8 @@ def listing(request: PageRequest) -> HttpResponse:
         total = totals.total(selection)
         expired = Spend() if selection.needs_jobs else total.minus(totals.retained(selection))
         running = running_now(selection) if selection.state == ANY_LIVE_STATE else None
-    context = toolbar(request, selection, {"q", "team", "state", "bucket"}) | {
+    context = toolbar(request, selection, {"q", "team", "state", "bucket", "cluster"}) | {
+        "choices": choices(selection),
         "records": found[:PAGE_SIZE],
         "total": total,
         "running": running,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from datetime import date
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
@@ -17,10 +17,11 @@ from costs.budgets.views.panel import budget_panel
 from costs.finance import retention
 from costs.models import USAGE
 from costs.reports import forecast, records, totals
-from costs.reports.dimensions import SPLITS, UNATTRIBUTED
-from costs.reports.forms import Choice, SelectionForm
+from costs.reports.choices import choices
+from costs.reports.dimensions import GROUPS, LABEL_PREFIX, PERIODS, SPLITS, UNATTRIBUTED, dimension_named
+from costs.reports.fields import MAX_GROUPS, GroupsField
+from costs.reports.forms import SummaryForm
 from costs.reports.links import (
-    filter_for_row,
     records_url,
     shows_refusals,
     this_page,
@@ -31,28 +32,25 @@ from costs.reports.selection import Selection
 from costs.reports.totals import Breakdown, Spend
 from costs.views import figures
 from costs.views.records import running_now
+from costs.views.spend_table import percent_change, share, table
 from gpuplatform.accounts import access
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team
 from gpuplatform.core import hooks
 from gpuplatform.web.shell import Link
 
-MAX_ROWS = 250
 STEP, SPLIT = 0, 1  # the two parts of a cell's key
 
 
-class SpendForm(SelectionForm):
-    by = Choice([(name, split.label) for name, split in SPLITS.items()], "What the chart and the table show.")
+class SpendForm(SummaryForm):
+    by = GroupsField()
+    then = GroupsField()
 
-
-class TableRow(NamedTuple):
-    key: str
-    spend: Spend
-    corrected_usd: Decimal  # the part of it that is for closed months
-    share: int | None
-    change: int | None
-    jobs_url: str | None
-    page_url: str | None
+    def groups(self, first_split: str) -> list[str]:
+        """The page's two lists send `by` and `then`. `group_by` works as in the API."""
+        given = self.cleaned_data
+        names = [*(given["by"] or given["group_by"] or [first_split]), *given["then"]]
+        return list(dict.fromkeys(names))[:MAX_GROUPS]
 
 
 @require_safe
@@ -78,31 +76,30 @@ def own(request: PageRequest) -> HttpResponse:
     return _page(request, "My spend", "cost_owner", user=request.user.username)
 
 
-def _share(part: Decimal, whole: Decimal) -> int | None:
-    return round(part / whole * 100) if whole > 0 and 0 <= part <= whole else None
-
-
-def _percent_change(now: Decimal, before: Decimal) -> int | None:
-    return round((now - before) / before * 100) if before > 0 else None
-
-
 def _page(request: PageRequest, title: str, first_split: str, **scope: str) -> HttpResponse:
     form = SpendForm(request.GET)
     selection, start, end = with_default_dates(form.selection(request.user).but(**scope))
-    split = form.cleaned_data["by"] or first_split
+    groups = form.groups(first_split)
+    split = next((group for group in groups if group not in PERIODS), first_split)  # of the chart
     with totals.one_snapshot():
         context = _today_context(selection, start, end)
-        context |= _spend_context(selection, start, end, split, context.get("forecast"))
+        context |= _spend_context(selection, start, end, groups, split, context.get("forecast"))
         context["budgets"] = budget_panel(selection, request.user)
     own_teams = request.user.memberships.order_by("team__name").values_list("team__name", flat=True)
-    context |= toolbar(request, selection, set(scope)) | {
+    offered = choices(selection)
+    names = [*GROUPS, *(f"{LABEL_PREFIX}{key}" for key in offered.label_keys), *groups]
+    context |= toolbar(request, selection, {"cluster", *scope}) | {
         "title": title,
         "kept_from": retention.cuts_into(selection),
-        "split": SPLITS[split],
+        "choices": offered,
+        "groups": [dimension_named(name) for name in groups],
+        "group_by": ",".join(groups),
+        "offered_groups": [dimension_named(name) for name in dict.fromkeys(names)],
+        "parameters": [pair for pair in selection.parameters().items() if pair[0] not in scope],
         "may_import": access.sees_all_costs(request.user),
         "tabs": [
-            Link(tab.label, this_page(request, by=name), name == split)
-            for name, tab in SPLITS.items()
+            Link(dimension_named(name).label, this_page(request, by=name, then=""), name == split)
+            for name in dict.fromkeys([*SPLITS, split])
             if name not in scope
         ],
         "panels": [f"{reverse(name)}?{selection.query_string()}" for name in _panel_routes()],
@@ -118,7 +115,12 @@ def _of_jobs(selection: Selection) -> Selection:
 
 
 def _spend_context(
-    selection: Selection, start: date, end: date, split: str, month_forecast: Decimal | None
+    selection: Selection,
+    start: date,
+    end: date,
+    groups: list[str],
+    split: str,
+    month_forecast: Decimal | None,
 ) -> dict[str, Any]:
     step = figures.step_of(start, end)
     # Days that are still to come have no spend to compare.
@@ -127,51 +129,31 @@ def _spend_context(
     # A month's charges count on one day, so only jobs are compared, forecast and drawn.
     earlier = _of_jobs(selection.but(start=earlier_start, end=earlier_end))
     cells, earlier_cells = totals.breakdown(selection, step, split), totals.breakdown(earlier, step, split)
-    by_key, earlier_by_key = _summed_by(cells, SPLIT), _summed_by(earlier_cells, SPLIT)
+    by_key, earlier_by_key = _by_split(cells), _by_split(earlier_cells)
     total, earlier_total = totals.add_up(by_key.values()), totals.add_up(earlier_by_key.values())
 
-    ranked = totals.ranked(by_key)
-    # A row that a correction has made negative has no share, and enlarges no other's.
-    charged_usd = sum((row.spend.usd for row in ranked if row.spend.usd > 0), ZERO)
-    corrected = {}
-    if selection.corrections is not False:
-        corrected = totals.breakdown(selection.but(corrections=True), split)
-    rows = []
-    with_page = _team_names(selection) if split == "team" else set()
-    for key, spend in ranked[:MAX_ROWS]:
-        only = filter_for_row(split, key)
-        rows.append(
-            TableRow(
-                key,
-                spend,
-                corrected_usd=corrected.get((key,), Spend()).usd,
-                share=_share(spend.usd, charged_usd),
-                change=_percent_change(spend.jobs_usd, earlier_by_key.get(key, Spend()).jobs_usd),
-                jobs_url=None if only is None else records_url(selection, **only),
-                page_url=_team_url(selection, key) if key in with_page else None,
-            )
-        )
-    context = {
+    spent, spent_earlier = by_key, earlier_by_key
+    if groups != [split]:
+        spent = totals.breakdown(selection, *groups)
+        spent_earlier = {} if PERIODS.keys() & groups else totals.breakdown(earlier, *groups)
+    context = table(selection, groups, spent, spent_earlier) | {
         "total": total,
-        "rows": rows,
-        "rows_left_out": len(ranked) - len(rows),
         "earlier": earlier,
         "earlier_total": earlier_total,
         "earlier_url": records_url(earlier),
-        "change": _percent_change(total.jobs_usd, earlier_total.jobs_usd),
-        "has_charges": any(row.spend.charges_usd for row in ranked),
+        "change": percent_change(total.jobs_usd, earlier_total.jobs_usd),
+        "has_charges": any(spend.charges_usd for spend in spent.values()),
         "costliest": records.listed(selection, "cost", limit=6),
     }
     if selection.state in ("", "failed"):
         usd = totals.failed_usd(selection)
-        context["failed"] = {"usd": usd, "share": _share(usd or ZERO, total.jobs_usd)}
-    if selection.corrections is None:
-        context["corrected"] = totals.add_up(corrected.values())
-    if rows:
+        context["failed"] = {"usd": usd, "share": share(usd or ZERO, total.jobs_usd)}
+    if spent:
         earlier_by_step = _summed_by(earlier_cells, STEP)
         earlier_steps = figures.spans(earlier_start, earlier_end, step)
         before = [earlier_by_step.get(key, Spend()).usd for key in earlier_steps]
-        keys = [row.key for row in ranked if row.spend.jobs_usd or not row.spend.charges_usd]
+        ranked = totals.in_order(by_key, [split])
+        keys = [key for (key,), spend in ranked if spend.jobs_usd or not spend.charges_usd]
         context["over_time"] = figures.over_time(_of_jobs(selection), start, end, split, keys, cells)
         context["running_total"] = figures.running_total(
             start, end, _summed_by(cells, STEP), before, month_forecast
@@ -179,14 +161,8 @@ def _spend_context(
     return context
 
 
-def _team_names(selection: Selection) -> set[str]:
-    """One's own job in another team brings that team into the ranking, but does not open its page."""
-    assert selection.viewer
-    return set(Team.objects.visible_to(selection.viewer).values_list("name", flat=True))
-
-
-def _team_url(selection: Selection, name: str) -> str:
-    return f"{reverse('costs:team', args=[name])}?{selection.but(team='').query_string()}"
+def _by_split(cells: Breakdown) -> Breakdown:
+    return {(key,): spend for key, spend in _summed_by(cells, SPLIT).items()}
 
 
 def _summed_by(cells: Breakdown, axis: int) -> dict[str, Spend]:

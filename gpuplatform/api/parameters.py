@@ -34,7 +34,8 @@ def _mistaken_parameters(request: HttpRequest) -> list[Problem]:
         return []
     filters = {name for names in routes.values() for name in names} - PAGING
     accepted = {*known, *PAGING}
-    unknown = [name[:100] for name, value in request.GET.items() if value and name not in accepted]
+    given = ("label" if name.startswith("label:") else name for name, value in request.GET.items() if value)
+    unknown = [name[:100] for name in given if name not in accepted]
     return [
         Problem("unknown_key", f"This route takes no '{name}'. It takes: {', '.join(known)}.", name)
         for name in unknown[:MAX_UNKNOWN_KEYS]

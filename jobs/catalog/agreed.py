@@ -18,10 +18,11 @@ HAS_PRICE = Q(on_demand_usd_per_hour__isnull=False) | Q(spot_usd_per_hour__isnul
 def priced_machines(sites: Iterable[Site]) -> QuerySet[Machine]:
     """The machines of these clouds, with the on-demand prices that the organisation pays."""
     clouds = list(sites)
-    return Machine.listed.filter(cloud__in=[site.cloud for site in clouds]).annotate(
-        on_demand_usd_per_hour=_agreed("usd_per_hour", clouds),
-        dearest_on_demand_usd_per_hour=_agreed("dearest_usd_per_hour", clouds),
-    )
+    prices = {
+        "on_demand_usd_per_hour": _agreed("usd_per_hour", clouds),
+        "dearest_on_demand_usd_per_hour": _agreed("dearest_usd_per_hour", clouds),
+    }
+    return Machine.listed.filter(cloud__in=[site.cloud for site in clouds]).annotate(**prices)
 
 
 def _agreed(list_price: str, sites: list[Site]) -> Case:

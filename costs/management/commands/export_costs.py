@@ -17,7 +17,8 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         for name, field in ExportForm.base_fields.items():
-            parser.add_argument(f"--{name.replace('_', '-')}", default="", help=field.help_text)
+            action = "append" if name == "label" else "store"
+            parser.add_argument(f"--{name.replace('_', '-')}", action=action, help=field.help_text)
 
     def handle(self, *args: Any, **options: Any) -> None:
         form = ExportForm(options)
@@ -26,7 +27,7 @@ class Command(BaseCommand):
         except Refusal as refusal:
             messages = (f"--{problem.field}: {problem.message}" for problem in refusal.problems)
             raise CommandError("\n".join(messages)) from None
-        chunks = export(selection, options["layout"], options["group_by"])
+        chunks = export(selection, form.cleaned_data["layout"], form.cleaned_data["group_by"])
         binary = getattr(self.stdout, "buffer", None)
         if binary is None:
             for text in iterdecode(chunks, "utf-8"):

@@ -55,9 +55,10 @@ def _read_as_in_a_file(field: serializers.Field[Any, Any, Any, Any], value: Any)
     try:
         return field.run_validation(value)
     except serializers.ValidationError as error:
-        if isinstance(error.detail, dict):
-            raise forms.ValidationError([f"{key}: {text[0]}" for key, text in error.detail.items()]) from None
-        raise forms.ValidationError(list(error.detail)) from None
+        detail: Any = error.detail
+        if isinstance(detail, dict):
+            detail = [f"{key}: {messages[0]}" for key, messages in detail.items()]
+        raise forms.ValidationError(detail) from None
 
 
 class DiscountField(forms.CharField):

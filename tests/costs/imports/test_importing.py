@@ -32,7 +32,7 @@ pytestmark = pytest.mark.usefixtures("org")
 
 
 def spend_by(group):
-    return {key: spend.usd for key, spend in totals.summary(Selection(), group).rows}
+    return {key: spend.usd for (key,), spend in totals.summary(Selection(), group).rows}
 
 
 def test_rows_with_one_id_are_a_jobs_attempts(org):
@@ -291,7 +291,9 @@ def test_the_summary_has_the_ledgers_sums_by_month():
         row(str(n), days_ago=n * 9, hours=333.3, gpus="0.3333", usd_per_hour="0.777777") for n in range(1, 7)
     ]
     summary = imported(*rows)
-    booked = {key: (spend.gpu_hours, spend.usd) for key, spend in totals.summary(Selection(), "month").rows}
+    booked = {
+        key: (spend.gpu_hours, spend.usd) for (key,), spend in totals.summary(Selection(), "month").rows
+    }
     assert {f"{each.month:%Y-%m}": (each.gpu_hours, each.usd) for each in summary.months} == booked
     assert Import.objects.get().total_usd == totals.total(Selection()).usd
 

@@ -49,7 +49,7 @@ def reports(org, dates=YEAR, layouts=LAYOUTS):
 
 
 def usd_by_month():
-    return {month: spend.usd for month, spend in totals.summary(Selection(), "month").rows}
+    return {month: spend.usd for (month,), spend in totals.summary(Selection(), "month").rows}
 
 
 def test_undo_leaves_no_trace_and_a_second_import_is_like_the_first(org):

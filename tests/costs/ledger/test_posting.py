@@ -22,7 +22,7 @@ def spent():
 
 
 def by_day():
-    return {key: spend.usd for key, spend in totals.summary(Selection(), "day").rows}
+    return {key: spend.usd for (key,), spend in totals.summary(Selection(), "day").rows}
 
 
 def test_posting_again_adds_nothing(org):
@@ -74,7 +74,7 @@ def test_forgetting_a_job_keeps_its_totals_and_the_guard(org):
     ledger.forget([gone.pk])
     gone.delete()
     assert (spent(), Entry.objects.count(), CostRecord.objects.count()) == (9, 1, 1)
-    assert {key: spend.usd for key, spend in totals.summary(Selection(), "user").rows} == {
+    assert {key: spend.usd for (key,), spend in totals.summary(Selection(), "user").rows} == {
         "eng2": 6,
         "(expired)": 3,
     }

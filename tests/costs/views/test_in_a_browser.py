@@ -89,3 +89,21 @@ def test_finance_settles_a_month_and_closes_it(page, live_server, last_month):
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Close the month").click()
     expect(page.locator("h1")).to_contain_text("Closed")
+
+
+def test_a_lead_groups_by_a_label_and_a_week_and_filters_by_the_label(page, live_server, last_month):
+    org = make_organisation()
+    billed(org.engineer, org.ranking, f"{last_month}T01:00", 2, labels={"project": "atlas"})
+    billed(org.engineer, org.ranking, f"{last_month + timedelta(days=7)}T01:00", 3)
+    sign_in(page, live_server.url, "lead1", PASSWORD)
+    page.get_by_role("link", name="Last month").click()
+
+    page.get_by_label("Group by").select_option("label:project")
+    expect(page.locator("#table tbody tr")).to_contain_text(["(none)", "atlas"])
+    page.get_by_label("Then by").select_option("week")
+    expect(page.locator("#table tbody tr")).to_contain_text(["atlas", "(none)"])
+
+    page.locator("#label").fill("project=atlas")
+    page.locator("#label").press("Enter")
+    expect(page.locator("#total")).to_have_text("$6.00")
+    expect(page.locator("#table th").nth(1)).to_have_text("Week")

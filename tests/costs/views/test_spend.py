@@ -84,7 +84,7 @@ def test_every_csv_of_a_page_adds_up_to_the_page(june, client):
 
 def test_the_organisation_ranks_the_teams_that_one_may_see(june, client):
     def ranking(user):
-        return [(row.key, row.spend.usd) for row in open_as(client, user, "/costs/").context["rows"]]
+        return [(*row.keys, row.spend.usd) for row in open_as(client, user, "/costs/").context["rows"]]
 
     assert ranking(june.finance) == [("vision", 300), ("search", 40)]
     assert ranking(june.engineer) == [("search", 40)]
