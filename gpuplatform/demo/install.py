@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable
 from pathlib import Path
 
+import yaml
 from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.db import connection, transaction
@@ -25,6 +26,7 @@ from jobs.catalog.placement import LOCAL
 from jobs.catalog.sites import provider_names, set_providers
 from jobs.models import Job
 
+ORGANISATION = Path(__file__).with_name("organisation.yaml")
 SIGN_INS = {"eng1": "engineer", "lead1": "team lead", "fin1": "finance"}
 STEPS: list[tuple[str, Callable[[], None]]] = [
     ("prices", add_prices),
@@ -48,7 +50,7 @@ def install_sample(say: Callable[[str], None]) -> str | None:
         )
         raise Refusal(Problem("real_data", message), 409)
     Organisation.objects.update(is_sample=True)
-    apply_file(Path(__file__).with_name("organisation.yaml").read_text(), source="the sample")
+    apply_file(ORGANISATION.read_text(), source="the sample")
     password = secrets.token_hex(10)
     User.objects.exclude(username=FIRST_USER).update(password=make_password(password))
     for admin in User.objects.filter(username=FIRST_USER):  # so that the example specs run as they are
@@ -69,6 +71,9 @@ def withdraw_made_up_sites() -> list[str]:
     sites = [name for name in sample_clusters() if name in provider_names()]
     sites += remove_prices()
     Provider.objects.filter(name__in=sites).delete()
+    if sites:
+        for agreed in yaml.safe_load(ORGANISATION.read_text())["clouds"]:
+            Cloud.objects.filter(**agreed).update(discount_percent=0, usd_per_hour={})
     return sites
 
 

@@ -20,7 +20,7 @@ from gpuplatform.demo.install import install_sample
 from gpuplatform.demo.tasks import generate_readings
 from gpuplatform.operations.management.commands import prepare
 from jobs import lifecycle, submit
-from jobs.catalog.models import Machine
+from jobs.catalog.models import Cloud, Machine
 from jobs.catalog.prices import sync
 from jobs.catalog.prices.load import store_machines
 from jobs.catalog.prices.rows import CatalogRow
@@ -133,6 +133,7 @@ def test_a_real_skypilot_server_gets_no_made_up_prices_or_providers(
     assert "withdrawn: onprem, aws, gcp, lambda." in prepare_demo()
     assert (provider_names(), offer_at(machine).usd_per_hour) == (["local"], None)
     assert sync.is_scheduled()
+    assert [(cloud.discount_percent, cloud.usd_per_hour) for cloud in Cloud.objects.all()] == [(0, {})] * 2
 
     set_providers(["aws"])
     assert (prepare_demo(), provider_names()) == ("", ["aws"])
