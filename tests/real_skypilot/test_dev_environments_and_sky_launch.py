@@ -16,6 +16,7 @@ name: workbench
 labels: {showback_cost_owner_ref: search/ranking, dev: "true"}
 resources: {accelerators: "H100:1"}
 """
+AS_SSH_DOES = "cd ~root/.sky_clusters && HOME=~root SKY_CLUSTER_NAME=$(echo by-hand*) bash -i -c env"
 UNLABELLED = "resources: {accelerators: 'H100:1'}\nrun: echo never\n"
 
 
@@ -45,6 +46,9 @@ def test_sky_launch_runs_appears_is_stopped_from_here_and_is_billed(sky_stack, s
     job = cluster.reaches("running")
     assert (job["kind"], job["user"], job["team"]) == ("cluster", "eng2", "vision")
     cluster.prints("hello from sky")
+    shell = sky_rig.inside("bash", "-c", AS_SSH_DOES).splitlines()
+    assert f"HF_HUB_CACHE={sky_rig.shared}/caches/huggingface/hub" in shell
+    assert not any(line.startswith("HF_HOME=") for line in shell)
 
     cluster.cancel()
     cluster.reaches("cancelled")
