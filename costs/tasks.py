@@ -2,6 +2,7 @@ from costs import ledger
 from costs.charges import commitments
 from costs.finance import retention
 from costs.imports import worker
+from costs.invoices import uploads as invoice_uploads
 from gpuplatform.core.loops import loop
 from gpuplatform.core.tasks import enqueue_on_commit, limited_task
 
@@ -36,9 +37,17 @@ def work_on_imports() -> None:
     worker.work()
 
 
+@limited_task(threads=1)
+def load_invoices() -> None:
+    invoice_uploads.work()
+
+
 @loop
 def resume_imports() -> None:
     """An import can take minutes, so it is a task of its own, and this round stays short."""
     worker.forget_old_uploads()
     if worker.has_work():
         enqueue_on_commit(worker.TASK)
+    invoice_uploads.forget_old()
+    if invoice_uploads.due().exists():
+        enqueue_on_commit(invoice_uploads.TASK)

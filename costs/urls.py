@@ -1,6 +1,6 @@
 from django.urls import path
 
-from costs.views import charges, commitments, corrections, finance, records, spend
+from costs.views import charges, commitments, corrections, finance, invoices, records, spend
 
 app_name = "costs"
 urlpatterns = [
@@ -26,4 +26,9 @@ urlpatterns = [
     path("finance/rate/", corrections.set_rate, name="set-rate"),
     path("finance/owner/", corrections.assign_owner, name="assign-owner"),
     path("finance/estimates/", corrections.accept_estimates, name="accept-estimates"),
+    path("finance/invoices/", invoices.reconciliation, name="reconciliation"),
+    path("finance/invoices/book/", invoices.book, name="book-invoices"),
+    path("finance/invoices/load/", invoices.load, name="load-invoice"),
+    path("finance/invoices/uploads/<int:upload_id>/", invoices.upload, name="invoice-upload"),
+    path("finance/invoices/<int:invoice_id>/remove/", invoices.remove, name="remove-invoice"),
 ]

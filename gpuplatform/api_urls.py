@@ -7,6 +7,7 @@ urlpatterns = [
     path("", include("costs.budgets.api")),
     path("", include("gpuplatform.notifications.api")),
     path("costs/", include("costs.api")),
+    path("costs/reconciliation/", include("costs.reconciliation_api")),
     path("", include("reaper.api.urls")),
     path("schema/", views.Schema.as_view(), name="api-schema"),
     path("docs/", views.reference, name="api-docs"),

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.core.cache import cache
 from django.db import InterfaceError, OperationalError, transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Model, QuerySet
 from django.utils import timezone
 
 from costs import ledger
@@ -65,14 +65,14 @@ def work() -> None:
     with session_lock(TASK, wait=False) as held:
         while held:
             if record := _undos_due().first():
-                _try(record, undoing.undo, _give_up_undo)
+                try_step(record, undoing.undo, _give_up_undo)
             elif upload := _uploads_due().first():
-                _try(upload, _read_or_book, lambda upload: _refuse(upload, [_GAVE_UP]))
+                try_step(upload, _read_or_book, lambda upload: _refuse(upload, [_GAVE_UP]))
             else:
                 return
 
 
-def _try(row: Any, step: Callable[[Any], None], give_up: Callable[[Any], None]) -> None:
+def try_step(row: Any, step: Callable[[Any], None], give_up: Callable[[Any], None]) -> None:
     if row.tries >= MAX_TRIES:
         give_up(row)
         return
@@ -88,13 +88,13 @@ def _try(row: Any, step: Callable[[Any], None], give_up: Callable[[Any], None]) 
         cache.delete(_progress_key(row))
 
 
-def progress_of(row: Import | ImportUpload) -> Progress | None:
+def progress_of(row: Model) -> Progress | None:
     """From the cache, as nothing that the worker's transaction writes can be seen before its end."""
     progress: Progress | None = cache.get(_progress_key(row))
     return progress
 
 
-def _progress_key(row: Import | ImportUpload) -> str:
+def _progress_key(row: Model) -> str:
     return f"progress:{type(row).__name__}:{row.pk}"
 
 

@@ -1,5 +1,6 @@
 from costs.models.charges import USAGE, Charge, ChargeKind, Commitment
 from costs.models.imports import Import, ImportUpload
+from costs.models.invoices import Invoice, InvoiceChunk, InvoiceLine, InvoiceUpload
 from costs.models.ledger import (
     TOTAL_FIELDS,
     TOTAL_KEY,
@@ -29,6 +30,10 @@ __all__ = [
     "ExpiredUsage",
     "Import",
     "ImportUpload",
+    "Invoice",
+    "InvoiceChunk",
+    "InvoiceLine",
+    "InvoiceUpload",
     "MonthlyTotal",
     "NameAtClosing",
     "RetentionNotice",

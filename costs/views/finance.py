@@ -16,6 +16,7 @@ from django.views.decorators.http import require_POST, require_safe
 from costs import periods
 from costs.accrual import ZERO
 from costs.finance import statements, unsettled
+from costs.invoices.reconciling import has_unbooked
 from costs.models import USAGE, Charge, Correction, DailyTotal, Entry, Statement
 from costs.reports import totals
 from costs.reports.dimensions import NONE, UNATTRIBUTED
@@ -71,6 +72,7 @@ def month(request: PageRequest) -> HttpResponse:
         "months": [(each, each in closed) for each in sorted({*months, shown}, reverse=True)],
         "statement": closed.get(shown),
         "is_over": shown < current,
+        "has_unbooked": has_unbooked(shown),
         "due": overdue if shown == current else [],
         "lines": [(line, _line_url(selection, line)) for line in lines],
         "has_gl_codes": any(line.gl_code for line in lines),

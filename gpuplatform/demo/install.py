@@ -16,6 +16,7 @@ from gpuplatform.accounts.models import CostOwner, Membership, Organisation, Tea
 from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.core.problems import Problem, Refusal
 from gpuplatform.demo.history import add_jobs
+from gpuplatform.demo.invoices import add_invoices
 from gpuplatform.demo.ledger import add_costs
 from gpuplatform.demo.prices import MACHINES, add_prices, remove_prices
 from gpuplatform.demo.queues import CLUSTER, add_workloads, sample_clusters
@@ -33,6 +34,7 @@ STEPS: list[tuple[str, Callable[[], None]]] = [
     ("jobs", add_jobs),
     ("queues", add_workloads),
     ("costs and budgets", add_costs),
+    ("invoices", add_invoices),
     ("GPU readings", add_sample_utilisation),
 ]
 

@@ -134,6 +134,17 @@ def _costs(w):
         "costs:set-rate": form(query=since, data={**why, "usd": 2}),
         "costs:assign-owner": form(query=since, data=owner),
         "costs:accept-estimates": form(query=since, data=why),
+        "costs:reconciliation": [page(BOOKS, query=month), page(BOOKS, query={"month": "2020-01"})],
+        "costs:book-invoices": [post(BOOKS, data=month)],
+        "costs:load-invoice": [page(BOOKS), post(BOOKS, data={"exports": BytesIO(b"a bill")})],
+        "costs:invoice-upload": [
+            page(BOOKS, w.invoice_upload.pk),
+            page(BOOKS, w.refused_invoice.pk),
+            post(BOOKS, w.refused_invoice.pk, data={"rates": "EUR=1.08"}),
+        ],
+        "costs:remove-invoice": [post(BOOKS, w.invoice_id)],
+        "api-reconciliation": [get(BOOKS, query=month)],
+        "api-book-invoices": [post(BOOKS, data=month)],
         "history:import": [page(BOOKS), post(BOOKS, data={"upload": upload})],
         "history:upload": [
             page(BOOKS, w.upload.pk),

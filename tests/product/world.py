@@ -4,6 +4,7 @@ import json
 from datetime import timedelta
 from decimal import Decimal
 
+from django.core.files.base import ContentFile
 from django.utils import timezone
 
 from costs import ledger, periods
@@ -12,7 +13,8 @@ from costs.charges import adjustments, commitments
 from costs.finance import corrections
 from costs.imports import uploads, worker
 from costs.imports.importing import import_jobs
-from costs.models import Commitment
+from costs.invoices import uploads as invoice_uploads
+from costs.models import Commitment, Invoice
 from gpuplatform.accounts.models import ApiToken, CostOwner, Organisation, Role, Team, User
 from gpuplatform.accounts.tokens import issue_token
 from gpuplatform.demo.queues import SAMPLE_KUBECONFIG
@@ -30,6 +32,7 @@ from reaper.readings import store
 from reaper.sweep import actions
 from reaper.sweep.sweeper import sweep
 from tests.costs.imports.support import csv_of, row
+from tests.costs.invoices.support import bill_row, focus_csv
 from tests.support.catalog import set_up_sites
 from tests.support.fake_backend import spec_text, work
 from tests.support.organisation import make_attempt, make_job, make_organisation, make_user
@@ -41,6 +44,7 @@ MARKED = [
     "imported-file",
     "adjustment",
     "gl-code",
+    "invoice",
 ]
 # Each stands for something that only some may read.
 JOB_NAME, SCRIPT, OUTPUT = "train-canary", "script-canary", "output-canary"
@@ -63,7 +67,7 @@ def make_world(backend):
     for add in (_people, _sites):
         add(world)
     _live_jobs(world, backend)
-    for add in (_past_jobs, _queue, _charges, _alerts):
+    for add in (_past_jobs, _invoices, _queue, _charges, _alerts):
         add(world)
     return world
 
@@ -119,6 +123,20 @@ def _live_jobs(world, backend):
     actions.snooze(world.job, world.engineer, 2, marked("snooze"))
     world.job.predates_platform = True
     world.job.save(update_fields=["predates_platform"])
+
+
+def _invoices(world):
+    start = f"{world.last_month}T01:00"
+    rows = [
+        bill_row(7, owner, marked("invoice"), start, BillingAccountId=marked("invoice"))
+        for owner in (world.ranking.name, marked("invoice"))
+    ]
+    world.invoice_upload, world.refused_invoice = (
+        invoice_uploads.receive([ContentFile(focus_csv(*each), marked("invoice"))], world.finance)
+        for each in (rows, [bill_row(1, BillingCurrency="EUR")])
+    )
+    invoice_uploads.work()
+    world.invoice_id = Invoice.objects.get().pk
 
 
 def _past_jobs(world):

@@ -1,4 +1,4 @@
-"""Jobs, groups, imports, undos, corrections, charges, renames, closes and purges in a seeded random order.
+"""Jobs, groups, imports, undos, corrections, charges, bills, renames, closes and purges in a seeded order.
 
 The model keeps whole hours and dollars in plain dictionaries, and shares no code with the ledger.
 """
@@ -19,6 +19,7 @@ from costs.charges import adjustments, commitments
 from costs.finance import corrections, retention, statements
 from costs.finance.corrections import Signature
 from costs.imports.importing import import_jobs
+from costs.invoices import booking
 from costs.reports import records, totals
 from costs.reports.dimensions import UNATTRIBUTED
 from costs.reports.selection import Bucket, Selection
@@ -28,6 +29,7 @@ from gpuplatform.accounts.orgfile.apply import apply_file
 from jobs.models import Job, Task
 from jobs.states import State
 from tests.costs.imports.support import undo
+from tests.costs.invoices.support import bill_row, load_rows
 from tests.costs.support import assert_totals_match_entries, at, billed, get
 from tests.support.organisation import make_attempt, make_job, make_task
 
@@ -84,6 +86,8 @@ class Books:
         self.purged = set()
         self.imports = {}  # the jobs of each that stands
         self.adjusted = Counter()  # by month booked and cost owner's name
+        self.bills = {}  # of the provider `local`: for each month, the tagged dollars by cost owner's name
+        self.invoiced = Counter()  # by month booked, month of use and cost owner's name
         self.term = None  # of the cluster `local`: its price, its first day, and who bears what is unused
 
     def book(self, job):
@@ -189,6 +193,38 @@ class Books:
         apply_file(f"clusters: [{{name: local, commitment: {term}}}]")
         self.term = price, first, unused_to
 
+    def load_bill(self, month=None):
+        """Twice, and with an untagged row."""
+        month = month or month_of(timezone.now() - self.random.randrange(80) * DAY)
+        owners = self.random.sample([self.org.ranking, self.org.detection], self.random.randint(1, 2))
+        self.bills[month] = {owner.name: self.random.randrange(900) for owner in owners}
+        tagged = [*self.bills[month].items(), ("", 77)]
+        for _ in range(2):
+            load_rows(
+                *(bill_row(usd, name, "", f"{month}T01:00", ProviderName="local") for name, usd in tagged)
+            )
+
+    def restate_bill(self):
+        """The oldest, which is the likeliest to be in a closed month or past retention."""
+        self.load_bill(min(self.bills))
+        self.book_bills()
+
+    def book_bills(self):
+        unused = dict(self.unused_commitment())
+        for month, bill in self.bills.items():
+            booking.book(month, self.org.finance, lambda *_: True)
+            assert booking.book(month, self.org.finance) == ([], [])
+            booked_in, used_in = month_of(timezone.now()) if month in self.closed else month, f"{month:%Y-%m}"
+            for owner in (self.org.ranking, self.org.detection):
+                jobs = [job for job in self.jobs if job.owner == owner and job.rate and not job.imported]
+                uses = [each for job in jobs for each in job.hours_by_use().items()]
+                ours = sum(hours * use.rate for use, hours in uses if month_of(use.day) == month)
+                ours += unused.get((used_in, owner.name), 0)
+                ours += sum(usd for key, usd in self.invoiced.items() if key[1:] == (used_in, owner.name))
+                self.invoiced[f"{booked_in:%Y-%m}", used_in, owner.name] += bill.get(owner.name, 0) - ours
+                there = Selection(provider="local", cost_owner=owner.name, usage_month=used_in)
+                assert totals.total(there).usd == bill.get(owner.name, 0)
+
     def set_gl_code(self):
         CostOwner.objects.filter(pk=self.org.ranking.pk).update(gl_code=self.random.randrange(9999))
 
@@ -263,6 +299,11 @@ class Books:
         for key in found.keys() | expected.keys():
             assert abs(Fraction(found.get(key, totals.Spend()).usd) - expected.get(key, 0)) < 2e-6, key
 
+    def check_invoices(self):
+        found = totals.breakdown(Selection(kind="invoice_difference"), "month", "usage_month", "cost_owner")
+        for key in found.keys() | self.invoiced.keys():
+            assert abs(Fraction(found.get(key, totals.Spend()).usd) - self.invoiced[key]) < 4e-6, key
+
     def check_buckets(self):
         start = timezone.localdate() - self.random.randrange(90) * DAY
         for selection in (Selection(month_of(timezone.now())), Selection(start, start + 40 * DAY)):
@@ -321,10 +362,13 @@ def test_the_books_stay_true(org, client, time_machine, settings, seed, rounds):
     books.run_job()
     books.run_group()
     books.commit()
+    books.load_bill(date(2026, 2, 1))
+    books.book_bills()
     steps = [books.correct] * 4 + [books.close, books.wait, books.purge] * 2
     steps += [books.run_job, books.run_group, books.move_group, books.rename_team]
     steps += [books.import_job, books.import_job, books.undo_import]
     steps += [books.adjust, books.commit, books.set_gl_code]
+    steps += [books.load_bill, books.restate_bill, books.book_bills]
     for _ in range(rounds):
         for step in books.random.sample(steps, len(steps)):
             step()
@@ -332,8 +376,10 @@ def test_the_books_stay_true(org, client, time_machine, settings, seed, rounds):
             commitments.post_due()
             books.check_totals()
             books.check_charges()
+            books.check_invoices()
             books.check_buckets()
             books.check_closed_months()
             books.check_links()
     assert books.purged
+    assert any(booked_in != used_in for booked_in, used_in, _ in books.invoiced)
     assert len(books.closed) > 2

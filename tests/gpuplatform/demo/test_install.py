@@ -7,7 +7,8 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.urls import reverse
 
-from costs import ledger
+from costs import clock, ledger, periods
+from costs.invoices.reconciling import reconcile
 from costs.models import Statement
 from costs.reports import totals
 from costs.reports.selection import Selection
@@ -51,7 +52,7 @@ def prepare_demo(db, monkeypatch):
 @pytest.mark.slow
 def test_the_sample_fills_every_page_and_behaves_like_real_data(prepare_demo, client, settings):
     output = prepare_demo()
-    assert re.findall(r"step (\d) of 5", output) == list("12345")
+    assert re.findall(r"step (\d) of 6", output) == list("123456")
     password = re.search(r"eng1 \(engineer\).* password (\w+)", output)[1]
     users = User.objects.in_bulk(field_name="username")
     assert all(users[name].check_password(password) for name in ("eng1", "lead1", "fin1"))
@@ -63,6 +64,8 @@ def test_the_sample_fills_every_page_and_behaves_like_real_data(prepare_demo, cl
     assert all(totals.total(Selection())), "unpriced, unattributed, estimated and spot all show"
     assert_totals_match_entries()
     assert Statement.objects.exists()
+    aws, _ = reconcile(periods.previous_month(clock.today()))
+    assert {"price", "disks_and_network", "after_end", "unknown_machines"} <= aws.parts.keys()
     assert {"idle", "busy", "partial", "hung"} <= set(Watch.objects.values_list("condition", flat=True))
     assert {stop.evidence["condition"] for stop in IdleStop.objects.all()} == {"idle"}
 

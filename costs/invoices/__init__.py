@@ -1,0 +1,1 @@
+"""The clouds' bills: reading them, comparing them with our figures, and booking the differences."""
