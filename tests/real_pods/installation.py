@@ -1,4 +1,4 @@
-"""The platform as docs/helm.md installs it, on the rig, behind a stand-in for an ingress."""
+"""The platform as docs/helm.md installs it, on the rig."""
 
 import re
 import subprocess
@@ -9,20 +9,17 @@ from gpuplatform.runtime.programs import postgres_directory, valkey_program
 from tests.real_pods.specs import ORGANISATION
 from tests.support.needs import ROOT, conda_programs, program
 from tests.support.pods import NODE_IP, SCRIPTS, run
-from tests.support.stack import ApiSession, free_port, wait_until
+from tests.support.stack import ApiSession, wait_until
 
-FROM_THE_INGRESS = {"X-Forwarded-Proto": "https", "X-Forwarded-For": "192.0.2.1"}
 NAMESPACE = "--namespace=gpuplatform"
 
 
 class Installation:
     """Has what `Followed` and the main path use of a `Stack`."""
 
-    def __init__(self, rig):
-        self.rig, self.processes = rig, []
-        self.port, self.forwarded_port = free_port(), free_port()
-        self.url = f"https://localhost:{self.port}"
-        self.postgres, self.certificate = postgres_directory(None), rig.state / "ingress.pem"
+    def __init__(self, rig, ingress):
+        self.rig, self.ingress, self.url = rig, ingress, ingress.url
+        self.postgres, self.forwarding = postgres_directory(None), None
 
     def create_secrets(self):
         """With the manual's own command."""
@@ -55,7 +52,7 @@ class Installation:
         result = run(*command, *options, env=env, input=yaml.safe_dump(values | more), check=False)
         logs = ("logs", NAMESPACE, "--selector=app.kubernetes.io/name=gpuplatform", "--tail=30")
         assert result.returncode == 0, result.stdout + self.rig.kubectl(*logs, check=False)
-        self._connect()
+        self._forward_port()
 
     def govern_skypilot(self):
         """The rig's server is no Helm release, so it gets the policy's files directly."""
@@ -67,8 +64,7 @@ class Installation:
 
     def api(self, username):
         session = ApiSession(self.url, self.manage("token", username).split()[-1])
-        session.headers |= FROM_THE_INGRESS
-        session.verify = self.certificate
+        session.verify = self.ingress.certificate
         return session
 
     def sql(self, query, parameters=()):
@@ -78,36 +74,19 @@ class Installation:
         return [tuple(line.split("|")) for line in run(self.rig.state / "inside", *psql).stdout.splitlines()]
 
     def close(self):
-        while self.processes:
-            self.processes[-1].kill()
-            self.processes.pop().wait()
+        if self.forwarding:
+            self.forwarding.kill()
+            self.forwarding.wait()
 
     def _in_web(self, *command):
         return self.rig.kubectl("exec", NAMESPACE, "deploy/gpuplatform-web", "--", *command)
 
-    def _connect(self):
-        """A forwarded port ends with its Pod."""
+    def _forward_port(self):
+        """It ends with its Pod."""
         self.close()
-        key = self.certificate.with_suffix(".key")
-        if not key.exists():
-            request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=rig -addext subjectAltName=DNS:localhost"
-            run(program("openssl"), *request.split(), "-keyout", key, "-out", self.certificate)
         kubectl = [self.rig.tools / "kubectl", f"--kubeconfig={self.rig.kubeconfig}", NAMESPACE]
-        tls = f"OPENSSL-LISTEN:{self.port},bind=127.0.0.1,fork,reuseaddr"
-        tls += f",verify=0,cert={self.certificate},key={key}"
-        for command in (
-            [*kubectl, "port-forward", "service/gpuplatform", f"{self.forwarded_port}:80"],
-            [program("socat"), tls, f"TCP:127.0.0.1:{self.forwarded_port}"],
-        ):
-            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            self.processes.append(subprocess.Popen(command, env={"HOME": str(self.rig.state)}, **quiet))
-        probe = [
-            program("curl"),
-            "-fsS",
-            "--noproxy",
-            "*",
-            "--cacert",
-            self.certificate,
-            f"{self.url}/healthz",
-        ]
-        wait_until(lambda: run(*probe, check=False).returncode == 0, "the ingress", interval=1)
+        command = [*kubectl, "port-forward", "service/gpuplatform", f"{self.ingress.to_port}:80"]
+        env = {"HOME": str(self.rig.state)}
+        self.forwarding = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL)
+        probe = [program("curl"), "-fsS", "--noproxy", "*", f"127.0.0.1:{self.ingress.to_port}/healthz"]
+        wait_until(lambda: run(*probe, check=False).returncode == 0, "the forwarded port", interval=1)

@@ -4,13 +4,15 @@ from contextlib import closing
 
 import pytest
 
-from tests.real_pods.installation import FROM_THE_INGRESS, Installation
+from tests.real_pods.ingress import Ingress
+from tests.real_pods.installation import Installation
 from tests.real_pods.specs import USD_PER_GPU_HOUR, task
-from tests.support.browser import PATIENCE_MS
 from tests.support.follow import Followed
+from tests.support.loopback import serving
 from tests.support.main_path import walk_the_main_path
 from tests.support.needs import program
 from tests.support.organisation import PASSWORD
+from tests.support.stack import free_port
 
 pytestmark = [pytest.mark.skypilot, pytest.mark.browser, pytest.mark.thorough]
 
@@ -21,7 +23,10 @@ SETS_A_PASSWORD = f"u = User.objects.get(username='eng1'); u.set_password({PASSW
 def installation(rig):
     program("buildah")
     rig.build("platform_image.sh")
-    with closing(Installation(rig)) as installation:
+    with (
+        serving(Ingress(rig.state, free_port())) as ingress,
+        closing(Installation(rig, ingress)) as installation,
+    ):
         installation.create_secrets()
         installation.helm("install")
         installation.govern_skypilot()
@@ -29,20 +34,19 @@ def installation(rig):
         yield installation
 
 
-def test_the_installation_runs_the_main_job_and_an_upgrade_keeps_it(rig, installation, browser):
+def test_the_installation_runs_the_main_job_and_an_upgrade_keeps_it(rig, installation, page):
     installation.manage("shell", "--command", SETS_A_PASSWORD)
-    with browser.new_context(ignore_https_errors=True, extra_http_headers=FROM_THE_INGRESS) as context:
-        context.set_default_timeout(PATIENCE_MS)
-        job = walk_the_main_path(
-            context.new_page(),
-            installation,
-            login=("eng1", PASSWORD),
-            cost_owner="search/ranking",
-            usd_per_gpu_hour=USD_PER_GPU_HOUR,
-            shared=rig.caches[1],
-            seen_at="/mnt/huggingface-cache",
-            gpu="H200",
-        )
+    job = walk_the_main_path(
+        page,
+        installation,
+        login=("eng1", PASSWORD),
+        cost_owner="search/ranking",
+        usd_per_gpu_hour=USD_PER_GPU_HOUR,
+        shared=rig.caches[1],
+        seen_at="/mnt/huggingface-cache",
+        gpu="H200",
+    )
+    page.close()  # It would ask for news while the web Pod is replaced.
     before = job.get(), job.cost_record(), job.whole_log()
 
     installation.helm("upgrade", podAnnotations={"version": "next"})

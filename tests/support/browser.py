@@ -8,6 +8,7 @@ import pytest
 from tests.support.needs import program
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+SELF_SIGNED = "--ignore-certificate-errors"  # A context's own option does not cover downloads.
 PATIENCE_MS = 60_000
 
 
@@ -19,7 +20,7 @@ def chromium():
     executable = os.environ.get("CHROMIUM") or program("chromium")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=executable, args=QUIET)
+        launched = playwright.chromium.launch(executable_path=executable, args=[*QUIET, SELF_SIGNED])
         loop = asyncio.get_running_loop()
         asyncio._set_running_loop(None)  # The test database may be made next.
         yield launched, loop
