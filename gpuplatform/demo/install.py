@@ -9,8 +9,9 @@ from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.db import connection, transaction
 
+from costs import clock
 from costs.budgets.models import Budget
-from costs.models import DailyTotal, Statement
+from costs.models import Charge, Commitment, DailyTotal, Statement
 from gpuplatform.accounts.changes.first_user import FIRST_COST_OWNER, FIRST_TEAM, FIRST_USER
 from gpuplatform.accounts.models import CostOwner, Membership, Organisation, Team, User
 from gpuplatform.accounts.orgfile.apply import apply_file
@@ -71,6 +72,7 @@ def withdraw_made_up_sites() -> list[str]:
     if not (settings.SKYPILOT_API_SERVER_ENDPOINT and Organisation.current().is_sample):
         return []
     sites = [name for name in sample_clusters() if name in provider_names()]
+    Commitment.objects.filter(cluster__in=sites, last_day=None).update(last_day=clock.today())
     sites += remove_prices()
     Provider.objects.filter(name__in=sites).delete()
     if sites:
@@ -84,6 +86,7 @@ def _real_data() -> list[str]:
     rows = {
         "jobs": Job.objects.all(),
         "costs": DailyTotal.objects.all(),
+        "charges": Charge.objects.all(),
         "closed months": Statement.objects.all(),
         "users": User.objects.exclude(username=FIRST_USER),
         "teams": Team.objects.exclude(name=FIRST_TEAM),

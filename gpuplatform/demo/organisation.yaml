@@ -19,21 +19,25 @@ users:
 teams:
   - name: search
     cost_owners: [search/ranking, search/embeddings]
+    gl_codes: {search/ranking: "6100-10", search/embeddings: "6100-11"}
     leads: [lead1]
     members: [eng1, eng2, eng3]
     gpu_quota: {onprem: {H200: 8, A100: 16}}
   - name: language
     cost_owners: [language/pretraining, language/post-training]
+    gl_codes: {language/pretraining: "6100-20", language/post-training: "6100-21"}
     leads: [lead2]
     members: [eng4, eng5]
     gpu_quota: {onprem: {H200: 16}}
   - name: vision
     cost_owners: [vision/detection, vision/video]
+    gl_codes: {vision/detection: "6100-30", vision/video: "6100-31"}
     leads: [lead3]
     members: [eng6, eng7]
     gpu_quota: {onprem: {H200: 8, A100: 8}}
   - name: speech
     cost_owners: [speech/recognition]
+    gl_codes: {speech/recognition: "6100-40"}
     leads: [lead4]
     members: [eng8, eng9]
     gpu_quota: {onprem: {A100: 8}}
