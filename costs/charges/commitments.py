@@ -95,6 +95,7 @@ def post(cluster: str) -> list[date]:
 
 
 def post_due() -> None:
-    """Of the clusters that have a term. Whoever removes the last one posts its cluster."""
-    for cluster in sorted(set(Commitment.objects.values_list("cluster", flat=True))):
+    """Of the clusters that have a term, or had one."""
+    charged = Charge.objects.filter(kind=ChargeKind.UNUSED_COMMITMENT).values_list("cluster")
+    for (cluster,) in sorted(charged.union(Commitment.objects.order_by().values_list("cluster"))):
         post(cluster)

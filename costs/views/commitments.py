@@ -66,7 +66,9 @@ def _month_of_cluster(cluster: str, month: date) -> dict[str, Any]:
         return {}
     total = utilisation.add_up(days.values())
     charged = commitments.charges_of(cluster).filter(usage_day=month).aggregate(sum=Sum("usd", default=ZERO))
-    of_month = Selection(month, kind=ChargeKind.UNUSED_COMMITMENT, usage_month=f"{month:%Y-%m}")
+    of_month = Selection(
+        month, cluster=cluster, kind=ChargeKind.UNUSED_COMMITMENT, usage_month=f"{month:%Y-%m}"
+    )
     return {
         "total": total,
         "states": [(state, total.gpu_hours.get(state), total.usd.get(state)) for state in utilisation.STATES],

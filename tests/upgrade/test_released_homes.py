@@ -21,6 +21,7 @@ from tests.support.stack import ApiSession, Stack, wait_until
 pytestmark = pytest.mark.slow
 
 RELEASES = ["86b86e9"]
+KEPT_LAYOUTS = ("daily", "statement", "focus", "summary")
 SECRET = "hf_a1B2c3D4e5F6g7H8i9J0"
 ORGANISATION = """
 webhooks: [{url: "https://hooks.example.com/gpu", team: search, active: false}]
@@ -85,7 +86,7 @@ def read_answers(api, job_id):
         f"/api/v1/jobs/{job_id}/logs/",
         "/api/v1/webhooks/",
         f"/api/v1/costs/summary/?group_by=cost_owner&{past}",
-        *(f"/api/v1/costs/export/?layout={layout}&{past}" for layout in ("daily", "statement")),
+        *(f"/api/v1/costs/export/?layout={layout}&{past}" for layout in KEPT_LAYOUTS),
     ]
     answers = {}
     for path in paths:

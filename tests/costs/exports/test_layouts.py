@@ -5,14 +5,17 @@ import subprocess
 from codecs import BOM_UTF8
 from datetime import date
 from decimal import Decimal
+from itertools import product
 from pathlib import Path
 
 import pytest
 from django.core.management import CommandError, call_command
 
+from costs.charges.posting import Source, post
 from costs.exports import writing
 from costs.finance import corrections, statements
 from costs.finance.corrections import Signature
+from costs.models import ChargeKind
 from gpuplatform.accounts.models import CostOwner, Team
 from gpuplatform.runtime.programs import DownloadFailed, from_conda_forge
 from tests.costs.support import at, billed, exported, get, rows_of, set_zone
@@ -89,7 +92,7 @@ def test_the_command_names_a_bad_date(db):
 
 @pytest.fixture
 def focus_file(org, time_machine):
-    """With every kind of charge: spot, unpriced, unattributed, without GPUs, and corrected."""
+    """With every kind of use: spot, unpriced, unattributed, without GPUs, and corrected."""
     time_machine.move_to(at("2026-04-10T12:00"), tick=False)
     set_zone("America/New_York")
     job = billed(org.engineer, org.ranking, "2026-03-08T05:00", 23, provider="aws", spot=True)
@@ -161,7 +164,10 @@ def focus_validator():
 
 
 @pytest.mark.slow
-def test_focus_validator_passes_all_but_its_contradictory_rule(focus_validator, focus_file, tmp_path):
+def test_focus_validator_passes_all_but_its_contradictory_rule(focus_validator, focus_file, tmp_path, org):
+    for kind, (month, usd) in product(ChargeKind, [(3, -5), (4, 5)]):
+        post(Source(kind), date(2026, month, 1), {org.ranking.pk: Decimal(usd)})
+    focus_file = get(org.finance, "export", layout="focus")
     (path := tmp_path / "focus.csv").write_bytes(focus_file)
     assert focus_validator(path) == {"InvoiceId-C-005-C"}
 

@@ -2,6 +2,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 from playwright.sync_api import expect
 
@@ -107,3 +108,21 @@ def test_a_lead_groups_by_a_label_and_a_week_and_filters_by_the_label(page, live
     page.locator("#label").press("Enter")
     expect(page.locator("#total")).to_have_text("$6.00")
     expect(page.locator("#table th").nth(1)).to_have_text("Week")
+
+
+def test_an_admin_commits_a_cluster_from_its_form_and_sees_its_use(page, live_server, last_month):
+    org = make_organisation()
+    org.local.gpu_types.update(count=1)
+    billed(org.engineer, org.ranking, f"{last_month}T01:00", 12)
+    sign_in(page, live_server.url, "admin1", PASSWORD)
+    page.goto(live_server.url + reverse("catalog:cluster", args=[org.local.pk]))
+    page.get_by_role("link", name="Add a term").click()
+    page.get_by_label("Dollars a month").fill("600")
+    page.get_by_label("First day").fill(str(last_month))
+    page.get_by_role("button", name="Save").click()
+    page.get_by_label("Month", exact=True).select_option(f"{last_month:%Y-%m}")
+
+    expect(page.locator("#unused")).to_have_text("$564.00")
+    expect(page.locator("#used-rate")).to_have_text("$50.00")
+    legend = page.locator(".chart[data-drawn] .legendtext")
+    expect(legend).to_have_text(["Held, not measured", "Unheld", "Cost of a used GPU-hour"])

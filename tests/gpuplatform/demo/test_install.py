@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from costs import clock, ledger, periods
 from costs.invoices.reconciling import reconcile
-from costs.models import Statement
+from costs.models import Commitment, Statement
 from costs.reports import totals
 from costs.reports.selection import Selection
 from gpuplatform.accounts.changes.first_user import make_first_user
@@ -61,11 +61,13 @@ def test_the_sample_fills_every_page_and_behaves_like_real_data(prepare_demo, cl
     jobs = Job.objects.count()
     assert jobs > 900
     assert not Job.objects.exclude(origin=Origin.SAMPLE, backend="").exists()
-    assert all(totals.total(Selection())), "unpriced, unattributed, estimated and spot all show"
+    assert all(totals.total(Selection())), "unpriced, unattributed, estimated, spot and charges all show"
     assert_totals_match_entries()
-    assert Statement.objects.exists()
     aws, _ = reconcile(periods.previous_month(clock.today()))
     assert {"price", "disks_and_network", "after_end", "unknown_machines"} <= aws.parts.keys()
+    lines = Statement.objects.latest("month").lines
+    assert lines.filter(kind="unused_commitment").exclude(gl_code="").exists()
+    assert totals.total(Selection(kind="adjustment")).usd == -250
     assert {"idle", "busy", "partial", "hung"} <= set(Watch.objects.values_list("condition", flat=True))
     assert {stop.evidence["condition"] for stop in IdleStop.objects.all()} == {"idle"}
 
@@ -140,6 +142,14 @@ def test_a_real_skypilot_server_gets_no_made_up_prices_or_providers(
 
     set_providers(["aws"])
     assert (prepare_demo(), provider_names()) == ("", ["aws"])
+
+
+def test_the_made_up_commitment_ends_when_skypilot_is_connected(prepare_demo, without_history, settings):
+    prepare_demo()
+    Commitment.objects.create(cluster="onprem", usd_per_month=1, first_day=clock.today())
+    settings.SKYPILOT_API_SERVER_ENDPOINT = settings.PUBLIC_URL
+    prepare_demo()
+    assert Commitment.objects.get().last_day == clock.today()
 
 
 def test_real_prices_that_replaced_the_made_up_ones_stay(prepare_demo, without_history, settings):
