@@ -171,5 +171,5 @@ def test_focus_validator_passes_all_but_its_contradictory_rule(focus_validator, 
     (path := tmp_path / "focus.csv").write_bytes(focus_file)
     assert focus_validator(path) == {"InvoiceId-C-005-C"}
 
-    path.write_bytes(focus_file.replace(b",Usage-Based,", b",Sometimes,"))
+    path.write_bytes(re.sub(b",(Usage-Based|Recurring|One-Time),", b",Sometimes,", focus_file))
     assert any(rule.startswith("ChargeFrequency") for rule in focus_validator(path))
