@@ -181,7 +181,7 @@ class ChargeSerializer(SettingsSerializer[Charge]):
         return owner
 
     def validate_month(self, text: str) -> date:
-        invalid = {"invalid": "Write the month as 2026-05."}
+        invalid: dict[str, Any] = {"invalid": "Write the month as 2026-05."}
         return serializers.DateField(input_formats=["%Y-%m"], error_messages=invalid).to_internal_value(text)
 
     def to_representation(self, charge: Charge) -> dict[str, Any]:

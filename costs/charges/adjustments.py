@@ -46,7 +46,8 @@ def adjust(
     _check(month, usd, key)
     ledger.lock()
     source = Source(ChargeKind.ADJUSTMENT, reference=f"{by.pk}:{key or uuid4()}")
-    if first := Charge.objects.filter(**source._asdict()).first():
+    first: Charge | None = Charge.objects.filter(**source._asdict()).first()
+    if first:
         if (first.cost_owner, first.usage_day, first.usd, first.reason) != (cost_owner, month, usd, reason):
             message = "Another adjustment was posted with this form or idempotency key. Use a new one."
             raise Refusal(Problem("idempotency_key_reused", message), 409)

@@ -127,6 +127,6 @@ def by_day(cluster: str, month: date) -> dict[date, Use]:
             start, end = periods.midnight(day, zone), periods.midnight(day + periods.DAY, zone)
             length, elapsed = (one_gpu.after(until - start).gpu_hours for until in (end, min(end, now)))
             price = term.usd_per_month / periods.month_end(month).day * (elapsed / length if length else 1)
-            capacity = counts and {name: count * elapsed for name, count in counts.items()}
-            found[day] = _use(price, held[day], capacity or None, rates)
+            capacity = {name: count * elapsed for name, count in counts.items()} if counts else None
+            found[day] = _use(price, held[day], capacity, rates)
     return found

@@ -30,7 +30,7 @@ class ChargeQuerySet(TeamCostQuerySet):
     def as_usage(self) -> models.QuerySet[Any]:
         """With the columns of a daily total, so that the same sums serve both."""
         nothing = Value(ZERO, exact_field())
-        return self.annotate(
+        rows: models.QuerySet[Any] = self.annotate(
             reverses_day=Case(When(~Q(day=F("usage_day")), then="usage_day")),
             accelerator=Value(""),
             spot=Value(False),
@@ -40,6 +40,7 @@ class ChargeQuerySet(TeamCostQuerySet):
             gpu_hours=nothing,
             saved_usd=nothing,
         )
+        return rows
 
 
 class Charge(models.Model):

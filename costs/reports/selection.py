@@ -40,7 +40,8 @@ _STILL_UNSETTLED: dict[str, Q] = {
 
 def of_kind_usage(rows: QuerySet[Any]) -> QuerySet[Any]:
     """Jobs' entries or totals, with the `kind` that tells them from charges."""
-    return rows.annotate(kind=Value(USAGE))
+    with_kind: QuerySet[Any] = rows.annotate(kind=Value(USAGE))
+    return with_kind
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,9 @@ def adjust(request: PageRequest) -> HttpResponse:
     form = AdjustmentForm(request.POST if request.method == "POST" else None, initial={"month": month})
     if form.is_valid():
         name = form.cleaned_data["cost_owner"]
-        given = form.cleaned_data | {"cost_owner": CostOwner.objects.filter(name=name).first()}
+        given: dict[str, Any] = form.cleaned_data | {
+            "cost_owner": CostOwner.objects.filter(name=name).first()
+        }
         try:
             charge = adjustments.adjust(request.user, **given)
         except Refusal as refusal:

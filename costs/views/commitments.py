@@ -18,6 +18,7 @@ from costs import periods
 from costs.accrual import ZERO
 from costs.charges import commitments, terms, utilisation
 from costs.charges.adjustments import require_finance
+from costs.finance.cents import share_out
 from costs.models import ChargeKind, Commitment
 from costs.reports import totals
 from costs.reports.links import charges_url, shows_refusals
@@ -65,13 +66,14 @@ def _month_of_cluster(cluster: str, month: date) -> dict[str, Any]:
     if not days:
         return {}
     total = utilisation.add_up(days.values())
+    cents = dict(zip(total.usd, share_out(list(total.usd.values())), strict=True))
     charged = commitments.charges_of(cluster).filter(usage_day=month).aggregate(sum=Sum("usd", default=ZERO))
     of_month = Selection(
         month, cluster=cluster, kind=ChargeKind.UNUSED_COMMITMENT, usage_month=f"{month:%Y-%m}"
     )
     return {
         "total": total,
-        "states": [(state, total.gpu_hours.get(state), total.usd.get(state)) for state in utilisation.STATES],
+        "states": [(state, total.gpu_hours.get(state), cents.get(state)) for state in utilisation.STATES],
         "unused_usd": charged["sum"],
         "charges_url": charges_url(of_month),
         "figure": figures.cluster_use(days),

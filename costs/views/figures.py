@@ -28,7 +28,7 @@ STATE_MARKERS = {
     WORKING: {"color": ACCENT},
     IDLE: {"color": "var(--series-3)"},
     UNMEASURED: {"color": "var(--series-7)"},
-    UNHELD: {"color": "var(--line-strong)"},
+    UNHELD: {"color": GREY, "opacity": 0.3},
 }
 DOLLARS = {"rangemode": "tozero", "fixedrange": True, "tickformat": "$,.6~f"}
 

@@ -17,7 +17,9 @@ from gpuplatform.demo.schedule import DAYS
 def add_costs() -> None:
     ledger.post_due()
     today, finance = clock.today(), User.objects.get(username="fin1")
-    Commitment.objects.create(cluster=CLUSTER, usd_per_month=15_000, first_day=today - timedelta(days=DAYS))
+    Commitment.objects.create(
+        cluster=CLUSTER, usd_per_month=Decimal(24_000), first_day=today - timedelta(days=DAYS)
+    )
     commitments.post_due()
     video, reason = CostOwner.objects.get(name="vision/video"), "Runs lost to a storage outage"
     adjustments.adjust(finance, video, periods.previous_month(today), Decimal(-250), reason)
