@@ -65,7 +65,7 @@ ingress:
   # Leave it empty if the controller has the certificate.
   tlsSecret: ""
   annotations:
-    nginx.ingress.kubernetes.io/proxy-body-size: 32m
+    nginx.ingress.kubernetes.io/proxy-body-size: 210m
     # The platform logs requests itself, without password links.
     nginx.ingress.kubernetes.io/enable-access-log: "false"
 
