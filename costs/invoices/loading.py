@@ -1,10 +1,10 @@
 """Store the sums of an export's files: all of them, or none.
 
 Files that are loaded together are the parts of one export, and add up. A later load restates each provider,
-account and month that it holds, unless it says that it adds further parts.
+account and month that it holds, unless it says that it adds further parts. Stray rows restate nothing.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from datetime import date
@@ -46,6 +46,7 @@ class Loaded(BaseModel):
     billed_usd: Decimal
     replaced_rows: int
     replaced_usd: Decimal
+    is_stray: bool = False  # These rows were left out, and the month's bill stays.
 
     @property
     def has_shrunk(self) -> bool:
@@ -113,32 +114,60 @@ def store(parts: list[Part], add: bool, by: User | None) -> list[Loaded]:
     by_bill: dict[tuple[date, str], list[Part]] = defaultdict(list)
     for part in parts:
         by_bill[part.invoice.month, part.invoice.provider].append(part)
-    return [_store(by_bill[key], add, by) for key in sorted(by_bill)]
+    months = Counter(provider for _, provider in by_bill)
+    loaded = []
+    for (_, provider), of_bill in sorted(by_bill.items()):
+        strays = _stray_accounts(of_bill) if months[provider] > 1 and not add else set()
+        if kept := [part for part in of_bill if part.invoice.account not in strays]:
+            loaded.append(_store(kept, add, by))
+        if left_out := [part.invoice for part in of_bill if part.invoice.account in strays]:
+            loaded.append(_summary(left_out, replaced=[], is_stray=True))
+    return loaded
+
+
+def _earlier(new: list[Invoice]) -> list[Invoice]:
+    stored = Invoice.objects.filter(provider=new[0].provider, month=new[0].month)
+    return [old for old in stored if any(_may_share_account(old, each) for each in new)]
+
+
+def _stray_accounts(parts: list[Part]) -> set[str]:
+    """One month's export may hold a few rows of another, which are no restatement of that one's bill."""
+    by_account = defaultdict(list)
+    for part in parts:
+        by_account[part.invoice.account].append(part.invoice)
+    return {account for account, new in by_account.items() if 2 * _rows(new) <= _rows(_earlier(new))}
+
+
+def _rows(invoices: list[Invoice]) -> int:
+    return sum(each.rows for each in invoices)
+
+
+def _summary(new: list[Invoice], replaced: list[Invoice], is_stray: bool = False) -> Loaded:
+    return Loaded(
+        provider=new[0].provider,
+        month=new[0].month,
+        rows=_rows(new),
+        billed_usd=to_micro(sum((each.billed_usd for each in new), ZERO)),
+        replaced_rows=_rows(replaced),
+        replaced_usd=to_micro(sum((old.billed_usd for old in replaced), ZERO)),
+        is_stray=is_stray,
+    )
 
 
 def _store(parts: list[Part], add: bool, by: User | None) -> Loaded:
     new = [part.invoice for part in parts]
-    provider, month = new[0].provider, new[0].month
-    stored = Invoice.objects.filter(provider=provider, month=month)
-    earlier = [old for old in stored if any(_may_share_account(old, each) for each in new)]
+    earlier = _earlier(new)
     _refuse_repeats([*earlier, *new] if add else new)
     replaced = [] if add else earlier
-    stored.filter(pk__in=[old.pk for old in replaced]).delete()
+    Invoice.objects.filter(pk__in=[old.pk for old in replaced]).delete()
     for part in parts:
         part.invoice.save()
         _store_lines(part)
-    loaded = Loaded(
-        provider=provider,
-        month=month,
-        rows=sum(each.rows for each in new),
-        billed_usd=to_micro(sum((each.billed_usd for each in new), ZERO)),
-        replaced_rows=sum(old.rows for old in replaced),
-        replaced_usd=to_micro(sum((old.billed_usd for old in replaced), ZERO)),
-    )
+    loaded = _summary(new, replaced)
     audit(
         by,
         "invoice.load",
-        f"{provider} {month:%Y-%m}",
+        f"{loaded.provider} {loaded.month:%Y-%m}",
         files=", ".join(sorted({each.file for each in new})),
         rates=" ".join(sorted({f"{each.currency}={each.rate}" for each in new if each.currency != "USD"})),
         billed_usd=loaded.billed_usd,

@@ -158,6 +158,6 @@ def upload(request: PageRequest, upload_id: int) -> HttpResponse:
         # The page has a field where the command has a flag.
         "problem": found.problem and found.problem["message"].replace(" (--rate)", ""),
         "loaded": loaded,
-        "main_month": max(loaded, key=lambda each: each.rows).month if loaded else None,
+        "main_month": max(loaded, key=lambda each: (not each.is_stray, each.rows)).month if loaded else None,
     }
     return render(request, "costs/invoices/upload.html", context)

@@ -42,6 +42,11 @@ class Command(BaseCommand):
             line = f"{each.provider}, {each.month:%Y-%m}: {dollars(each.billed_usd)} in {_rows(each.rows)}."
             if each.replaced_rows:
                 line += f" It replaces {dollars(each.replaced_usd)} in {_rows(each.replaced_rows)}."
+            if each.is_stray:
+                line += (
+                    " Left out, as too few to replace that month's bill."
+                    " To restate that month, load its own export."
+                )
             if each.has_shrunk:
                 line += " If it is only a part of that bill, load all parts together."
             self.stdout.write(line)

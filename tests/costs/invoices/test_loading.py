@@ -41,6 +41,19 @@ def test_parts_add_up_and_a_later_load_replaces_its_provider_account_and_month()
     assert Invoice.objects.exclude(month=MARCH).get().billed_usd == 1000
 
 
+def test_a_stray_row_of_another_month_replaces_no_bill(tmp_path, capsys):
+    load_rows(bill_row(100), bill_row(200), bill_row(300))
+    april, other_account = bill_row(7, start="2026-04-02T00:00"), bill_row(5, BillingAccountId="2")
+    (tmp_path / "april").write_bytes(focus_csv(april, bill_row(1), other_account))
+    for _ in range(2):
+        call_command("import_invoice", tmp_path / "april")
+        assert "aws, 2026-03: $1.00 in 1 row. Left out" in capsys.readouterr().out
+        assert march().billed_usd == 605
+        assert Invoice.objects.exclude(month=MARCH).get().billed_usd == 7
+    load_rows(april, bill_row(100), bill_row(250))
+    assert march().billed_usd == 355
+
+
 def test_two_versions_of_a_bill_are_not_taken_for_its_parts():
     rows = [bill_row(day, start=f"2026-03-{day:02}T10:00") for day in range(1, 31)]
     with pytest.raises(Refusal, match="part-0 and part-1 repeat rows"):

@@ -40,6 +40,13 @@ def test_parts_in_euros_are_refused_until_the_rate_is_given(client, monkeypatch)
     assert not InvoiceChunk.objects.exists()
 
 
+def test_an_upload_says_which_stray_rows_it_left_out(client):
+    load_rows(bill_row(100), bill_row(200))
+    _, text = upload(client, bill_row(1), bill_row(7, start="2026-04-02T00:00"))
+    assert "Left out 1 row of aws" in text
+    assert 'month=2026-04">See the differences' in text
+
+
 def test_a_worker_gives_up_on_an_upload_that_keeps_failing(client, monkeypatch):
     monkeypatch.setattr(loading, "_store_lines", lambda part: 1 / 0)
     assert "A worker failed 3 times" in upload(client, bill_row(1))[1]
