@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from django.template.defaultfilters import pluralize
 
-from costs.charges import commitments
+from costs.charges import clusters, commitments
 from costs.charges.adjustments import EARLIEST, LARGEST_USD
 from costs.models import Commitment, Statement
 from gpuplatform.core.locks import lock_for_transaction
@@ -30,6 +30,13 @@ def errors(term: Commitment, others: Iterable[Commitment]) -> dict[str, str]:
         found["first_day"] = f"Give a day in {EARLIEST.year} or later."
     if last_day < term.first_day:
         found["last_day"] = f"The term ends before it begins, on {term.first_day}."
+    # Days that were accepted once are not asked about again.
+    is_earliest = not Commitment.objects.filter(cluster=term.cluster, first_day__lte=term.first_day).exists()
+    if is_earliest and (unknown := clusters.last_unknown_day(term.cluster, term.first_day)):
+        found["first_day"] = (
+            f"What jobs used of {term.cluster} up to {unknown} is unknown, as retention has removed them. "
+            "Begin after that day, and post an adjustment for the time before."
+        )
     for other in others:
         if other.first_day <= last_day and term.first_day <= (other.last_day or date.max):
             found["first_day"] = f"This overlaps the term from {other.first_day}. End one before the other."

@@ -7,7 +7,7 @@ from costs import tasks
 from costs.charges import commitments
 from costs.finance import corrections, statements
 from costs.imports.importing import import_jobs
-from costs.models import Charge, Commitment
+from costs.models import Charge, Commitment, ExpiredClusterUsage
 from gpuplatform.core.problems import Refusal
 from jobs.catalog.models import Cluster
 from jobs.models import Job
@@ -91,6 +91,26 @@ def test_only_its_own_jobs_count_and_retention_changes_nothing(org, time_machine
     assert purge_after_notice() == 4
     assert commitments.post("lab") == []
     assert unused(org, provider=provider) == {"search/ranking": "4000.00", "vision/detection": "2000.00"}
+
+
+def test_a_term_cannot_begin_where_removed_jobs_left_no_cluster(org, time_machine):
+    two_teams(org, provider="coreweave")
+    time_machine.move_to(at("2027-08-01T00:00"), tick=False)
+    purge_after_notice()
+    ExpiredClusterUsage.objects.filter(usage_day__lt="2026-06-16").delete()  # as an earlier release left it
+    with pytest.raises(Refusal, match="lab up to 2026-06-02 is unknown"):
+        commit(more=", provider: coreweave")
+    assert not Charge.objects.exists()
+    commit("{usd_per_month: 15000, from: 2026-06-16}", more=", provider: coreweave")
+    assert unused(org, **IN_JUNE) == {"vision/detection": "4500.00"}
+
+
+def test_a_term_stays_valid_while_retention_removes_its_providers_other_jobs(org, time_machine):
+    billed(org.engineer, org.ranking, "2026-06-03T00:00", 1, provider="aws")
+    commit(more=", provider: aws")
+    time_machine.move_to(at("2027-08-01T00:00"), tick=False)
+    assert purge_after_notice() == 1
+    assert commit(more=", provider: aws").changes == []
 
 
 @pytest.mark.parametrize("more", ["", ", provider: coreweave"])
