@@ -57,7 +57,9 @@ def test_only_the_ticked_of_the_held_differences_are_booked(org, client):
     for owner in (org.ranking, org.detection):
         billed(org.engineer, owner, "2026-03-10T10:00", 10, provider="aws")
     load_rows(bill_row(60))
-    assert "This month differs from its bills" in client.get("/costs/finance/?month=2026-03").text
+    month = client.get("/costs/finance/?month=2026-03").text
+    assert "This month differs from its bills" in month
+    assert "what you book later counts as a correction" in month
     assert client.get(PAGE).text.count("No row of the bill has its tag") == 2
     client.post(f"{PAGE}book/", {"month": "2026-03", "confirmed": f"aws:{org.ranking.pk}"})
     assert list(Charge.objects.values_list("cost_owner", "usd")) == [(org.ranking.pk, -30)]
