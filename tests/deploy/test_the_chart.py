@@ -201,3 +201,11 @@ def test_the_ingress_leads_to_the_web_pods_alone(most):
 def test_wrong_values_are_named(helm, values, message):
     result = helm("template", CHART, values=json.dumps(LEAST | values))
     assert (result.returncode, message in result.stderr, "hunter2" in result.stderr) == (1, True, False)
+
+
+def test_the_platform_answers_at_the_documented_address_inside_the_cluster(helm):
+    service, _, namespace = re.search(r"--url http://([\w.]+)", MANUAL)[1].partition(".")
+    assert f"helm install -n {namespace} {service} " in MANUAL
+    objects = render(helm, DOCUMENTED, service)
+    assert ("Service", service) in objects
+    assert f"{service}.ops" in variables(objects)["GPUPLATFORM_OTHER_HOSTS"].split(",")
