@@ -93,6 +93,9 @@ class Job(models.Model):
     accelerator = models.CharField(max_length=60, blank=True)
     gpus = models.DecimalField(max_digits=12, decimal_places=4, default=0)
     quoted_usd_per_hour = models.DecimalField(max_digits=16, decimal_places=6, null=True)
+    # The limits that it runs under: its own, or else the default. None is no limit.
+    max_duration = models.DurationField(null=True)  # of holding machines
+    max_cost = models.DecimalField(max_digits=12, decimal_places=2, null=True)
 
     state = models.CharField(max_length=12, choices=State, default=State.QUEUED)
     detail = models.TextField(blank=True)  # a sentence on why it waits or why it ended

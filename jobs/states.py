@@ -22,6 +22,7 @@ class StopReason(models.TextChoices):
     IDLE = "idle"
     BUDGET = "budget"
     LIFETIME = "lifetime"
+    LIMIT = "limit"  # its own max_duration or max_cost
     LEFTOVER = "leftover"  # The job had ended, and nothing else would have released its machines.
 
 

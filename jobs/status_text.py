@@ -15,6 +15,7 @@ _WHY_STOPPED: dict[str, str] = {
     StopReason.IDLE: "Stopped because its GPUs were idle.",
     StopReason.BUDGET: "Stopped because its budget is used up.",
     StopReason.LIFETIME: "Stopped at the end of its lifetime.",
+    StopReason.LIMIT: "Stopped at its limit.",
     StopReason.LEFTOVER: "It was cancelled in SkyPilot, and the machines that it left were taken down.",
 }
 

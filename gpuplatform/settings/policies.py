@@ -6,6 +6,7 @@ COMPANY_POLICIES = listed(env.str("GPUPLATFORM_POLICIES", ""))
 # Every job passes these, in this order.
 POLICIES = [
     "jobs.policy.builtin.cost_owner.CostOwnerPolicy",
+    "jobs.limits.policy.LimitsPolicy",
     "jobs.dev.policy.DevPolicy",
     "jobs.policy.builtin.placement.OffersPolicy",
     # Here a policy sees every offer, and may rule some out.

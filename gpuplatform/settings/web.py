@@ -20,6 +20,7 @@ INSTALLED_APPS = [
     "jobs.catalog",
     "jobs.kueue",
     "jobs.dev",
+    "jobs.limits",
     "jobs.sky_launch",
     "costs",
     "costs.budgets",

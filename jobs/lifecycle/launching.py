@@ -156,3 +156,4 @@ def _copy_result(job: Job, result: PipelineRun) -> None:
     job.accelerator = offer.placement.accelerator
     job.gpus = offer.placement.gpus
     job.quoted_usd_per_hour = offer.usd_per_hour
+    job.max_duration, job.max_cost = result.plan.spec.max_duration, result.plan.spec.max_cost

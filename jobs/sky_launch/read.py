@@ -11,6 +11,7 @@ from jobs.policy.builtin.priority import class_of
 from jobs.sky_launch.protocol import Task
 from jobs.sky_launch.resources import OVERRIDES, accelerator_of, alternatives, infra_of
 from jobs.spec.labels import decode_label
+from jobs.spec.limits import PARSERS, parse_label
 from jobs.spec.model import COST_OWNER_LABEL, RESERVED_LABEL, Amount, Mount, Priority, Request, Spec, Spot
 
 MAX_NUMBER = 1_000_000
@@ -47,6 +48,7 @@ def read_spec(task: Task, cost_owners: Collection[str]) -> Spec:
     owner = decode_label(labels.get(COST_OWNER_LABEL, ""), cost_owners)
     if owner in cost_owners:
         labels[COST_OWNER_LABEL] = owner
+    limits = {key: _limit(key, labels.pop(key)) for key in PARSERS if key in labels}
     secrets, workdir = task.get("secrets"), task.get("workdir")
     return Spec(
         name=str(task.get("name") or ""),
@@ -61,7 +63,15 @@ def read_spec(task: Task, cost_owners: Collection[str]) -> Spec:
         secrets=_texts(secrets) if isinstance(secrets, dict) else {},
         workdir=workdir if isinstance(workdir, str) else None,
         mounts={path: _mount(mount) for path, mount in (task.get("file_mounts") or {}).items()},
+        **limits,
     )
+
+
+def _limit(key: str, label: str) -> Any:
+    try:
+        return parse_label(key, label)
+    except ValueError as error:
+        raise Refusal(Problem("invalid", f"The label {key}: {error}", f"resources.labels.{key}")) from None
 
 
 def read_request(resources: Mapping[str, Any]) -> Request:

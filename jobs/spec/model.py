@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any
@@ -90,6 +91,8 @@ class Spec:
     setup: str = ""
     setup_once: bool = False
     scheduling_timeout: str | None = None  # as SkyPilot takes it: seconds, or a number and its unit
+    max_duration: timedelta | None = None  # of holding machines
+    max_cost: Decimal | None = None  # in dollars, for the whole job
     priority: Priority | None = None  # None: not written
     labels: Mapping[str, str] = field(default_factory=dict)
     envs: Mapping[str, str] = field(default_factory=dict, repr=False)

@@ -1,7 +1,7 @@
 """From a spec's text to a `Spec`, or to everything that is wrong with it."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from gpuplatform.core.problems import Problem, Refusal
@@ -10,6 +10,7 @@ from gpuplatform.formats.spelling import shown
 from jobs.spec import schema
 from jobs.spec.checker import SpecValue
 from jobs.spec.labels import MAX_LABELS, MAX_VALUE_LENGTH
+from jobs.spec.limits import read_limits
 from jobs.spec.model import DEV_LABEL, RESERVED_LABEL, Priority, Repository, Spec
 from jobs.spec.paths import SKY_WORKDIR, PathReader
 from jobs.spec.resources import read_requests
@@ -75,6 +76,7 @@ def _read_spec(root: SpecValue, uploads: Collection[str] | None) -> Spec:
     run = top["run"].text() if "run" in top else ""
     setup = top["setup"].text() if "setup" in top else ""
     num_nodes = top["num_nodes"].integer(1, MAX_NODES) if "num_nodes" in top else None
+    label_blocks = [parent["labels"] for parent in (top, resources) if "labels" in parent]
     spec = Spec(
         name=name or "",
         run=run or "",
@@ -85,7 +87,7 @@ def _read_spec(root: SpecValue, uploads: Collection[str] | None) -> Spec:
         setup_once=bool("setup_once" in top and top["setup_once"].boolean()),
         scheduling_timeout=_read_scheduling_timeout(top["job"]) if "job" in top else None,
         priority=Priority(priority_name) if priority_name else None,
-        labels=_read_labels(top, resources),
+        labels=_read_labels(label_blocks),
         envs={name: value or "" for name, value in envs.items()},
         secrets={name: value or "" for name, value in secrets.items()},
         workdir=workdir if isinstance(workdir, str) else None,
@@ -93,6 +95,7 @@ def _read_spec(root: SpecValue, uploads: Collection[str] | None) -> Spec:
         loose_files=loose_files,
         mounts=mounts,
         lines=root.lines,
+        **read_limits(top, *(block.pairs("") for block in label_blocks if block.is_mapping)),
     )
     missing = {
         "name": "name" not in top,
@@ -110,9 +113,9 @@ def _read_scheduling_timeout(job: SpecValue) -> str | None:
     return f"{time.number}{time.unit}" if time else None
 
 
-def _read_labels(*parents: Mapping[str, SpecValue]) -> dict[str, str]:
+def _read_labels(blocks: list[SpecValue]) -> dict[str, str]:
     labels: dict[str, str] = {}
-    for block in (parent["labels"] for parent in parents if "labels" in parent):
+    for block in blocks:
         block.lines.setdefault("labels", block.line)
         for key, value in block.pairs("team: search").items():
             value.lines.setdefault(f"labels.{key}", value.line)

@@ -84,6 +84,8 @@ SPEC = {
     "labels": LABELS,
     "resources": Key("What each node needs.", keys=RESOURCES),
     "num_nodes": Key("How many machines.", ("1", "2")),
+    "max_duration": Key("Stop the job once it has held machines this long.", ("90m", "10h", "7d")),
+    "max_cost": Key("Stop the job once it has cost this many dollars.", ("500",)),
     "job": Key("Limits on the job's life.", keys=JOB),
     "workdir": Key("An attached folder, or a git url and ref, where the job starts.", (".",), REPOSITORY),
     "file_mounts": Key("PATH ON THE JOB: a bucket or an attached file.", keys={"*": Key("", keys=MOUNT)}),

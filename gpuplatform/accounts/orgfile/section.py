@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any, TypeVar
 from unicodedata import normalize
@@ -16,6 +17,7 @@ from gpuplatform.accounts.audit import audited_values, is_secret
 from gpuplatform.accounts.models import User
 from gpuplatform.core.money import plain
 from gpuplatform.core.problems import Problem
+from gpuplatform.formats.durations import format_duration
 from gpuplatform.formats.spelling import nearest
 from gpuplatform.formats.yamlschema import Path, dotted, line_of
 
@@ -145,6 +147,8 @@ def _shown(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, Decimal):
         return plain(value)
+    if isinstance(value, timedelta):
+        return format_duration(value)
     if isinstance(value, list) and value:
         return f"[{', '.join(map(_shown, value))}]"
     return "nothing" if value in EMPTY_VALUES else str(value)

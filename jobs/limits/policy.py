@@ -1,0 +1,44 @@
+"""A job gets the default for each limit that it does not name, and none above the ceiling."""
+
+from dataclasses import replace
+
+from jobs.limits.in_force import in_force
+from jobs.limits.models import DEFAULT_OF
+from jobs.policy.base import Outcome, Plan, Policy, Stage, Submission, changed, passed, refused
+from jobs.spec.limits import as_shown, as_written
+
+
+class LimitsPolicy(Policy):
+    """After the cost owner. From here on, the spec's limits are those that the job will run under."""
+
+    name = "limits"
+
+    def apply(self, plan: Plan, submission: Submission) -> Outcome | None:
+        rules = in_force(plan.cost_owner.team_id if plan.cost_owner else None, submission.user.pk)
+        limits, said = {}, []
+        for key, default_key in DEFAULT_OF.items():
+            limit, ceiling, why = getattr(plan.spec, key), getattr(rules, key), ""
+            if limit is None:
+                limit, why = getattr(rules, default_key), " by default"
+            elif ceiling and limit > ceiling:
+                # A job that was admitted does not fail because the ceiling came down while it waited.
+                if submission.stage is not Stage.DISPATCH:
+                    message = (
+                        f"{key} is {as_shown(limit)}, above the ceiling of {as_shown(ceiling)}. "
+                        "Lower it, or ask an admin to raise the ceiling."
+                    )
+                    return refused(message, key, "over_ceiling")
+                limit, why = ceiling, ", the new ceiling"
+            if limit:
+                limits[key] = limit
+                said.append(f"{as_shown(limit)} ({key}{why})")
+        if not limits:
+            return None
+        message = f"It is stopped after {' or '.join(said)}."
+        limited = replace(plan.spec, **limits)
+        is_changed = limited != plan.spec
+        if submission.from_sky:  # Discovery reads them from there.
+            labels = {key: as_written(limit) for key, limit in limits.items()}
+            limited = replace(limited, labels={**limited.labels, **labels})
+        plan = replace(plan, spec=limited)
+        return changed(plan, message) if is_changed else passed(message, plan=plan)
