@@ -3,11 +3,11 @@
 from django.db.models import Exists, OuterRef, QuerySet
 
 from gpuplatform.accounts import access
-from gpuplatform.accounts.models import Membership, Team, User
+from gpuplatform.accounts.models import CostOwner, Membership, Team, User
 
 WHO_MAY = (
-    "A team's budget is set by its leads or an admin. A user's is set by an admin, or by someone else who "
-    "leads every team of that user."
+    "A team's or cost owner's budget is set by the team's leads or an admin, and the organisation's by an "
+    "admin. A user's is set by an admin, or by someone else who leads every team of that user."
 )
 
 
@@ -28,10 +28,15 @@ def settable_users(by: User) -> QuerySet[User]:
     return (User.objects.all() if access.is_admin(by) else users_led_by(by)).order_by("username")
 
 
-def may_set(by: User, team_id: int | None, user_id: int | None) -> bool:
-    if team_id is not None:
-        return access.manages_team(by, team_id)
-    return user_id is not None and settable_users(by).filter(pk=user_id).exists()
+def settable_cost_owners(by: User) -> QuerySet[CostOwner]:
+    return CostOwner.objects.filter(team__in=settable_teams(by))
+
+
+def may_set(by: User, team: Team | None, user: User | None) -> bool:
+    """With neither, the budget is the organisation's."""
+    if user is not None:
+        return settable_users(by).filter(pk=user.pk).exists()
+    return access.manages_team(by, team.pk if team else None)
 
 
 def sets_any(by: User) -> bool:

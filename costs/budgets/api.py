@@ -8,10 +8,10 @@ from rest_framework.routers import SimpleRouter
 
 from costs.budgets import changes, usage
 from costs.budgets.access import WHO_MAY, sets_any
-from costs.budgets.limits import ONE_OWNER, Amount, Thresholds
+from costs.budgets.limits import ONE_OWNER, OWNERS, Amount, Thresholds
 from costs.budgets.models import Budget
 from gpuplatform.accounts.access import require
-from gpuplatform.accounts.models import Team, User
+from gpuplatform.accounts.models import CostOwner, Team, User
 from gpuplatform.api.base import Named, SettingsSerializer, caller
 from gpuplatform.core.money import decimal_string
 
@@ -22,8 +22,10 @@ class Usd(Amount):
 
 
 class BudgetSerializer(SettingsSerializer[Budget]):
-    team = Named(Team, required=False, allow_null=True, help_text="Give this or `user`.")
+    team = Named(Team, required=False, allow_null=True, help_text="Give this or one other owner.")
     user = Named(User, required=False, allow_null=True, help_text="Counted across all of their teams.")
+    cost_owner = Named(CostOwner, required=False, allow_null=True)
+    organisation = serializers.BooleanField(required=False, help_text="True for a budget of all jobs.")
     usd = Usd()
     thresholds = Thresholds(required=False, help_text="Percentages at which to alert. Default: 50, 80, 100.")
 
@@ -46,7 +48,7 @@ class BudgetSerializer(SettingsSerializer[Budget]):
         return {}, {}
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if self.instance is None and bool(attrs.get("team")) == bool(attrs.get("user")):
+        if self.instance is None and sum(bool(attrs.get(name)) for name in OWNERS) != 1:
             raise serializers.ValidationError({"team": ONE_OWNER})
         return attrs
 
@@ -54,6 +56,8 @@ class BudgetSerializer(SettingsSerializer[Budget]):
 class BudgetFilter(serializers.Serializer[Any]):
     team = serializers.CharField(required=False, help_text="A team's name.")
     user = serializers.CharField(required=False, help_text="A username.")
+    cost_owner = serializers.CharField(required=False, help_text="A cost owner's name.")
+    organisation = serializers.BooleanField(required=False, allow_null=True)
 
 
 def _with_statuses(budgets: list[Any]) -> list[Any]:
@@ -85,8 +89,9 @@ class BudgetViewSet(viewsets.ModelViewSet[Budget]):
     def get_queryset(self) -> QuerySet[Budget]:
         wanted = BudgetFilter(data=self.request.query_params)
         wanted.is_valid(raise_exception=True)
-        lookups = {"team": "team__name", "user": "user__username__iexact"}
-        filters = {lookups[name]: value for name, value in wanted.validated_data.items()}
+        lookups = {"team": "team__name", "user": "user__username__iexact", "cost_owner": "cost_owner__name"}
+        given = {name: value for name, value in wanted.validated_data.items() if value is not None}
+        filters = {lookups.get(name, name): value for name, value in given.items()}
         return Budget.objects.visible_to(caller(self.request)).filter(**filters).with_owners()
 
     def paginate_queryset(self, queryset: Any) -> list[Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db import IntegrityError, transaction
 
-from costs.budgets.access import WHO_MAY, may_set
+from costs.budgets.access import WHO_MAY
 from costs.budgets.enforcement import stopping
 from costs.budgets.models import Budget
 from gpuplatform.accounts.access import require
@@ -25,7 +25,7 @@ def _settings(budget: Budget) -> dict[str, Any]:
 
 
 def _locked(budget: Budget, by: User) -> Budget:
-    require(may_set(by, budget.team_id, budget.user_id), WHO_MAY)
+    require(budget.may_be_set_by(by), WHO_MAY)
     current = Budget.objects.select_for_update().filter(pk=budget.pk).first()
     if current is None:
         raise Refusal(Problem("not_found", "This budget has just been deleted."), status=404)
@@ -48,7 +48,7 @@ def _save(budget: Budget, by: User, action: str, **detail: Any) -> Budget:
 @transaction.atomic
 def create(by: User, **values: Any) -> Budget:
     budget = Budget(**values)
-    require(may_set(by, budget.team_id, budget.user_id), WHO_MAY)
+    require(budget.may_be_set_by(by), WHO_MAY)
     return _save(budget, by, "budget.create")
 
 
@@ -58,7 +58,7 @@ def change(budget: Budget, by: User, **values: Any) -> Budget:
     was = _settings(budget)
     for name, value in values.items():
         if name not in SETTINGS and value != getattr(budget, name):
-            raise Refusal(Problem("invalid", "A budget keeps its team or user. Make another one.", name))
+            raise Refusal(Problem("invalid", "A budget keeps its owner. Make another one.", name))
         setattr(budget, name, value)
     replaced = {f"{name}_was": value for name, value in was.items() if value != getattr(budget, name)}
     return _save(budget, by, "budget.change", **replaced)

@@ -11,7 +11,8 @@ from gpuplatform.accounts.orgfile.fields import Dollars
 
 HIGHEST_THRESHOLD = 1000
 MAX_THRESHOLDS = 20
-ONE_OWNER = "A budget is for a team or for a user. Give exactly one of them."
+OWNERS = ("team", "user", "cost_owner", "organisation")
+ONE_OWNER = "A budget has one owner. Give exactly one of team, user, cost_owner and organisation: true."
 
 
 def validate_amount(usd: Decimal) -> None:

@@ -6,16 +6,20 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
-from costs.budgets.access import users_led_by
+from costs.budgets.access import may_set, users_led_by
 from gpuplatform.accounts import access
-from gpuplatform.accounts.models import Team, User
+from gpuplatform.accounts.models import CostOwner, Team, User
 from jobs.models import Job
+
+OwnerKey = tuple[str, int | None]  # A job's column, and the id in it.
+EVERYONE: OwnerKey = ("organisation", None)
 
 
 class Period(models.TextChoices):
     WEEK = "week"
     MONTH = "month"
     QUARTER = "quarter"
+    YEAR = "year"
 
 
 class Action(models.TextChoices):
@@ -33,15 +37,25 @@ class BudgetQuerySet(models.QuerySet["Budget"]):
         if access.sees_all_costs(user):
             return self
         teams = user.memberships.values("team")
-        return self.filter(Q(team__in=teams) | Q(user=user) | Q(user__in=users_led_by(user)))
+        of_teams = Q(team__in=teams) | Q(cost_owner__team__in=teams)
+        return self.filter(of_teams | Q(user=user) | Q(user__in=users_led_by(user)))
+
+    def covering(self, user_id: int | None, team_id: int | None, cost_owner_id: int | None) -> Self:
+        """Those that a job with these owners counts against."""
+        owners = {"user": user_id, "team": team_id, "cost_owner": cost_owner_id}
+        known = [(name, pk) for name, pk in owners.items() if pk is not None]
+        return self.filter(Q(*known, organisation=True, _connector=Q.OR))
 
     def with_owners(self) -> Self:
-        return self.select_related("team", "user").order_by("team__name", "user__username", "usd")
+        order = ["-organisation", "team__name", "cost_owner__name", "user__username", "usd"]
+        return self.select_related("team", "user", "cost_owner__team").order_by(*order)
 
 
 class Budget(models.Model):
     team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="budgets")
     user = models.ForeignKey(User, models.CASCADE, null=True, related_name="budgets")
+    cost_owner = models.ForeignKey(CostOwner, models.CASCADE, null=True, related_name="budgets")
+    organisation = models.BooleanField(default=False, db_default=False)
     period = models.CharField(max_length=10, choices=Period, default=Period.MONTH)
     usd = models.DecimalField(max_digits=18, decimal_places=6)
     thresholds = ArrayField(models.PositiveSmallIntegerField(), default=default_thresholds)  # in percent
@@ -53,10 +67,18 @@ class Budget(models.Model):
 
     class Meta:
         constraints = [
-            models.CheckConstraint(condition=Q(team=None) ^ Q(user=None), name="budget_has_one_owner"),
+            models.CheckConstraint(
+                condition=Q(team__isnull=False, user=None, cost_owner=None, organisation=False)
+                | Q(team=None, user__isnull=False, cost_owner=None, organisation=False)
+                | Q(team=None, user=None, cost_owner__isnull=False, organisation=False)
+                | Q(team=None, user=None, cost_owner=None, organisation=True),
+                name="budget_has_one_owner",
+            ),
             models.CheckConstraint(condition=Q(usd__gt=0), name="budget_is_positive"),
             models.UniqueConstraint(
-                fields=["team", "user", "period"], nulls_distinct=False, name="one_budget_per_period"
+                fields=["team", "user", "cost_owner", "period"],
+                nulls_distinct=False,
+                name="one_budget_per_period",
             ),
         ]
 
@@ -68,14 +90,35 @@ class Budget(models.Model):
 
     @property
     def owner(self) -> str:
+        if self.organisation:
+            return "the organisation"
+        if self.cost_owner_id:
+            return f"cost owner {self.cost_owner}"
         return f"team {self.team}" if self.team_id else f"user {self.user}"
+
+    @property
+    def owner_key(self) -> OwnerKey:
+        ids = {"team": self.team_id, "user": self.user_id, "cost_owner": self.cost_owner_id}
+        return next(((column, pk) for column, pk in ids.items() if pk), EVERYONE)
+
+    @property
+    def owning_team(self) -> Team | None:
+        """Whose members see it, and whose leads set it."""
+        return self.cost_owner.team if self.cost_owner else self.team
 
     @property
     def is_enforced(self) -> bool:
         return self.action != Action.ALERT
 
+    def may_be_set_by(self, user: User) -> bool:
+        return may_set(user, self.owning_team, self.user)
+
     def covers(self) -> Q:
         """Its jobs, or their entries. A job may bear a username from before that account was made."""
+        if self.organisation:
+            return Q(pk__isnull=False)  # An empty Q would vanish when it is joined with another.
+        if self.cost_owner_id:
+            return Q(cost_owner=self.cost_owner_id)
         if self.user is None:
             return Q(team=self.team_id)
         return Q(user=self.user_id) | Q(user=None, username=self.user.username)

@@ -1,20 +1,25 @@
-"""The organisation file's `budgets`. One is identified by its team or user, and its period."""
+"""The organisation file's `budgets`. One is identified by its owner and its period."""
 
 from typing import Any
 
+from django.db.models import Model
 from rest_framework import serializers
 
 from costs.budgets.changes import check_soon
-from costs.budgets.limits import ONE_OWNER, Amount, Thresholds
+from costs.budgets.limits import ONE_OWNER, OWNERS, Amount, Thresholds
 from costs.budgets.models import Action, Budget, Period
-from gpuplatform.accounts.models import Team, User
+from gpuplatform.accounts.models import CostOwner, Team, User
 from gpuplatform.accounts.orgfile.fields import Choice
 from gpuplatform.accounts.orgfile.section import Run, Section
+
+NAMED: dict[str, type[Model]] = {"team": Team, "user": User, "cost_owner": CostOwner}
 
 
 class BudgetItem(serializers.Serializer[Any]):
     team = serializers.CharField(required=False)
     user = serializers.CharField(required=False)
+    cost_owner = serializers.CharField(required=False)
+    organisation = serializers.BooleanField(required=False)
     usd = Amount(required=False)
     period = Choice(Period.values, default=Period.MONTH.value)
     thresholds = Thresholds(required=False)
@@ -27,11 +32,12 @@ class BudgetsSection(Section):
     many = True
 
     def apply(self, value: dict[str, Any], run: Run) -> None:
-        if ("team" in value) == ("user" in value):
+        kinds = [name for name in OWNERS if value.get(name)]
+        if len(kinds) != 1:
             run.problem(ONE_OWNER)
             return
-        kind = "team" if "team" in value else "user"
-        owner = run.find(Team if kind == "team" else User, value[kind], kind)
+        [kind] = kinds
+        owner = run.find(NAMED[kind], value[kind], kind) if kind in NAMED else True
         if owner is None:
             return
         identity = {kind: owner, "period": value["period"]}

@@ -19,6 +19,8 @@ def span(period: str, day: date) -> tuple[date, date]:
         return monday, monday + 6 * DAY
     if period == Period.MONTH:
         return periods.month_of(day), periods.month_end(day)
+    if period == Period.YEAR:
+        return date(day.year, 1, 1), date(day.year, 12, 31)
     first = date(day.year, day.month - (day.month - 1) % 3, 1)
     return first, periods.month_end(first.replace(month=first.month + 2))
 

@@ -11,7 +11,7 @@ from django.db.models import Q, Sum
 from django.utils import timezone
 
 from costs.accrual import ZERO
-from costs.budgets.models import Budget
+from costs.budgets.models import EVERYONE, Budget, OwnerKey
 from costs.budgets.rules import BudgetStatus, span
 from costs.models import DailyTotal, ExpiredUsage
 from costs.periods import DAY, day_of
@@ -51,14 +51,19 @@ def _used(sums: Mapping[str, Any]) -> UsedUsd:
     return UsedUsd(sums["spent"], to_micro(with_gpus + without_gpus))
 
 
-def _use_by_day(budgets: Sequence[Budget], since: date) -> dict[tuple[Any, Any], list[tuple[date, UsedUsd]]]:
-    """Keyed by a budget's team and user. By day of use, since a correction is booked on a later day."""
-    found: dict[tuple[Any, Any], list[tuple[date, UsedUsd]]] = defaultdict(list)
+def _use_by_day(budgets: Sequence[Budget], since: date) -> dict[OwnerKey, list[tuple[date, UsedUsd]]]:
+    """By day of use, since a correction is booked on a later day."""
+    found: dict[OwnerKey, list[tuple[date, UsedUsd]]] = defaultdict(list)
     recent = Selection(start=since)
-    if teams := [budget.team_id for budget in budgets if budget.team_id]:
-        totals = DailyTotal.objects.filter(recent.between(), team__in=teams)
-        for row in totals.values("team", "usage_day").annotate(**_SUMS):
-            found[row["team"], None].append((row["usage_day"], _used(row)))
+    totals = DailyTotal.objects.filter(recent.between())
+    keys = {budget.owner_key for budget in budgets}
+    for column in ("team", "cost_owner"):
+        if ids := [pk for kind, pk in keys if kind == column]:
+            for row in totals.filter(**{f"{column}__in": ids}).values(column, "usage_day").annotate(**_SUMS):
+                found[column, row[column]].append((row["usage_day"], _used(row)))
+    if EVERYONE in keys:
+        for row in totals.values("usage_day").annotate(**_SUMS):
+            found[EVERYONE].append((row["usage_day"], _used(row)))
     if users := {budget.user.username: budget.user_id for budget in budgets if budget.user}:
         theirs = Q(user__in=users.values()) | Q(user=None, username__in=users)
         # One statement, so that a purge between two reads cannot count a job twice.
@@ -67,7 +72,7 @@ def _use_by_day(budgets: Sequence[Budget], since: date) -> dict[tuple[Any, Any],
             for source in (recent.entries(), ExpiredUsage.objects.filter(usage_day__gte=since))
         )
         for row in kept.union(expired, all=True):
-            found[None, row["user"] or users[row["username"]]].append((row["usage_day"], _used(row)))
+            found["user", row["user"] or users[row["username"]]].append((row["usage_day"], _used(row)))
     return found
 
 
@@ -88,7 +93,7 @@ def statuses(budgets: Iterable[Budget]) -> list[BudgetStatus]:
         for budget in alike:
             spent = assumed = ZERO
             usd_by_day: dict[date, Decimal] = defaultdict(Decimal)
-            for day, used in use_by_day[budget.team_id, budget.user_id]:
+            for day, used in use_by_day[budget.owner_key]:
                 if start <= day <= end:
                     spent, assumed = spent + used.spent, assumed + used.assumed
                 if pace_start <= day <= today:

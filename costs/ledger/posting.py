@@ -18,7 +18,7 @@ from jobs.models import Attempt, Job
 from jobs.states import ENDED, State
 
 BATCH = 2000
-LONGEST_BUDGET_PERIOD = timedelta(days=93)
+LONGEST_BUDGET_PERIOD = timedelta(days=366)
 
 
 def lock(wait: bool = True) -> bool:

@@ -9,7 +9,7 @@ from jobs.models import Job
 
 
 class ExpiredUsage(models.Model):
-    """A user's recent entry whose job retention has removed. A quarter can outlast the shortest retention."""
+    """A user's recent entry whose job retention has removed. A budget's period can outlast retention."""
 
     user = models.ForeignKey(User, models.CASCADE, null=True, related_name="+", db_index=False)
     username = models.CharField(max_length=150)

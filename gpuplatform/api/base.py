@@ -13,7 +13,7 @@ from rest_framework.fields import empty
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from gpuplatform.accounts.models import Team, User
+from gpuplatform.accounts.models import CostOwner, Team, User
 from gpuplatform.core.problems import Problem, Refusal
 
 M = TypeVar("M", bound=Model)
@@ -36,9 +36,9 @@ class RefusalSerializer(serializers.Serializer[Any]):
 
 
 class Named(serializers.CharField):
-    """A team or a user, by name."""
+    """A team, a cost owner or a user, by name."""
 
-    def __init__(self, model: type[Team] | type[User], **kwargs: Any) -> None:
+    def __init__(self, model: type[Team] | type[CostOwner] | type[User], **kwargs: Any) -> None:
         self.model = model
         super().__init__(**kwargs)
 

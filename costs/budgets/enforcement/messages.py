@@ -5,8 +5,8 @@ from datetime import date, datetime
 from typing import Any
 
 from django.conf import settings
+from django.urls import reverse
 
-from costs.budgets.access import may_set
 from costs.budgets.models import Action, Alert, Budget, Cause
 from costs.budgets.rules import BudgetStatus
 from costs.budgets.usage import TopJob
@@ -28,11 +28,14 @@ def local_time(status: BudgetStatus, moment: datetime) -> str:
 
 
 def used_up(status: BudgetStatus) -> str:
+    """Jobs' owners read this, and what the organisation spends is not theirs to see."""
+    if status.budget.organisation:
+        return f"The {status.budget} is used up."
     return f"The {status.budget} is used up: {dollars(status.used_usd)} of {dollars(status.budget.usd)}."
 
 
 def how_to_continue(status: BudgetStatus) -> str:
-    who = "A lead" if status.budget.team_id else "An admin"
+    who = "A lead" if status.budget.owning_team else "An admin"
     return f"{who} can raise it; it starts afresh on {short_date(status.renews_on)}."
 
 
@@ -56,11 +59,13 @@ def _situation(status: BudgetStatus) -> str:
 def _responsible_users(budget: Budget) -> set[User]:
     """The leads who may set it, or else the admins; also whoever set it, and its own user."""
     active = User.objects.filter(is_active=True)
-    teams = budget.user.memberships.values("team") if budget.user else [budget.team_id]
+    if budget.organisation:
+        return set(active.filter(role__in=[Role.ADMIN, Role.FINANCE]))
+    teams = budget.user.memberships.values("team") if budget.user else [budget.owning_team]
     leads = active.filter(memberships__team__in=teams, memberships__is_lead=True)
-    found = {lead for lead in leads if budget.team_id or may_set(lead, None, budget.user_id)}
+    found = {lead for lead in leads if budget.user is None or budget.may_be_set_by(lead)}
     found = found or set(active.filter(role=Role.ADMIN))
-    if budget.set_by and may_set(budget.set_by, budget.team_id, budget.user_id):
+    if budget.set_by and budget.may_be_set_by(budget.set_by):
         found.add(budget.set_by)
     return found | {budget.user} if budget.user else found
 
@@ -68,7 +73,7 @@ def _responsible_users(budget: Budget) -> set[User]:
 def _job_owners(budget: Budget, jobs: Iterable[Job]) -> set[User]:
     """Someone who has left the team is not told what it spends."""
     owners = User.objects.filter(pk__in={job.user_id for job in jobs})
-    return set(owners.filter(memberships__team=budget.team_id)) if budget.team_id else set()
+    return set(owners.filter(memberships__team=budget.owning_team)) if budget.owning_team else set()
 
 
 def _job_data(job: Job) -> dict[str, Any]:
@@ -88,6 +93,8 @@ def _send(status: BudgetStatus, data: dict[str, Any], **message: Any) -> None:
             "id": budget.pk,
             "team": budget.team.name if budget.team else None,
             "user": budget.user.username if budget.user else None,
+            "cost_owner": budget.cost_owner.name if budget.cost_owner else None,
+            "organisation": budget.organisation,
             "usd": decimal_string(budget.usd),
             "period": budget.period,
             "action": budget.action,
@@ -102,7 +109,7 @@ def _send(status: BudgetStatus, data: dict[str, Any], **message: Any) -> None:
         "runs_out_on": status.runs_out_on and status.runs_out_on.isoformat(),
     }
     path = budget.get_absolute_url()
-    notify(path=path, team=budget.team, data=shared | data, inbox_only=budget.is_sample, **message)
+    notify(path=path, team=budget.owning_team, data=shared | data, inbox_only=budget.is_sample, **message)
 
 
 def send_alert(status: BudgetStatus, alert: Alert, top: Sequence[TopJob]) -> None:
@@ -117,8 +124,8 @@ def send_alert(status: BudgetStatus, alert: Alert, top: Sequence[TopJob]) -> Non
     elif alert.cause == Cause.FORECAST:
         kind, title = Event.FORECAST.value, f"The {budget} is forecast to run out"
     to = _responsible_users(budget) | _job_owners(budget, (each.job for each in top))
-    if status.blocks and budget.team_id and alert.percent == 100:  # everyone's next job will be refused
-        to |= set(User.objects.filter(memberships__team=budget.team_id))
+    if status.blocks and budget.owning_team and alert.percent == 100:  # everyone's next job will be refused
+        to |= set(User.objects.filter(memberships__team=budget.owning_team))
     _send(
         status,
         data,
@@ -136,13 +143,23 @@ def send_stop_warning(status: BudgetStatus, jobs: Sequence[Job], stop_at: dateti
     budget, named = status.budget, jobs[:MAX_JOBS_NAMED]
     count = "1 job" if len(jobs) == 1 else f"{len(jobs)} jobs"
     which = f"The first {len(named)}:" if len(jobs) > len(named) else "To be stopped:"
+    key, when = f"budget-stop:{budget.pk}:{stop_at.isoformat()}:{jobs[0].pk}", local_time(status, stop_at)
+    if budget.organisation:  # The message below names every team's jobs, so their owners get another.
+        notify(
+            key=f"{key}:owners",
+            kind="budget.stopping_own_jobs",
+            to=User.objects.filter(pk__in={job.user_id for job in jobs}),
+            title=f"The {budget} stops your jobs at {when}",
+            body=f"{used_up(status)} {how_to_continue(status)}",
+            path=reverse("jobs:list"),
+        )
     _send(
         status,
         {"stop_at": stop_at.isoformat(), "job_count": len(jobs), "jobs": [_job_data(job) for job in named]},
-        key=f"budget-stop:{budget.pk}:{stop_at.isoformat()}:{jobs[0].pk}",
+        key=key,
         kind=Event.STOPPING.value,
         to=_responsible_users(budget) | _job_owners(budget, jobs),
-        title=f"The {budget} stops {count} at {local_time(status, stop_at)}",
+        title=f"The {budget} stops {count} at {when}",
         body=f"{used_up(status)} Raising it before then keeps them running. {which}",
         links=[(_label(job), job.get_absolute_url()) for job in named],
     )

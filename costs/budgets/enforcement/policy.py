@@ -1,5 +1,4 @@
 from django.conf import settings
-from django.db.models import Q
 
 from costs.budgets import usage
 from costs.budgets.enforcement import messages
@@ -17,10 +16,9 @@ class BudgetPolicy(Policy):
     name = "budget"
 
     def apply(self, plan: Plan, submission: Submission) -> Outcome | None:
-        own = Q(user=submission.user)
-        if plan.cost_owner:
-            own |= Q(team=plan.cost_owner.team_id)
-        statuses = usage.statuses(Budget.objects.filter(own).with_owners())
+        owner = plan.cost_owner
+        budgets = Budget.objects.covering(submission.user.pk, owner and owner.team_id, owner and owner.pk)
+        statuses = usage.statuses(budgets.with_owners())
         if not statuses:
             return None
         blocking = [status for status in statuses if status.blocks]
@@ -46,6 +44,8 @@ class BudgetPolicy(Policy):
 def _what_is_left(status: BudgetStatus) -> str:
     if status.is_used_up:
         return messages.used_up(status)
+    if status.budget.organisation:
+        return f"The {status.budget} is not used up."
     return f"{dollars(status.left_usd)} of {dollars(status.budget.usd)} is left in the {status.budget}."
 
 

@@ -25,12 +25,12 @@ def spending(budget: Budget) -> QuerySet[Job]:
 
 
 def _is_paid_from(budget: Budget) -> Q:
-    """A team pays for a job with several tasks only while one of its own is under way or holds machines."""
-    if budget.team_id is None:
+    """One pays for a job with several tasks only while one's own is under way or holds machines."""
+    if budget.owning_team is None:
         return budget.covers()
     tasks = Task.objects.filter(job=OuterRef("pk"))
     holds_machines = Exists(Attempt.objects.filter(task=OuterRef("pk"), ended_at=None))
-    spending_tasks = tasks.filter(Q(state__in=LIVE) | holds_machines, team=budget.team_id)
+    spending_tasks = tasks.filter(Q(state__in=LIVE) | holds_machines, budget.covers())
     return (budget.covers() & ~Exists(tasks)) | Exists(spending_tasks)
 
 

@@ -7,11 +7,12 @@ from django import forms
 from rest_framework import serializers
 
 from costs.budgets import usage
-from costs.budgets.access import settable_teams, settable_users
+from costs.budgets.access import settable_cost_owners, settable_teams, settable_users
 from costs.budgets.limits import Amount, read_thresholds
 from costs.budgets.models import Action, Budget, Period
 from costs.budgets.rules import BudgetStatus
-from gpuplatform.accounts.models import Team, User
+from gpuplatform.accounts.access import is_admin
+from gpuplatform.accounts.models import CostOwner, Team, User
 from gpuplatform.core.money import plain
 from gpuplatform.web.forms import OptimisticLockMixin
 
@@ -39,7 +40,7 @@ class BudgetForm(OptimisticLockMixin, forms.Form):
         }
         super().__init__(data, initial=shown)
         self.budget = budget
-        self.owners: dict[str, Team | User] = {}
+        self.owners: dict[str, Team | User | CostOwner | bool] = {}
         field = self.fields["owner"]
         assert isinstance(field, forms.ChoiceField)
         if budget.pk:
@@ -47,8 +48,14 @@ class BudgetForm(OptimisticLockMixin, forms.Form):
             return
         teams = {f"team:{team}": team for team in settable_teams(by)}
         users = {f"user:{user}": user for user in settable_users(by).filter(is_active=True)}
-        self.owners = {**teams, **users}
-        groups = [("Teams", list(teams.items())), ("Users", list(users.items()))]
+        cost_owners = {f"cost_owner:{each}": each for each in settable_cost_owners(by).filter(is_active=True)}
+        self.owners = {**teams, **cost_owners, **users, "organisation": True}
+        groups: list[tuple[str, list[tuple[str, Any]]]] = [
+            ("Teams", list(teams.items())),
+            ("Cost owners", list(cost_owners.items())),
+            ("Users", list(users.items())),
+            ("All jobs", [("organisation", "The organisation")] if is_admin(by) else []),
+        ]
         field.choices = [(label, options) for label, options in groups if options]
 
     def clean_usd(self) -> Decimal:

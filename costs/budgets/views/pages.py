@@ -8,13 +8,12 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from costs.budgets import changes, usage
-from costs.budgets.access import WHO_MAY, may_set, sets_any
+from costs.budgets.access import WHO_MAY, sets_any
 from costs.budgets.models import Budget
 from costs.budgets.views.forms import BudgetForm
-from costs.budgets.views.panel import fullest_first, uncounted_corrections
+from costs.budgets.views.panel import fullest_first, selection_of, uncounted_corrections
 from costs.reports import totals
 from costs.reports.links import records_url
-from costs.reports.selection import Selection
 from gpuplatform.accounts.access import require
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.core.problems import Refusal
@@ -60,7 +59,7 @@ def new(request: PageRequest) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 def detail(request: PageRequest, budget_id: int) -> HttpResponse:
     budget = _visible_budget(request, budget_id)
-    may_change = may_set(request.user, budget.team_id, budget.user_id)
+    may_change = budget.may_be_set_by(request.user)
     require(may_change or request.method != "POST", WHO_MAY)
     with editing(request, budget):
         form = BudgetForm(request.user, budget, request.POST or None)
@@ -71,14 +70,13 @@ def detail(request: PageRequest, budget_id: int) -> HttpResponse:
         [status] = usage.statuses([budget])
         top, corrections = usage.top_jobs(status), uncounted_corrections(status)
     seen = Job.objects.visible_to(request.user).filter(pk__in=[each.job.pk for each in top]).only("pk")
-    owner = Selection(team=budget.team.name) if budget.team else Selection(user=str(budget.user))
     context = {
         "budget": budget,
         "status": status,
         "corrections": corrections,
         "form": form if may_change else None,
         "top": [each for each in top if each.job in seen],
-        "records_url": records_url(owner.but(start=status.start, end=status.end)),
+        "records_url": records_url(selection_of(status)),
         "alerts": budget.alerts.order_by("-id")[:ALERTS_SHOWN],
     }
     return render(request, "budgets/detail.html", context)

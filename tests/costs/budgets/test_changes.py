@@ -42,9 +42,13 @@ def test_a_lead_sets_reads_changes_and_deletes_a_budget(org, clock):
         ("admin", True, True),
     ],
 )
-@pytest.mark.parametrize("owner", [{"team": "search"}, {"user": "eng1"}], ids=str)
+@pytest.mark.parametrize(
+    "owner", [{"team": "search"}, {"user": "eng1"}, {"cost_owner": "search/ranking"}], ids=str
+)
 def test_who_sees_and_sets_a_budget(org, client, who, sees, sets, owner):
-    budget = make_budget(**({"team": org.search} if "team" in owner else {"user": org.engineer}))
+    budget = make_budget(
+        **{kind: {"team": org.search, "user": org.engineer}.get(kind, org.ranking) for kind in owner}
+    )
     api, url, refusal = api_as(getattr(org, who)), f"{ROUTE}{budget.pk}/", 403 if sees else 404
     client.force_login(getattr(org, who))
     assert len(api.get(ROUTE).json()["results"]) == sees
@@ -65,7 +69,7 @@ def test_a_lead_sets_neither_their_own_budget_nor_one_that_reaches_into_another_
 BAD = [
     *[("usd", value) for value in ("-5", "0", "NaN", "1e400", "9" * 30, "2,50", "0.0000001", "5\0")],
     *[("thresholds", value) for value in ("0", "-1", "1001", "half", "0.5", "²")],
-    ("period", "year"),
+    ("period", "decade"),
     ("action", "explode"),
 ]
 

@@ -160,17 +160,17 @@ def test_an_unsettled_job_goes_a_week_after_finance_was_told(org, time_machine, 
     assert retention.purge() == 1
 
 
-def test_a_users_quarterly_budget_counts_jobs_that_are_gone(org, time_machine):
+def test_a_users_yearly_budget_counts_jobs_that_are_gone(org, time_machine):
     time_machine.move_to(at("2026-09-30T12:00"), tick=False)
-    billed(org.engineer, org.ranking, "2026-07-01T00:00", 2)
+    billed(org.engineer, org.ranking, "2026-01-01T00:00", 2)
     billed(org.engineer, org.ranking, "2026-09-01T00:00", 1)
     assert retention.purge() == 1
-    Budget.objects.create(user=org.engineer, period="quarter", usd=9)
+    Budget.objects.create(user=org.engineer, period="year", usd=9)
     assert usage.statuses(Budget.objects.with_owners())[0].used_usd == 9
 
-    time_machine.shift(timedelta(days=5))
+    time_machine.move_to(at("2027-01-03T12:00"))
     retention.purge()
-    assert not ExpiredUsage.objects.exists()
+    assert [str(each.usage_day) for each in ExpiredUsage.objects.all()] == ["2026-09-01"]
 
 
 def test_a_page_says_when_its_figures_lack_removed_jobs(org, client, time_machine):

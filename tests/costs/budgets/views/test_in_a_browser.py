@@ -53,7 +53,7 @@ def test_an_engineer_cannot_and_neither_can_another_teams_lead(live_server, org,
     sign_in(page, live_server.url, "lead2", PASSWORD)
     assert page.goto(budget_url).status == 404
     page.goto(new_url)
-    assert page.locator("#id_owner option").all_inner_texts() == ["vision", "eng3"]
+    assert page.locator("#id_owner option").all_inner_texts() == ["vision", "vision/detection", "eng3"]
     page.locator("#id_owner option").first.evaluate("option => option.value = 'team:search'")
     page.get_by_label("Amount in dollars").fill("1")
     page.get_by_role("button", name="Save budget").click()
