@@ -21,6 +21,7 @@ INSTALLED_APPS = [
     "jobs.kueue",
     "jobs.dev",
     "jobs.limits",
+    "jobs.admission",
     "jobs.sky_launch",
     "costs",
     "costs.budgets",

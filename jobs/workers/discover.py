@@ -7,13 +7,14 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 
 from django.conf import settings
-from django.db import DataError, IntegrityError
+from django.db import DataError, IntegrityError, transaction
 from django.db.models import Q
 from django.utils import timezone
 
 from gpuplatform.accounts.changes.tier import retention_days
 from gpuplatform.core import clock
 from jobs import lifecycle
+from jobs.admission import restarts
 from jobs.backends import SKYPILOT, get_backend
 from jobs.backends.base import BackendError, Description, Observation, Ref
 from jobs.catalog.rates import offer_at
@@ -84,10 +85,16 @@ def _record_all(refs: Sequence[Ref], cutoff: datetime, connected_at: datetime) -
                 _attribute(job, description.labels.get(COST_OWNER_LABEL, ""))
                 try:
                     if not duplicates.is_counted_already(job, observation):
-                        lifecycle.record_discovered(job, observation, polled_at)
+                        _record(job, observation, polled_at)
                 except (DataError, IntegrityError):
                     logger.exception("%s could not be recorded.", ref.name)
     return complete
+
+
+@transaction.atomic
+def _record(job: Job, observation: Observation, polled_at: datetime) -> None:
+    lifecycle.record_discovered(job, observation, polled_at)
+    restarts.record(job)
 
 
 def _origin_key(ref: Ref) -> str:
