@@ -29,6 +29,8 @@ WHY_STUCK: dict[str, str] = {
 
 
 def describe(job: Job) -> str:
+    if job.stop_reason == StopReason.USER and job.stop_detail and job.state == State.STOPPING:
+        return f"{job.stop_detail} Waiting for its machines to be released."
     if job.stop_requested_at and job.state == State.STOPPING:
         return f"Stopping{_stop_cause(job)}: waiting for its machines to be released."
     if job.stop_requested_at and job.state == State.CANCELLED:

@@ -20,7 +20,7 @@ from gpuplatform.notifications.outbox import WEBHOOK_TIERS, tier_has_webhooks
 
 class WebhookSerializer(SettingsSerializer[Channel]):
     url = serializers.CharField(max_length=MAX_URL_LENGTH, validators=[validate_url])
-    team = Named(Team, required=False, allow_null=True, help_text="Null: every budget's events.")
+    team = Named(Team, required=False, allow_null=True, help_text="Null: every team's events.")
     events = serializers.ListField(
         child=OneOf(Event.choices), required=False, allow_empty=False, max_length=len(Event)
     )

@@ -65,15 +65,24 @@ class ChannelKind(models.TextChoices):
 
 
 class Event(models.TextChoices):
-    """The kinds of notification that a webhook can ask for."""
+    """The kinds of notification that a channel can ask for."""
 
-    THRESHOLD = "budget.threshold_reached", "A threshold is reached"
+    THRESHOLD = "budget.threshold_reached", "A budget reaches a threshold"
     FORECAST = "budget.forecast_exceeded", "The forecast passes a budget"
     STOPPING = "budget.stopping_jobs", "A budget is about to stop jobs"
+    IDLE_WARNED = "reaper.warned", "A job is warned as idle"
+    IDLE_STOPPED = "reaper.stopped", "A job is stopped as idle"
+    APPROVAL_REQUESTED = "job.approval_requested", "A job waits for approval"
+    SUCCEEDED = "job.succeeded", "A job succeeds"
+    FAILED = "job.failed", "A job fails"
+    CANCELLED = "job.cancelled", "A job is stopped"
 
 
-def default_events() -> list[str]:
-    return [Event.THRESHOLD.value]
+def default_events(kind: str = ChannelKind.WEBHOOK) -> list[str]:
+    """Events of every job are many, so a channel has to ask for them."""
+    if kind == ChannelKind.WEBHOOK:
+        return [Event.THRESHOLD.value]
+    return [event for event in Event.values if not event.startswith("job.")]
 
 
 class ChannelQuerySet(models.QuerySet["Channel"]):
@@ -92,7 +101,7 @@ class Channel(models.Model):
     name = models.CharField(max_length=100, blank=True)  # A Slack channel's. All their hosts are the same.
     url = EncryptedTextField()  # Slack's is a credential, and so are many others
     secret = EncryptedTextField(blank=True)
-    events = ArrayField(models.CharField(max_length=60, choices=Event), default=default_events)
+    events = ArrayField(models.CharField(max_length=60, choices=Event), default=list)
     active = models.BooleanField(default=True)
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -106,6 +115,7 @@ class Channel(models.Model):
         return f"{text} for team {self.team}" if self.team else text
 
     def save(self, *args: Any, **kwargs: Any) -> None:
+        self.events = self.events or default_events(self.kind)
         if not (self.is_webhook or self.name):
             taken = set(Channel.objects.values_list("name", flat=True))
             numbered = (f"Unnamed {number}" for number in count(1))

@@ -24,6 +24,7 @@ class ChannelItem(serializers.Serializer[Any]):
     url = serializers.CharField(max_length=MAX_URL_LENGTH, validators=[validate_url])
     team = serializers.CharField(required=False)
     active = serializers.BooleanField(required=False)
+    events = serializers.ListField(child=Choice(Event.values), required=False, allow_empty=False)
 
 
 class SlackItem(ChannelItem):
@@ -32,7 +33,6 @@ class SlackItem(ChannelItem):
 
 class WebhookItem(ChannelItem):
     secret = serializers.CharField(required=False, validators=[validate_secret])
-    events = serializers.ListField(child=Choice(Event.values), required=False, allow_empty=False)
 
 
 class SlackSection(Section):
@@ -68,7 +68,7 @@ class SlackSection(Section):
             if not run.dry_run:  # The real run makes another secret.
                 run.notes.append(f"The secret of the {channel}, shown only now: {channel.secret}")
         channel.save()
-        run.created(channel, f"a {channel}", ["events", "active"] if channel.is_webhook else ["active"])
+        run.created(channel, f"a {channel}", ["events", "active"])
         return channel
 
 

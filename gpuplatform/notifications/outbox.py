@@ -4,16 +4,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.conf import settings
-from django.db import transaction
-from django.db.models import Q
+from django.db import connection, transaction
+from django.db.models import Q, QuerySet
 
 from gpuplatform.accounts.models import Organisation, Team, Tier, User
 from gpuplatform.core.tasks import enqueue_on_commit
-from gpuplatform.notifications.models import Channel, ChannelKind, Delivery, InboxItem, Notification
-from gpuplatform.notifications.topics import wanting_email
+from gpuplatform.notifications.models import Channel, ChannelKind, Delivery, Event, InboxItem, Notification
+from gpuplatform.notifications.topics import topic_of, wanting_email
 
 WEBHOOK_TIERS = "Webhooks are part of the Scale and Enterprise tiers. On Team, none is sent."
-PERSONAL_PREFIX = "job."  # these kinds are for a job's owner, and go to no channel
+# Slack also gets the alerts that are no event. Each goes with the event nearest to it, by its first word.
+SLACK_COMPANIONS = {"budget": Event.THRESHOLD, "retention": Event.THRESHOLD, "reaper": Event.IDLE_WARNED}
 
 
 def tier_has_webhooks() -> bool:
@@ -34,8 +35,12 @@ def notify(
     links: Iterable[tuple[str, str]] = (),
     data: dict[str, Any] | None = None,
     inbox_only: bool = False,
+    topic: str = "",
 ) -> bool:
-    """Queue a message in the caller's transaction. False if this key was used before."""
+    """Queue a message in the caller's transaction. False if this key was used before.
+
+    `topic` names the email choice that applies, where the kind alone does not say.
+    """
     content = {
         "kind": kind,
         "title": title[:300],
@@ -52,10 +57,13 @@ def notify(
     users = {user for user in to if user.is_active}
     InboxItem.objects.bulk_create(InboxItem(notification=notification, user=user) for user in users)
     if not inbox_only:
-        readers = wanting_email(users, kind) if settings.EMAIL_HOST else []
+        readers = wanting_email(users, topic or topic_of(kind)) if settings.EMAIL_HOST else []
         queue(
             [Delivery(notification=notification, user=user) for user in readers]
-            + [Delivery(notification=notification, channel_id=pk) for pk in _channels(kind, team)]
+            + [
+                Delivery(notification=notification, channel_id=pk)
+                for pk in _locked_ids(listeners(kind, team))
+            ]
         )
     return True
 
@@ -69,12 +77,21 @@ def wake_sender() -> None:
     enqueue_on_commit("gpuplatform.notifications.tasks.send_due")
 
 
-def _channels(kind: str, team: Team | None) -> list[int]:
-    if kind.startswith(PERSONAL_PREFIX):
-        return []
-    listening = Q(kind=ChannelKind.SLACK)
-    if tier_has_webhooks():
-        listening |= Q(events__contains=[kind])
-    channels = Channel.objects.filter(listening, Q(team=None) | Q(team=team), active=True)
-    # Locked, or one that is being deleted would fail the caller's commit.
-    return list(channels.select_for_update(no_key=True).order_by("pk").values_list("pk", flat=True))
+def listeners(kind: str, team: Team | None) -> QuerySet[Channel]:
+    """The channels that asked for this kind of message about this team."""
+    channels = Channel.objects.filter(Q(team=None) | Q(team=team), active=True)
+    event = kind if kind in Event.values else SLACK_COMPANIONS.get(kind.partition(".")[0], kind)
+    if event != kind or not tier_has_webhooks():
+        channels = channels.filter(kind=ChannelKind.SLACK)
+    return channels.filter(events__contains=[event])
+
+
+def _locked_ids(channels: QuerySet[Channel]) -> list[int]:
+    """Locked, or one that is being deleted would fail the caller's commit.
+
+    The lock is shared, which Django cannot ask for, so that jobs which end together wait for no other.
+    """
+    sql, parameters = channels.order_by("pk").values("pk").query.sql_with_params()
+    with connection.cursor() as cursor:
+        cursor.execute(f"{sql} FOR KEY SHARE", parameters)
+        return [pk for (pk,) in cursor]

@@ -31,6 +31,16 @@ class SpecSerializer(serializers.Serializer[Any]):
     )
 
 
+class StopSerializer(serializers.Serializer[Any]):
+    reason = serializers.CharField(
+        max_length=500,
+        required=False,
+        allow_blank=True,
+        allow_null=True,
+        help_text="The job's page shows it, and its owner is told.",
+    )
+
+
 class AbandonSerializer(serializers.Serializer[Any]):
     reason = serializers.CharField(max_length=500, help_text="How you know that its machines are gone.")
 

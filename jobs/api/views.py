@@ -15,7 +15,13 @@ from gpuplatform.api.base import Pagination, caller
 from gpuplatform.core.problems import Refusal
 from gpuplatform.formats.textfiles import decode
 from jobs import access, lifecycle, submit
-from jobs.api.serializers import AbandonSerializer, JobSerializer, PreviewSerializer, SpecSerializer
+from jobs.api.serializers import (
+    AbandonSerializer,
+    JobSerializer,
+    PreviewSerializer,
+    SpecSerializer,
+    StopSerializer,
+)
 from jobs.dev import lifetime
 from jobs.filters import JobFilter
 from jobs.logs import store
@@ -23,7 +29,6 @@ from jobs.models import Job
 from jobs.policy.task import build_task
 from jobs.spec.masking import masker_for
 from jobs.spec.uploads import check_size, check_uploads
-from jobs.states import StopReason
 
 _IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key",
@@ -102,12 +107,14 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
         headers = {"Log-Complete": "true" if store.is_complete(job) else "false"}
         return StreamingHttpResponse(store.whole(job), content_type=store.CONTENT_TYPE, headers=headers)
 
-    @extend_schema(summary="Stop a job", request=None)
+    @extend_schema(summary="Stop a job", request=StopSerializer)
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, pk: str) -> Response:
         job = self.get_object()
         require(access.may_stop(caller(request), job), access.STOP_REFUSAL)
-        lifecycle.request_stop(job, StopReason.USER, by=caller(request))
+        form = StopSerializer(data=request.data)
+        form.is_valid(raise_exception=True)
+        lifecycle.stop_by_hand(job, caller(request), form.validated_data.get("reason") or "")
         return Response(JobSerializer(job).data)
 
     @extend_schema(summary="End a stuck job whose machines are gone", request=AbandonSerializer)

@@ -22,6 +22,7 @@ from jobs.lifecycle.launching import (
     refuse_launch,
     requeue,
 )
+from jobs.lifecycle.news import event_data, event_time
 from jobs.lifecycle.observing import (
     apply_observation,
     confirm_unchanged,
@@ -29,7 +30,7 @@ from jobs.lifecycle.observing import (
     record_discovered,
     record_failed_commands,
 )
-from jobs.lifecycle.stopping import put_under_rules, request_stop
+from jobs.lifecycle.stopping import put_under_rules, request_stop, stop_by_hand
 from jobs.lifecycle.stuck import mark_stuck
 from jobs.lifecycle.tasks import labelled_owner
 from jobs.lifecycle.transition import note, warn

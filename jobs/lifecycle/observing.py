@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from django.db import transaction
@@ -11,8 +11,11 @@ from jobs.backends.base import Observation
 from jobs.lifecycle.attempts import attempts_differ, record_attempts
 from jobs.lifecycle.tasks import record_tasks, tasks_differ
 from jobs.lifecycle.transition import change_state, clean_detail, locked, run_change_hooks, warn
-from jobs.models import Attempt, Job, JobEvent, Log
+from jobs.models import Attempt, Job, JobEvent, Log, Origin
 from jobs.states import ENDED, State, may_follow
+
+# A job that is first seen this long after its end is history, and nobody is told of it.
+NEWS_FOR = timedelta(hours=1)
 
 
 def has_changes(job: Job, attempts: Sequence[Attempt], observation: Observation) -> bool:
@@ -61,6 +64,7 @@ def apply_observation(job_id: int, observation: Observation, polled_at: datetime
     if job.commands_failed and observation.state == State.SUCCEEDED:
         detail = "Its commands failed, and the cluster took itself down; see the log."
         observation = replace(observation, state=State.FAILED, detail=detail)
+    is_just_found = job.origin == Origin.DISCOVERED and job.observed_at is None
     job.observed_at = polled_at
     job.is_replica |= observation.is_replica
     job.name_on_cloud = observation.name_on_cloud or job.name_on_cloud
@@ -77,7 +81,8 @@ def apply_observation(job_id: int, observation: Observation, polled_at: datetime
         Log.objects.get_or_create(job=job)
 
     if may_follow(job.state, observation.state):
-        change_state(job, observation.state, observation.detail, at=ended_at)
+        is_history = is_just_found and ended_at is not None and polled_at - ended_at > NEWS_FOR
+        change_state(job, observation.state, observation.detail, at=ended_at, is_news=not is_history)
         return
     if job.state == observation.state:
         job.detail = clean_detail(observation.detail)

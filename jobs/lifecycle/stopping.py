@@ -34,11 +34,18 @@ def request_stop(job: Job, reason: StopReason, by: User | None = None, detail: s
             note(current, describe(current))
         else:
             change_state(current, State.STOPPING)
-        audit(by, "job.stop", str(current), reason=reason, detail=detail)
+        audit(by, "job.stop", str(current), reason=reason, detail=current.stop_detail)
         if not is_sample:
             enqueue_on_commit("jobs.tasks.send_stops", current.backend)
     job.refresh_from_db()
     return accepted
+
+
+def stop_by_hand(job: Job, by: User, why: str = "") -> bool:
+    """`why` is the person's own words, for the job's page and its owner."""
+    why = " ".join(job.mask(why).split())
+    detail = f"Stopped by {by}, who wrote: “{why}”" if why else ""
+    return request_stop(job, StopReason.USER, by=by, detail=detail)
 
 
 @transaction.atomic

@@ -6,9 +6,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from gpuplatform.core import hooks
-from gpuplatform.notifications.outbox import notify
-from jobs.models import Job, JobEvent, Origin
-from jobs.states import State, StopReason, may_follow
+from jobs.lifecycle.news import announce_end
+from jobs.models import Job, JobEvent
+from jobs.states import State, may_follow
 from jobs.status_text import describe
 
 
@@ -22,7 +22,9 @@ def clean_detail(text: str) -> str:
     return text.replace("\0", "")[:2000]
 
 
-def change_state(job: Job, state: State, detail: str = "", at: datetime | None = None) -> None:
+def change_state(
+    job: Job, state: State, detail: str = "", at: datetime | None = None, is_news: bool = True
+) -> None:
     """Save a locked job in a state that may follow its own."""
     if not may_follow(job.state, state):
         raise ValueError(f"{job} cannot go from {job.state} to {state}.")
@@ -32,8 +34,8 @@ def change_state(job: Job, state: State, detail: str = "", at: datetime | None =
         job.ended_at, job.stuck = at, ""
     job.save()
     JobEvent.objects.create(job=job, at=at, state=state, message=describe(job))
-    if not job.is_live:
-        _notify_submitter(job, at)
+    if is_news and not job.is_live:
+        announce_end(job, at)
     run_change_hooks(job)
 
 
@@ -57,20 +59,3 @@ def warn(job_id: int, message: str) -> None:
         job.warnings.append(message)
         job.save(update_fields=["warnings"])
         note(job, message)
-
-
-def _notify_submitter(job: Job, ended_at: datetime) -> None:
-    if job.user is None or job.origin != Origin.SUBMITTED or job.stop_requested_by_id == job.user_id:
-        return
-    if job.state == State.CANCELLED and job.stop_reason == StopReason.IDLE:
-        return  # The reaper has told them, with its evidence.
-    ending = "was stopped" if job.state == State.CANCELLED else job.state
-    notify(
-        key=f"job-ended:{job.pk}:{ended_at.isoformat()}",  # an abandoned job can end a second time
-        kind="job.failed" if job.state == State.FAILED else "job.ended",
-        to=[job.user],
-        title=f"{job.name} {ending}",
-        body=describe(job),
-        path=job.get_absolute_url(),
-        job_id=job.pk,
-    )

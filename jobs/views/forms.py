@@ -7,6 +7,10 @@ class UntilForm(forms.Form):
     until = forms.DateField(label="Up to", required=False, widget=forms.DateInput({"type": "date"}))
 
 
+class StopForm(forms.Form):
+    reason = forms.CharField(max_length=500, required=False)
+
+
 class AbandonForm(forms.Form):
     reason = forms.CharField(
         label="How you know that its machines are gone",

@@ -21,9 +21,8 @@ from jobs.access import visible_job
 from jobs.logs import store
 from jobs.models import Attempt, Job, Origin, Task
 from jobs.spec.redaction import redact
-from jobs.states import StopReason
 from jobs.submit import submit_again
-from jobs.views.forms import AbandonForm
+from jobs.views.forms import AbandonForm, StopForm
 
 TIMELINE_LENGTH = 50
 
@@ -109,7 +108,11 @@ def download_log(request: PageRequest, job_id: int) -> StreamingHttpResponse:
 def stop(request: PageRequest, job_id: int) -> HttpResponse:
     job = visible_job(request, job_id)
     require(access.may_stop(request.user, job), access.STOP_REFUSAL)
-    lifecycle.request_stop(job, StopReason.USER, by=request.user)
+    form = StopForm(request.POST)
+    if form.is_valid():
+        lifecycle.stop_by_hand(job, request.user, form.cleaned_data["reason"])
+    else:
+        messages.error(request, f"It was not stopped. Change the reason: {form.errors['reason'][0]}")
     return redirect(job)
 
 

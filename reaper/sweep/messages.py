@@ -1,15 +1,24 @@
 """What the reaper tells a job's owner."""
 
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Max, Min, Q, QuerySet
 from django.utils import timezone
 
 from gpuplatform.accounts.models import Role, User
-from gpuplatform.core.money import dollars
-from gpuplatform.notifications.models import ChannelKind, Delivery, DeliveryState, InboxItem, Notification
+from gpuplatform.core.money import decimal_string, dollars
+from gpuplatform.notifications.models import (
+    ChannelKind,
+    Delivery,
+    DeliveryState,
+    Event,
+    InboxItem,
+    Notification,
+)
 from gpuplatform.notifications.outbox import notify
-from jobs.models import Job, Kind
+from jobs.lifecycle import event_data, event_time
+from jobs.models import Job, Kind, Origin
 from jobs.status_text import local_time
 from reaper.models import Watch
 
@@ -25,7 +34,8 @@ def outlook(job: Job, watch: Watch) -> str:
 
 def send_warning(job: Job, watch: Watch) -> Notification:
     body = f"{watch.reason} {_cost(watch, 'costs')} {outlook(job, watch)}"
-    return _send(job, "reaper.warning", f"{job.name} is idle", body)
+    data = _event_data(job, watch) | {"stop_at": event_time(watch.stop_at)}
+    return _send(job, Event.IDLE_WARNED, f"{job.name} is idle", body, data)
 
 
 def seen_at(warning_id: int) -> datetime | None:
@@ -57,7 +67,8 @@ def send_unseen_warning(job: Job, watch: Watch) -> None:
 
 
 def send_stop(job: Job, watch: Watch, detail: str) -> None:
-    _send(job, "reaper.stop", f"{job.name} was stopped as idle", f"{detail} {_cost(watch, 'cost')}")
+    body = f"{detail} {_cost(watch, 'cost')}"
+    _send(job, Event.IDLE_STOPPED, f"{job.name} was stopped as idle", body, _event_data(job, watch))
 
 
 def send_underuse(job: Job, watch: Watch) -> None:
@@ -70,12 +81,27 @@ def send_hang(job: Job, watch: Watch) -> None:
     _send(job, "reaper.hung", f"{job.name} is probably hung", f"{watch.reason} {_waste(watch)} {advice}")
 
 
-def _send(job: Job, kind: str, title: str, body: str) -> Notification:
+def _event_data(job: Job, watch: Watch) -> dict[str, Any]:
+    rate = None if watch.usd_per_hour is None else decimal_string(watch.usd_per_hour)
+    return {"reason": watch.reason, "usd_per_hour": rate, "job": event_data(job)}
+
+
+def _send(job: Job, kind: str, title: str, body: str, data: dict[str, Any] | None = None) -> Notification:
     """To the submitter; where there is none to tell, to those above."""
     to = User.objects.filter(pk=job.user_id or 0, is_active=True) or _leads_or_admins(job)
     key = f"{kind}:{job.pk}:{timezone.now().isoformat()}"
-    path = job.get_absolute_url()
-    notify(key=key, kind=kind, to=to, title=title, body=body, path=path, team=job.team, job_id=job.pk)
+    notify(
+        key=key,
+        kind=kind,
+        to=to,
+        title=title,
+        body=body,
+        path=job.get_absolute_url(),
+        team=job.team,
+        job_id=job.pk,
+        data=data,
+        inbox_only=job.origin == Origin.SAMPLE,
+    )
     return Notification.objects.get(key=key)
 
 

@@ -4,13 +4,21 @@ document.querySelector(".menu-toggle")?.addEventListener("click", ({ currentTarg
 });
 
 // <form data-confirm="Stop this job?"> asks before it posts.
+// A field of it with data-prompt="Why?" is filled in the same dialog.
 document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
-  if (question && !confirm(question)) {
+  if (question && !agrees(question, event.target.querySelector("[data-prompt]"))) {
     event.preventDefault();
     event.stopImmediatePropagation();
   }
 }, true);
+
+function agrees(question, field) {
+  if (!field) return confirm(question);
+  const answer = prompt(`${question}\n\n${field.dataset.prompt}`);
+  field.value = answer ?? "";
+  return answer !== null;
+}
 
 // A double click must not post twice: the second reply would replace a token or a secret that is shown once.
 const DOUBLE_CLICK_MS = 1500;

@@ -28,7 +28,7 @@ JOBS_PER_TEAM = 10  # The teams submit in turn, so that their budgets alert all 
 THRESHOLDS = [25, 50, 75, 100]
 REFUSALS = 2  # The webhook's receiver refuses so many requests before it accepts.
 CALM_SECONDS = 300  # The books must be right this long after the last fault, at the latest.
-_ENDS_TOLD = "SELECT count(*) FROM notifications_notification WHERE kind IN ('job.ended', 'job.failed')"
+_ENDS_TOLD = "SELECT count(*) FROM notifications_notification WHERE starts_with(key, 'job-ended:')"
 
 
 @dataclass

@@ -11,7 +11,7 @@ def test_an_older_job_is_only_warned_and_under_the_rules_gets_a_new_warning_and_
     job = gpu_job(org, 0, predates_platform=True)
     sweep_at(90, 105, 150)
     assert (is_stopped(job), watch_of(job).exemption) == (False, "predates")
-    assert "will not be stopped" in told(org.engineer, "reaper.warning")[0].body
+    assert "will not be stopped" in told(org.engineer, "reaper.warned")[0].body
 
     route = f"/reaper/jobs/{job.pk}/put-under-rules/"
     assert api_as(org.lead).post(f"/api/v1{route}").status_code == 403

@@ -5,7 +5,7 @@ from django import forms
 from gpuplatform.accounts.access import is_admin
 from gpuplatform.accounts.models import Team, User
 from gpuplatform.notifications.addresses import MAX_URL_LENGTH, validate_url
-from gpuplatform.notifications.models import Channel, Event
+from gpuplatform.notifications.models import Channel, Event, default_events
 from gpuplatform.notifications.topics import TOPICS, topics_emailed_to
 from gpuplatform.web.forms import OptimisticLockMixin
 
@@ -25,7 +25,7 @@ class ChannelForm(OptimisticLockMixin, forms.Form):
         shown = {
             "name": channel.name,
             "team": channel.team,
-            "events": channel.events,
+            "events": channel.events or default_events(channel.kind),
             "active": channel.active,
         }
         super().__init__(data, initial=shown | {"url": channel.url if channel.is_webhook else ""})
@@ -41,7 +41,6 @@ class ChannelForm(OptimisticLockMixin, forms.Form):
         if channel.is_webhook:
             del self.fields["name"]
         else:
-            del self.fields["events"]
             url.required = channel.pk is None
             url.help_text = (
                 "The address of an incoming webhook in Slack. It is not shown again."
@@ -63,7 +62,7 @@ class EmailForm(OptimisticLockMixin, forms.Form):
         choices=[(topic.name, topic.label) for topic in TOPICS],
         widget=forms.CheckboxSelectMultiple,
         required=False,
-        help_text="The inbox always gets all of these.",
+        help_text="The inbox gets all of these, except a digest that you turn off.",
     )
 
     def __init__(self, user: User, data: Any) -> None:

@@ -58,7 +58,7 @@ def test_everything_about_the_job_goes_and_nothing_about_another(org, ended):
         job.log_chunks.create(start=0, text="output\n")
         job.uploads.create(path="train.py", content=b"print()")
         store.save([store.Frame(job.pk, "", int(job.started_at.timestamp()), {"0": 50}, {})])
-        tell(org.engineer, kind="job.ended", job_id=job.pk)
+        tell(org.engineer, kind="job.succeeded", job_id=job.pk)
 
     def rows_about(job):
         models = [model for model in apps.get_models() if hasattr(model, "job_id")]

@@ -56,7 +56,7 @@ def test_on_team_page_and_api_say_which_tier_has_webhooks(org, client):
     said.append(client.post("/webhooks/new/", {"url": URL + "2", **EVENTS}).text)
     assert ["Scale and Enterprise" in text for text in said] == [True] * 5
     assert (Channel.objects.count(), Delivery.objects.count()) == (1, 0)
-    assert client.post("/webhooks/new/slack/", {"url": URL}).status_code == 302
+    assert client.post("/webhooks/new/slack/", {"url": URL, "events": "job.failed"}).status_code == 302
 
 
 def test_a_lead_manages_only_their_teams_channels(org, client):
@@ -131,7 +131,8 @@ def test_addresses_and_secrets_are_encrypted_and_reach_no_audit_event(org, clien
     client.force_login(org.admin)
     assert SECRET not in client.get(webhook.get_absolute_url()).text
     assert "t0ken" not in client.get(slack.get_absolute_url()).text
-    assert client.post(slack.get_absolute_url(), {"url": "", "team": "search"}).status_code == 302
+    changed = {"url": "", "team": "search", "events": "job.failed"}
+    assert client.post(slack.get_absolute_url(), changed).status_code == 302
     assert Channel.objects.get(team=org.search, active=False).url == URL
     shown = client.post(f"{webhook.get_absolute_url()}secret/").text
     assert SECRET != Channel.objects.get(pk=webhook.pk).secret in shown

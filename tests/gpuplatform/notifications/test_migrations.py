@@ -4,6 +4,7 @@ from django.apps import apps
 from django.db import connection
 
 from gpuplatform.notifications.models import Channel, Notification
+from gpuplatform.notifications.outbox import listeners
 from tests.gpuplatform.notifications.support import tell
 
 
@@ -16,6 +17,24 @@ def test_stored_slack_channels_are_numbered(db):
         Channel.objects.create(kind=kind, url="https://hooks.example.com/gpu")
     migration("0004_channel_name").number_slack_channels(apps, None)
     assert [channel.name for channel in Channel.objects.order_by("pk")] == ["Unnamed 1", "", "Unnamed 2"]
+
+
+def test_stored_slack_channels_keep_their_alerts_and_get_no_job_events(db):
+    for kind in ("slack", "webhook"):
+        Channel.objects.create(
+            kind=kind, url="https://hooks.example.com/gpu", events=["budget.threshold_reached"]
+        )
+    migration("0005_job_events").list_slack_events(apps, None)
+    for kind in (
+        "reaper.warned",
+        "reaper.stopped",
+        "reaper.hung",
+        "budget.stopping_jobs",
+        "retention.unsettled",
+    ):
+        assert [channel.kind for channel in listeners(kind, None)] == ["slack"]
+    for kind in ("job.succeeded", "job.failed", "job.cancelled", "job.approval_requested", "digest.weekly"):
+        assert not listeners(kind, None)
 
 
 def test_a_stored_message_about_one_job_gets_its_id(db):

@@ -23,7 +23,7 @@ def test_an_idle_job_is_warned_once_measured_again_and_stopped_with_its_evidence
     sweep_at(89)
     assert watch_of(job).warned_at is None
     sweep_at(90, 91, 104)
-    [warning] = told(org.engineer, "reaper.warning")
+    [warning] = told(org.engineer, "reaper.warned")
     assert "$6.00 an hour" in warning.body
     assert "stopped at 10:45 UTC" in warning.body
     assert not is_stopped(job)
@@ -32,7 +32,7 @@ def test_an_idle_job_is_warned_once_measured_again_and_stopped_with_its_evidence
     assert is_stopped(job)
     assert not is_stopped(busy)
     assert (job.state, job.stop_reason, job.idle_stop.usd_per_hour) == (State.STOPPING, "idle", 6)
-    assert len(told(org.engineer, "reaper.stop")) == 1
+    assert len(told(org.engineer, "reaper.stopped")) == 1
     for action in ("reaper.warn", "reaper.stop"):
         evidence = AuditEvent.objects.get(action=action).detail["evidence"]
         assert [(gpu["mean"], gpu["readings"]) for gpu in evidence["gpus"]] == [(0, 61), (4, 61)]
@@ -43,7 +43,7 @@ def test_a_stop_is_one_item_in_the_inbox(org):
     sweep_at(90, 105)
     change_state(locked(job.pk), State.CANCELLED)
     items = org.engineer.inbox.order_by("pk").values_list("notification__kind", "notification__job_id")
-    assert list(items) == [("reaper.warning", job.pk), ("reaper.stop", job.pk)]
+    assert list(items) == [("reaper.warned", job.pk), ("reaper.stopped", job.pk)]
 
 
 def test_the_grace_starts_when_the_warning_goes_out_however_long_it_was_idle(org):
@@ -179,7 +179,7 @@ def test_dev_environments_and_cpu_jobs_are_exempt_and_emergencies_only_warned(or
     assert not any(map(is_stopped, [dev, cpu, emergency]))
     assert watch_of(dev).warned_at is None
     assert not Watch.objects.filter(job=cpu).exists()
-    [warning] = told(org.engineer, "reaper.warning")
+    [warning] = told(org.engineer, "reaper.warned")
     assert "will not be stopped" in warning.body
 
     sweep_at(121, 136)
@@ -280,7 +280,7 @@ def test_a_job_with_no_submitter_warns_its_teams_leads(org):
     job = gpu_job(org, 0)
     Job.objects.filter(pk=job.pk).update(user=None, started_at=START)
     sweep_at(90)
-    assert len(told(org.lead, "reaper.warning")) == 1
+    assert len(told(org.lead, "reaper.warned")) == 1
 
 
 def test_more_busy_jobs_cost_no_more_queries(org):

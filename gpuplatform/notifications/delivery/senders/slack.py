@@ -22,5 +22,8 @@ def _link(label: str, path: str) -> str:
 def send(delivery: Delivery, channel: Channel) -> SendResult:
     message = delivery.notification
     lines = [f"*{_link(message.title, message.path)}*", _text(message.body)]
+    job = message.data.get("job", {})
+    if whose := [f"{name} {job[name]}" for name in ("user", "team") if job.get(name)]:
+        lines.append(_text(f"Job {message.job_id}, {', '.join(whose)}"))
     lines += [f"• {_link(label, path)}" for label, path in message.links]
     return http.post(channel.url, json.dumps({"text": "\n".join(lines), "unfurl_links": False}), {})

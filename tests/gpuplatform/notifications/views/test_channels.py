@@ -18,7 +18,7 @@ def test_reloading_the_page_with_a_new_secret_replaces_nothing(org, client):
 def test_slack_channels_go_by_their_names_and_unnamed_ones_are_numbered(org, client):
     slack = "https://hooks.slack.com/services"
     client.force_login(org.admin)
-    client.post("/webhooks/new/slack/", {"url": f"{slack}/a", "name": "#search"})
+    client.post("/webhooks/new/slack/", {"url": f"{slack}/a", "name": "#search", "events": "job.failed"})
     apply_file(f"slack: [{{url: '{slack}/b', name: '#finops'}}, {{url: '{slack}/c'}}, {{url: '{slack}/d'}}]")
     page = client.get("/webhooks/").text
     assert all(name in page for name in ("#search", "#finops", "Unnamed 1", "Unnamed 2"))

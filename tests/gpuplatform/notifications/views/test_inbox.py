@@ -28,12 +28,18 @@ def test_the_navigation_counts_what_is_unread_until_it_is_opened(org, client):
 def test_job_ends_and_failures_reach_email_only_when_asked_for(org, client, mail_server):
     def mailed():
         mail_server.messages.clear()
-        for kind in ("budget.threshold_reached", "reaper.warning", "job.failed", "job.ended", "job.expiring"):
+        for kind in (
+            "budget.threshold_reached",
+            "reaper.warned",
+            "job.failed",
+            "job.succeeded",
+            "job.expiring",
+        ):
             tell(org.engineer, kind=kind, title=kind)
         deliver()
         return [mail["Subject"].split()[1] for mail in mail_server.messages]
 
-    assert mailed() == ["budget.threshold_reached", "reaper.warning", "job.expiring"]
+    assert mailed() == ["budget.threshold_reached", "reaper.warned", "job.expiring"]
     client.force_login(org.engineer)
     assert client.post("/inbox/email/", {"topics": ["failed"]}, follow=True).text.count(" checked") == 1
     assert mailed() == ["job.failed"]
