@@ -34,6 +34,8 @@ class BudgetSerializer(SettingsSerializer[Budget]):
     used_usd = Usd(source="status.used_usd", read_only=True, help_text="With running jobs.")
     assumed_usd = Usd(source="status.assumed_usd", read_only=True, help_text="The part that is unpriced.")
     left_usd = Usd(source="status.left_usd", read_only=True)
+    reserved_usd = Usd(source="status.reserved_usd", read_only=True, help_text="By admitted jobs.")
+    available_usd = Usd(source="status.available_usd", read_only=True, help_text="Left, less reserved.")
     forecast_usd = Usd(source="status.forecast_usd", read_only=True)
     runs_out_on = serializers.DateField(source="status.runs_out_on", read_only=True, allow_null=True)
     blocking = serializers.BooleanField(source="status.blocks", read_only=True)

@@ -15,6 +15,11 @@ OwnerKey = tuple[str, int | None]  # A job's column, and the id in it.
 EVERYONE: OwnerKey = ("organisation", None)
 
 
+def owner_keys(user_id: int | None, team_id: int | None, cost_owner_id: int | None) -> list[OwnerKey]:
+    """Whose budgets a job with these owners counts against."""
+    return [EVERYONE, ("user", user_id), ("team", team_id), ("cost_owner", cost_owner_id)]
+
+
 class Period(models.TextChoices):
     WEEK = "week"
     MONTH = "month"

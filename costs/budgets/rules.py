@@ -1,13 +1,16 @@
 """Where a budget stands, and which alerts that calls for. Pure."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from functools import cached_property
 from typing import NamedTuple
 
 from costs import periods
 from costs.accrual import ZERO
 from costs.budgets.models import Budget, Cause, Period
+from costs.budgets.reserves import Reserve
 from costs.periods import DAY
 from costs.reports.forecast import Pace
 
@@ -44,6 +47,7 @@ class BudgetStatus:
     spent_usd: Decimal  # as on the spend pages
     assumed_usd: Decimal  # for use whose price is not known
     pace: Pace
+    reserves: Sequence[Reserve] = ()  # A budget that only alerts has none.
 
     @property
     def used_usd(self) -> Decimal:
@@ -52,6 +56,17 @@ class BudgetStatus:
     @property
     def left_usd(self) -> Decimal:
         return max(ZERO, self.budget.usd - self.used_usd)
+
+    @cached_property
+    def reserved_usd(self) -> Decimal:
+        return sum((reserve.usd for reserve in self.reserves), ZERO)
+
+    @property
+    def available_usd(self) -> Decimal:
+        return max(ZERO, self.left_usd - self.reserved_usd)
+
+    def refuses(self, need_usd: Decimal) -> bool:
+        return self.blocks or (self.budget.is_enforced and need_usd > self.available_usd)
 
     @property
     def percent(self) -> int:

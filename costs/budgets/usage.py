@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from costs.accrual import ZERO
 from costs.budgets.models import EVERYONE, Budget, OwnerKey
+from costs.budgets.reserves import reserves_of
 from costs.budgets.rules import BudgetStatus, span
 from costs.models import DailyTotal, ExpiredUsage
 from costs.periods import DAY, day_of
@@ -76,11 +77,12 @@ def _use_by_day(budgets: Sequence[Budget], since: date) -> dict[OwnerKey, list[t
     return found
 
 
-def statuses(budgets: Iterable[Budget]) -> list[BudgetStatus]:
+def statuses(budgets: Iterable[Budget], with_queued: bool = True) -> list[BudgetStatus]:
     """In the order given. Load the budgets `with_owners()`."""
     budgets = list(budgets)
     if not budgets:
         return []
+    reserves = reserves_of([budget for budget in budgets if budget.is_enforced], with_queued)
     now, zone = timezone.now(), Organisation.current().zone
     today = day_of(now, zone)
     window_start = today - forecast.WINDOW_DAYS * DAY
@@ -99,7 +101,8 @@ def statuses(budgets: Iterable[Budget]) -> list[BudgetStatus]:
                 if pace_start <= day <= today:
                     usd_by_day[day] += used.spent + used.assumed
             pace = forecast.pace_of(usd_by_day, window_start, now, zone)
-            found[budget] = BudgetStatus(budget, start, end, spent, assumed, pace)
+            own = reserves[budget.owner_key] if budget.is_enforced else []
+            found[budget] = BudgetStatus(budget, start, end, spent, assumed, pace, own)
     return [found[budget] for budget in budgets]
 
 

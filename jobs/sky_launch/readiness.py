@@ -23,6 +23,7 @@ CAUSES = {
     "unknown_provider": "A site that is not among the providers",
     "workspace_forbids": "A site that their workspace forbids",
     "budget_used_up": "A budget is used up",
+    "budget_insufficient": "A budget cannot cover it",
     "group": "A task of their job group is not ready",
     "backlog_full": "Too many jobs wait",
     "dev_cap": "Over the limits of a dev environment",

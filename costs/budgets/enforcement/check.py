@@ -1,16 +1,17 @@
 """One round over all budgets. A budget with nothing new costs no query of its own."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 
 from django.db import DataError, IntegrityError, transaction
-from django.db.models import Q
 
-from costs.budgets import usage
+from costs.budgets import reserves, usage
 from costs.budgets.enforcement import alerts, stopping
 from costs.budgets.enforcement.policy import BudgetPolicy
-from costs.budgets.models import Action, Budget, StopWarning
+from costs.budgets.models import Action, Budget, OwnerKey, StopWarning, owner_keys
 from costs.budgets.rules import BudgetStatus
 from jobs import lifecycle
 
@@ -18,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 def check_all() -> None:
-    statuses = usage.statuses(Budget.objects.with_owners())
+    statuses = usage.statuses(Budget.objects.with_owners(), with_queued=False)
     fired = alerts.fired(statuses)
     with_warnings = set(StopWarning.objects.values_list("budget", flat=True).distinct())
     for status in statuses:
@@ -39,11 +40,22 @@ def check_all() -> None:
 
 
 def _release_held_jobs(statuses: list[BudgetStatus]) -> None:
-    blocked = Q(pk__in=[])
+    """Oldest first, and only as many as fit, so that the others do not pass the policies every round."""
+    by_owner = defaultdict(list)
     for status in statuses:
-        if status.blocks:
-            blocked |= status.budget.covers()
-    lifecycle.release(lifecycle.held_by(BudgetPolicy.name).exclude(blocked))
+        by_owner[status.budget.owner_key].append(status)
+    held = lifecycle.held_by(BudgetPolicy.name)
+    granted: dict[OwnerKey, Decimal] = defaultdict(Decimal)
+    released = []
+    columns = ["user", "team", "cost_owner", "gpus", "quoted_usd_per_hour", "max_duration", "max_cost"]
+    for job in held.only(*columns).order_by("pk"):
+        rate = reserves.hourly_rate(job.quoted_usd_per_hour, job.gpus)
+        usd = reserves.cost_ahead(rate, job.max_duration, job.max_cost)
+        keys = owner_keys(job.user_id, job.team_id, job.cost_owner_id)
+        if not any(status.refuses(granted[key] + usd) for key in keys for status in by_owner[key]):
+            released.append(job.pk)
+            granted |= {key: granted[key] + usd for key in keys}
+    lifecycle.release(held.filter(pk__in=released))
 
 
 def _stops_jobs(status: BudgetStatus) -> bool:

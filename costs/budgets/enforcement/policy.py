@@ -1,44 +1,49 @@
-from django.conf import settings
+from datetime import timedelta
+from decimal import Decimal
 
-from costs.budgets import usage
-from costs.budgets.enforcement import messages
+from costs.budgets import reserves
+from costs.budgets.enforcement import admission, messages
 from costs.budgets.models import Action, Budget
 from costs.budgets.rules import BudgetStatus
+from costs.periods import midnight
 from gpuplatform.accounts.audit import audit
 from gpuplatform.core.money import dollars
 from jobs.policy.base import Outcome, Plan, Policy, Stage, Submission, passed, refused
 from jobs.spec.model import Priority
 
+WARN_WITHIN_HOURS = 7 * 24
+
 
 class BudgetPolicy(Policy):
-    """Says what is left of the submitter's and the team's budgets, and refuses a job once one blocks."""
+    """Says what is left of a job's budgets, and refuses it unless those that block can cover it."""
 
     name = "budget"
 
     def apply(self, plan: Plan, submission: Submission) -> Outcome | None:
         owner = plan.cost_owner
         budgets = Budget.objects.covering(submission.user.pk, owner and owner.team_id, owner and owner.pk)
-        statuses = usage.statuses(budgets.with_owners())
+        statuses = admission.statuses_at(submission.stage, budgets)
         if not statuses:
             return None
-        blocking = [status for status in statuses if status.blocks]
-        if not blocking:
-            left = " ".join(map(_what_is_left, sorted(statuses, key=lambda status: status.left_usd)))
+        need = admission.need_of(plan)
+        short = [status for status in statuses if status.refuses(need.usd)]
+        if not short:
+            left = " ".join(map(_what_is_left, sorted(statuses, key=lambda status: status.available_usd)))
             return passed(left, *_warnings(plan, statuses))
 
-        reasons = " ".join(f"{messages.used_up(each)} {messages.how_to_continue(each)}" for each in blocking)
         if plan.priority is not Priority.EMERGENCY:
-            return refused(reasons, code="budget_used_up", temporary=True)
+            problem = admission.problem(short, need)
+            return refused(problem.message, code=problem.code, temporary=True)
         if submission.stage is not Stage.PREVIEW:
             audit(
                 submission.user,
                 "budget.emergency_passed",
                 plan.spec.name or "(no name)",
-                budgets=[str(status.budget) for status in blocking],
+                budgets=[str(status.budget) for status in short],
                 stage=submission.stage,
             )
-        used_up = " ".join(map(messages.used_up, blocking))
-        return passed(f"{used_up} As an emergency, this job passes, which is recorded in the audit log.")
+        reasons = " ".join(admission.shortfall(status, need) for status in short)
+        return passed(f"{reasons} As an emergency, this job passes, which is recorded in the audit log.")
 
 
 def _what_is_left(status: BudgetStatus) -> str:
@@ -46,7 +51,10 @@ def _what_is_left(status: BudgetStatus) -> str:
         return messages.used_up(status)
     if status.budget.organisation:
         return f"The {status.budget} is not used up."
-    return f"{dollars(status.left_usd)} of {dollars(status.budget.usd)} is left in the {status.budget}."
+    left = f"{dollars(status.left_usd)} of {dollars(status.budget.usd)} is left in the {status.budget}"
+    if status.reserved_usd:
+        return f"{left}, and other jobs have reserved {dollars(status.reserved_usd)}."
+    return f"{left}."
 
 
 def _warnings(plan: Plan, statuses: list[BudgetStatus]) -> list[str]:
@@ -57,16 +65,28 @@ def _warnings(plan: Plan, statuses: list[BudgetStatus]) -> list[str]:
     ]
     if not plan.options:
         return found
-    offer = plan.options[0].offer
-    rate = offer.usd_per_hour
-    if rate is None:
-        per_gpu = offer.placement.gpus * settings.BUDGET_UNPRICED_USD_PER_GPU_HOUR
-        rate = per_gpu or settings.BUDGET_UNPRICED_USD_PER_CPU_JOB_HOUR
+    offer, spec = plan.options[0].offer, plan.spec
+    rate = reserves.hourly_rate(offer.usd_per_hour, offer.placement.gpus)
+    if offer.usd_per_hour is None:
         found.append(f"The price of this job is not known, so budgets count it at {dollars(rate)} an hour.")
-    if plan.priority is not Priority.EMERGENCY:
-        for each in statuses:
-            if each.budget.action == Action.STOP and each.left_usd < rate * 24:
-                hours = each.left_usd / rate
-                lasts = f"{hours:.1f} hours" if hours >= 2 else f"{hours * 60:.0f} minutes"
-                found.append(f"This job alone uses up the {each.budget} in {lasts}, and is then stopped.")
+    most = reserves.cost_ahead(rate, spec.max_duration or timedelta(hours=WARN_WITHIN_HOURS), spec.max_cost)
+    for each in statuses:
+        if 0 < each.available_usd <= most and rate and each.available_usd / rate < _hours_to_renewal(each):
+            stops = each.budget.action == Action.STOP and plan.priority is not Priority.EMERGENCY
+            found.append(
+                f"This uses the rest of the budget in {_roughly(each.available_usd / rate)} "
+                f"(the {each.budget}){', and is then stopped' if stops else ''}."
+            )
     return found
+
+
+def _hours_to_renewal(status: BudgetStatus) -> float:
+    return (midnight(status.renews_on, status.pace.zone) - status.pace.now) / timedelta(hours=1)
+
+
+def _roughly(hours: Decimal) -> str:
+    if hours >= 72:
+        return f"{hours / 24:.0f} days"
+    if hours >= 2:
+        return f"{hours:.0f} hours"
+    return f"{hours * 60:.0f} minutes" if hours * 60 >= 2 else "a minute or so"

@@ -1,6 +1,8 @@
 """The pages that list, set and delete budgets."""
 
+from collections import defaultdict
 from collections.abc import Callable
+from decimal import Decimal
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -10,17 +12,20 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from costs.budgets import changes, usage
 from costs.budgets.access import WHO_MAY, sets_any
 from costs.budgets.models import Budget
+from costs.budgets.rules import BudgetStatus
 from costs.budgets.views.forms import BudgetForm
 from costs.budgets.views.panel import fullest_first, selection_of, uncounted_corrections
 from costs.reports import totals
 from costs.reports.links import records_url
 from gpuplatform.accounts.access import require
 from gpuplatform.accounts.middleware import PageRequest
+from gpuplatform.accounts.models import User
 from gpuplatform.core.problems import Refusal
 from gpuplatform.web.forms import editing
 from jobs.models import Job
 
 ALERTS_SHOWN = 20
+RESERVES_SHOWN = 10
 
 
 def _visible_budget(request: PageRequest, budget_id: int) -> Budget:
@@ -38,6 +43,16 @@ def _saved(request: PageRequest, form: BudgetForm, save: Callable[[], Budget]) -
         return None
     messages.success(request, f"Saved the {budget}.")
     return budget
+
+
+def _largest_reserves(status: BudgetStatus, viewer: User) -> list[tuple[Job | None, Decimal]]:
+    """All launches that are not discovered yet share one row, which has no job."""
+    by_job: dict[int | None, Decimal] = defaultdict(Decimal)
+    for reserve in status.reserves:
+        by_job[reserve.job_id] += reserve.usd
+    largest = sorted(by_job.items(), key=lambda pair: (-pair[1], pair[0] or 0))[:RESERVES_SHOWN]
+    jobs = Job.objects.visible_to(viewer).defer("spec_text").in_bulk([pk for pk, _ in largest if pk])
+    return [(jobs.get(pk), usd) for pk, usd in largest if pk is None or pk in jobs]
 
 
 @require_safe
@@ -76,6 +91,7 @@ def detail(request: PageRequest, budget_id: int) -> HttpResponse:
         "corrections": corrections,
         "form": form if may_change else None,
         "top": [each for each in top if each.job in seen],
+        "reserves": _largest_reserves(status, request.user),
         "records_url": records_url(selection_of(status)),
         "alerts": budget.alerts.order_by("-id")[:ALERTS_SHOWN],
     }

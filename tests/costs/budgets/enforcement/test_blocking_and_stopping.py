@@ -50,7 +50,7 @@ def test_the_preview_says_what_is_left_of_each_budget_least_first(org):
         "$600.00 of $1,000.00 is left in the monthly budget of team search."
     )
     assert (
-        "This job alone uses up the weekly budget of user eng1 in 20.0 hours, and is then stopped."
+        "This uses the rest of the budget in 20 hours (the weekly budget of user eng1), and is then stopped."
         in warnings
     )
 
@@ -79,7 +79,7 @@ def test_a_used_budget_refuses_its_own_jobs_until_it_is_raised(org, action):
     )
     submit(spec_text(owner="vision/detection"), org.other_engineer)
 
-    assert api_as(org.lead).patch(f"/api/v1/budgets/{budget.pk}/", {"usd": "1000.01"}).status_code == 200
+    assert api_as(org.lead).patch(f"/api/v1/budgets/{budget.pk}/", {"usd": "1003"}).status_code == 200
     assert api.post("/api/v1/jobs/", {"spec": spec_text()}).status_code == 201
 
 

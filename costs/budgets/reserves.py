@@ -1,0 +1,122 @@
+"""What admitted jobs may still spend. It is worked out from live jobs, so no reserve can outlive its job."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from django.conf import settings
+from django.db.models import Q
+
+from costs.accrual import ZERO
+from costs.budgets.models import Budget, OwnerKey, owner_keys
+from gpuplatform.core.money import to_micro
+from jobs.models import Attempt, Job, Origin, Task
+from jobs.states import State
+
+FIRST_HOUR = timedelta(hours=1)
+
+
+class Reserve(NamedTuple):
+    usd: Decimal
+    job_id: int | None  # None: a `sky` launch that is not discovered yet
+
+
+def hourly_rate(usd_per_hour: Decimal | None, gpus: Decimal) -> Decimal:
+    """As budgets count it, also where the price is not known."""
+    if usd_per_hour is not None:
+        return usd_per_hour
+    return gpus * settings.BUDGET_UNPRICED_USD_PER_GPU_HOUR or settings.BUDGET_UNPRICED_USD_PER_CPU_JOB_HOUR
+
+
+def cost_ahead(
+    rate: Decimal,
+    max_duration: timedelta | None,
+    max_cost: Decimal | None,
+    seconds_held: int = 0,
+    spent_usd: Decimal = ZERO,
+) -> Decimal:
+    """Up to the nearer of its limits or, with neither, to the end of its first hour."""
+    amounts = [] if max_cost is None else [max_cost - spent_usd]
+    if max_duration or max_cost is None:
+        amounts.append(rate * (int((max_duration or FIRST_HOUR).total_seconds()) - seconds_held) / 3600)
+    return to_micro(max(ZERO, min(amounts)))
+
+
+def reserves_of(budgets: Sequence[Budget], with_queued: bool = True) -> dict[OwnerKey, list[Reserve]]:
+    """Read these before what is used. A cost that is posted in between then counts twice, and not never."""
+    found: dict[OwnerKey, list[Reserve]] = defaultdict(list)
+    if not budgets:
+        return found
+    user_ids = {budget.user.username: budget.user_id for budget in budgets if budget.user}
+    jobs = Job.objects.live().filter(origin__in=[Origin.SUBMITTED, Origin.DISCOVERED])
+    if not any(budget.organisation for budget in budgets):
+        paid = Q(team__in=_ids(budgets, "team")) | Q(cost_owner__in=_ids(budgets, "cost_owner"))
+        theirs = Q(user__in=user_ids.values()) | Q(user=None, username__in=user_ids)
+        for_a_task = Task.objects.filter(paid, job__in=jobs).values_list("job", flat=True)
+        jobs = jobs.filter(paid | theirs | Q(pk__in=list(for_a_task)))
+    if not with_queued:
+        jobs = jobs.exclude(state=State.QUEUED)
+
+    running = defaultdict(list)
+    attempts = Attempt.objects.filter(job__in=jobs, ended_at=None).order_by()
+    for attempt in attempts.values_list(*_OF_ATTEMPT, named=True):
+        running[attempt.job].append(attempt)
+    for job in jobs.values_list(*_OF_JOB, named=True):
+        user_id = job.user or user_ids.get(job.username)
+        for usd, team_id, cost_owner_id in _shares(job, running[job.id]):
+            reserve = Reserve(usd, job.id)
+            for key in owner_keys(user_id, team_id, cost_owner_id):
+                found[key].append(reserve)
+    return found
+
+
+def _ids(budgets: Sequence[Budget], column: str) -> list[int | None]:
+    return [pk for kind, pk in (budget.owner_key for budget in budgets) if kind == column]
+
+
+_OF_ATTEMPT = ["job", "usd_per_hour", "gpus", "task", "task__team", "task__cost_owner"]
+_OF_JOB = [
+    "id",
+    "user",
+    "username",
+    "team",
+    "cost_owner",
+    "gpus",
+    "quoted_usd_per_hour",
+    "max_duration",
+    "max_cost",
+    "cost_record__seconds",
+    "cost_record__usd",
+    "cost_record__priced",
+    "cost_record__unpriced_gpu_hours",
+]
+
+
+def _shares(job: Any, running: list[Any]) -> Iterator[tuple[Decimal, int | None, int | None]]:
+    """A job's reserve, with the team and cost owner of each task that runs.
+
+    It shrinks by what the ledger has posted, not by the clock, so it still holds while workers are down.
+    """
+    rates: dict[tuple[int | None, int | None], Decimal] = defaultdict(Decimal)
+    for attempt in running:
+        payer = (attempt.task__team, attempt.task__cost_owner) if attempt.task else (job.team, job.cost_owner)
+        rates[payer] += hourly_rate(attempt.usd_per_hour, attempt.gpus)
+    if not running:
+        rates[job.team, job.cost_owner] = hourly_rate(job.quoted_usd_per_hour, job.gpus)
+    rate = sum(rates.values(), ZERO)
+    # The record adds up the seconds of tasks that run side by side.
+    held = (job.cost_record__seconds or 0) // max(1, len(running))
+    if usd := cost_ahead(rate, job.max_duration, job.max_cost, held, _spent(job)):
+        for payer, share in rates.items():
+            yield to_micro(usd * share / rate if rate else usd / len(rates)), *payer
+
+
+def _spent(job: Any) -> Decimal:
+    spent: Decimal = job.cost_record__usd or ZERO
+    if job.cost_record__unpriced_gpu_hours:
+        spent += job.cost_record__unpriced_gpu_hours * settings.BUDGET_UNPRICED_USD_PER_GPU_HOUR
+    elif job.cost_record__priced is False:
+        spent += job.cost_record__seconds * settings.BUDGET_UNPRICED_USD_PER_CPU_JOB_HOUR / 3600
+    return spent
