@@ -174,3 +174,13 @@ class StopWarning(models.Model):
 
     def __str__(self) -> str:
         return f"warning to job {self.job_id}"
+
+
+class RestartCheck(models.Model):
+    """That the budgets have judged a cluster which `sky start` restarted."""
+
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="budget_check")
+    stop_at = models.DateTimeField(null=True)  # None: it may stay
+
+    def __str__(self) -> str:
+        return f"check of job {self.job_id}"

@@ -8,7 +8,7 @@ its event and its notification in one transaction.
 # ruff: noqa: F401
 # mypy: implicit-reexport
 from jobs.lifecycle.abandoning import abandon, reopen
-from jobs.lifecycle.holding import held_by, hold, release
+from jobs.lifecycle.holding import held_by, hold, release, requote
 from jobs.lifecycle.launching import (
     apply_lookup,
     begin_launch,

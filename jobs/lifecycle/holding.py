@@ -1,6 +1,7 @@
 """A queued job that a policy refuses for now. It stays queued, and is checked again later or on release."""
 
 from datetime import timedelta
+from decimal import Decimal
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -18,6 +19,11 @@ def hold(job: Job, policy: str, reason: str, is_error: bool = False) -> None:
         detail=f"Held by the {policy} policy. {reason}",
         leased_until=timezone.now() + (RECHECK_ERROR_AFTER if is_error else RECHECK_AFTER),
     )
+
+
+def requote(remote_name: str, usd_per_hour: Decimal | None) -> None:
+    """Keep the price at which a job is held, so that it is not released on an older one."""
+    Job.objects.filter(remote_name=remote_name, state=State.QUEUED).update(quoted_usd_per_hour=usd_per_hour)
 
 
 def held_by(policy: str) -> QuerySet[Job]:

@@ -9,7 +9,7 @@ from decimal import Decimal
 from django.db import DataError, IntegrityError, transaction
 
 from costs.budgets import reserves, usage
-from costs.budgets.enforcement import alerts, stopping
+from costs.budgets.enforcement import alerts, restarts, stopping
 from costs.budgets.enforcement.policy import BudgetPolicy
 from costs.budgets.models import Action, Budget, OwnerKey, StopWarning, owner_keys
 from costs.budgets.rules import BudgetStatus
@@ -30,6 +30,7 @@ def check_all() -> None:
             except (DataError, IntegrityError):
                 logger.exception("The %s could not be checked. The others are.", status.budget)
     _release_held_jobs(statuses)
+    restarts.check_restarts()
     # Last, so that stopping hundreds of jobs delays no other budget's alert.
     for status in filter(_stops_jobs, statuses):
         for job in stopping.overdue(status.budget):

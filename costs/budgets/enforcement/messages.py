@@ -138,7 +138,7 @@ def send_alert(status: BudgetStatus, alert: Alert, top: Sequence[TopJob]) -> Non
     )
 
 
-def send_stop_warning(status: BudgetStatus, jobs: Sequence[Job], stop_at: datetime) -> None:
+def send_stop_warning(status: BudgetStatus, jobs: Sequence[Job], stop_at: datetime, why: str) -> None:
     """One message for all of them, so that a sweep of 500 jobs does not send 500."""
     budget, named = status.budget, jobs[:MAX_JOBS_NAMED]
     count = "1 job" if len(jobs) == 1 else f"{len(jobs)} jobs"
@@ -150,7 +150,7 @@ def send_stop_warning(status: BudgetStatus, jobs: Sequence[Job], stop_at: dateti
             kind="budget.stopping_own_jobs",
             to=User.objects.filter(pk__in={job.user_id for job in jobs}),
             title=f"The {budget} stops your jobs at {when}",
-            body=f"{used_up(status)} {how_to_continue(status)}",
+            body=f"{why} {how_to_continue(status)}",
             path=reverse("jobs:list"),
         )
     _send(
@@ -160,6 +160,6 @@ def send_stop_warning(status: BudgetStatus, jobs: Sequence[Job], stop_at: dateti
         kind=Event.STOPPING.value,
         to=_responsible_users(budget) | _job_owners(budget, jobs),
         title=f"The {budget} stops {count} at {when}",
-        body=f"{used_up(status)} Raising it before then keeps them running. {which}",
+        body=f"{why} Raising it before then keeps them running. {which}",
         links=[(_label(job), job.get_absolute_url()) for job in named],
     )

@@ -8,6 +8,7 @@ from costs.budgets.rules import BudgetStatus
 from costs.periods import midnight
 from gpuplatform.accounts.audit import audit
 from gpuplatform.core.money import dollars
+from jobs import lifecycle
 from jobs.policy.base import Outcome, Plan, Policy, Stage, Submission, passed, refused
 from jobs.spec.model import Priority
 
@@ -32,6 +33,8 @@ class BudgetPolicy(Policy):
             return passed(left, *_warnings(plan, statuses))
 
         if plan.priority is not Priority.EMERGENCY:
+            if submission.stage is Stage.DISPATCH and plan.options:
+                lifecycle.requote(submission.remote_name, plan.options[0].offer.usd_per_hour)
             problem = admission.problem(short, need)
             return refused(problem.message, code=problem.code, temporary=True)
         if submission.stage is not Stage.PREVIEW:

@@ -51,7 +51,7 @@ def warn(status: BudgetStatus) -> None:
             lifecycle.note(job, f"{used_up} Unless it is raised, this job is stopped at {when}.")
             warned.append(job)
     if warned:
-        messages.send_stop_warning(status, warned, stop_at)
+        messages.send_stop_warning(status, warned, stop_at, used_up)
 
 
 def overdue(budget: Budget) -> QuerySet[Job]:

@@ -93,9 +93,7 @@ def test_a_reserve_counts_against_each_budget_of_its_job_and_no_other(org):
 
 
 @pytest.mark.parametrize("limits", ["max_cost: 30", "max_duration: 10h"])
-def test_a_reserve_shrinks_as_its_job_spends_crosses_a_period_and_ends_with_it(
-    org, backend, clock, limits
-):
+def test_a_reserve_shrinks_as_its_job_spends_crosses_a_period_and_ends_with_it(org, backend, clock, limits):
     budget = make_budget(team=org.search, action="block")
     job = launched(org.engineer, more=limits)
 
