@@ -12,6 +12,7 @@ from gpuplatform.accounts.models import User
 from gpuplatform.core.locks import lock_for_transaction
 from gpuplatform.core.problems import Problem, Refusal
 from jobs import lifecycle
+from jobs.admission import gate
 from jobs.models import Job, Kind, Origin, Upload
 from jobs.policy.base import Plan, Stage, Submission
 from jobs.policy.pipeline import PipelineRun, run_pipeline
@@ -101,6 +102,7 @@ def _admit(text: str, user: User, uploads: Mapping[str, bytes], origin_key: str)
     )
     job.labels = own_labels({key: job.mask(value) for key, value in plan.spec.labels.items()})
     lifecycle.enqueue(job, reviewed.result)
+    gate.hold_if_needed(job, reviewed.result)
     Upload.objects.bulk_create(Upload(job=job, path=path, content=data) for path, data in uploads.items())
     return job
 

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from jobs.views import job, listing, review, submit
+from jobs.views import approval, job, listing, review, submit
 
 app_name = "jobs"
 urlpatterns = [
@@ -12,6 +12,7 @@ urlpatterns = [
     path("<int:job_id>/log/", job.download_log, name="download-log"),
     path("<int:job_id>/log/after/<int:after>/", job.log, name="log"),
     path("<int:job_id>/stop/", job.stop, name="stop"),
+    path("<int:job_id>/approval/", approval.decide, name="approval"),
     path("<int:job_id>/abandon/", job.abandon, name="abandon"),
     path("<int:job_id>/run-again/", job.run_again, name="run-again"),
 ]

@@ -65,6 +65,7 @@ class Hooks:
     links: Sequence[NavigationItem] = ()
     banners: Sequence[Banner] = ()
     job_panels: Sequence[Panel] = ()  # Each route takes the job's id.
+    approval_panels: Sequence[Panel] = ()  # likewise
     cluster_panels: Sequence[Panel] = ()  # Each route takes the cluster's id.
     spend_panels: Sequence[Panel] = ()  # Each route gets the page's filter as its query string.
     # The checks of `doctor`, by name. Each contacts only what is configured.

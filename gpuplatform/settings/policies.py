@@ -15,6 +15,8 @@ POLICIES = [
     "jobs.policy.builtin.routing.RoutingPolicy",
     "jobs.policy.builtin.locality.LocalityPolicy",
     "jobs.policy.builtin.setup_once.SetupOncePolicy",
+    "jobs.admission.policy.CapsPolicy",
+    "jobs.admission.policy.ApprovalPolicy",
     "jobs.policy.builtin.placement.PlacementPolicy",
     # From here on, the options are the placement and its fallbacks.
     "jobs.policy.builtin.caches.CachesPolicy",

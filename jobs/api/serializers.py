@@ -31,7 +31,7 @@ class SpecSerializer(serializers.Serializer[Any]):
     )
 
 
-class StopSerializer(serializers.Serializer[Any]):
+class ReasonSerializer(serializers.Serializer[Any]):
     reason = serializers.CharField(
         max_length=500,
         required=False,

@@ -15,12 +15,13 @@ from gpuplatform.api.base import Pagination, caller
 from gpuplatform.core.problems import Refusal
 from gpuplatform.formats.textfiles import decode
 from jobs import access, lifecycle, submit
+from jobs.admission import approval
 from jobs.api.serializers import (
     AbandonSerializer,
     JobSerializer,
     PreviewSerializer,
+    ReasonSerializer,
     SpecSerializer,
-    StopSerializer,
 )
 from jobs.dev import lifetime
 from jobs.filters import JobFilter
@@ -107,14 +108,26 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
         headers = {"Log-Complete": "true" if store.is_complete(job) else "false"}
         return StreamingHttpResponse(store.whole(job), content_type=store.CONTENT_TYPE, headers=headers)
 
-    @extend_schema(summary="Stop a job", request=StopSerializer)
+    @extend_schema(summary="Stop a job", request=ReasonSerializer)
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, pk: str) -> Response:
         job = self.get_object()
         require(access.may_stop(caller(request), job), access.STOP_REFUSAL)
-        form = StopSerializer(data=request.data)
-        form.is_valid(raise_exception=True)
-        lifecycle.stop_by_hand(job, caller(request), form.validated_data.get("reason") or "")
+        lifecycle.stop_by_hand(job, caller(request), _reason(request))
+        return Response(JobSerializer(job).data)
+
+    @extend_schema(summary="Approve a job at the price that it asks for", request=ReasonSerializer)
+    @action(detail=True, methods=["post"])
+    def approve(self, request: Request, pk: str) -> Response:
+        job = self.get_object()
+        approval.approve(job, caller(request), _reason(request))
+        return Response(JobSerializer(job).data)
+
+    @extend_schema(summary="Decline a job that waits for approval", request=ReasonSerializer)
+    @action(detail=True, methods=["post"])
+    def decline(self, request: Request, pk: str) -> Response:
+        job = self.get_object()
+        approval.decline(job, caller(request), _reason(request))
         return Response(JobSerializer(job).data)
 
     @extend_schema(summary="End a stuck job whose machines are gone", request=AbandonSerializer)
@@ -131,6 +144,12 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
     @action(detail=True, methods=["post"])
     def extend(self, request: Request, pk: str) -> Response:
         return Response(JobSerializer(lifetime.extend(self.get_object().pk, caller(request))).data)
+
+
+def _reason(request: Request) -> str:
+    form = ReasonSerializer(data=request.data)
+    form.is_valid(raise_exception=True)
+    return form.validated_data.get("reason") or ""
 
 
 def _spec_and_uploads(request: Request) -> tuple[str, dict[str, bytes]]:

@@ -8,13 +8,14 @@ its event and its notification in one transaction.
 # ruff: noqa: F401
 # mypy: implicit-reexport
 from jobs.lifecycle.abandoning import abandon, reopen
-from jobs.lifecycle.holding import held_by, hold, release, requote
+from jobs.lifecycle.holding import explain_hold, held_by, hold, release, requote
 from jobs.lifecycle.launching import (
     apply_lookup,
     begin_launch,
     enqueue,
     explain_unconfirmed,
     explain_wait,
+    keep_waiting,
     launch_lock,
     look_up_queued,
     postpone,

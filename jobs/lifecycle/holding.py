@@ -26,6 +26,10 @@ def requote(remote_name: str, usd_per_hour: Decimal | None) -> None:
     Job.objects.filter(remote_name=remote_name, state=State.QUEUED).update(quoted_usd_per_hour=usd_per_hour)
 
 
+def explain_hold(jobs: QuerySet[Job], detail: str) -> None:
+    jobs.filter(state=State.QUEUED).update(detail=detail)
+
+
 def held_by(policy: str) -> QuerySet[Job]:
     return Job.objects.filter(state=State.QUEUED, held_by=policy)
 

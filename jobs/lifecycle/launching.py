@@ -14,6 +14,7 @@ from gpuplatform.core.tasks import enqueue_on_commit
 from jobs.backends import backend_name
 from jobs.backends.base import Lookup, Presence
 from jobs.lifecycle import backlog
+from jobs.lifecycle.holding import RECHECK_AFTER
 from jobs.lifecycle.transition import change_state, clean_detail, locked
 from jobs.models import Job, JobEvent, Log
 from jobs.policy.pipeline import PipelineRun
@@ -50,6 +51,13 @@ def postpone(job_id: int, detail: str, delay: timedelta = RETRY_AFTER) -> None:
     """Take a queued job out of the line for a while, so that those behind it go on."""
     queued = Job.objects.filter(pk=job_id, state=State.QUEUED)
     queued.update(detail=detail, held_by="", leased_until=timezone.now() + delay)
+
+
+def keep_waiting(job: Job, result: PipelineRun, held_by: str, detail: str) -> None:
+    """Hold a locked, queued job that the policies have passed, with the placement that it waits for."""
+    _copy_result(job, result)
+    job.held_by, job.detail, job.leased_until = held_by, detail, timezone.now() + RECHECK_AFTER
+    job.save()
 
 
 @transaction.atomic

@@ -12,6 +12,7 @@ from django.urls import reverse
 from gpuplatform.accounts.access import cost_owners_of
 from gpuplatform.accounts.models import User
 from gpuplatform.core.problems import Problem, Refusal
+from jobs.admission import launches
 from jobs.catalog.models import Cluster
 from jobs.catalog.workspaces import active_in
 from jobs.kueue.layout import PRIORITY_LABEL, context_of
@@ -64,7 +65,11 @@ def govern(call: PolicyCall) -> PolicyReply:
         return PolicyReply(call.task, without_queues(config))
     if is_already_admitted(call):
         return PolicyReply(call.task, config)
-    return _admit(call, submitter(call.username), config)
+    try:
+        return _admit(call, submitter(call.username), config)
+    except Refusal:
+        launches.withdraw(call.group_id)
+        raise
 
 
 @transaction.atomic  # a refusal takes back what the policies have audited
@@ -80,6 +85,8 @@ def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
     submission = Submission(
         user, stage, from_sky=True, remote_name=remote_name, workspace=active_in(call.config)
     )
+    if call.existing and spec.num_nodes == call.existing["num_nodes"]:
+        submission = replace(submission, has_machines=launches.live_cluster(call.cluster_name).exists())
     if call.group:
         spec = pinned_with_its_group(spec, call, owners, submission)
     result = apply_policies(spec, submission)
@@ -87,7 +94,10 @@ def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
         needs_hints = result.plan.cost_owner is None and not call.has_plugin
         hints = _label_hints(owners) if needs_hints else []
         raise Refusal([*result.problems, *hints])
-    task = rebuild(call.task, spec, in_one_place(result.plan) if call.group else result.plan)
+    plan = in_one_place(result.plan) if call.group else result.plan
+    if not submission.has_machines:
+        launches.admit(_sky_launch(call, user), plan)
+    task = rebuild(call.task, spec, plan)
     if call.existing:
         task = with_requested_resources(task, call.task)
     if call.kind == "jobs.launch":
@@ -97,6 +107,25 @@ def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
         task = sealed(task, username=call.username, is_service=call.kind in SERVICES)
     changes = (outcome.message for outcome in result.outcomes if outcome.verdict is Verdict.CHANGED)
     return PolicyReply(task, config, (*changes, *result.warnings))
+
+
+def _sky_launch(call: PolicyCall, user: User) -> launches.SkyLaunch:
+    copies = _most_replicas(call.task) if call.kind in SERVICES else 1
+    return launches.SkyLaunch(
+        user, call.cluster_name, call.group_id, bool(call.group), copies, call.is_preview
+    )
+
+
+def _most_replicas(task: Task) -> int:
+    """Its replicas start without meeting the policies again, so a service counts at its largest."""
+    service = task.get("service") or task.get("pool") or {}
+    keys = ("replicas", "min_replicas", "max_replicas", "workers", "min_workers", "max_workers")
+    sections = [
+        each
+        for each in (service, service.get("replica_policy"), service.get("pool"))
+        if isinstance(each, dict)
+    ]
+    return max(int(section.get(key) or 1) for section in sections for key in keys)
 
 
 def _label_hints(owners: list[str]) -> Iterator[Problem]:

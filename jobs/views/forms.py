@@ -17,3 +17,11 @@ class AbandonForm(forms.Form):
         max_length=500,
         help_text="It goes into the job's timeline and the audit log.",
     )
+
+
+class ApprovalForm(forms.Form):
+    decision = forms.ChoiceField(choices=[("approve", "Approve"), ("decline", "Decline")])
+    price = forms.DecimalField(max_digits=16, decimal_places=6)  # as the page showed it
+    reason = forms.CharField(
+        max_length=500, required=False, help_text="Its submitter sees it, and it goes into the audit log."
+    )

@@ -14,7 +14,7 @@ from django.utils import timezone
 from gpuplatform.accounts.changes.tier import retention_days
 from gpuplatform.core import clock
 from jobs import lifecycle
-from jobs.admission import restarts
+from jobs.admission import launches, restarts
 from jobs.backends import SKYPILOT, get_backend
 from jobs.backends.base import BackendError, Description, Observation, Ref
 from jobs.catalog.rates import offer_at
@@ -94,7 +94,8 @@ def _record_all(refs: Sequence[Ref], cutoff: datetime, connected_at: datetime) -
 @transaction.atomic
 def _record(job: Job, observation: Observation, polled_at: datetime) -> None:
     lifecycle.record_discovered(job, observation, polled_at)
-    restarts.record(job)
+    if not launches.hand_over(job):
+        restarts.record(job)
 
 
 def _origin_key(ref: Ref) -> str:

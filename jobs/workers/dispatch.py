@@ -11,8 +11,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from gpuplatform.core.faults import report_fault
-from gpuplatform.core.locks import lock_for_transaction, session_lock
+from gpuplatform.core.locks import session_lock
 from jobs import lifecycle
+from jobs.admission import gate
 from jobs.backends import SKYPILOT, backend_name, get_backend
 from jobs.backends.base import BackendError, Launch, LaunchRefused, NotSent, Presence
 from jobs.lifecycle import backlog
@@ -102,9 +103,8 @@ def _rerun_policies(job: Job) -> PipelineRun | None:
 
 @transaction.atomic
 def _claim(job_id: int, result: PipelineRun, lease: datetime) -> Job | None:
-    # One claim at a time, or two workers would both take the last free slot.
-    lock_for_transaction("jobs.dispatch")
-    if job_id not in backlog.current_plan().ready:
+    gate.lock()
+    if job_id not in backlog.current_plan().ready or not gate.may_start(job_id, result):
         return None
     return lifecycle.begin_launch(job_id, result, lease)
 

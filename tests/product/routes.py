@@ -83,6 +83,11 @@ def _jobs(w):
         "jobs:download-log": [get(READ, job)],
         "jobs:stop": [post(STOP, job)],
         "jobs:abandon": [page(ADMIN, w.stuck.pk), post(ADMIN, w.stuck.pk, data={"reason": "Checked"})],
+        "jobs:approval": [
+            page(MANAGE, w.costly.pk, seen_by="lead"),
+            post(MANAGE, w.costly.pk, data={"decision": "approve", "price": "300"}),
+        ],
+        "budgets:of-job": [get(MANAGE, w.costly.pk)],
         "jobs:run-again": [post(SUBMITTER, job)],  # with the submitter's secrets
         "dev:panel": [get(SEE, w.dev.pk)],
         "dev:extend": [post(SUBMITTER | ADMIN, w.dev.pk)],
@@ -93,6 +98,8 @@ def _jobs(w):
         "api-job-detail": [get(SEE, job), get(SEE, w.stopped.pk)],
         "api-job-logs": [get(READ, job)],
         "api-job-cancel": [post(STOP, job)],
+        "api-job-approve": [post(MANAGE, w.costly.pk)],
+        "api-job-decline": [post(MANAGE, w.costly.pk)],
         "api-job-abandon": [post(ADMIN, w.stuck.pk, data={"reason": "Its machines are gone"})],
         "api-job-extend": [post(SUBMITTER | ADMIN, w.dev.pk)],
     }

@@ -21,6 +21,7 @@ from gpuplatform.demo.queues import SAMPLE_KUBECONFIG
 from gpuplatform.notifications import channels
 from gpuplatform.notifications.models import Channel, Try
 from gpuplatform.notifications.outbox import notify
+from jobs.admission.models import Approval
 from jobs.catalog.models import Cluster, Dataset
 from jobs.kueue.layout import cohorts_of
 from jobs.kueue.models import KubernetesAccess, Standing
@@ -101,6 +102,8 @@ def _live_jobs(world, backend):
     files = {marked("upload"): b"print(1)"}
     world.job, world.stopped, world.failed = (submit(spec, world.engineer, files) for _ in range(3))
     world.stuck = make_job(world.engineer, world.ranking, State.RUNNING, stuck="forgotten")
+    world.costly = make_job(world.engineer, world.ranking, State.QUEUED, held_by="approval")
+    Approval.objects.create(job=world.costly, asked_usd_per_hour=300)
     world.dev = submit(plain_spec(world).replace("labels: {", 'labels: {dev: "true", '), world.engineer)
     jobs = (world.job, world.stopped, world.failed, world.dev)
     work(*jobs)

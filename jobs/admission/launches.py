@@ -1,0 +1,123 @@
+"""Launches with `sky` have no queue here: what would wait is refused, and what passes counts at once."""
+
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+
+from django.conf import settings
+from django.urls import reverse
+from django.utils import timezone
+
+from gpuplatform.accounts.models import User
+from gpuplatform.core.money import dollars
+from gpuplatform.core.problems import Problem, Refusal
+from jobs.admission import approval, caps, gate
+from jobs.admission.amounts import Amount, most, of_plan
+from jobs.admission.holdings import FORGOTTEN_AFTER, Holding
+from jobs.admission.models import Demand, UnseenLaunch
+from jobs.admission.policy import team_id_of
+from jobs.models import Job, JobQuerySet, Kind
+from jobs.policy.base import Plan
+from jobs.spec.model import Priority
+from jobs.states import State
+
+CLOCK_SKEW = timedelta(minutes=1)  # between SkyPilot's server and ours
+
+
+@dataclass(frozen=True)
+class SkyLaunch:
+    user: User
+    cluster_name: str = ""  # empty for a managed job or a service
+    request: str = ""  # the same for the tasks of one job
+    is_group: bool = False  # Its tasks run side by side, and not one after another.
+    copies: int = 1  # a service's replicas, or a pool's workers
+    is_preview: bool = False
+
+
+def live_cluster(name: str) -> JobQuerySet:
+    clusters = Job.objects.live().filter(kind=Kind.CLUSTER, remote_name=name).exclude(remote_name="")
+    return clusters.exclude(state__in=[State.QUEUED, State.STOPPING])
+
+
+def admit(launch: SkyLaunch, plan: Plan) -> None:
+    """Raises a Refusal. Call it in a transaction, which takes back what it wrote."""
+    gate.lock()
+    team_id, one = team_id_of(plan), of_plan(plan)
+    amount = Amount(one.gpus * launch.copies, one.usd_per_hour * launch.copies)
+    name = launch.cluster_name or plan.spec.name
+    # A launch takes the place of an earlier try under its name, and a task joins its job's earlier tasks.
+    own = UnseenLaunch.objects.filter(user=launch.user)
+    if launch.cluster_name:
+        earlier = list(own.filter(is_cluster=True, name=name))
+    else:
+        earlier = list(own.filter(request=launch.request, team=team_id).exclude(request=""))
+    if earlier and not launch.cluster_name and not launch.is_preview:
+        so_far, name = Amount(earlier[0].gpus, earlier[0].usd_per_hour), earlier[0].name
+        amount = amount + so_far if launch.is_group else most([amount, so_far])
+    own.filter(pk__in=[each.pk for each in earlier]).delete()
+
+    wants = Holding(launch.user.pk, team_id, amount)
+    if plan.priority is not Priority.EMERGENCY:
+        _check(wants, plan, launch.cluster_name)
+    elif not launch.is_preview:
+        gate.audit_emergency(launch.user, name or "(no name)", wants)
+
+    if launch.is_preview:
+        UnseenLaunch.objects.bulk_create(earlier)
+        return
+    is_cluster = bool(launch.cluster_name)
+    UnseenLaunch.objects.create(
+        user=launch.user,
+        team_id=team_id,
+        name=name,
+        is_cluster=is_cluster,
+        request=launch.request,
+        **asdict(amount),
+    )
+
+
+def _check(wants: Holding, plan: Plan, cluster_name: str) -> None:
+    page = f"{settings.PUBLIC_URL}{reverse('jobs:new')}"
+    price, allowed = wants.amount.usd_per_hour, approval.allowed_price(wants.team_id, wants.user_id, None)
+    if allowed is not None and price > allowed:
+        message = (
+            f"It may cost {dollars(price)} an hour, and above {dollars(allowed)} a job needs approval. "
+            f"Ask for less, or submit it at {page}, where a lead of your team can approve it."
+        )
+        raise Refusal(Problem("needs_approval", message))
+    resized = live_cluster(cluster_name).values_list("pk", flat=True).first()
+    if short_of := caps.shortage(wants, caps.place_in_line(plan.priority, timezone.now()), resized):
+        message = (
+            f"There is no room under {short_of} Stop a job or ask for less, or submit it at {page}, "
+            "where it waits its turn."
+        )
+        raise Refusal(Problem("cap_full", message))
+
+
+def withdraw(request: str) -> None:
+    """One task was refused, so its job's earlier tasks will not start either."""
+    if request:
+        UnseenLaunch.objects.filter(request=request).delete()
+
+
+def hand_over(job: Job) -> bool:
+    """Give a job just discovered the demand of its launch. False if the policies saw no such launch."""
+    is_cluster = job.kind == Kind.CLUSTER
+    launches = UnseenLaunch.objects.filter(
+        is_cluster=is_cluster, admitted_at__lte=job.created_at + CLOCK_SKEW
+    )
+    if is_cluster:
+        # A cluster keeps its first owner's name, whoever launches on it.
+        launch = launches.filter(name=job.remote_name).last()
+    else:
+        # SkyPilot names a job after its first task unless it is given another name.
+        launches = launches.filter(user=job.user_id or 0)
+        launch = launches.filter(name=job.name).first() or launches.filter(gpus__gte=job.gpus).first()
+    if launch is None:
+        return False
+    Demand.objects.create(job=job, gpus=launch.gpus, usd_per_hour=launch.usd_per_hour)
+    launch.delete()
+    return True
+
+
+def forget_old() -> None:
+    UnseenLaunch.objects.filter(admitted_at__lt=timezone.now() - FORGOTTEN_AFTER).delete()

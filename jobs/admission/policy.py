@@ -1,0 +1,75 @@
+"""Both policies see every offer, and leave out those that a job may not take. Waiting is decided later."""
+
+from dataclasses import replace
+
+from gpuplatform.core.money import dollars
+from jobs.admission import approval, caps
+from jobs.admission.amounts import of_offer
+from jobs.admission.models import Approval
+from jobs.policy.base import Outcome, Plan, Policy, Stage, Submission, changed, passed, refused
+from jobs.spec.model import Priority
+
+
+def _applies(plan: Plan, submission: Submission) -> bool:
+    is_exempt = submission.has_machines or plan.priority is Priority.EMERGENCY
+    return bool(plan.options and plan.cost_owner) and not is_exempt
+
+
+def team_id_of(plan: Plan) -> int | None:
+    return plan.cost_owner.team_id if plan.cost_owner else None
+
+
+class CapsPolicy(Policy):
+    """Refuses a job that could never fit under its user's and its team's caps."""
+
+    name = caps.CAPS
+
+    def apply(self, plan: Plan, submission: Submission) -> Outcome | None:
+        in_force = caps.caps_for(submission.user.pk, team_id_of(plan)) if _applies(plan, submission) else []
+        if not in_force:
+            return None
+        options = plan.options
+        for cap in in_force:
+            needs = [cap.measure(of_offer(option.offer)) for option in options]
+            if min(needs) > cap.limit:
+                is_assumed = (
+                    cap.key != "max_gpus" and options[needs.index(min(needs))].offer.usd_per_hour is None
+                )
+                assumed = " (assumed, as its price is not known)" if is_assumed else ""
+                message = (
+                    f"This job needs {cap.show(min(needs))}{assumed}, so it could never fit under {cap}. "
+                    f"Ask for less, or ask an admin to raise {cap.key}."
+                )
+                return refused(message, "resources", "over_cap")
+            options = tuple(option for option, need in zip(options, needs, strict=True) if need <= cap.limit)
+        message = f"It starts once there is room under {' and '.join(map(str, in_force))}."
+        if len(options) == len(plan.options):
+            return passed(message)
+        return changed(replace(plan, options=options), f"{message} Offers above that are left out.")
+
+
+class ApprovalPolicy(Policy):
+    """A job whose own placement needs no approval does not wait for one because of a dear fallback."""
+
+    name = approval.APPROVAL
+
+    def apply(self, plan: Plan, submission: Submission) -> Outcome | None:
+        if not _applies(plan, submission):
+            return None
+        earlier = None
+        if submission.stage is Stage.DISPATCH:
+            earlier = Approval.objects.filter(job__remote_name=submission.remote_name).first()
+        allowed = approval.allowed_price(team_id_of(plan), submission.user.pk, earlier)
+        if allowed is None:
+            return None
+        limit = f"{dollars(allowed)} an hour"
+        if of_offer(plan.options[0].offer).usd_per_hour > allowed:
+            message = f"Above {limit}, it waits until a lead of its team or an admin approves it."
+            # A warning would stay on the page of a job that has been approved.
+            return passed(message, *([message] if submission.stage is Stage.PREVIEW else []))
+        options = tuple(option for option in plan.options if of_offer(option.offer).usd_per_hour <= allowed)
+        is_approved = earlier is not None and earlier.approved_usd_per_hour == allowed
+        message = f"It is approved up to {limit}." if is_approved else f"It needs no approval up to {limit}."
+        if len(options) == len(plan.options):
+            return passed(message)
+        return changed(replace(plan, options=options), f"{message} Dearer fallbacks are left out.")
