@@ -1,9 +1,15 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
 from costs import ledger
 from costs.charges import commitments
+from costs.digest import sending
 from costs.finance import retention
 from costs.imports import worker
 from costs.invoices import uploads as invoice_uploads
 from gpuplatform.core.loops import loop
+from gpuplatform.core.models import Heartbeat
 from gpuplatform.core.tasks import enqueue_on_commit, limited_task
 
 
@@ -25,6 +31,14 @@ def post_unrecorded() -> None:
 @loop
 def post_commitments() -> None:
     commitments.post_due()
+
+
+@loop
+def send_digests() -> None:
+    """The first round after an outage sends nothing, so that jobs and their costs catch up first."""
+    an_hour_ago = timezone.now() - timedelta(hours=1)
+    if not Heartbeat.objects.filter(loop=f"{__name__}.send_digests", beat_at__lt=an_hour_ago).exists():
+        sending.send_due()
 
 
 @loop

@@ -1,5 +1,5 @@
 from gpuplatform.core.hooks import Hooks, NavigationItem, Panel
-from reaper import doctor, orgfile, waste
+from reaper import advice, doctor, orgfile, waste
 
 hooks = Hooks(
     links=[NavigationItem("Run", 60, "Idle GPUs", "reaper:idle")],
@@ -9,4 +9,5 @@ hooks = Hooks(
     file_sections=[orgfile.ReaperSection, orgfile.TeamRuleSection, orgfile.PrometheusSection],
     on_correction=[waste.count_again],
     measured_use=[waste.measured_use],
+    idle_jobs=[advice.idle_jobs],
 )

@@ -90,6 +90,10 @@ def add_up(parts: Iterable[Spend]) -> Spend:
     return Spend(*(sum(column, ZERO) for column in zip(*parts, strict=True)))
 
 
+def percent_change(now: Decimal, before: Decimal) -> int | None:
+    return round((now - before) / before * 100) if before > 0 else None
+
+
 def total(selection: Selection) -> Spend:
     sums = _sums(selection.in_buckets())
     of_jobs = add_up(_spend(source.aggregate(**sums)) for source in selection.usage(by_day=False))

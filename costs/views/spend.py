@@ -32,7 +32,7 @@ from costs.reports.selection import Selection
 from costs.reports.totals import Breakdown, Spend
 from costs.views import figures
 from costs.views.records import running_now
-from costs.views.spend_table import percent_change, share, table
+from costs.views.spend_table import share, table
 from gpuplatform.accounts import access
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team
@@ -141,7 +141,7 @@ def _spend_context(
         "earlier": earlier,
         "earlier_total": earlier_total,
         "earlier_url": records_url(earlier),
-        "change": percent_change(total.jobs_usd, earlier_total.jobs_usd),
+        "change": totals.percent_change(total.jobs_usd, earlier_total.jobs_usd),
         "has_charges": any(spend.charges_usd for spend in spent.values()),
         "costliest": records.listed(selection, "cost", limit=6),
     }

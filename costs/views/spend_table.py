@@ -30,10 +30,6 @@ def share(part: Decimal, whole: Decimal) -> int | None:
     return round(part / whole * 100) if whole > 0 and 0 <= part <= whole else None
 
 
-def percent_change(now: Decimal, before: Decimal) -> int | None:
-    return round((now - before) / before * 100) if before > 0 else None
-
-
 def table(selection: Selection, groups: list[str], spent: Breakdown, earlier: Breakdown) -> dict[str, Any]:
     """`spent` and `earlier` are by these groups."""
     ordered = totals.in_order(spent, groups)
@@ -49,7 +45,7 @@ def table(selection: Selection, groups: list[str], spent: Breakdown, earlier: Br
             spend,
             corrected_usd=corrected.get(keys, Spend()).usd,
             share=share(spend.usd, charged_usd),
-            change=percent_change(spend.jobs_usd, earlier.get(keys, Spend()).jobs_usd),
+            change=totals.percent_change(spend.jobs_usd, earlier.get(keys, Spend()).jobs_usd),
             jobs_url=row_url(selection, groups, keys),
             page_url=_team_url(selection, keys[0]) if keys[0] in with_page else None,
         )

@@ -88,6 +88,9 @@ class Hooks:
     # These get a query of job ids, a first and a last day. They give a row for each task and day with GPU
     # readings: the job's id, the task's, the day, and the GPU-seconds that were measured and that were idle.
     measured_use: Sequence[Callable[[Any, date, date], Iterable[tuple[Any, ...]]]] = ()
+    # These get a selection of costs and a number. They give a row for that many of its idlest jobs:
+    # the job's id, its idle dollars (None if unpriced), its idle GPU-hours, and a sentence on what to do.
+    idle_jobs: Sequence[Callable[[Any, int], Iterable[tuple[Any, ...]]]] = ()
 
 
 @cache

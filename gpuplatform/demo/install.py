@@ -11,6 +11,7 @@ from django.db import connection, transaction
 
 from costs import clock
 from costs.budgets.models import Budget
+from costs.digest import sending
 from costs.models import Charge, Commitment, DailyTotal, Statement
 from gpuplatform.accounts.changes.first_user import FIRST_COST_OWNER, FIRST_TEAM, FIRST_USER
 from gpuplatform.accounts.models import CostOwner, Membership, Organisation, Team, User
@@ -62,6 +63,7 @@ def install_sample(say: Callable[[str], None]) -> str | None:
     for number, (name, step) in enumerate(STEPS, start=1):
         say(f"Generating the sample, step {number} of {len(STEPS)}: {name} ...")
         step()
+    sending.send_due()
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE")
     return password

@@ -1,5 +1,5 @@
 from itertools import count
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -14,6 +14,17 @@ from gpuplatform.accounts.models import Team, User
 from gpuplatform.encryption import EncryptedTextField
 
 
+class Item(TypedDict):
+    label: str
+    path: str
+    text: str
+
+
+class Section(TypedDict):
+    heading: str
+    items: list[Item]
+
+
 class Notification(models.Model):
     """One thing that people are told of. Its key makes telling it twice harmless."""
 
@@ -23,6 +34,7 @@ class Notification(models.Model):
     body = models.TextField()
     path = models.CharField(max_length=300)
     links = models.JSONField(default=list)  # pairs of a label and a path
+    sections = models.JSONField(default=list, db_default=[])  # of a long message, for the inbox and email
     data = models.JSONField(default=dict)  # for webhooks
     team = models.ForeignKey(Team, models.SET_NULL, null=True, related_name="+")
     # The job that it is about, with which retention removes it. Not a foreign key: jobs is a higher app.

@@ -9,7 +9,15 @@ from django.db.models import Q, QuerySet
 
 from gpuplatform.accounts.models import Organisation, Team, Tier, User
 from gpuplatform.core.tasks import enqueue_on_commit
-from gpuplatform.notifications.models import Channel, ChannelKind, Delivery, Event, InboxItem, Notification
+from gpuplatform.notifications.models import (
+    Channel,
+    ChannelKind,
+    Delivery,
+    Event,
+    InboxItem,
+    Notification,
+    Section,
+)
 from gpuplatform.notifications.topics import topic_of, wanting_email
 
 WEBHOOK_TIERS = "Webhooks are part of the Scale and Enterprise tiers. On Team, none is sent."
@@ -33,6 +41,7 @@ def notify(
     team: Team | None = None,
     job_id: int | None = None,
     links: Iterable[tuple[str, str]] = (),
+    sections: Iterable[Section] = (),
     data: dict[str, Any] | None = None,
     inbox_only: bool = False,
     topic: str = "",
@@ -49,6 +58,7 @@ def notify(
         "team": team,
         "job_id": job_id,
         "links": list(links),
+        "sections": list(sections),
         "data": data or {},
     }
     notification, created = Notification.objects.get_or_create(key=key, defaults=content)

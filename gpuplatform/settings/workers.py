@@ -17,6 +17,7 @@ LOOPS: dict[str, float] = {
     "costs.tasks.post_due": 15,
     "costs.tasks.post_unrecorded": 900,
     "costs.tasks.post_commitments": 30,
+    "costs.tasks.send_digests": 300,
     "costs.tasks.purge": 3600,
     "costs.tasks.resume_imports": 10,
     "costs.budgets.tasks.check_budgets": 10,

@@ -70,6 +70,7 @@ def test_the_sample_fills_every_page_and_behaves_like_real_data(prepare_demo, cl
     assert totals.total(Selection(kind="adjustment")).usd == -250
     assert {"idle", "busy", "partial", "hung"} <= set(Watch.objects.values_list("condition", flat=True))
     assert {stop.evidence["condition"] for stop in IdleStop.objects.all()} == {"idle"}
+    assert users["lead1"].inbox.filter(notification__kind="digest.weekly").exists()
 
     client.force_login(users["admin"])
     for url_name in [link.url_name for app in hooks.installed() for link in app.links]:

@@ -7,13 +7,20 @@ from django.urls import reverse
 
 from gpuplatform.accounts.models import User
 from gpuplatform.notifications.delivery.senders.result import SendResult
-from gpuplatform.notifications.models import Delivery
+from gpuplatform.notifications.models import Delivery, Section
+
+
+def _paragraphs(section: Section) -> list[str]:
+    heading = f"\n{section['heading']}\n{'-' * len(section['heading'])}"
+    items = [(item["label"], item["text"], settings.PUBLIC_URL + item["path"]) for item in section["items"]]
+    return [heading, *("\n".join(" ".join(line.split()) for line in item) for item in items)]
 
 
 def send(delivery: Delivery, user: User) -> SendResult:
     message, site = delivery.notification, settings.PUBLIC_URL
     paragraphs = [
         message.body,
+        *(paragraph for section in message.sections for paragraph in _paragraphs(section)),
         *(f"{label}\n{site}{path}" for label, path in message.links),
         f"Open it: {site}{message.path}",
         f"-- \nChoose what reaches your email: {site}{reverse('notifications:email')}",
