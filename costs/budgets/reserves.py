@@ -23,25 +23,34 @@ class Reserve(NamedTuple):
     job_id: int | None  # None: a `sky` launch that is not discovered yet
 
 
-def hourly_rate(usd_per_hour: Decimal | None, gpus: Decimal) -> Decimal:
-    """As budgets count it, also where the price is not known."""
+class Price(NamedTuple):
+    """As budgets count it."""
+
+    usd_per_hour: Decimal
+    is_known: bool = True
+
+
+def price_of(usd_per_hour: Decimal | None, gpus: Decimal) -> Price:
     if usd_per_hour is not None:
-        return usd_per_hour
-    return gpus * settings.BUDGET_UNPRICED_USD_PER_GPU_HOUR or settings.BUDGET_UNPRICED_USD_PER_CPU_JOB_HOUR
+        return Price(to_micro(usd_per_hour))
+    for_gpus = gpus * settings.BUDGET_UNPRICED_USD_PER_GPU_HOUR
+    return Price(for_gpus or settings.BUDGET_UNPRICED_USD_PER_CPU_JOB_HOUR, is_known=False)
 
 
 def cost_ahead(
-    rate: Decimal,
+    price: Price,
     max_duration: timedelta | None,
     max_cost: Decimal | None,
     seconds_held: int = 0,
     spent_usd: Decimal = ZERO,
 ) -> Decimal:
     """Up to the nearer of its limits or, with neither, to the end of its first hour."""
-    amounts = [] if max_cost is None else [max_cost - spent_usd]
-    if max_duration or max_cost is None:
-        amounts.append(rate * (int((max_duration or FIRST_HOUR).total_seconds()) - seconds_held) / 3600)
-    return to_micro(max(ZERO, min(amounts)))
+    usd = price.usd_per_hour * (int((max_duration or FIRST_HOUR).total_seconds()) - seconds_held) / 3600
+    if max_cost is not None and price.is_known:
+        usd = min(usd, max_cost - spent_usd) if max_duration else max_cost - spent_usd
+    elif max_cost is not None and not max_duration:  # No cost limit ends a job whose price is not known.
+        usd = max(usd, max_cost - spent_usd)
+    return to_micro(max(ZERO, usd))
 
 
 def reserves_of(budgets: Sequence[Budget], with_queued: bool = True) -> dict[OwnerKey, list[Reserve]]:
@@ -99,18 +108,19 @@ def _shares(job: Any, running: list[Any]) -> Iterator[tuple[Decimal, int | None,
 
     It shrinks by what the ledger has posted, not by the clock, so it still holds while workers are down.
     """
-    rates: dict[tuple[int | None, int | None], Decimal] = defaultdict(Decimal)
+    own = (job.team, job.cost_owner)
+    prices = []
     for attempt in running:
-        payer = (attempt.task__team, attempt.task__cost_owner) if attempt.task else (job.team, job.cost_owner)
-        rates[payer] += hourly_rate(attempt.usd_per_hour, attempt.gpus)
-    if not running:
-        rates[job.team, job.cost_owner] = hourly_rate(job.quoted_usd_per_hour, job.gpus)
-    rate = sum(rates.values(), ZERO)
+        payer = (attempt.task__team, attempt.task__cost_owner) if attempt.task else own
+        prices.append((price_of(attempt.usd_per_hour, attempt.gpus), payer))
+    prices = prices or [(price_of(job.quoted_usd_per_hour, job.gpus), own)]
+    rate = sum((price.usd_per_hour for price, _ in prices), ZERO)
+    whole = Price(rate, all(price.is_known for price, _ in prices))
     # The record adds up the seconds of tasks that run side by side.
-    held = (job.cost_record__seconds or 0) // max(1, len(running))
-    if usd := cost_ahead(rate, job.max_duration, job.max_cost, held, _spent(job)):
-        for payer, share in rates.items():
-            yield to_micro(usd * share / rate if rate else usd / len(rates)), *payer
+    held = (job.cost_record__seconds or 0) // len(prices)
+    if usd := cost_ahead(whole, job.max_duration, job.max_cost, held, _spent(job)):
+        for price, payer in prices:
+            yield to_micro(usd * price.usd_per_hour / rate if rate else usd / len(prices)), *payer
 
 
 def _spent(job: Any) -> Decimal:

@@ -1,7 +1,6 @@
 """Whether its budgets cover a job: when it is submitted, launched, or given a higher limit."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -21,16 +20,12 @@ class Need(NamedTuple):
     has_limit: bool
 
 
-def need(rate: Decimal, max_duration: timedelta | None, max_cost: Decimal | None) -> Need:
-    return Need(reserves.cost_ahead(rate, max_duration, max_cost), bool(max_duration or max_cost))
-
-
 def need_of(plan: Plan) -> Need:
     if not plan.options:  # It is refused for that.
         return Need(ZERO, False)
-    offer = plan.options[0].offer
-    rate = reserves.hourly_rate(offer.usd_per_hour, offer.placement.gpus)
-    return need(rate, plan.spec.max_duration, plan.spec.max_cost)
+    offer, limits = plan.options[0].offer, (plan.spec.max_duration, plan.spec.max_cost)
+    price = reserves.price_of(offer.usd_per_hour, offer.placement.gpus)
+    return Need(reserves.cost_ahead(price, *limits), any(limits))
 
 
 def statuses_at(stage: Stage, budgets: BudgetQuerySet) -> list[BudgetStatus]:

@@ -50,8 +50,8 @@ def _release_held_jobs(statuses: list[BudgetStatus]) -> None:
     released = []
     columns = ["user", "team", "cost_owner", "gpus", "quoted_usd_per_hour", "max_duration", "max_cost"]
     for job in held.only(*columns).order_by("pk"):
-        rate = reserves.hourly_rate(job.quoted_usd_per_hour, job.gpus)
-        usd = reserves.cost_ahead(rate, job.max_duration, job.max_cost)
+        price = reserves.price_of(job.quoted_usd_per_hour, job.gpus)
+        usd = reserves.cost_ahead(price, job.max_duration, job.max_cost)
         keys = owner_keys(job.user_id, job.team_id, job.cost_owner_id)
         if not any(status.refuses(granted[key] + usd) for key in keys for status in by_owner[key]):
             released.append(job.pk)

@@ -69,10 +69,11 @@ def _warnings(plan: Plan, statuses: list[BudgetStatus]) -> list[str]:
     if not plan.options:
         return found
     offer, spec = plan.options[0].offer, plan.spec
-    rate = reserves.hourly_rate(offer.usd_per_hour, offer.placement.gpus)
-    if offer.usd_per_hour is None:
+    price = reserves.price_of(offer.usd_per_hour, offer.placement.gpus)
+    rate = price.usd_per_hour
+    if not price.is_known:
         found.append(f"The price of this job is not known, so budgets count it at {dollars(rate)} an hour.")
-    most = reserves.cost_ahead(rate, spec.max_duration or timedelta(hours=WARN_WITHIN_HOURS), spec.max_cost)
+    most = reserves.cost_ahead(price, spec.max_duration or timedelta(hours=WARN_WITHIN_HOURS), spec.max_cost)
     for each in statuses:
         if 0 < each.available_usd <= most and rate and each.available_usd / rate < _hours_to_renewal(each):
             stops = each.budget.action == Action.STOP and plan.priority is not Priority.EMERGENCY

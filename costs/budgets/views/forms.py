@@ -27,7 +27,7 @@ class BudgetForm(OptimisticLockMixin, forms.Form):
     action = forms.ChoiceField(
         label="Once it is used",
         choices=Action.choices,
-        help_text="To block is also to refuse a job whose limit, or first hour, no longer fits. "
+        help_text="Blocking also refuses a job whose limit, or first hour, no longer fits. "
         "Running jobs are warned before they are stopped. Emergency jobs always pass.",
     )
 

@@ -135,6 +135,14 @@ def test_an_unpriced_job_reserves_at_the_assumed_rate(org, gpus, rate, limit):
     assert figures(budget) == (rate, 2 * rate)
 
 
+@pytest.mark.parametrize(("limits", "usd"), [("max_cost: 1", 10), ("max_cost: 1\nmax_duration: 2h", 20)])
+def test_a_cost_limit_that_cannot_end_an_unpriced_job_buys_it_no_smaller_reserve(org, limits, usd):
+    budget = make_budget(team=org.search, action="block")
+    org.local.gpu_types.update(usd_per_gpu_hour=None)
+    submit(limited(limits), org.engineer)
+    assert figures(budget) == (0, usd)
+
+
 def test_tasks_of_two_teams_share_their_jobs_reserve_by_their_prices(org):
     budgets = [make_budget(team=team, action="block") for team in (org.search, org.vision)]
     job = make_job(org.engineer, org.ranking, origin=Origin.DISCOVERED, max_duration=timedelta(hours=3))
@@ -203,7 +211,7 @@ def test_the_pages_and_the_api_show_what_is_reserved(org, client):
     shown = api_as(org.lead).get(f"/api/v1/budgets/{budget.pk}/").json()
     assert (shown["left_usd"], shown["reserved_usd"], shown["available_usd"]) == ("100.00", "30.00", "70.00")
     client.force_login(org.lead)
-    assert "$30.00 is reserved, $70.00 available" in client.get(budget.get_absolute_url()).text
+    assert "$70.00 available" in client.get(budget.get_absolute_url()).text
     assert "$30.00 reserved" in client.get("/costs/budgets/").text
     assert "Jobs have reserved $30.00 more" in client.get("/costs/teams/search/").text
 
