@@ -1,8 +1,10 @@
 from costs.budgets import orgfile
+from costs.budgets.enforcement.admission import check_spending
 from gpuplatform.core.hooks import Hooks, NavigationItem, Panel
 
 hooks = Hooks(
     links=[NavigationItem("Costs", 50, "Budgets", "budgets:list")],
     approval_panels=[Panel(10, "budgets:of-job")],
+    check_spending=[check_spending],
     file_sections=[orgfile.BudgetsSection],
 )

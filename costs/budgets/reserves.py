@@ -12,6 +12,8 @@ from django.db.models import Q
 from costs.accrual import ZERO
 from costs.budgets.models import Budget, OwnerKey, owner_keys
 from gpuplatform.core.money import to_micro
+from jobs.admission.holdings import unseen_launches
+from jobs.admission.models import UnseenLaunch
 from jobs.models import Attempt, Job, Origin, Task
 from jobs.states import State
 
@@ -20,7 +22,8 @@ FIRST_HOUR = timedelta(hours=1)
 
 class Reserve(NamedTuple):
     usd: Decimal
-    job_id: int | None  # None: a `sky` launch that is not discovered yet
+    job_id: int | None = None
+    launch: UnseenLaunch | None = None  # in place of a job that discovery has not found yet
 
 
 class Price(NamedTuple):
@@ -58,6 +61,13 @@ def reserves_of(budgets: Sequence[Budget], with_queued: bool = True) -> dict[Own
     found: dict[OwnerKey, list[Reserve]] = defaultdict(list)
     if not budgets:
         return found
+    # Launches come first for the same reason: one that is discovered meanwhile is not missed.
+    for launch in unseen_launches():
+        price = price_of(launch.quoted_usd_per_hour, launch.gpus)
+        reserve = Reserve(cost_ahead(price, launch.max_duration, launch.max_cost), launch=launch)
+        for key in owner_keys(launch.user_id, launch.team_id, launch.cost_owner_id):
+            found[key].append(reserve)
+
     user_ids = {budget.user.username: budget.user_id for budget in budgets if budget.user}
     jobs = Job.objects.live().filter(origin__in=[Origin.SUBMITTED, Origin.DISCOVERED])
     if not any(budget.organisation for budget in budgets):
@@ -88,12 +98,14 @@ def _ids(budgets: Sequence[Budget], column: str) -> list[int | None]:
 _OF_ATTEMPT = ["job", "usd_per_hour", "gpus", "task", "task__team", "task__cost_owner"]
 _OF_JOB = [
     "id",
+    "origin",
     "user",
     "username",
     "team",
     "cost_owner",
     "gpus",
     "quoted_usd_per_hour",
+    "demand__usd_per_hour",
     "max_duration",
     "max_cost",
     "cost_record__seconds",
@@ -113,7 +125,9 @@ def _shares(job: Any, running: list[Any]) -> Iterator[tuple[Decimal, int | None,
     for attempt in running:
         payer = (attempt.task__team, attempt.task__cost_owner) if attempt.task else own
         prices.append((price_of(attempt.usd_per_hour, attempt.gpus), payer))
-    prices = prices or [(price_of(job.quoted_usd_per_hour, job.gpus), own)]
+    # A discovered job has no quote, and its demand is the price that its launch was admitted at.
+    quote = job.demand__usd_per_hour if job.origin == Origin.DISCOVERED else None
+    prices = prices or [(price_of(job.quoted_usd_per_hour if quote is None else quote, job.gpus), own)]
     rate = sum((price.usd_per_hour for price, _ in prices), ZERO)
     whole = Price(rate, all(price.is_known for price, _ in prices))
     # The record adds up the seconds of tasks that run side by side.

@@ -1,7 +1,7 @@
 """Where a budget stands, and which alerts that calls for. Pure."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
@@ -64,6 +64,9 @@ class BudgetStatus:
     @property
     def available_usd(self) -> Decimal:
         return max(ZERO, self.left_usd - self.reserved_usd)
+
+    def without(self, is_left_out: Callable[[Reserve], bool]) -> "BudgetStatus":
+        return replace(self, reserves=[reserve for reserve in self.reserves if not is_left_out(reserve)])
 
     def refuses(self, need_usd: Decimal) -> bool:
         return self.blocks or (self.budget.is_enforced and need_usd > self.available_usd)

@@ -83,6 +83,9 @@ class Hooks:
     simulated_clusters: Sequence[Callable[[], Iterable[str]]] = ()
     # These get a job's id, in the transaction that changes its state or its attempts.
     on_job_change: Sequence[Callable[[int], None]] = ()
+    # These get a job or an unseen launch that was just saved with leave to spend more, in that transaction.
+    # One that raises a Refusal takes the leave back.
+    check_spending: Sequence[Callable[[Any], None]] = ()
     # These get the ids of the jobs whose cost finance corrects, in that transaction.
     on_correction: Sequence[Callable[[list[int]], None]] = ()
     # These get a query of job ids, a first and a last day. They give a row for each task and day with GPU
@@ -103,6 +106,12 @@ def installed() -> list[Hooks]:
     ]
     # A library may have a module of the same name for its own ends.
     return [module.hooks for module in modules if isinstance(getattr(module, "hooks", None), Hooks)]
+
+
+def check_spending(job_or_launch: Any) -> None:
+    for app in installed():
+        for check in app.check_spending:
+            check(job_or_launch)
 
 
 def panel_routes(panels: Iterable[Panel]) -> list[str]:

@@ -2,12 +2,14 @@
 
 from dataclasses import asdict, dataclass
 from datetime import timedelta
+from decimal import Decimal
 
 from django.conf import settings
 from django.urls import reverse
 from django.utils import timezone
 
 from gpuplatform.accounts.models import User
+from gpuplatform.core import hooks
 from gpuplatform.core.money import dollars
 from gpuplatform.core.problems import Problem, Refusal
 from jobs.admission import approval, caps, gate
@@ -65,14 +67,28 @@ def admit(launch: SkyLaunch, plan: Plan) -> None:
         UnseenLaunch.objects.bulk_create(earlier)
         return
     is_cluster = bool(launch.cluster_name)
-    UnseenLaunch.objects.create(
+    unseen = UnseenLaunch.objects.create(
         user=launch.user,
         team_id=team_id,
         name=name,
         is_cluster=is_cluster,
         request=launch.request,
+        cost_owner=plan.cost_owner,
+        quoted_usd_per_hour=_quote(launch, plan, [] if is_cluster else earlier),
+        max_duration=plan.spec.max_duration,
+        max_cost=plan.spec.max_cost and plan.spec.max_cost * launch.copies,
         **asdict(amount),
     )
+    if plan.priority is not Priority.EMERGENCY:
+        hooks.check_spending(unseen)  # The policies saw one task or replica, and this is all so far.
+
+
+def _quote(launch: SkyLaunch, plan: Plan, earlier_tasks: list[UnseenLaunch]) -> Decimal | None:
+    price = plan.options[0].offer.usd_per_hour
+    so_far = earlier_tasks[0].quoted_usd_per_hour if earlier_tasks else Decimal(0)
+    if price is None or so_far is None:
+        return None
+    return so_far + price if launch.is_group else max(so_far, price * launch.copies)
 
 
 def _check(wants: Holding, plan: Plan, cluster_name: str) -> None:

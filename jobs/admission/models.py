@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
-from gpuplatform.accounts.models import Team, User
+from gpuplatform.accounts.models import CostOwner, Team, User
 from jobs.models import Job
 
 
@@ -29,6 +29,11 @@ class UnseenLaunch(models.Model):
     request = models.CharField(max_length=32, blank=True)  # the same for the tasks of one job
     gpus = models.DecimalField(max_digits=12, decimal_places=4)
     usd_per_hour = models.DecimalField(max_digits=16, decimal_places=6)
+    # What budgets reserve by, as on a job.
+    cost_owner = models.ForeignKey(CostOwner, models.SET_NULL, null=True, related_name="+")
+    quoted_usd_per_hour = models.DecimalField(max_digits=16, decimal_places=6, null=True)
+    max_duration = models.DurationField(null=True)
+    max_cost = models.DecimalField(max_digits=18, decimal_places=2, null=True)
     admitted_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:

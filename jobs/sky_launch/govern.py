@@ -83,7 +83,12 @@ def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
     stage = Stage.PREVIEW if call.is_preview else Stage.ADMISSION
     remote_name = call.cluster_name if call.kind == "launch" else ""
     submission = Submission(
-        user, stage, from_sky=True, remote_name=remote_name, workspace=active_in(call.config)
+        user,
+        stage,
+        from_sky=True,
+        remote_name=remote_name,
+        request=call.group_id,
+        workspace=active_in(call.config),
     )
     if call.existing and spec.num_nodes == call.existing["num_nodes"]:
         submission = replace(submission, has_machines=launches.live_cluster(call.cluster_name).exists())

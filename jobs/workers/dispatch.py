@@ -10,8 +10,10 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from gpuplatform.core import hooks
 from gpuplatform.core.faults import report_fault
 from gpuplatform.core.locks import session_lock
+from gpuplatform.core.problems import Refusal
 from jobs import lifecycle
 from jobs.admission import gate
 from jobs.backends import SKYPILOT, backend_name, get_backend
@@ -24,6 +26,7 @@ from jobs.policy.pipeline import POLICY_ERROR, PipelineRun
 from jobs.policy.task import build_task
 from jobs.sky_launch.seal import sealed
 from jobs.spec.masking import masker_for
+from jobs.spec.model import Priority
 from jobs.spec.uploads import arranged, write_uploads
 from jobs.states import State
 from jobs.submit import review
@@ -106,7 +109,15 @@ def _claim(job_id: int, result: PipelineRun, lease: datetime) -> Job | None:
     gate.lock()
     if job_id not in backlog.current_plan().ready or not gate.may_start(job_id, result):
         return None
-    return lifecycle.begin_launch(job_id, result, lease)
+    try:
+        with transaction.atomic():
+            job = lifecycle.begin_launch(job_id, result, lease)
+            if job and job.priority != Priority.EMERGENCY:
+                hooks.check_spending(job)
+    except Refusal as refusal:  # Another job has taken the money since the policies ran.
+        lifecycle.postpone(job_id, str(refusal))
+        return None
+    return job
 
 
 def _is_absent(job: Job) -> bool:

@@ -7,12 +7,17 @@ from typing import NamedTuple
 from costs.accrual import ZERO
 from costs.budgets import reserves, usage
 from costs.budgets.enforcement import messages
-from costs.budgets.models import BudgetQuerySet
+from costs.budgets.models import Action, Budget
 from costs.budgets.rules import BudgetStatus
-from gpuplatform.core.locks import lock_for_transaction
+from gpuplatform.accounts.audit import audit
 from gpuplatform.core.money import dollars
-from gpuplatform.core.problems import Problem
-from jobs.policy.base import Plan, Stage
+from gpuplatform.core.problems import Problem, Refusal
+from jobs.admission import gate
+from jobs.admission.models import UnseenLaunch
+from jobs.models import Job
+from jobs.policy.base import Plan, Stage, Submission
+from jobs.spec.model import Priority
+from jobs.states import State
 
 
 class Need(NamedTuple):
@@ -20,20 +25,53 @@ class Need(NamedTuple):
     has_limit: bool
 
 
-def need_of(plan: Plan) -> Need:
-    if not plan.options:  # It is refused for that.
+def need_of(plan: Plan, submission: Submission) -> Need:
+    if submission.has_machines or not plan.options:
         return Need(ZERO, False)
     offer, limits = plan.options[0].offer, (plan.spec.max_duration, plan.spec.max_cost)
     price = reserves.price_of(offer.usd_per_hour, offer.placement.gpus)
     return Need(reserves.cost_ahead(price, *limits), any(limits))
 
 
-def statuses_at(stage: Stage, budgets: BudgetQuerySet) -> list[BudgetStatus]:
+def statuses_for(plan: Plan, submission: Submission) -> list[BudgetStatus]:
     """Queued jobs do not count against one that is about to launch, or a lowered budget would hold all."""
-    found = list(budgets.with_owners())
-    if stage is not Stage.PREVIEW and any(budget.is_enforced for budget in found):
-        lock_for_transaction("jobs.dispatch")
-    return usage.statuses(found, with_queued=stage is not Stage.DISPATCH)
+    team_id, owner_id = (plan.cost_owner.team_id, plan.cost_owner.pk) if plan.cost_owner else (None, None)
+    budgets = list(Budget.objects.covering(submission.user.pk, team_id, owner_id).with_owners())
+    if submission.stage is Stage.ADMISSION and any(budget.is_enforced for budget in budgets):
+        gate.lock()  # It is held until the job is saved, so the next submitter sees its reserve.
+    statuses = usage.statuses(budgets, with_queued=submission.stage is not Stage.DISPATCH)
+    return [status.without(lambda each: _is_own_launch(each.launch, submission)) for status in statuses]
+
+
+def _is_own_launch(launch: UnseenLaunch | None, submission: Submission) -> bool:
+    """An earlier try on the same cluster, or an earlier task of the same job."""
+    if launch is None or not submission.from_sky or launch.user_id != submission.user.pk:
+        return False
+    if launch.is_cluster:
+        return launch.name == submission.remote_name
+    return bool(launch.request) and launch.request == submission.request
+
+
+def check_spending(spender: Job | UnseenLaunch) -> None:
+    """Raises a Refusal unless its budgets cover its reserve, as just saved, beside the others."""
+    covering = Budget.objects.covering(spender.user_id, spender.team_id, spender.cost_owner_id)
+    budgets = list(covering.exclude(action=Action.ALERT).with_owners())
+    if not budgets:
+        return
+    gate.lock()
+    job = spender if isinstance(spender, Job) else None
+
+    def is_own(reserve: reserves.Reserve) -> bool:
+        return reserve.job_id == job.pk if job else reserve.launch == spender
+
+    for status in usage.statuses(budgets, with_queued=not (job and job.state == State.LAUNCHING)):
+        usd = sum((reserve.usd for reserve in status.reserves if is_own(reserve)), ZERO)
+        others = status.without(is_own)
+        if not others.refuses(usd):
+            continue
+        if job is None or job.priority != Priority.EMERGENCY:
+            raise Refusal(problem([others], Need(usd, bool(spender.max_duration or spender.max_cost))), 409)
+        audit(None, "budget.emergency_spared", str(job), budget=str(status.budget), used_usd=status.used_usd)
 
 
 def shortfall(status: BudgetStatus, need: Need) -> str:

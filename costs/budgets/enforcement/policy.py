@@ -3,7 +3,7 @@ from decimal import Decimal
 
 from costs.budgets import reserves
 from costs.budgets.enforcement import admission, messages
-from costs.budgets.models import Action, Budget
+from costs.budgets.models import Action
 from costs.budgets.rules import BudgetStatus
 from costs.periods import midnight
 from gpuplatform.accounts.audit import audit
@@ -21,12 +21,10 @@ class BudgetPolicy(Policy):
     name = "budget"
 
     def apply(self, plan: Plan, submission: Submission) -> Outcome | None:
-        owner = plan.cost_owner
-        budgets = Budget.objects.covering(submission.user.pk, owner and owner.team_id, owner and owner.pk)
-        statuses = admission.statuses_at(submission.stage, budgets)
+        statuses = admission.statuses_for(plan, submission)
         if not statuses:
             return None
-        need = admission.need_of(plan)
+        need = admission.need_of(plan, submission)
         short = [status for status in statuses if status.refuses(need.usd)]
         if not short:
             left = " ".join(map(_what_is_left, sorted(statuses, key=lambda status: status.available_usd)))

@@ -1,6 +1,5 @@
 """`sky start` asks no policy, so a restarted cluster is judged afterwards, as its launch would have been."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 from django.conf import settings
@@ -33,8 +32,7 @@ def _short_budget(job: Job, later_ids: set[int]) -> BudgetStatus | None:
     budgets = Budget.objects.covering(job.user_id, job.team_id, job.cost_owner_id)
     for status in usage.statuses(budgets.exclude(action=Action.ALERT).with_owners()):
         need = sum((each.usd for each in status.reserves if each.job_id == job.pk), ZERO)
-        ahead = [each for each in status.reserves if each.job_id not in (job.pk, *later_ids)]
-        if replace(status, reserves=ahead).refuses(need):
+        if status.without(lambda each: each.job_id == job.pk or each.job_id in later_ids).refuses(need):
             return status
     return None
 

@@ -10,15 +10,18 @@ from django.utils import timezone
 from costs import ledger
 from costs.budgets.enforcement.check import check_all
 from costs.budgets.models import Budget
-from gpuplatform.accounts.models import AuditEvent
+from gpuplatform.accounts.models import AuditEvent, Organisation
 from gpuplatform.core.problems import Refusal
 from jobs import lifecycle
-from jobs.models import Job, Origin
+from jobs.admission import launches
+from jobs.models import Job, Kind, Origin
 from jobs.states import State, StopReason
 from jobs.submit import preview, submit
+from jobs.workers import dispatch
 from tests.costs.budgets.support import make_budget, spend, standing_of
 from tests.costs.support import at
 from tests.support.fake_backend import launched, spec_text, work
+from tests.support.kueue import OWNER, add_clusters, answer, refusal, task
 from tests.support.organisation import api_as, make_attempt, make_job, make_organisation, make_task
 
 pytestmark = pytest.mark.usefixtures("clock", "backend")
@@ -221,3 +224,58 @@ def test_twenty_submits_at_once_take_no_more_than_is_left(transactional_db):
     make_budget(10, team=org.search, action="block")
     results = at_once(20, lambda number: submit(spec_text(), (org.engineer, org.lead)[number % 2]))
     assert (results.count("budget_insufficient"), Job.objects.count()) == (17, 3)
+
+
+def test_two_workers_that_both_passed_the_policies_launch_one_job(org, clock, monkeypatch):
+    first, second = (submit(spec_text(), org.engineer) for _ in range(2))
+    make_budget(5, team=org.search, action="block")
+    claim = dispatch._claim
+
+    def after_the_other_worker(job_id, result, lease):
+        if job_id == first.pk:
+            dispatch.launch(second.pk)
+        return claim(job_id, result, lease)
+
+    monkeypatch.setattr(dispatch, "_claim", after_the_other_worker)
+    dispatch.launch(first.pk)
+    clock.shift(timedelta(seconds=10))
+    work(first, second)
+    assert (first.state, first.held_by, second.state) == (State.QUEUED, "budget", State.PROVISIONING)
+    assert first.events.count() == 1
+
+
+class TestSky:
+    """Each task is $7 an hour."""
+
+    @pytest.fixture
+    def budget(self, org):
+        add_clusters()
+        return make_budget(20, cost_owner=org.ranking, action="block")
+
+    def test_launches_reserve_before_they_are_discovered_and_once_after(self, org, budget, clock):
+        answer(task(), kind="optimize")
+        for name in ("one", "two", "two"):
+            answer(task(), cluster_name=name)
+        assert "other jobs have reserved $14.00" in refusal(task(), kind="jobs.launch")
+        found = make_job(
+            org.engineer, org.ranking, origin=Origin.DISCOVERED, kind=Kind.CLUSTER, remote_name="one"
+        )
+        assert launches.hand_over(found)
+        assert figures(budget) == (0, 14)
+        clock.shift(timedelta(hours=2))  # The other never came up.
+        assert figures(budget) == (0, 7)
+
+    def test_the_tasks_of_a_pipeline_share_its_limit(self, budget):
+        for _ in range(3):
+            answer(task({"labels": OWNER | {"max_cost": "15"}}), kind="jobs.launch", group_id="same")
+        assert figures(budget) == (0, 15)
+
+    def test_a_service_needs_room_for_every_replica(self, budget):
+        assert "needs $21.00 for its first hour" in refusal(task(service={"replicas": 3}), kind="serve.up")
+        assert figures(budget) == (0, 0)
+
+    def test_warn_mode_refuses_none(self, budget):
+        Organisation.objects.update_or_create(id=1, defaults={"sky_launch_mode": "warn"})
+        for name in ("one", "two", "three"):
+            answer(task(), cluster_name=name)
+        assert figures(budget) == (0, 14)
