@@ -20,6 +20,9 @@ class Amount:
     def __add__(self, other: "Amount") -> "Amount":
         return Amount(self.gpus + other.gpus, self.usd_per_hour + other.usd_per_hour)
 
+    def __mul__(self, times: int) -> "Amount":
+        return Amount(self.gpus * times, self.usd_per_hour * times)
+
 
 @dataclass(frozen=True)
 class Cap:

@@ -23,6 +23,7 @@ from jobs.spec.model import Priority
 from jobs.states import State
 
 CLOCK_SKEW = timedelta(minutes=1)  # between SkyPilot's server and ours
+MAX_JOBS_COUNTED = 10_000  # of one request, until they are discovered
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class SkyLaunch:
     cluster_name: str = ""  # empty for a managed job or a service
     request: str = ""  # the same for the tasks of one job
     is_group: bool = False  # Its tasks run side by side, and not one after another.
-    copies: int = 1  # a service's replicas, or a pool's workers
+    copies: int = 1  # a service's replicas or a pool's workers; 0 for a job that runs on those
+    jobs: int = 1  # `--num-jobs`
     is_preview: bool = False
 
 
@@ -43,44 +45,45 @@ def live_cluster(name: str) -> JobQuerySet:
 def admit(launch: SkyLaunch, plan: Plan) -> None:
     """Raises a Refusal. Call it in a transaction, which takes back what it wrote."""
     gate.lock()
-    team_id, one = team_id_of(plan), of_plan(plan)
-    amount = Amount(one.gpus * launch.copies, one.usd_per_hour * launch.copies)
-    name = launch.cluster_name or plan.spec.name
+    team_id, amount = team_id_of(plan), of_plan(plan) * launch.copies
+    name, is_cluster = launch.cluster_name or plan.spec.name, bool(launch.cluster_name)
     # A launch takes the place of an earlier try under its name, and a task joins its job's earlier tasks.
     own = UnseenLaunch.objects.filter(user=launch.user)
-    if launch.cluster_name:
-        earlier = list(own.filter(is_cluster=True, name=name))
+    if is_cluster:
+        own = own.filter(is_cluster=True, name=name)
     else:
-        earlier = list(own.filter(request=launch.request, team=team_id).exclude(request=""))
-    if earlier and not launch.cluster_name and not launch.is_preview:
+        own = own.filter(request=launch.request, team=team_id).exclude(request="")
+    earlier = list(own)
+    own.delete()
+    if earlier and not is_cluster and not launch.is_preview:
         so_far, name = Amount(earlier[0].gpus, earlier[0].usd_per_hour), earlier[0].name
         amount = amount + so_far if launch.is_group else most([amount, so_far])
-    own.filter(pk__in=[each.pk for each in earlier]).delete()
 
-    wants = Holding(launch.user.pk, team_id, amount)
+    wants = Holding(launch.user.pk, team_id, amount * launch.jobs)
     if plan.priority is not Priority.EMERGENCY:
-        _check(wants, plan, launch.cluster_name)
+        _check(wants, amount.usd_per_hour, plan, launch.cluster_name)
     elif not launch.is_preview:
         gate.audit_emergency(launch.user, name or "(no name)", wants)
 
     if launch.is_preview:
         UnseenLaunch.objects.bulk_create(earlier)
         return
-    is_cluster = bool(launch.cluster_name)
-    unseen = UnseenLaunch.objects.create(
-        user=launch.user,
-        team_id=team_id,
-        name=name,
-        is_cluster=is_cluster,
-        request=launch.request,
-        cost_owner=plan.cost_owner,
-        quoted_usd_per_hour=_quote(launch, plan, [] if is_cluster else earlier),
-        max_duration=plan.spec.max_duration,
-        max_cost=plan.spec.max_cost and plan.spec.max_cost * launch.copies,
+    fields = {
+        "user": launch.user,
+        "team_id": team_id,
+        "name": name,
+        "is_cluster": is_cluster,
+        "request": launch.request,
+        "cost_owner": plan.cost_owner,
+        "quoted_usd_per_hour": _quote(launch, plan, [] if is_cluster else earlier),
+        "max_duration": plan.spec.max_duration,
+        "max_cost": plan.spec.max_cost and plan.spec.max_cost * launch.copies,
         **asdict(amount),
-    )
-    if plan.priority is not Priority.EMERGENCY:
-        hooks.check_spending(unseen)  # The policies saw one task or replica, and this is all so far.
+    }
+    count = min(launch.jobs, MAX_JOBS_COUNTED)
+    unseen = UnseenLaunch.objects.bulk_create(UnseenLaunch(**fields) for _ in range(count))
+    if plan.priority is not Priority.EMERGENCY and launch.copies:
+        hooks.check_spending(unseen[-1])  # The policies saw one task, replica or job, and this is all so far.
 
 
 def _quote(launch: SkyLaunch, plan: Plan, earlier_tasks: list[UnseenLaunch]) -> Decimal | None:
@@ -91,9 +94,10 @@ def _quote(launch: SkyLaunch, plan: Plan, earlier_tasks: list[UnseenLaunch]) -> 
     return so_far + price if launch.is_group else max(so_far, price * launch.copies)
 
 
-def _check(wants: Holding, plan: Plan, cluster_name: str) -> None:
+def _check(wants: Holding, price: Decimal, plan: Plan, cluster_name: str) -> None:
+    """`price` is that of one job, as approval goes by jobs."""
     page = f"{settings.PUBLIC_URL}{reverse('jobs:new')}"
-    price, allowed = wants.amount.usd_per_hour, approval.allowed_price(wants.team_id, wants.user_id, None)
+    allowed = approval.allowed_price(wants.team_id, wants.user_id, None)
     if allowed is not None and price > allowed:
         message = (
             f"It may cost {dollars(price)} an hour, and above {dollars(allowed)} a job needs approval. "
@@ -127,7 +131,8 @@ def hand_over(job: Job) -> bool:
     else:
         # SkyPilot names a job after its first task unless it is given another name.
         launches = launches.filter(user=job.user_id or 0)
-        launch = launches.filter(name=job.name).first() or launches.filter(gpus__gte=job.gpus).first()
+        named, large_enough = launches.filter(name=job.name), launches.filter(gpus__gte=job.gpus)
+        launch = named.first() or large_enough.first() or launches.first()
     if launch is None:
         return False
     Demand.objects.create(job=job, gpus=launch.gpus, usd_per_hour=launch.usd_per_hour)

@@ -27,7 +27,7 @@ class Submission:
     from_sky: bool = False  # `sky launch` and its like, whose file keeps SkyPilot's meaning
     remote_name: str = ""  # the job's unique name, known at dispatch
     request: str = ""  # with `sky`, the same for the tasks of one job
-    has_machines: bool = False  # `sky launch` on a cluster that runs, and that it does not enlarge
+    has_machines: bool = False  # It gets no new ones: it is for a running cluster, or for a pool.
     workspace: WorkspaceLimits | None = None  # a `sky` user's own; other jobs have their team's
 
 

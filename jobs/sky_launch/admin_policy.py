@@ -35,6 +35,7 @@ UNAVAILABLE = "gpuplatform could not check this launch ({why}). Try again, or te
 
 logger = sky_logging.init_logger("sky.gpuplatform")  # reaches the engineer's terminal
 _group: ContextVar[dict[str, Any] | None] = ContextVar("group", default=None)
+_batch: ContextVar[dict[str, Any] | None] = ContextVar("batch", default=None)
 
 
 class Policy(sky.AdminPolicy):  # type: ignore[misc]
@@ -61,7 +62,8 @@ class Plugin(plugins.BasePlugin):  # type: ignore[misc]
 
     It makes the server ask the policy always: a client can replace the config that names it. It lets
     engineers write a cost owner such as search/ranking: SkyPilot checks labels before the policy encodes it.
-    And it shows the policy a job group's other tasks, which must run in the same place.
+    And it shows the policy a job group's other tasks, which must run in the same place, and how many
+    jobs one request starts.
     """
 
     load_contexts = frozenset({plugins.PluginContext.EXECUTOR, plugins.PluginContext.UVICORN})
@@ -89,7 +91,26 @@ class Plugin(plugins.BasePlugin):  # type: ignore[misc]
         sky.Resources._try_validate_labels = check_the_others
         admin_policy_utils.apply = apply_with_the_group
         admin_policy_utils._get_policy_impl = lambda named_in_config: Policy()
+        _tell_of_batches()
         Plugin.is_installed = True
+
+
+def _tell_of_batches() -> None:
+    """`--num-jobs` and `--pool` are in no policy request, though they decide what a launch will hold."""
+    from sky.jobs.server import core  # Only a server has what this needs.
+
+    launch = getattr(core, "_launch", None)
+    if launch is None:  # It is private, and without it a request counts as one job.
+        return
+
+    def launch_as_a_batch(*arguments: Any, **options: Any) -> Any:
+        before = _batch.set({"num_jobs": options.get("num_jobs"), "in_pool": bool(options.get("pool"))})
+        try:
+            return launch(*arguments, **options)
+        finally:
+            _batch.reset(before)
+
+    core._launch = launch_as_a_batch
 
 
 def _governed(user_request: Any, **more: Any) -> Any:
@@ -100,7 +121,7 @@ def _governed(user_request: Any, **more: Any) -> Any:
         call["existing"] = _existing_machines((call["request_options"] or {}).get("cluster_name"))
         if user_request.task.volumes:
             call["task"] = _where_its_volumes_are(user_request.task)
-        call.update(_group.get() or {})
+        call.update(_group.get() or {}, **(_batch.get() or {}))
     reply = _ask(json.dumps(call, default=str))
     for note in json.loads(reply)["notes"]:
         logger.info("gpuplatform: %s", note)

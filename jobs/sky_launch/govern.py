@@ -90,8 +90,9 @@ def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
         request=call.group_id,
         workspace=active_in(call.config),
     )
-    if call.existing and spec.num_nodes == call.existing["num_nodes"]:
-        submission = replace(submission, has_machines=launches.live_cluster(call.cluster_name).exists())
+    is_same_size = call.existing is not None and spec.num_nodes == call.existing["num_nodes"]
+    is_running = is_same_size and launches.live_cluster(call.cluster_name).exists()
+    submission = replace(submission, has_machines=is_running or call.in_pool)
     if call.group:
         spec = pinned_with_its_group(spec, call, owners, submission)
     result = apply_policies(spec, submission)
@@ -100,7 +101,7 @@ def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
         hints = _label_hints(owners) if needs_hints else []
         raise Refusal([*result.problems, *hints])
     plan = in_one_place(result.plan) if call.group else result.plan
-    if not submission.has_machines:
+    if not is_running:
         launches.admit(_sky_launch(call, user), plan)
     task = rebuild(call.task, spec, plan)
     if call.existing:
@@ -117,7 +118,13 @@ def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
 def _sky_launch(call: PolicyCall, user: User) -> launches.SkyLaunch:
     copies = _most_replicas(call.task) if call.kind in SERVICES else 1
     return launches.SkyLaunch(
-        user, call.cluster_name, call.group_id, bool(call.group), copies, call.is_preview
+        user,
+        call.cluster_name,
+        call.group_id,
+        is_group=bool(call.group),
+        copies=0 if call.in_pool else copies,
+        jobs=call.num_jobs,
+        is_preview=call.is_preview,
     )
 
 

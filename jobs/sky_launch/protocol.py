@@ -31,6 +31,8 @@ class PolicyCall:
     existing: Task | None = None  # likewise: the nodes and resources of a cluster that is launched again
     group: tuple[str, ...] = field(default=(), repr=False)  # from our plugin: a job group's tasks, as YAML
     group_id: str = ""  # the same for the tasks of one request
+    num_jobs: int = 1  # from our plugin: how many jobs the request starts
+    in_pool: bool = False  # likewise: they run on the workers of a pool
     has_plugin: bool = False  # without ours, SkyPilot may reject a cost owner that is no legal label
     separate_controllers: tuple[str, ...] = ()  # in a probe: those that run outside the server
     cluster_name: str = ""
@@ -63,6 +65,8 @@ def decode(body: bytes) -> PolicyCall:
             existing=dict(call["existing"]) if call.get("existing") else None,
             group=tuple(map(str, call.get("group") or ())),
             group_id=_text(call.get("group_id") or "")[:32],
+            num_jobs=max(1, int(call.get("num_jobs") or 1)),
+            in_pool=call.get("in_pool") is True,
             has_plugin=call.get("has_plugin") is True,
             separate_controllers=tuple(map(_text, call.get("separate_controllers") or ())),
             cluster_name=_text(options.get("cluster_name") or ""),

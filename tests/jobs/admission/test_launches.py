@@ -1,3 +1,4 @@
+import inspect
 from datetime import timedelta
 
 import pytest
@@ -30,6 +31,7 @@ def found(org, name, runs_before=0, kind="cluster", **fields):
     """As discovery records it."""
     fields = {"user": org.engineer, "team": org.search, "gpus": 2, "origin": "discovered", **fields}
     job = Job(name=name, remote_name=name, remote_id=f"{name}:{runs_before}", kind=kind, **fields)
+    job.origin_key = job.remote_id
     discover._record(job, Observation(State.RUNNING), timezone.now())
     return job
 
@@ -69,6 +71,26 @@ def test_a_pipeline_counts_its_largest_stage_and_a_service_all_its_replicas(org)
     assert list(UnseenLaunch.objects.values_list("gpus", flat=True)) == [2]
     service = {"readiness_probe": "/", "replica_policy": {"min_replicas": 1, "max_replicas": 2}}
     assert "it needs 4 GPUs" in refusal(task(service=service), kind="serve.up")
+
+
+def test_a_batch_counts_each_job_unless_a_pool_runs_them(org):
+    assert "it needs 6 GPUs" in refusal(task(), kind="jobs.launch", num_jobs=3)
+    answer(task(), kind="jobs.launch", num_jobs=2)
+    answer(task(name="pooled"), kind="jobs.launch", num_jobs=50, in_pool=True)
+    first, _ = found(org, "train", kind="managed"), found(org, "pooled", kind="managed")
+    assert f"4 GPUs in use by a launch with sky, job {first.pk}." in refusal(task())
+
+
+def test_the_plugin_tells_the_policy_of_a_batch(monkeypatch):
+    from sky.jobs.server import core
+
+    from jobs.sky_launch import admin_policy
+
+    assert "pool=pool,num_jobs=num_jobs," in "".join(inspect.getsource(core.launch).split())
+    monkeypatch.setattr(core, "_launch", lambda *arguments, **options: admin_policy._batch.get())
+    admin_policy._tell_of_batches()
+    assert core._launch(None, pool=None, num_jobs=3) == {"num_jobs": 3, "in_pool": False}
+    assert admin_policy._batch.get() is None
 
 
 def test_a_group_counts_all_its_tasks_and_none_once_it_is_refused(org):
