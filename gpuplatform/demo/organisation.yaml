@@ -34,6 +34,7 @@ teams:
     gl_codes: {vision/detection: "6100-30", vision/video: "6100-31"}
     leads: [lead3]
     members: [eng6, eng7]
+    limits: {max_gpus: 128, approval_over_usd_per_hour: "200"}
     gpu_quota: {onprem: {H200: 8, A100: 8}}
   - name: speech
     cost_owners: [speech/recognition]
