@@ -26,7 +26,6 @@ teams:
   - {name: vision, cost_owners: [vision/detection]}
   - {name: speech, cost_owners: [speech/asr]}
 clusters: [{name: local, usd_per_gpu_hour: {H100: "3600"}}]
-budgets: [{team: search, usd: "2", thresholds: [100], action: stop}]
 """
 IMPORT_ON_THE_WORKER = """
 from pathlib import Path
@@ -73,6 +72,9 @@ def test_billing_goes_on_during_an_import_that_shows_whole_after_a_kill(stack):
         wait_until(lambda: stack.sql("SELECT 1 FROM pg_locks WHERE NOT granted"), "the import to wait")
 
         job = Followed.submit(stack, stack.api("eng1"), spec_text(run="sleep 900"))
+        job.reaches("running")  # A budget this small would not admit it.
+        budget = {"team": "search", "usd": "2", "thresholds": [100], "action": "stop"}
+        assert stack.api("admin").post("/api/v1/budgets/", json=budget).ok
         assert job.reaches("cancelled")["stop_reason"] == "budget"
         assert spend_of(stack, "vision") == "0.00"
         assert "Close it when that is done" in stack.manage("shell", "--command", CLOSE, check=False).stderr

@@ -18,7 +18,6 @@ tier: scale
 users: [{{username: eng1}}, {{username: lead1, email: lead1@example.com}}]
 teams: [{{name: search, cost_owners: [search/ranking], leads: [lead1], members: [eng1]}}]
 clusters: [{{name: local, usd_per_gpu_hour: {{H100: "3600"}}}}]
-budgets: [{{team: search, usd: "2", thresholds: [100], action: stop}}]
 webhooks: [{{url: "{url}", secret: {secret}}}]
 """
 # Dies as the check's transaction commits, before anyone is asked to send.
@@ -46,6 +45,8 @@ def stack():
 def stopped(stack):
     """A job at a dollar a second."""
     job = Followed.submit(stack, stack.api("eng1"), spec_text(run="sleep 900"))
+    job.reaches("running")  # A budget this small would not admit it.
+    stack.apply('budgets: [{team: search, usd: "2", thresholds: [100], action: stop}]')
     return job.reaches("cancelled")
 
 
