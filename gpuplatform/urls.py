@@ -12,6 +12,7 @@ urlpatterns = [
     path("", include("jobs.views.catalog.urls")),
     path("jobs/", include("jobs.urls")),
     path("jobs/", include("jobs.dev.urls")),
+    path("", include("jobs.limits.urls")),
     path("", include("gpuplatform.notifications.urls")),
     path("costs/budgets/", include("costs.budgets.urls")),
     path("costs/", include("costs.urls")),

@@ -24,6 +24,9 @@ SKYPILOT_LAUNCH_SLOTS: int = env.int("GPUPLATFORM_LAUNCH_SLOTS", 8)
 LOG_READERS: int = env.int("GPUPLATFORM_LOG_READERS", 6)
 LOG_SENDS_PER_SECOND: int = max(1, env.int("GPUPLATFORM_LOG_SENDS_PER_SECOND", 50))
 
+# From the SIGTERM that a job with a limit gets until its machines are taken.
+LIMIT_GRACE_SECONDS: int = max(1, env.int("GPUPLATFORM_LIMIT_GRACE_SECONDS", 60))
+
 # A folder or an address that holds <cloud>/vms.csv. Empty: prices are loaded by `sync_prices --from` alone.
 PRICE_SOURCE: str = env.str(
     "GPUPLATFORM_PRICE_SOURCE",

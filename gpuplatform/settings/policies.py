@@ -12,6 +12,7 @@ POLICIES = [
     # Here a policy sees every offer, and may rule some out.
     *COMPANY_POLICIES,
     "jobs.dev.policy.DevCapPolicy",
+    "jobs.limits.policy.PricedPolicy",
     "jobs.policy.builtin.routing.RoutingPolicy",
     "jobs.policy.builtin.locality.LocalityPolicy",
     "jobs.policy.builtin.setup_once.SetupOncePolicy",
@@ -21,6 +22,7 @@ POLICIES = [
     # From here on, the options are the placement and its fallbacks.
     "jobs.policy.builtin.caches.CachesPolicy",
     "jobs.policy.builtin.inject.InjectPolicy",
+    "jobs.limits.grace.GracePolicy",
     "jobs.policy.builtin.azure.AzureAddressPolicy",
     "jobs.policy.builtin.priority.PriorityPolicy",
     "jobs.kueue.policy.KueuePolicy",

@@ -7,6 +7,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from gpuplatform.core.money import decimal_string, plain
+from jobs.limits.serializers import LimitField
 from jobs.models import Attempt, Job, Task
 from jobs.policy.base import Verdict
 from jobs.states import State, StopReason, Stuck
@@ -107,6 +108,8 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     cost_owner = serializers.CharField(source="cost_owner.name", allow_null=True, default=None)
     user = serializers.CharField(source="username", allow_blank=True)
     gpus = Count()
+    max_duration = LimitField("max_duration", allow_null=True, help_text="Such as 1h30m. Null is no limit.")
+    max_cost = DollarsField(allow_null=True, help_text="Null is no limit.")
     tasks = TaskSerializer(many=True, required=False, help_text="Only of a pipeline or a job group.")
     labels = serializers.DictField(
         child=serializers.CharField(), help_text="Its own, without the cost owner."
@@ -120,7 +123,7 @@ class JobSerializer(serializers.ModelSerializer[Job]):
         fields = [
             "id", "name", "kind", "origin", "state", "reason", "stop_reason", "stuck", "exit_code",
             "team", "cost_owner", "user", "priority", "is_dev", "accelerator", "gpus",
-            "created_at", "started_at", "ended_at", "observed_at", "expires_at",
+            "created_at", "started_at", "ended_at", "observed_at", "expires_at", "max_duration", "max_cost",
             "tasks", "attempts", "decisions", "warnings", "labels",
         ]  # fmt: skip
 

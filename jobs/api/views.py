@@ -25,6 +25,8 @@ from jobs.api.serializers import (
 )
 from jobs.dev import lifetime
 from jobs.filters import JobFilter
+from jobs.limits.raising import raise_limits
+from jobs.limits.serializers import RaiseSerializer
 from jobs.logs import store
 from jobs.models import Job
 from jobs.policy.task import build_task
@@ -139,6 +141,14 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
         form.is_valid(raise_exception=True)
         lifecycle.abandon(job, caller(request), form.validated_data["reason"])
         return Response(JobSerializer(job).data)
+
+    @extend_schema(summary="Raise a running job's limits", request=RaiseSerializer)
+    @action(detail=True, methods=["post"])
+    def limits(self, request: Request, pk: str) -> Response:
+        job = self.get_object()
+        form = RaiseSerializer(data=request.data)
+        form.is_valid(raise_exception=True)
+        return Response(JobSerializer(raise_limits(job.pk, caller(request), form.validated_data)).data)
 
     @extend_schema(summary="Give a dev environment a whole lifetime from now", request=None)
     @action(detail=True, methods=["post"])

@@ -10,6 +10,9 @@ from typing import Any, ClassVar
 from jobs.catalog.placement import Placement
 from jobs.states import State
 
+# Among the `envs` of a task that is given this long between SIGTERM and its end.
+GRACE_VARIABLE = "GPUPLATFORM_GRACE_SECONDS"
+
 
 class BackendError(Exception):
     """The backend did not answer. A launch that raises this may or may not have arrived."""

@@ -1,5 +1,9 @@
+from datetime import timedelta
+from decimal import Decimal
+
 from django.db import models
 from django.db.models import Q
+from django.urls import reverse
 
 from gpuplatform.accounts.models import Team, User
 
@@ -34,6 +38,20 @@ class Limits(models.Model):
 
     def __str__(self) -> str:
         return f"limits of {self.holder}"
+
+    def get_absolute_url(self) -> str:
+        if self.team_id:
+            return reverse("limits:team", args=[self.team_id])
+        return reverse("limits:user", args=[self.user_id]) if self.user_id else reverse("limits:organisation")
+
+    @property
+    def of_each_job(self) -> list[timedelta | Decimal | None]:
+        return [self.max_duration, self.default_duration, self.max_cost, self.default_cost]
+
+    @property
+    def is_set(self) -> bool:
+        others = [self.approval_over_usd_per_hour, self.max_gpus, self.max_usd_per_hour]
+        return any(value is not None for value in [*self.of_each_job, *others])
 
     @property
     def holder(self) -> str:

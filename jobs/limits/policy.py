@@ -42,3 +42,21 @@ class LimitsPolicy(Policy):
             limited = replace(limited, labels={**limited.labels, **labels})
         plan = replace(plan, spec=limited)
         return changed(plan, message) if is_changed else passed(message, plan=plan)
+
+
+class PricedPolicy(Policy):
+    """Before placement. An unknown price is not free, so a job with a `max_cost` needs a known one."""
+
+    name = "max_cost"
+
+    def apply(self, plan: Plan, submission: Submission) -> Outcome | None:
+        priced = tuple(option for option in plan.options if option.offer.usd_per_hour is not None)
+        if plan.spec.max_cost is None or len(priced) == len(plan.options):
+            return None
+        if priced:
+            return changed(replace(plan, options=priced), "Left out offers that have no price.")
+        message = (
+            f"Its max_cost of {as_shown(plan.spec.max_cost)} cannot be kept, as these machines have no "
+            f"price on {plan.options[0].offer.site}. Run it elsewhere, or ask an admin to set their rate."
+        )
+        return refused(message, "max_cost", "unpriced")

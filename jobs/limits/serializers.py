@@ -45,3 +45,15 @@ class LimitsSerializer(serializers.Serializer[Any]):
                 message = f"This is above the ceiling of {as_shown(attrs[key])}. Lower it, or raise {key}."
                 raise serializers.ValidationError({default_key: message})
         return {key: attrs.get(key) for key in self.fields}
+
+
+class RaiseSerializer(serializers.Serializer[Any]):
+    max_duration = LimitField(
+        "max_duration", allow_null=True, help_text="The new total, such as 12h. Null lifts the limit."
+    )
+    max_cost = LimitField("max_cost", allow_null=True, help_text="The new total, in dollars, or null.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if not attrs:
+            raise serializers.ValidationError("Give max_duration, max_cost or both.")
+        return attrs

@@ -153,8 +153,9 @@ def with_legal_labels(given: Task) -> Task:
     resources = task.get("resources") or {}
     for each in (resources, *resources.get("any_of", []), *resources.get("ordered", [])):
         labels = each.get("labels") or {}
-        if COST_OWNER_LABEL in labels and not LEGAL_LABEL.fullmatch(str(labels[COST_OWNER_LABEL])):
-            labels[COST_OWNER_LABEL] = encode_label(str(labels[COST_OWNER_LABEL]))
+        for key in (COST_OWNER_LABEL, "max_duration", "max_cost"):
+            if key in labels and not LEGAL_LABEL.fullmatch(str(labels[key])):
+                labels[key] = encode_label(str(labels[key]))
     return task
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from jobs.policy.base import Plan
+from jobs.policy.merge import merge_config
 from jobs.policy.task import build_task, preludes_in
 from jobs.sky_launch.overrides import combined_config
 from jobs.sky_launch.protocol import Task
@@ -26,7 +27,7 @@ def rebuild(given: Task, spec: Spec, plan: Plan) -> Task:
         task["_metadata"] = metadata
     config = combined_config(given, task.pop("config", {}))
     if hooks := (given.get("config") or {}).get("hooks"):
-        config["hooks"] = hooks
+        config = merge_config(config, {"hooks": hooks})  # Ours come first.
     if config:
         task["config"] = config
     _restore_variables(task, given, spec)

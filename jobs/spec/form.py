@@ -27,6 +27,8 @@ FIELDS: dict[str, tuple[str, ...]] = {
     "resources.use_spot": (),
     "resources.priority_class": (),
     "num_nodes": (),
+    "max_duration": ("labels.max_duration", "resources.labels.max_duration"),
+    "max_cost": ("labels.max_cost", "resources.labels.max_cost"),
     "workdir": (),
     "setup": (),
     "run": (),

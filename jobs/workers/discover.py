@@ -20,6 +20,7 @@ from jobs.backends.base import BackendError, Description, Observation, Ref
 from jobs.catalog.rates import offer_at
 from jobs.dev.models import DevRule
 from jobs.lifecycle import duplicates
+from jobs.limits.discovered import set_limits
 from jobs.models import Attempt, DiscoveryCursor, Job, JobQuerySet, Kind, Origin
 from jobs.policy.builtin.priority import class_of
 from jobs.sky_launch.users import find_user
@@ -83,6 +84,7 @@ def _record_all(refs: Sequence[Ref], cutoff: datetime, connected_at: datetime) -
                 job = _new_job(ref, description)
                 job.predates_platform = job.created_at < connected_at
                 _attribute(job, description.labels.get(COST_OWNER_LABEL, ""))
+                set_limits(job, description.labels, is_live=observation.state not in ENDED)
                 try:
                     if not duplicates.is_counted_already(job, observation):
                         _record(job, observation, polled_at)

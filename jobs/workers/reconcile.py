@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from django.conf import settings
 from django.db import InterfaceError, OperationalError
 from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.utils import timezone
@@ -13,7 +14,7 @@ from django.utils import timezone
 from jobs import lifecycle
 from jobs.backends import get_backend
 from jobs.backends.base import Backend, BackendError
-from jobs.models import Attempt, Job
+from jobs.models import Attempt, Job, Kind
 from jobs.states import State, StopReason
 
 logger = logging.getLogger(__name__)
@@ -43,7 +44,11 @@ def at_backends() -> QuerySet[Job]:
 def stops_due() -> QuerySet[Job]:
     unsent = Q(stop_sent_at=None) | Q(stop_sent_at__lt=timezone.now() - STOP_AGAIN_AFTER)
     requested = at_backends().filter(unsent, state=State.STOPPING, stop_requested_at__isnull=False)
-    return requested.exclude(remote_id="", request_id="")
+    # A second `down` would not wait for the hook in which the first lets the job save its work.
+    grace_began = timezone.now() - STOP_AGAIN_AFTER - timedelta(seconds=settings.LIMIT_GRACE_SECONDS)
+    has_limit = Q(max_duration__isnull=False) | Q(max_cost__isnull=False)
+    is_saving = has_limit & Q(kind=Kind.CLUSTER, stop_sent_at__gt=grace_began)
+    return requested.exclude(remote_id="", request_id="").exclude(is_saving)
 
 
 def poll(backend_name: str) -> None:

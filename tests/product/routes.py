@@ -66,6 +66,7 @@ def _entrance(w):
 
 def _jobs(w):
     job, spec = w.job.pk, {"spec": plain_spec(w)}
+    cap = {"max_gpus": "999"}
     return {
         "jobs:list": [page(SIGNED_IN)],
         "jobs:new": [
@@ -91,6 +92,12 @@ def _jobs(w):
         "jobs:run-again": [post(SUBMITTER, job)],  # with the submitter's secrets
         "dev:panel": [get(SEE, w.dev.pk)],
         "dev:extend": [post(SUBMITTER | ADMIN, w.dev.pk)],
+        "limits:panel": [get(SEE, job)],
+        "limits:raise": [post(STOP, job, data={"max_duration": "2d"})],
+        "limits:overview": [page(SIGNED_IN)],
+        "limits:organisation": [page(ADMIN), post(ADMIN, data=cap)],
+        "limits:team": [page(ADMIN, w.search.pk), post(ADMIN, w.search.pk, data=cap)],
+        "limits:user": [page(ADMIN, w.engineer.pk), post(ADMIN, w.engineer.pk, data=cap)],
         "kueue:queues": [page(SIGNED_IN)],
         "kueue:quotas": [page(ADMIN, w.kube.pk, "H100"), post(ADMIN, w.kube.pk, "H100")],
         "api-job-list": [get(SIGNED_IN), post(TEAM, data=spec, refusal=400)],
@@ -101,6 +108,7 @@ def _jobs(w):
         "api-job-approve": [post(MANAGE, w.costly.pk)],
         "api-job-decline": [post(MANAGE, w.costly.pk)],
         "api-job-abandon": [post(ADMIN, w.stuck.pk, data={"reason": "Its machines are gone"})],
+        "api-job-limits": [post(STOP, job, data={"max_duration": "2d"})],
         "api-job-extend": [post(SUBMITTER | ADMIN, w.dev.pk)],
     }
 

@@ -97,6 +97,7 @@ def _sites(world):
 
 def _live_jobs(world, backend):
     variables = f"envs: {{MODEL: {ENV_VALUE}}}\nsecrets: {{HF_TOKEN: {SECRET_VALUE}}}\nworkdir: .\n"
+    variables += "max_duration: 1d\n"
     spec = plain_spec(world, name=JOB_NAME, run=f"echo {SCRIPT} # {marked('script')}", more=variables)
     spec = spec.replace("labels: {", f"labels: {{note: {json.dumps(marked('label'))}, ")
     files = {marked("upload"): b"print(1)"}

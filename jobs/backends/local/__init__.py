@@ -17,6 +17,7 @@ from django.utils import timezone
 
 from jobs.backends import local_runner_allowed
 from jobs.backends.base import (
+    GRACE_VARIABLE,
     Backend,
     BackendError,
     Launch,
@@ -73,6 +74,7 @@ class LocalBackend(Backend):
             "environment": environment,
             "bubblewrap": settings.BUBBLEWRAP,
             "sandbox_options": sandbox_options,
+            "grace": float(launch.task.get("envs", {}).get(GRACE_VARIABLE, 0)),
             "hold": launch.ref.is_cluster,
             "placement": asdict(launch.placement),
         }

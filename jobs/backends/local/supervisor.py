@@ -4,6 +4,7 @@ import ctypes
 import fcntl
 import json
 import os
+import runpy
 import select
 import signal
 import subprocess
@@ -132,6 +133,8 @@ class Supervisor:
         self.groups.append(shell.pid)
         self.report(pid=shell.pid, pid_started_at=psutil.Process(shell.pid).create_time())
         if interruption := self.wait(shell):
+            if interruption == "stopped" and self.config.get("grace"):
+                self.let_it_save(shell)
             return interruption
         # As a shell reports a signal.
         self.status["exit_code"] = shell.returncode if shell.returncode >= 0 else 128 - shell.returncode
@@ -166,12 +169,24 @@ class Supervisor:
         while shell is None or shell.poll() is None:
             if (self.folder / STOP).exists():
                 return "stopped"
-            if self.terminated or self.platform_is_gone():
+            if not self.carries_on():
                 return "shutdown"
-            # If we are killed, this is the last moment known to be billable.
-            os.utime(self.folder / STATUS)
             time.sleep(0.1)
         return None
+
+    def carries_on(self) -> bool:
+        # If we are killed, this is the last moment known to be billable.
+        os.utime(self.folder / STATUS)
+        return not self.terminated and not self.platform_is_gone()
+
+    def let_it_save(self, shell: subprocess.Popen[bytes]) -> None:
+        terminate = runpy.run_path(str(Path(__file__).parents[1] / "terminate.py"))["terminate"]
+        with suppress(psutil.Error, ValueError):
+            process = psutil.Process(shell.pid)
+            # Bubblewrap's two processes come first, and their end would kill all within.
+            for _ in range(2 if self.config["bubblewrap"] else 0):
+                process = min(process.children(), key=lambda child: (child.create_time(), child.pid))
+            terminate([process], (self.folder / WORKDIR).parent, self.config["grace"], self.carries_on)
 
     def platform_is_gone(self) -> bool:
         return self.platform is not None and not _is_running(self.platform)
