@@ -42,6 +42,7 @@ teams:
     leads: [lead4]
     members: [eng8, eng9]
     gpu_quota: {onprem: {A100: 8}}
+    limits: {max_duration: 7d, default_duration: 2d}
 
 clouds:
   - {name: gcp, discount_percent: 15}

@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 from gpuplatform.accounts.models import AuditEvent
@@ -7,7 +8,7 @@ from jobs.limits.in_force import in_force
 
 def test_an_admin_sets_and_lifts_a_team_s_limits(org, client):
     client.force_login(org.admin)
-    path = f"/limits/teams/{org.search.pk}/"
+    path = f"/organisation/limits/teams/{org.search.pk}/"
     assert "has no unit" in client.post(path, {"max_duration": "10", "max_gpus": "8"}).text
     assert in_force(org.search.pk).team_caps.max_gpus is None
     assert client.post(path, {"max_duration": "1h30", "max_gpus": "0"}).status_code == 302
@@ -30,5 +31,6 @@ teams: [{name: search, limits: {max_gpus: 641}}, {name: vision, limits: {max_gpu
 users: [{username: eng1, limits: {max_gpus: 643}}, {username: eng2, limits: {max_gpus: 644}}]
 """)
     client.force_login(org.engineer)
-    words = client.get("/limits/").text.split()
-    assert [each for each in ("7d", "641", "642", "643", "644") if each in words] == ["7d", "641", "643"]
+    words = re.findall(r">\s*(\w+)\s*</td>", client.get("/organisation/limits/").text)
+    assert words[0] == "7d"
+    assert [word for word in words if word.startswith("64")] == ["641", "643"]
