@@ -8,6 +8,8 @@ from django.db import transaction
 from gpuplatform.accounts.access import require
 from gpuplatform.accounts.audit import audit, old_and_new
 from gpuplatform.accounts.models import User
+from gpuplatform.core.hooks import check_spending
+from gpuplatform.core.locks import lock_for_transaction
 from gpuplatform.core.problems import Problem, Refusal
 from jobs import lifecycle
 from jobs.access import may_stop
@@ -24,6 +26,7 @@ RAISABLE = (State.PROVISIONING, State.RUNNING, State.RECOVERING)
 @transaction.atomic
 def raise_limits(job_id: int, by: User, wanted: Mapping[str, Any]) -> Job:
     """Each value is the new whole, so a repeat adds nothing. None lifts a limit that has no ceiling."""
+    lock_for_transaction("jobs.dispatch")  # Budgets take it, and others take it before a job's row.
     job = locked(job_id)
     require(may_stop(by, job), "Only a job's submitter, its team's leads and admins can raise its limits.")
     if job.state not in RAISABLE:
@@ -44,6 +47,7 @@ def raise_limits(job_id: int, by: User, wanted: Mapping[str, Any]) -> Job:
         else:
             lifecycle.note(job, f"{by} lifted its {key} of {as_shown(old[key])}.")
     job.save(update_fields=list(new))
+    check_spending(job)
     audit(by, "job.raise_limit", str(job), **old_and_new(written(old), written(new)))
     run_change_hooks(job)
     return job

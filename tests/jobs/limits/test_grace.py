@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from datetime import timedelta
+from socket import gethostname
 
 import pytest
 from django.utils import timezone
@@ -100,3 +101,19 @@ def test_on_a_node_the_hook_returns_once_the_job_has_saved(governed, tmp_path, h
     finally:
         if job.poll() is None:
             os.killpg(job.pid, 9)
+
+
+def test_on_slurm_the_hook_runs_itself_on_the_other_nodes(tmp_path):
+    """This `srun` stands in for a second node, by running its command in another home."""
+    other = tmp_path / "other"
+    other.mkdir()
+    (tmp_path / ".sky").mkdir()
+    (tmp_path / ".sky/python_path").write_text(sys.executable)
+    (tmp_path / f".gpuplatform-run-{gethostname()}").write_text("2 0\n")
+    srun = tmp_path / "srun"
+    srun.write_text(f'#!/bin/sh\necho "$3 $4 $SLURM_NNODES" > ~/asked; shift 5; HOME={other} "$@"\n')
+    srun.chmod(0o755)
+    step = {"SLURM_JOB_ID": "7", "SLURM_NNODES": "1", "HOME": str(tmp_path)}
+    subprocess.run(hook(5)["run"], shell=True, check=True, env=step | {"PATH": f"{tmp_path}:{os.defpath}"})
+    assert (tmp_path / "asked").read_text().split() == ["--jobid=7", "--nodes=2"]
+    assert (other / f".gpuplatform-stop-{gethostname()}-saved").is_dir()

@@ -68,3 +68,12 @@ def test_the_page_raises_a_limit_or_says_why_not(org, job, client):
     job.refresh_from_db()
     assert (job.max_duration, job.max_cost) == (timedelta(days=1), 500)
     assert 'name="max_duration"' not in client.get(f"/jobs/{job.pk}/limits/").text
+
+
+def test_a_raise_cannot_pass_a_blocking_budget(org, job):
+    apply_file("budgets: [{team: search, usd: 1000, period: month, action: block}]")
+    Job.objects.update(max_duration=None, quoted_usd_per_hour=3)
+    assert "has $1,000.00 left" in ask(org.engineer, job, max_cost=1001).text
+    job.refresh_from_db()
+    assert (job.max_cost, job.events.count()) == (500, 0)
+    assert ask(org.engineer, job, max_cost=1000).status_code == 200
