@@ -41,7 +41,8 @@ def enforce(now: datetime) -> None:
         "job_id", "started_at", "ended_at", "usd_per_hour"
     ):
         attempts[attempt.job_id].append(attempt)
-    due, notices = set(), {}
+    due = set()
+    notices: dict[str, int] = {}
     for job in _watched().only("name", "max_duration", "max_cost", "quoted_usd_per_hour"):
         usage = usage_of(job, attempts[job.pk], now)
         if _reason_to_stop(job, usage):

@@ -44,7 +44,7 @@ class LimitsSerializer(serializers.Serializer[Any]):
             if key in attrs and default_key in attrs and attrs[default_key] > attrs[key]:
                 message = f"This is above the ceiling of {as_shown(attrs[key])}. Lower it, or raise {key}."
                 raise serializers.ValidationError({default_key: message})
-        return {key: attrs.get(key) for key in self.fields}
+        return {key: attrs.get(key) for key in self.get_fields()}
 
 
 class RaiseSerializer(serializers.Serializer[Any]):

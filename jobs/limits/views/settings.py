@@ -66,7 +66,7 @@ def edit(request: PageRequest, team_id: int | None = None, user_id: int | None =
     require(is_admin(request.user), "Only admins change limits.")
     # The organisation file locks the same row.
     with editing(request, Organisation.current()):
-        holder = {
+        holder: dict[str, Any] = {
             "team": None if team_id is None else get_object_or_404(Team, pk=team_id),
             "user": None if user_id is None else get_object_or_404(User, pk=user_id),
         }
