@@ -14,6 +14,11 @@ class LimitsPolicy(Policy):
     name = "limits"
 
     def apply(self, plan: Plan, submission: Submission) -> Outcome | None:
+        if submission.is_service:
+            if plan.spec.max_duration or plan.spec.max_cost:
+                message = "A service or a pool takes no max_duration or max_cost. Remove the label."
+                return refused(message, "resources.labels", "not_allowed")
+            return None
         rules = in_force(plan.cost_owner.team_id if plan.cost_owner else None, submission.user.pk)
         limits, said = {}, []
         for key, default_key in DEFAULT_OF.items():

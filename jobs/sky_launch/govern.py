@@ -86,6 +86,7 @@ def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
         user,
         stage,
         from_sky=True,
+        is_service=call.kind in SERVICES,
         remote_name=remote_name,
         request=call.group_id,
         workspace=active_in(call.config),

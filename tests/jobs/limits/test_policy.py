@@ -77,6 +77,13 @@ def test_sky_hears_of_a_wrong_limit_in_the_terminal(org, label, said):
     assert said in refusal(task({"labels": OWNER | {"max_duration": label}}))
 
 
+def test_a_service_has_no_limit_and_says_so(org):
+    add_clusters()
+    apply_file("limits: {max_duration: 7d}")
+    assert "max_duration" not in answer(task(), kind="serve.up")["resources"]["labels"]
+    assert "takes no max_duration" in refusal(task({"labels": OWNER | {"max_cost": "5"}}), kind="serve.up")
+
+
 @pytest.mark.parametrize(
     ("age", "mode", "labels", "hours"),
     [
