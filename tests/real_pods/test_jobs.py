@@ -1,10 +1,12 @@
-"""Managed jobs: on several Pods, idle, and unable to start."""
+"""Managed jobs: on several Pods, idle, unable to start, and at a limit."""
 
 from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
+import yaml
 
+from tests.jobs.limits.support import trainer
 from tests.real_pods.specs import USD_PER_GPU_HOUR, task
 from tests.support.dcgm_exporter import BUSY_PERCENT
 from tests.support.follow import Followed, patiently
@@ -82,3 +84,10 @@ def test_a_job_whose_pod_cannot_start_shows_the_cause(rig, platform, api):
     finally:
         job.cancel()
         job.reaches("cancelled")
+
+
+def test_at_its_limit_each_pod_of_a_job_saves_its_checkpoint(rig, platform, api):
+    more = {"num_nodes": 2, "max_duration": "3m", "run": trainer("/mnt/huggingface-cache/checkpoint", 10)}
+    job = Followed.submit(platform, api, task("timed", yaml.safe_dump(more)))
+    assert job.reaches("cancelled")["stop_reason"] == "limit"
+    assert (rig.caches[1] / "checkpoint").read_text() == "whole" * 2, job.whole_log()
