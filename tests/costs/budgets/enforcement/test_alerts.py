@@ -85,7 +85,8 @@ def test_periods_hold_their_day_and_follow_one_another(day, period):
     start, end = span(period, day)
     assert start <= day <= end
     assert span(period, end + timedelta(days=1))[0] == end + timedelta(days=1)
-    assert (end - start).days + 1 in {"week": [7], "month": range(28, 32), "quarter": range(90, 93)}[period]
+    lengths = {"week": [7], "month": range(28, 32), "quarter": range(90, 93), "year": [365, 366]}
+    assert (end - start).days + 1 in lengths[period]
     assert start.weekday() == 0 if period == "week" else start.day == 1
     assert period != "quarter" or start.month in (1, 4, 7, 10)
 
@@ -94,7 +95,7 @@ def test_each_period_counts_its_own_days(org):
     for day, usd in [("2025-12-31", 1000), ("2026-01-01", 100), ("2026-03-29", 10), ("2026-03-30", 1)]:
         spend(org.engineer, org.ranking, usd, start=at(f"{day}T12:00"))
     used = {period: standing_of(make_budget(team=org.search, period=period)).used_usd for period in Period}
-    assert used == {"week": 1, "month": 11, "quarter": 111}
+    assert used == {"week": 1, "month": 11, "quarter": 111, "year": 111}
 
 
 def test_a_running_job_counts_as_it_runs(org, clock):
@@ -204,6 +205,7 @@ def test_on_scale_the_webhook_gets_the_documented_payload(org, receiver):
                 "message": "The monthly budget of team search has reached 50%",
                 "threshold": 50,
                 "budget": {"id": budget.pk, "team": "search", "user": None, "usd": "1000.00"}
+                | {"cost_owner": None, "organisation": False}
                 | {"period": "month", "action": "alert", "url": f"{site}/costs/budgets/{budget.pk}/"},
                 "period_start": "2026-03-01",
                 "period_end": "2026-03-31",
@@ -230,7 +232,7 @@ def test_a_quiet_round_costs_the_same_queries_for_any_number_of_budgets(org, dja
         for team in (org.search, org.vision):
             make_budget(team=team, period=period)
     check_all()
-    with django_assert_max_num_queries(11):
+    with django_assert_max_num_queries(14):
         check_all()
 
 
@@ -240,6 +242,11 @@ def test_sample_budgets_fit_the_spend_and_send_nothing(org, mail_server, receive
     for _ in range(2):
         add_sample_budgets([org.search, org.vision])
     check_all()
-    assert [budget.usd for budget in Budget.objects.with_owners()] == [Decimal(8800), Decimal(100)]
+    assert {budget.owner: budget.usd for budget in Budget.objects.with_owners()} == {
+        "the organisation": Decimal(2_700_000),
+        "team search": Decimal(8800),
+        "team vision": Decimal(100),
+        "cost owner search/ranking": Decimal(7700),
+    }
     assert told()
     assert not Delivery.objects.exists()
