@@ -4,11 +4,12 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
+from django.db.models import Q
 from django.urls import reverse
 
 from costs import periods
 from costs.budgets import usage
-from costs.budgets.models import Period
+from costs.budgets.models import Budget, Period
 from costs.budgets.rules import BudgetStatus
 from costs.digest import unusual, waste
 from costs.models import USAGE
@@ -29,7 +30,7 @@ def compose(team: Team, monday: date) -> dict[str, Any]:
     week = Selection(start=monday, end=sunday, team=team.name)
     spend = totals.total(week)
     before = totals.total(week.but(start=monday - 7 * DAY, end=monday - DAY, kind=USAGE))
-    statuses = usage.statuses(team.budgets.with_owners())
+    statuses = usage.statuses(Budget.objects.filter(Q(team=team) | Q(cost_owner__team=team)).with_owners())
     wasteful = [_job_item(job, found.text) for job, found in waste.most_wasteful(week)]
     sections = [
         Section(heading="Budget", items=[_budget_item(status, spend) for status in statuses]),
@@ -59,7 +60,9 @@ def _summary(spend: Spend, before: Spend) -> str:
         f"Its jobs used {hours(spend.gpu_hours)} GPU-hours and cost {now}, {against} {then} the week before."
     ]
     if spend.unpriced_gpu_hours:
-        sentences.append(f"That leaves out {hours(spend.unpriced_gpu_hours)} GPU-hours that have no price.")
+        sentences.append(
+            f"The cost leaves out {hours(spend.unpriced_gpu_hours)} GPU-hours that have no price."
+        )
     if spend.charges_usd:
         sentences.append(f"Charges that belong to no job came to {dollars(spend.charges_usd)}.")
     return " ".join(sentences)
@@ -71,11 +74,15 @@ def _budget_item(status: BudgetStatus, spend: Spend) -> Item:
         f"{dollars(status.used_usd)} ({status.percent}%) is used since {_short(status.start)}. "
         f"The forecast to {_short(status.end)} is {dollars(status.forecast_usd)}."
     )
+    if status.assumed_usd:
+        text += f" Both include {dollars(status.assumed_usd)} that is assumed for unpriced use."
     if status.runs_out_on:
         text += f" At this pace it runs out on {_short(status.runs_out_on)}."
-    if budget.period == Period.WEEK and spend.jobs_usd:  # It has only just begun again.
+    if budget.period == Period.WEEK and budget.team_id and spend.jobs_usd:  # It has only just begun again.
         text = f"Last week's jobs cost {int(spend.jobs_usd * 100 / budget.usd)}% of it. Now {text}"
     label = f"{budget.period.capitalize()}ly budget of {dollars(budget.usd)}"
+    if budget.cost_owner:
+        label += f" for {budget.cost_owner}"
     return Item(label=label, path=budget.get_absolute_url(), text=text)
 
 

@@ -22,7 +22,7 @@ from gpuplatform.notifications.topics import topic_of, wanting_email
 
 WEBHOOK_TIERS = "Webhooks are part of the Scale and Enterprise tiers. On Team, none is sent."
 # Slack also gets the alerts that are no event. Each goes with the event nearest to it, by its first word.
-SLACK_COMPANIONS = {"budget": Event.THRESHOLD, "retention": Event.THRESHOLD, "reaper": Event.IDLE_WARNED}
+SLACK_COMPANIONS = {"retention": Event.THRESHOLD, "reaper": Event.IDLE_WARNED}
 
 
 def tier_has_webhooks() -> bool:

@@ -63,7 +63,7 @@ def test_its_figures_are_those_of_the_spend_page(org, client, mail_server):
     assert '<strong id="total">$1,907.20</strong>' in page.text
     assert (page.context["earlier_total"].usd, page.context["change"]) == (840, 127)
     assert mail["Subject"] == "[gpuplatform] Team search spent $1,907.20 from 9 Mar to 15 Mar"
-    assert "cost $1,907.20, up 127% from $840.00 the week before. That leaves out 4.00 GPU-hours" in text
+    assert "cost $1,907.20, up 127% from $840.00 the week before. The cost leaves out 4.00" in text
     used = re.search(r"(\$[\d,.]+) \(\d+%\) is used since 1 Mar", text)[1]
     assert used in client.get(Budget.objects.get().get_absolute_url()).text
 
@@ -95,6 +95,18 @@ def test_only_five_jobs_are_named_and_an_unknown_price_is_not_zero(org):
     unpriced = Notification.objects.get(team=org.vision)
     assert "spent an unknown amount" in unpriced.title
     assert unpriced.sections[0]["items"][0]["text"].startswith("An unknown amount went")
+
+
+def test_it_has_the_budgets_of_the_team_and_of_its_cost_owners(org):
+    billed(org.engineer, org.ranking, "2026-03-12T06:00", 10)
+    Budget.objects.create(team=org.search, period="week", usd=Decimal(40))
+    for owner in (org.ranking, org.detection):
+        Budget.objects.create(cost_owner=owner, usd=Decimal(300))
+    sending.send_due()
+    of_team, of_owner = Notification.objects.get().sections[0]["items"]
+    assert of_team["text"].startswith("Last week's jobs cost 75% of it. Now $0.00 (0%) is used since 16 Mar.")
+    assert of_owner["label"] == "Monthly budget of $300.00 for search/ranking"
+    assert of_owner["text"].startswith("$30.00 (10%) is used since 1 Mar.")
 
 
 def test_it_goes_out_each_monday_morning_and_once_after_an_outage(org, clock, mail_server):
