@@ -21,8 +21,15 @@ from gpuplatform.notifications.models import (
 from gpuplatform.notifications.topics import topic_of, wanting_email
 
 WEBHOOK_TIERS = "Webhooks are part of the Scale and Enterprise tiers. On Team, none is sent."
-# Slack also gets the alerts that are no event. Each goes with the event nearest to it, by its first word.
-SLACK_COMPANIONS = {"retention": Event.THRESHOLD, "reaper": Event.IDLE_WARNED}
+# Slack also gets these alerts, which are no events. Each goes with the event nearest to it.
+SLACK_COMPANIONS = {
+    "budget.used_up": Event.THRESHOLD,
+    "retention.unsettled": Event.THRESHOLD,
+    "reaper.hold": Event.IDLE_WARNED,
+    "reaper.hung": Event.IDLE_WARNED,
+    "reaper.underused": Event.IDLE_WARNED,
+    "reaper.unseen": Event.IDLE_WARNED,
+}
 
 
 def tier_has_webhooks() -> bool:
@@ -90,7 +97,7 @@ def wake_sender() -> None:
 def listeners(kind: str, team: Team | None) -> QuerySet[Channel]:
     """The channels that asked for this kind of message about this team."""
     channels = Channel.objects.filter(Q(team=None) | Q(team=team), active=True)
-    event = kind if kind in Event.values else SLACK_COMPANIONS.get(kind.partition(".")[0], kind)
+    event = SLACK_COMPANIONS.get(kind, kind)
     if event != kind or not tier_has_webhooks():
         channels = channels.filter(kind=ChannelKind.SLACK)
     return channels.filter(events__contains=[event])

@@ -22,23 +22,24 @@ from tests.costs.support import billed
 start = datetime.now(UTC) - timedelta(days=30)
 billed(None, CostOwner.objects.get(name="search/ranking"), f"{start:%Y-%m-%dT%H:%M}", 30 * 24, "1.00")
 """
-LAST_ROUND = "SELECT beat_at FROM core_heartbeat WHERE loop = 'costs.tasks.send_digests'"
+LAST_ROUND = "SELECT beat_at FROM gpuplatform_heartbeat WHERE loop = 'costs.tasks.send_digests'"
 
 
 def test_two_schedulers_send_one_digest(tmp_path):
     env = {"DJANGO_SETTINGS_MODULE": "tests.costs.digest.settings", "PYTHONPATH": str(ROOT)}
     log = tmp_path / "second.log"
     with (
+        log.open("w") as output,
         MailServer() as mail,
         Stack(env | {"EMAIL_HOST": "127.0.0.1", "EMAIL_PORT": str(mail.port)}) as stack,
     ):
-        arguments = [*CELERY, "beat", f"--schedule={tmp_path / 'schedule'}", "-lINFO", f"--logfile={log}"]
+        arguments = [*CELERY, "beat", f"--schedule={tmp_path / 'schedule'}"]
         second = subprocess.Popen(
-            [sys.executable, "-m", *arguments], env=stack.env | stack.settings, cwd=ROOT
+            [sys.executable, "-m", *arguments], env=stack.env | stack.settings, stderr=output
         )
         try:
             stack.apply(ORGANISATION)
-            wait_until(lambda: log.exists() and "send_digests" in log.read_text(), "the second scheduler")
+            wait_until(lambda: "send_digests" in log.read_text(), "the second scheduler")
             stack.python(A_MONTH_AT_A_DOLLAR_AN_HOUR)
             wait_until(lambda: mail.messages, "the digest")
             rounds = set()

@@ -29,6 +29,7 @@ def test_stored_slack_channels_keep_their_alerts_and_get_no_job_events(db):
         "reaper.warned",
         "reaper.stopped",
         "reaper.hung",
+        "budget.used_up",
         "budget.stopping_jobs",
         "retention.unsettled",
     ):
