@@ -18,6 +18,10 @@ def may_stop(user: User, job: Job) -> bool:
     return job.user_id == user.pk or any(access.manages_team(user, team_id) for team_id in teams)
 
 
+def may_approve(user: User, job: Job) -> bool:
+    return access.is_admin(user) or (job.user_id != user.pk and access.manages_team(user, job.team_id))
+
+
 def may_abandon(user: User) -> bool:
     """Admins only: abandoning stops billing without SkyPilot's confirmation."""
     return access.is_admin(user)
@@ -41,5 +45,8 @@ def may_run_again(user: User, job: Job) -> bool:
 
 
 STOP_REFUSAL = "Only a job's submitter, its team's leads and admins can stop it."
+APPROVAL_REFUSAL = (
+    "Only a lead of a job's team or an admin can approve or decline it, and only an admin their own."
+)
 ABANDON_REFUSAL = "Only an admin can abandon a job."
 LOG_REFUSAL = "A log is for the team that ran the job; that of a job started with sky, for its submitter."

@@ -14,6 +14,7 @@ from gpuplatform.core.problems import Problem, Refusal
 from gpuplatform.core.tasks import enqueue_on_commit
 from gpuplatform.notifications.outbox import notify
 from jobs import lifecycle
+from jobs.access import APPROVAL_REFUSAL, may_approve
 from jobs.admission.models import Approval
 from jobs.lifecycle.news import event_data
 from jobs.lifecycle.transition import locked
@@ -22,17 +23,12 @@ from jobs.models import Job
 from jobs.states import State, StopReason
 
 APPROVAL = "approval"  # in a job's `held_by`
-REFUSAL = "Only a lead of a job's team or an admin can approve or decline it, and only an admin their own."
 APPROVERS_NAMED = 3
 
 
 def pending() -> QuerySet[Approval]:
     is_open = Q(approved_usd_per_hour=None) | Q(approved_usd_per_hour__lt=F("asked_usd_per_hour"))
     return Approval.objects.filter(is_open, job__state=State.QUEUED)
-
-
-def may_decide(user: User, job: Job) -> bool:
-    return access.is_admin(user) or (job.user_id != user.pk and access.manages_team(user, job.team_id))
 
 
 def approvers(job: Job) -> list[User]:
@@ -125,7 +121,7 @@ def decline(job: Job, by: User, reason: str = "") -> None:
 
 
 def _open_request(job: Job, by: User) -> Approval:
-    access.require(may_decide(by, job), REFUSAL)
+    access.require(may_approve(by, job), APPROVAL_REFUSAL)
     locked(job.pk)
     approval = pending().filter(job=job).first()
     if approval is None:

@@ -12,7 +12,7 @@ from gpuplatform.core.hooks import check_spending
 from gpuplatform.core.locks import lock_for_transaction
 from gpuplatform.core.problems import Problem, Refusal
 from jobs import lifecycle
-from jobs.access import may_stop
+from jobs.access import may_approve, may_stop
 from jobs.lifecycle.transition import locked, run_change_hooks
 from jobs.limits.in_force import in_force
 from jobs.models import Job
@@ -22,6 +22,14 @@ from jobs.states import State
 # Until a job is launched, its limits are read anew from its spec.
 RAISABLE = (State.PROVISIONING, State.RUNNING, State.RECOVERING)
 
+APPROVED = "It was approved with these limits, so only an admin or another lead of its team can raise them."
+
+
+def needs_approver(user: User, job: Job) -> bool:
+    """Its approver saw what it could cost in all."""
+    was_approved = Job.objects.filter(pk=job.pk, approval__approved_by__isnull=False)
+    return was_approved.exists() and not may_approve(user, job)
+
 
 @transaction.atomic
 def raise_limits(job_id: int, by: User, wanted: Mapping[str, Any]) -> Job:
@@ -29,6 +37,7 @@ def raise_limits(job_id: int, by: User, wanted: Mapping[str, Any]) -> Job:
     lock_for_transaction("jobs.dispatch")  # Budgets take it, and others take it before a job's row.
     job = locked(job_id)
     require(may_stop(by, job), "Only a job's submitter, its team's leads and admins can raise its limits.")
+    require(not needs_approver(by, job), APPROVED)
     if job.state not in RAISABLE:
         message = f"This job is {job.state}. Limits can be raised only between a job's launch and its stop."
         raise Refusal(Problem("not_running", message), 409)

@@ -8,7 +8,7 @@ from gpuplatform.accounts.access import require
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.core import hooks
 from gpuplatform.core.problems import Refusal
-from jobs.access import visible_job
+from jobs.access import APPROVAL_REFUSAL, may_approve, visible_job
 from jobs.admission import approval, caps
 from jobs.admission.amounts import Amount
 from jobs.admission.holdings import holdings
@@ -19,7 +19,7 @@ from jobs.views.forms import ApprovalForm
 
 def decide(request: PageRequest, job_id: int) -> HttpResponse:
     job = visible_job(request, job_id)
-    require(approval.may_decide(request.user, job), approval.REFUSAL)
+    require(may_approve(request.user, job), APPROVAL_REFUSAL)
     form, problem = ApprovalForm(request.POST or None), ""
     if form.is_valid():
         reason = form.cleaned_data["reason"]

@@ -55,7 +55,7 @@ def _status_context(request: PageRequest, job: Job) -> dict[str, Any]:
         "tasks": tasks,
         "labels": sorted(job.labels.items()),
         "may_stop": job.is_live and not job.stop_requested_at and access.may_stop(request.user, job),
-        "may_approve": job.held_by == approval.APPROVAL and approval.may_decide(request.user, job),
+        "may_approve": job.held_by == approval.APPROVAL and access.may_approve(request.user, job),
         "may_run_again": access.may_run_again(request.user, job),
         "may_copy": job.origin == Origin.SUBMITTED and access.may_read_spec(request.user, job),
         "key": secrets.token_urlsafe(16),

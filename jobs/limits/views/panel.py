@@ -38,11 +38,13 @@ def panel(request: PageRequest, job_id: int) -> HttpResponse:
                 "has_room": not ceiling or meter.limit < ceiling,
             }
         )
+    may_raise = job.state in raising.RAISABLE and may_stop(request.user, job)
     context = {
         "job": job,
         "usage": usage,
         "rows": rows,
-        "may_raise": job.state in raising.RAISABLE and may_stop(request.user, job),
+        "may_raise": may_raise,
+        "ask_approver": raising.APPROVED if may_raise and raising.needs_approver(request.user, job) else "",
         "has_room": any(row["has_room"] for row in rows),
     }
     return render(request, "limits/panel.html", context)

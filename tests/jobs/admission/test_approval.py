@@ -6,7 +6,7 @@ from gpuplatform.accounts.models import AuditEvent
 from gpuplatform.notifications.models import InboxItem
 from jobs.states import State
 from jobs.status_text import describe
-from jobs.submit import preview, submit
+from jobs.submit import preview, submit, submit_again
 from tests.jobs.admission.support import ask, limit, settle
 from tests.support.fake_backend import spec_text
 from tests.support.organisation import api_as
@@ -92,3 +92,21 @@ def test_a_job_that_waits_for_approval_keeps_no_room_and_goes_once_none_is_neede
     limit(approval_over_usd_per_hour=None)
     settle(dear)
     assert (dear.held_by, decide(org.lead, dear)) == ("caps", 409)
+
+
+def test_an_approved_jobs_limits_are_raised_only_by_who_could_approve_it(org, client):
+    dear, cheap = (ask(org.engineer, gpus, more="max_duration: 1h\n") for gpus in (8, 1))
+    decide(org.lead, dear)
+    settle(dear)
+    assert decide(org.engineer, cheap, "limits", max_duration="7d") == 200
+    assert decide(org.engineer, dear, "limits", max_duration="7d") == 403
+    client.force_login(org.engineer)
+    panel = client.get(f"/jobs/{dear.pk}/limits/").text
+    assert ("It was approved with these limits" in panel, "Raise limits" in panel) == (True, False)
+    assert decide(org.lead, dear, "limits", max_duration="7d") == 200
+
+
+def test_running_an_approved_job_again_asks_again(org):
+    job = ask(org.engineer, 8)
+    decide(org.lead, job)
+    assert submit_again(job, org.engineer).held_by == "approval"
