@@ -97,6 +97,7 @@ class Observation:
     has_leftovers: bool = False  # It has ended, and its machines stay until someone stops it.
     tasks: tuple[ObservedTask, ...] = ()  # in their order; empty for a job with one
     is_replica: bool = False  # of a service, or a pool's worker
+    in_pool: bool = False  # It runs on a pool's workers.
 
 
 @dataclass(frozen=True)

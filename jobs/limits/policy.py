@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from jobs.limits.in_force import in_force
+from jobs.limits.in_force import InForce, in_force
 from jobs.limits.models import DEFAULT_OF
 from jobs.policy.base import Outcome, Plan, Policy, Stage, Submission, changed, passed, refused
 from jobs.spec.limits import as_shown, as_written
@@ -14,12 +14,9 @@ class LimitsPolicy(Policy):
     name = "limits"
 
     def apply(self, plan: Plan, submission: Submission) -> Outcome | None:
-        if submission.is_service:
-            if plan.spec.max_duration or plan.spec.max_cost:
-                message = "A service or a pool takes no max_duration or max_cost. Remove the label."
-                return refused(message, "resources.labels", "not_allowed")
-            return None
         rules = in_force(plan.cost_owner.team_id if plan.cost_owner else None, submission.user.pk)
+        if submission.is_service or submission.in_pool:
+            return _without_limits(plan, rules)
         limits, said = {}, []
         for key, default_key in DEFAULT_OF.items():
             limit, ceiling, why = getattr(plan.spec, key), getattr(rules, key), ""
@@ -47,6 +44,15 @@ class LimitsPolicy(Policy):
             limited = replace(limited, labels={**limited.labels, **labels})
         plan = replace(plan, spec=limited)
         return changed(plan, message) if is_changed else passed(message, plan=plan)
+
+
+def _without_limits(plan: Plan, rules: InForce) -> Outcome | None:
+    message = "A service, a pool or a job in a pool takes no max_duration or max_cost."
+    if plan.spec.max_duration or plan.spec.max_cost:
+        return refused(f"{message} Remove the label.", "resources.labels", "not_allowed")
+    if rules.default_duration or rules.default_cost:
+        return passed(message, f"{message} The limits that hold for other jobs will not stop it.")
+    return None
 
 
 class PricedPolicy(Policy):

@@ -87,6 +87,7 @@ def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
         stage,
         from_sky=True,
         is_service=call.kind in SERVICES,
+        in_pool=call.in_pool,
         remote_name=remote_name,
         request=call.group_id,
         workspace=active_in(call.config),

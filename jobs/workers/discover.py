@@ -84,7 +84,7 @@ def _record_all(refs: Sequence[Ref], cutoff: datetime, connected_at: datetime) -
                 job = _new_job(ref, description)
                 job.predates_platform = job.created_at < connected_at
                 _attribute(job, description.labels.get(COST_OWNER_LABEL, ""))
-                if not observation.is_replica:
+                if not (observation.is_replica or observation.in_pool):
                     set_limits(job, description.labels, is_live=observation.state not in ENDED)
                 try:
                     if not duplicates.is_counted_already(job, observation):

@@ -44,7 +44,8 @@ def observe_managed(
 ) -> Observation:
     """A job with several tasks comes with the `labels` of each."""
     observed = tuple(map(_observe_task, tasks, labels))
-    return replace(_observe_job(tasks, intervals, known), tasks=observed)
+    in_pool = any(task.get("pool") for task in tasks)
+    return replace(_observe_job(tasks, intervals, known), tasks=observed, in_pool=in_pool)
 
 
 def _observe_task(task: Record, labels: Record | None) -> ObservedTask:

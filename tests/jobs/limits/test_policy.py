@@ -11,7 +11,7 @@ from jobs.models import Job
 from jobs.submit import preview, submit
 from jobs.workers.discover import discover, server_cursor
 from tests.support.fake_backend import launched, spec_text, work
-from tests.support.kueue import OWNER, add_clusters, answer, refusal, task
+from tests.support.kueue import OWNER, add_clusters, answer, call_body, post, refusal, task
 from tests.support.scripted_skypilot import NOW
 
 HOUR = timedelta(hours=1)
@@ -77,11 +77,26 @@ def test_sky_hears_of_a_wrong_limit_in_the_terminal(org, label, said):
     assert said in refusal(task({"labels": OWNER | {"max_duration": label}}))
 
 
-def test_a_service_has_no_limit_and_says_so(org):
+@pytest.mark.parametrize("call", [{"kind": "serve.up"}, {"kind": "jobs.launch", "in_pool": True}])
+def test_a_service_or_a_job_in_a_pool_has_no_limit_and_says_so(org, call):
     add_clusters()
+    assert "max_duration" not in post(call_body(task(), **call)).text
     apply_file("limits: {max_duration: 7d}")
-    assert "max_duration" not in answer(task(), kind="serve.up")["resources"]["labels"]
-    assert "takes no max_duration" in refusal(task({"labels": OWNER | {"max_cost": "5"}}), kind="serve.up")
+    said = post(call_body(task(), **call)).text
+    assert ("will not stop it" in said, "SIGTERM" in said) == (True, False)
+    assert "max_duration" not in answer(task(), **call)["resources"]["labels"]
+    assert "takes no max_duration" in refusal(task({"labels": OWNER | {"max_cost": "5"}}), **call)
+
+
+def test_a_discovered_job_in_a_pool_gets_no_limit_to_reserve_by(org, scripted):
+    apply_file("limits: {max_cost: 500}")
+    cursor = server_cursor()
+    cursor.connected_at -= 2 * HOUR
+    cursor.save()
+    scripted.add_job("pooled", pool="workers")
+    scripted.add_job("alone")
+    discover()
+    assert dict(Job.objects.values_list("name", "max_cost")) == {"pooled": None, "alone": 500}
 
 
 @pytest.mark.parametrize(
