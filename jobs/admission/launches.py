@@ -1,6 +1,6 @@
 """Launches with `sky` have no queue here: what would wait is refused, and what passes counts at once."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from decimal import Decimal
 
@@ -17,9 +17,11 @@ from jobs.admission.amounts import Amount, most, of_plan
 from jobs.admission.holdings import FORGOTTEN_AFTER, Holding
 from jobs.admission.models import Demand, UnseenLaunch
 from jobs.admission.policy import team_id_of
+from jobs.limits.models import DEFAULT_OF
 from jobs.models import Job, JobQuerySet, Kind
 from jobs.policy.base import Plan
-from jobs.spec.model import Priority
+from jobs.spec.limits import as_shown
+from jobs.spec.model import Priority, Spec
 from jobs.states import State
 
 CLOCK_SKEW = timedelta(minutes=1)  # between SkyPilot's server and ours
@@ -42,9 +44,35 @@ def live_cluster(name: str) -> JobQuerySet:
     return clusters.exclude(state__in=[State.QUEUED, State.STOPPING])
 
 
+def _earlier_task(user: User, request: str) -> UnseenLaunch | None:
+    launches = UnseenLaunch.objects.filter(user=user, request=request, is_cluster=False)
+    return launches.first() if request else None
+
+
+def with_its_jobs_limits(spec: Spec, user: User, request: str) -> Spec:
+    """A job has one pair of limits, its first task's. The others need them too, to get time to save."""
+    first = _earlier_task(user, request)
+    if first is None:
+        return spec
+    return replace(spec, **{key: getattr(spec, key) or getattr(first, key) for key in DEFAULT_OF})
+
+
+def _check_same_limits(launch: SkyLaunch, spec: Spec) -> None:
+    first = _earlier_task(launch.user, launch.request)
+    for key in DEFAULT_OF:
+        own = getattr(spec, key)
+        if first and own and own != getattr(first, key):
+            message = (
+                f"This task has a {key} of {as_shown(own)}, and its job's first task does not. "
+                f"One limit covers all the tasks together, so write {key} as a label of the first alone."
+            )
+            raise Refusal(Problem("conflict", message, f"resources.labels.{key}"))
+
+
 def admit(launch: SkyLaunch, plan: Plan) -> None:
     """Raises a Refusal. Call it in a transaction, which takes back what it wrote."""
     gate.lock()
+    _check_same_limits(launch, plan.spec)
     team_id, amount = team_id_of(plan), of_plan(plan) * launch.copies
     name, is_cluster = launch.cluster_name or plan.spec.name, bool(launch.cluster_name)
     # A launch takes the place of an earlier try under its name, and a task joins its job's earlier tasks.

@@ -75,7 +75,7 @@ def govern(call: PolicyCall) -> PolicyReply:
 @transaction.atomic  # a refusal takes back what the policies have audited
 def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
     owners = [owner.name for owner in cost_owners_of(user)]
-    spec = read_spec(call.task, owners)
+    spec = launches.with_its_jobs_limits(read_spec(call.task, owners), user, call.group_id)
     if call.existing:
         machines = replace(read_request(call.existing["resources"]), extras=spec.requests[0].extras)
         nodes = max(spec.num_nodes, call.existing["num_nodes"])

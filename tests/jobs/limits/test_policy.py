@@ -77,6 +77,20 @@ def test_sky_hears_of_a_wrong_limit_in_the_terminal(org, label, said):
     assert said in refusal(task({"labels": OWNER | {"max_duration": label}}))
 
 
+def test_a_pipelines_later_tasks_get_the_first_ones_limits_and_can_name_no_others(org):
+    add_clusters()
+    apply_file("limits: {default_duration: 1h}")
+    call = {"kind": "jobs.launch", "group_id": "one"}
+    answer(task({"labels": OWNER | {"max_duration": "9h"}}), **call)
+    second = answer(task(), **call)
+    assert (second["resources"]["labels"]["max_duration"], "hooks" in second["config"]) == ("9h", True)
+    for key, label in (("max_duration", "2h"), ("max_cost", "5")):
+        answer(task(), **call)
+        assert f"write {key} as a label of the first" in refusal(
+            task({"labels": OWNER | {key: label}}), **call
+        )
+
+
 @pytest.mark.parametrize("call", [{"kind": "serve.up"}, {"kind": "jobs.launch", "in_pool": True}])
 def test_a_service_or_a_job_in_a_pool_has_no_limit_and_says_so(org, call):
     add_clusters()
