@@ -25,11 +25,15 @@ WEBHOOK_TIERS = "Webhooks are part of the Scale and Enterprise tiers. On Team, n
 SLACK_COMPANIONS = {
     "budget.used_up": Event.THRESHOLD,
     "retention.unsettled": Event.THRESHOLD,
+    "budget.stopping_own_jobs": Event.STOPPING,
+    "cap.restarted": Event.STOPPING,
     "reaper.hold": Event.IDLE_WARNED,
     "reaper.hung": Event.IDLE_WARNED,
     "reaper.underused": Event.IDLE_WARNED,
     "reaper.unseen": Event.IDLE_WARNED,
 }
+# A team's part of a message that the organisation's channels get whole.
+FOR_TEAMS_ALONE = {"budget.stopping_own_jobs"}
 
 
 def tier_has_webhooks() -> bool:
@@ -97,6 +101,8 @@ def wake_sender() -> None:
 def listeners(kind: str, team: Team | None) -> QuerySet[Channel]:
     """The channels that asked for this kind of message about this team."""
     channels = Channel.objects.filter(Q(team=None) | Q(team=team), active=True)
+    if kind in FOR_TEAMS_ALONE:
+        channels = channels.exclude(team=None)
     event = SLACK_COMPANIONS.get(kind, kind)
     if event != kind or not tier_has_webhooks():
         channels = channels.filter(kind=ChannelKind.SLACK)

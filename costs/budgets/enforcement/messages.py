@@ -145,14 +145,17 @@ def send_stop_warning(status: BudgetStatus, jobs: Sequence[Job], stop_at: dateti
     which = f"The first {len(named)}:" if len(jobs) > len(named) else "To be stopped:"
     key, when = f"budget-stop:{budget.pk}:{stop_at.isoformat()}:{jobs[0].pk}", local_time(status, stop_at)
     if budget.organisation:  # The message below names every team's jobs, so their owners get another.
-        notify(
-            key=f"{key}:owners",
-            kind="budget.stopping_own_jobs",
-            to=User.objects.filter(pk__in={job.user_id for job in jobs}),
-            title=f"The {budget} stops your jobs at {when}",
-            body=f"{why} {how_to_continue(status)}",
-            path=reverse("jobs:list"),
-        )
+        for team_id in {job.team_id for job in jobs}:
+            own = [job for job in jobs if job.team_id == team_id]
+            notify(
+                key=f"{key}:owners:{team_id}",
+                kind="budget.stopping_own_jobs",
+                to=User.objects.filter(pk__in={job.user_id for job in own}),
+                title=f"The {budget} stops your jobs at {when}",
+                body=f"{why} {how_to_continue(status)}",
+                path=reverse("jobs:list"),
+                team=own[0].team,
+            )
     _send(
         status,
         {"stop_at": stop_at.isoformat(), "job_count": len(jobs), "jobs": [_job_data(job) for job in named]},

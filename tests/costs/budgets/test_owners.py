@@ -11,7 +11,7 @@ from costs.budgets.models import Budget
 from gpuplatform.accounts.models import CostOwner
 from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.core.problems import Refusal
-from gpuplatform.notifications.models import Event, InboxItem
+from gpuplatform.notifications.models import Channel, Delivery, Event, InboxItem
 from jobs.models import Job
 from jobs.submit import preview, submit
 from tests.costs.budgets.support import make_budget, readers, spend, standing_of, told
@@ -130,3 +130,17 @@ def test_stored_budgets_keep_their_owners(org):
     assert [each.owner for each in Budget.objects.with_owners()] == ["team search", "user eng1"]
     with pytest.raises(IntegrityError, match="budget_has_one_owner"):
         make_budget(team=org.vision, user=org.engineer, organisation=True)
+
+
+def test_each_teams_slack_hears_once_that_the_organisations_stops_its_jobs(org, clock):
+    for team in (None, org.search, org.vision):
+        Channel.objects.create(
+            kind="slack", url="https://hooks.test/", name=str(team), team=team, events=[Event.STOPPING]
+        )
+    spend(org.other_engineer, org.detection, 777)
+    make_budget(777, organisation=True, action="stop")
+    for _ in range(2):
+        make_job(org.engineer, org.ranking)
+    check_all()
+    sent = Delivery.objects.exclude(channel=None).values_list("channel__name", "notification__kind")
+    assert sorted(sent) == [("None", Event.STOPPING), ("search", "budget.stopping_own_jobs")]

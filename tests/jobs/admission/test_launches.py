@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from gpuplatform.accounts.models import AuditEvent, Organisation
-from gpuplatform.notifications.models import InboxItem
+from gpuplatform.notifications.models import Channel, Delivery, InboxItem
 from jobs.admission import restarts
 from jobs.admission.models import Restart, UnseenLaunch
 from jobs.backends.base import Observation
@@ -119,7 +119,9 @@ def test_a_cluster_restarted_over_a_cap_is_warned_and_then_stopped(org):
     found(org, "launched-again", runs_before=1)
     fits, over, last = (found(org, name, runs_before=1) for name in ("fits", "over", "last"))
     assert set(restarts.restarted()) == {fits, over, last}
+    slack = Channel.objects.create(kind="slack", url="https://hooks.test/", team=org.search)
     restarts.enforce_caps()
+    assert Delivery.objects.filter(channel=slack, notification__kind="cap.restarted").count() == 2
     assert set(Restart.objects.exclude(stop_at=None).values_list("job", flat=True)) == {over.pk, last.pk}
     assert InboxItem.objects.filter(user=org.engineer, notification__kind="cap.restarted").count() == 2
     assert not Job.objects.filter(state=State.STOPPING).exists()
