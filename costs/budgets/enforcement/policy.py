@@ -72,13 +72,13 @@ def _warnings(plan: Plan, statuses: list[BudgetStatus]) -> list[str]:
     if not price.is_known:
         found.append(f"The price of this job is not known, so budgets count it at {dollars(rate)} an hour.")
     most = reserves.cost_ahead(price, spec.max_duration or timedelta(hours=WARN_WITHIN_HOURS), spec.max_cost)
-    for each in statuses:
+    for each in sorted(statuses, key=lambda status: status.available_usd):
         if 0 < each.available_usd <= most and rate and each.available_usd / rate < _hours_to_renewal(each):
             stops = each.budget.action == Action.STOP and plan.priority is not Priority.EMERGENCY
-            found.append(
-                f"This uses the rest of the budget in {_roughly(each.available_usd / rate)} "
-                f"(the {each.budget}){', and is then stopped' if stops else ''}."
-            )
+            uses = f"uses the rest of the budget in {_roughly(each.available_usd / rate)}"
+            if each.budget.organisation:  # With the job's price, the time would give its figure away.
+                uses = "may use the rest of the budget"
+            found.append(f"This {uses} (the {each.budget}){', and is then stopped' if stops else ''}.")
     return found
 
 
