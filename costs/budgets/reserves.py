@@ -12,6 +12,7 @@ from django.db.models import Q
 from costs.accrual import ZERO
 from costs.budgets.models import Budget, OwnerKey, owner_keys
 from gpuplatform.core.money import to_micro
+from jobs.admission.amounts import priced
 from jobs.admission.holdings import unseen_launches
 from jobs.admission.models import UnseenLaunch
 from jobs.models import Attempt, Job, Origin, Task
@@ -34,10 +35,7 @@ class Price(NamedTuple):
 
 
 def price_of(usd_per_hour: Decimal | None, gpus: Decimal) -> Price:
-    if usd_per_hour is not None:
-        return Price(to_micro(usd_per_hour))
-    for_gpus = gpus * settings.BUDGET_UNPRICED_USD_PER_GPU_HOUR
-    return Price(for_gpus or settings.BUDGET_UNPRICED_USD_PER_CPU_JOB_HOUR, is_known=False)
+    return Price(priced(gpus, usd_per_hour).usd_per_hour, is_known=usd_per_hour is not None)
 
 
 def cost_ahead(

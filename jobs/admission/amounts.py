@@ -54,7 +54,7 @@ def caps_of(user_caps: Caps, team_caps: Caps) -> list[Cap]:
 
 
 def priced(gpus: Decimal, usd_per_hour: Decimal | None) -> Amount:
-    """An unknown price counts as it does in budgets."""
+    """Caps, approval and budgets all count an unknown price at the assumed rates."""
     if usd_per_hour is None:
         for_gpus = gpus * settings.BUDGET_UNPRICED_USD_PER_GPU_HOUR
         usd_per_hour = for_gpus or settings.BUDGET_UNPRICED_USD_PER_CPU_JOB_HOUR
