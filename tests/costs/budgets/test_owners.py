@@ -147,7 +147,7 @@ def test_each_teams_slack_hears_once_that_the_organisations_stops_its_jobs(org, 
 
 
 def test_the_nearest_budget_is_warned_of_first_and_the_organisations_without_a_time(org, clock):
-    whole, own = make_budget(30, organisation=True), make_budget(9, team=org.search)
+    whole, own = make_budget(10, organisation=True), make_budget(9, team=org.search)
     assert preview(spec_text(resources="{accelerators: 'H100:1'}"), org.engineer).result.warnings == (
         f"This uses the rest of the budget in 3 hours (the {own}).",
         f"This may use the rest of the budget (the {whole}).",

@@ -86,9 +86,8 @@ def test_a_pipelines_later_tasks_get_the_first_ones_limits_and_can_name_no_other
     assert (second["resources"]["labels"]["max_duration"], "hooks" in second["config"]) == ("9h", True)
     for key, label in (("max_duration", "2h"), ("max_cost", "5")):
         answer(task(), **call)
-        assert f"write {key} as a label of the first" in refusal(
-            task({"labels": OWNER | {key: label}}), **call
-        )
+        said = refusal(task({"labels": OWNER | {key: label}}), **call)
+        assert f"write {key} as a label of the first" in said
 
 
 @pytest.mark.parametrize("call", [{"kind": "serve.up"}, {"kind": "jobs.launch", "in_pool": True}])
