@@ -43,6 +43,9 @@ class LimitsPolicy(Policy):
             labels = {key: as_written(limit) for key, limit in limits.items()}
             limited = replace(limited, labels={**limited.labels, **labels})
         plan = replace(plan, spec=limited)
+        if submission.has_machines:
+            message = "A running cluster keeps the limits that it has. Raise them on its job's page."
+            return passed(message, message, plan=plan)
         return changed(plan, message) if is_changed else passed(message, plan=plan)
 
 

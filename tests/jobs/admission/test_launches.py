@@ -65,6 +65,14 @@ def test_a_launch_on_a_running_cluster_needs_no_more_room_or_approval(org):
     assert "where a lead of your team can approve it" in refusal(task(), cluster_name="b", existing=existing)
 
 
+def test_a_launch_on_a_running_cluster_is_promised_no_new_limit(org):
+    found(org, "a")
+    limit(max_duration=timedelta(hours=9))
+    existing = {"num_nodes": 1, "resources": {"infra": "k8s/nebius", "accelerators": {"H200": 2}}}
+    said = post(call_body(task(), cluster_name="a", existing=existing)).text
+    assert ("keeps the limits that it has" in said, "stopped after 9h" in said) == (True, False)
+
+
 def test_a_pipeline_counts_its_largest_stage_and_a_service_all_its_replicas(org):
     for _ in range(3):
         answer(task(), kind="jobs.launch", group_id="one")
