@@ -49,7 +49,7 @@ def cost_ahead(
     usd = price.usd_per_hour * (int((max_duration or FIRST_HOUR).total_seconds()) - seconds_held) / 3600
     if max_cost is not None and price.is_known:
         usd = min(usd, max_cost - spent_usd) if max_duration else max_cost - spent_usd
-    elif max_cost is not None and not max_duration:  # No cost limit ends a job whose price is not known.
+    elif max_cost is not None and not max_duration:  # Without a price, that limit cannot end it in time.
         usd = max(usd, max_cost - spent_usd)
     return to_micro(max(ZERO, usd))
 

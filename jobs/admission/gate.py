@@ -4,7 +4,6 @@ from dataclasses import asdict
 
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import User
-from gpuplatform.core.locks import lock_for_transaction
 from jobs import lifecycle
 from jobs.admission import approval, caps
 from jobs.admission.amounts import of_plan
@@ -17,13 +16,8 @@ from jobs.spec.model import Priority
 from jobs.states import State
 
 
-def lock() -> None:
-    """One start at a time, here or with `sky`, or two would both take the last room or the last slot."""
-    lock_for_transaction("jobs.dispatch")
-
-
 def may_start(job_id: int, result: PipelineRun) -> bool:
-    """Holds a job that may not. Call it under `lock`, in the transaction that begins the launch."""
+    """Holds a job that may not. Call it under `lock_starts`, in the transaction that begins the launch."""
     job = locked(job_id)
     if job.state != State.QUEUED:
         return False

@@ -12,6 +12,7 @@ from gpuplatform.accounts.models import User
 from gpuplatform.core import hooks
 from gpuplatform.core.money import dollars
 from gpuplatform.core.problems import Problem, Refusal
+from jobs import lifecycle
 from jobs.admission import approval, caps, gate
 from jobs.admission.amounts import Amount, most, of_plan
 from jobs.admission.holdings import FORGOTTEN_AFTER, Holding
@@ -71,7 +72,7 @@ def _check_same_limits(launch: SkyLaunch, spec: Spec) -> None:
 
 def admit(launch: SkyLaunch, plan: Plan) -> None:
     """Raises a Refusal. Call it in a transaction, which takes back what it wrote."""
-    gate.lock()
+    lifecycle.lock_starts()
     _check_same_limits(launch, plan.spec)
     team_id, amount = team_id_of(plan), of_plan(plan) * launch.copies
     name, is_cluster = launch.cluster_name or plan.spec.name, bool(launch.cluster_name)

@@ -17,6 +17,7 @@ from jobs.lifecycle.launching import (
     explain_wait,
     keep_waiting,
     launch_lock,
+    lock_starts,
     look_up_queued,
     postpone,
     record_request,

@@ -25,6 +25,11 @@ ALREADY_THERE = "It was launched before, so it is not sent again."
 UNCONFIRMED = "Launch unconfirmed: it is not known yet whether the job arrived, so it is not sent again."
 
 
+def lock_starts() -> None:
+    """One start at a time, here or with `sky`, or two would both take the last room or the last slot."""
+    lock_for_transaction("jobs.dispatch")
+
+
 def launch_lock(job_id: int) -> str:
     """The name of the lock that a worker holds while it launches the job."""
     return f"launch {job_id}"

@@ -9,7 +9,6 @@ from gpuplatform.accounts.access import require
 from gpuplatform.accounts.audit import audit, old_and_new
 from gpuplatform.accounts.models import User
 from gpuplatform.core.hooks import check_spending
-from gpuplatform.core.locks import lock_for_transaction
 from gpuplatform.core.problems import Problem, Refusal
 from jobs import lifecycle
 from jobs.access import may_approve, may_stop
@@ -34,7 +33,7 @@ def needs_approver(user: User, job: Job) -> bool:
 @transaction.atomic
 def raise_limits(job_id: int, by: User, wanted: Mapping[str, Any]) -> Job:
     """Each value is the new whole, so a repeat adds nothing. None lifts a limit that has no ceiling."""
-    lock_for_transaction("jobs.dispatch")  # Budgets take it, and others take it before a job's row.
+    lifecycle.lock_starts()  # Budgets take it, and others take it before a job's row.
     job = locked(job_id)
     require(may_stop(by, job), "Only a job's submitter, its team's leads and admins can raise its limits.")
     require(not needs_approver(by, job), APPROVED)

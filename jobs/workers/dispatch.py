@@ -106,7 +106,7 @@ def _rerun_policies(job: Job) -> PipelineRun | None:
 
 @transaction.atomic
 def _claim(job_id: int, result: PipelineRun, lease: datetime) -> Job | None:
-    gate.lock()
+    lifecycle.lock_starts()
     if job_id not in backlog.current_plan().ready or not gate.may_start(job_id, result):
         return None
     try:

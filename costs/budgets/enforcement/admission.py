@@ -12,7 +12,7 @@ from costs.budgets.rules import BudgetStatus
 from gpuplatform.accounts.audit import audit
 from gpuplatform.core.money import dollars
 from gpuplatform.core.problems import Problem, Refusal
-from jobs.admission import gate
+from jobs import lifecycle
 from jobs.admission.models import UnseenLaunch
 from jobs.models import Job
 from jobs.policy.base import Plan, Stage, Submission
@@ -38,7 +38,7 @@ def statuses_for(plan: Plan, submission: Submission) -> list[BudgetStatus]:
     team_id, owner_id = (plan.cost_owner.team_id, plan.cost_owner.pk) if plan.cost_owner else (None, None)
     budgets = list(Budget.objects.covering(submission.user.pk, team_id, owner_id).with_owners())
     if submission.stage is Stage.ADMISSION and any(budget.is_enforced for budget in budgets):
-        gate.lock()  # It is held until the job is saved, so the next submitter sees its reserve.
+        lifecycle.lock_starts()  # It is held until the job is saved, so the next submitter sees its reserve.
     statuses = usage.statuses(budgets, with_queued=submission.stage is not Stage.DISPATCH)
     return [status.without(lambda each: _is_own_launch(each.launch, submission)) for status in statuses]
 
@@ -58,7 +58,7 @@ def check_spending(spender: Job | UnseenLaunch) -> None:
     budgets = list(covering.exclude(action=Action.ALERT).with_owners())
     if not budgets:
         return
-    gate.lock()
+    lifecycle.lock_starts()
     job = spender if isinstance(spender, Job) else None
 
     def is_own(reserve: reserves.Reserve) -> bool:

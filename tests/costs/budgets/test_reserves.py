@@ -138,11 +138,10 @@ def test_an_unpriced_job_reserves_at_the_assumed_rate(org, gpus, rate, limit):
     assert figures(budget) == (rate, 2 * rate)
 
 
-@pytest.mark.parametrize(("limits", "usd"), [("max_cost: 1", 10), ("max_cost: 1\nmax_duration: 2h", 20)])
-def test_a_cost_limit_that_cannot_end_an_unpriced_job_buys_it_no_smaller_reserve(org, limits, usd):
+@pytest.mark.parametrize(("duration", "usd"), [(None, 10), (timedelta(hours=2), 20)])
+def test_a_cost_limit_buys_a_job_on_unpriced_machines_no_smaller_reserve(org, duration, usd):
     budget = make_budget(team=org.search, action="block")
-    org.local.gpu_types.update(usd_per_gpu_hour=None)
-    submit(limited(limits), org.engineer)
+    make_job(org.engineer, org.ranking, gpus=1, max_cost=1, max_duration=duration)
     assert figures(budget) == (0, usd)
 
 
