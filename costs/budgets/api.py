@@ -59,7 +59,9 @@ class BudgetFilter(serializers.Serializer[Any]):
     team = serializers.CharField(required=False, help_text="A team's name.")
     user = serializers.CharField(required=False, help_text="A username.")
     cost_owner = serializers.CharField(required=False, help_text="A cost owner's name.")
-    organisation = serializers.BooleanField(required=False, allow_null=True)
+    organisation = serializers.BooleanField(
+        required=False, allow_null=True, help_text="True for the organisation's own budgets."
+    )
 
 
 def _with_statuses(budgets: list[Any]) -> list[Any]:
