@@ -147,8 +147,8 @@ def _key(name: str) -> str:
 
 
 def _end(text: str, node: Node) -> int:
-    """Without the blank lines that a block takes with it."""
-    return node.alias.end if node.alias else len(text[: node.end].rstrip())
+    """Without the blank lines that a block takes with it. A line that holds a tab is not one."""
+    return node.alias.end if node.alias else len(text[: node.end].rstrip(" \r\n"))
 
 
 def _column(text: str, offset: int) -> int:

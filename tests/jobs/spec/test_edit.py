@@ -1,6 +1,6 @@
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from gpuplatform.core.problems import Refusal
@@ -87,6 +87,8 @@ VALUES = st.none() | st.text("a1 :#'\"\\\n\t-|>*&,é", min_size=1, max_size=8).f
 
 @settings(max_examples=200)
 @given(st.lists(st.tuples(st.sampled_from([*FIELDS, "envs.A"]), VALUES), max_size=4))
+@example([("name", "1\n\t"), ("name", "1")])
+@example([("name", "1\n\t"), ("name", None)])
 def test_any_run_of_changes_loses_no_comment_and_no_key(changes):
     text = TEXT
     for field, value in changes:
