@@ -22,6 +22,7 @@ SUBCOMMANDS = {
         "validate": "check job specs",
         "import_jobs": "load past usage from CSV, a workbook or sacct's output",
         "undo_import": "take an import back",
+        "import_invoice": "load the clouds' bills, in FOCUS",
         "export_costs": "write costs as CSV",
         "purge": "apply retention now",
         "replay_idle": "say which jobs in a CSV of GPU readings a rule would stop",

@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 from django.db import DatabaseError, connection, transaction
 
+from costs.charges import commitments
 from costs.charges.posting import Source, post, posted
 from costs.finance import statements
 from costs.models import Charge, ChargeKind
@@ -34,7 +35,8 @@ def test_only_the_difference_is_posted(org):
 
 
 @pytest.mark.parametrize("source", [AWS, LAB])
-def test_a_change_to_a_closed_month_counts_today_and_its_rows_are_final(org, source):
+def test_a_change_to_a_closed_month_counts_today_and_its_rows_are_final(org, source, monkeypatch):
+    monkeypatch.setattr(commitments, "post_due", lambda: None)  # It would take back a charge without a term.
     post(source, MAY, {org.ranking.pk: Decimal(10)})
     statements.close(MAY, org.finance)
     post(source, MAY, {org.ranking.pk: Decimal(4)})

@@ -301,7 +301,7 @@ def test_a_correction_is_labelled_and_no_share_exceeds_the_whole(may, client):
     statements.close(date(2026, 5, 1), may.finance)
     settle_everything(client)
     page = client.get("/costs/")
-    shares = {row.key: row.share for row in page.context["rows"]}
+    shares = {row.keys[0]: row.share for row in page.context["rows"]}
     assert shares == {"search": 67, "vision": 33, "unattributed": None}
     assert "with a correction of $25.00" in page.text
     assert client.get("/costs/records/?team=unattributed").text.count("correction for May 2026") == 1

@@ -21,7 +21,7 @@ def test_a_misspelt_key_is_refused_together_with_a_wrong_choice(api):
     assert list(problems(api.post("/api/v1/budgets/", budget))) == ["threshold"]
     assert problems(api.post("/api/v1/budgets/", budget | {"period": "monthly"})) == {
         "threshold": "Unknown key 'threshold'. Did you mean 'thresholds'?",
-        "period": "'monthly' is not one of: week, month, quarter.",
+        "period": "'monthly' is not one of: week, month, quarter, year.",
     }
     assert not Budget.objects.exists()
 
