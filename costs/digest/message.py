@@ -5,16 +5,17 @@ from decimal import Decimal
 from typing import Any
 
 from django.db.models import Q
-from django.urls import reverse
 
 from costs import periods
 from costs.budgets import usage
+from costs.budgets.enforcement.messages import short_date
 from costs.budgets.models import Budget, Period
 from costs.budgets.rules import BudgetStatus
 from costs.digest import unusual, waste
 from costs.models import USAGE
 from costs.periods import DAY
 from costs.reports import records, totals
+from costs.reports.links import team_url
 from costs.reports.selection import Selection
 from costs.reports.totals import Spend
 from gpuplatform.accounts.models import Team
@@ -39,9 +40,9 @@ def compose(team: Team, monday: date) -> dict[str, Any]:
     ]
     amount = "an unknown amount" if spend.known_usd is None else dollars(spend.usd)
     return {
-        "title": f"Team {team} spent {amount} from {_short(monday)} to {_short(sunday)}",
+        "title": f"Team {team} spent {amount} from {short_date(monday)} to {short_date(sunday)}",
         "body": _summary(spend, before),
-        "path": _page(week),
+        "path": team_url(week, team.name),
         "sections": [section for section in sections if section["items"]],
     }
 
@@ -71,13 +72,13 @@ def _summary(spend: Spend, before: Spend) -> str:
 def _budget_item(status: BudgetStatus, spend: Spend) -> Item:
     budget = status.budget
     text = (
-        f"{dollars(status.used_usd)} ({status.percent}%) is used since {_short(status.start)}. "
-        f"The forecast to {_short(status.end)} is {dollars(status.forecast_usd)}."
+        f"{dollars(status.used_usd)} ({status.percent}%) is used since {short_date(status.start)}. "
+        f"The forecast to {short_date(status.end)} is {dollars(status.forecast_usd)}."
     )
     if status.assumed_usd:
         text += f" Both include {dollars(status.assumed_usd)} that is assumed for unpriced use."
     if status.runs_out_on:
-        text += f" At this pace it runs out on {_short(status.runs_out_on)}."
+        text += f" At this pace it runs out on {short_date(status.runs_out_on)}."
     if budget.period == Period.WEEK and budget.team_id and spend.jobs_usd:  # It has only just begun again.
         text = f"Last week's jobs cost {int(spend.jobs_usd * 100 / budget.usd)}% of it. Now {text}"
     label = f"{budget.period.capitalize()}ly budget of {dollars(budget.usd)}"
@@ -99,18 +100,11 @@ def _unusual_days(week: Selection, monday: date) -> list[Item]:
             text = f"Jobs cost {dollars(usd)}, against {dollars(usual.usd)} on a usual day."
             for record in records.listed(that_day, "cost", limit=1):
                 text += f" The costliest was {record.name}, at {dollars(record.total_usd)}."
-            items.append(Item(label=f"{day:%A} {_short(day)}", path=_page(that_day), text=text))
+            path = team_url(that_day, week.team)
+            items.append(Item(label=f"{day:%A} {short_date(day)}", path=path, text=text))
     return items
 
 
 def _job_item(job: Job, text: str) -> Item:
     owner = f" of {job.username}" if job.username else ""
     return Item(label=f"{job.name} (job {job.pk}{owner})", path=job.get_absolute_url(), text=text)
-
-
-def _page(selection: Selection) -> str:
-    return f"{reverse('costs:team', args=[selection.team])}?{selection.but(team='').query_string()}"
-
-
-def _short(day: date) -> str:
-    return f"{day.day} {day:%b}"

@@ -84,10 +84,12 @@ def read(files: Sequence[tuple[str, Path]], rates: str, by: User | None) -> list
         if len(found) > MAX_BILLS:
             message = f"One load takes {MAX_BILLS:,} bills: one for each file, provider, account and month."
             raise Refusal(Problem("too_large", message))
+    months: dict[str, set[date]] = defaultdict(set)
+    for _, key, _ in found:
+        months[key.currency].add(key.month)
     parts = []
     for name, key, bill in found:
-        months = {other.month for _, other, _ in found if other.currency == key.currency}
-        rate = rate_for(given, key.currency, key.month, months)
+        rate = rate_for(given, key.currency, key.month, months[key.currency])
         if rate * _size(bill) >= MAX_USD:
             raise Refusal(Problem("too_large", f"{name}: It comes to a trillion dollars or more."))
         invoice = Invoice(

@@ -68,6 +68,10 @@ def records_url(selection: Selection, **more: str) -> str:
     return f"{reverse('costs:records')}?{selection.query_string(**more)}"
 
 
+def team_url(selection: Selection, name: str) -> str:
+    return f"{reverse('costs:team', args=[name])}?{selection.but(team='').query_string()}"
+
+
 def charges_url(selection: Selection) -> str:
     return f"{reverse('costs:charges')}?{selection.query_string()}"
 

@@ -95,9 +95,12 @@ def percent_change(now: Decimal, before: Decimal) -> int | None:
 
 
 def total(selection: Selection) -> Spend:
+    return _total_of_jobs(selection).plus(total_charged(selection))
+
+
+def _total_of_jobs(selection: Selection) -> Spend:
     sums = _sums(selection.in_buckets())
-    of_jobs = add_up(_spend(source.aggregate(**sums)) for source in selection.usage(by_day=False))
-    return of_jobs.plus(total_charged(selection))
+    return add_up(_spend(source.aggregate(**sums)) for source in selection.usage(by_day=False))
 
 
 def total_charged(selection: Selection) -> Spend:
@@ -183,7 +186,7 @@ def _expired(
     whole = (
         _grouped(_usage(selection, in_totals), in_totals, in_buckets, selection.end)
         if in_totals
-        else {(): total(selection).minus(total_charged(selection))}
+        else {(): _total_of_jobs(selection)}
     )
     rest: Breakdown = defaultdict(Spend)
     for key, spend in whole.items():

@@ -3,12 +3,10 @@
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from django.urls import reverse
-
 from costs.accrual import ZERO
 from costs.reports import totals
 from costs.reports.dimensions import PERIODS
-from costs.reports.links import row_url
+from costs.reports.links import row_url, team_url
 from costs.reports.selection import Selection
 from costs.reports.totals import Breakdown, Spend
 from gpuplatform.accounts.models import Team
@@ -47,7 +45,7 @@ def table(selection: Selection, groups: list[str], spent: Breakdown, earlier: Br
             share=share(spend.usd, charged_usd),
             change=totals.percent_change(spend.jobs_usd, earlier.get(keys, Spend()).jobs_usd),
             jobs_url=row_url(selection, groups, keys),
-            page_url=_team_url(selection, keys[0]) if keys[0] in with_page else None,
+            page_url=team_url(selection, keys[0]) if keys[0] in with_page else None,
         )
         for keys, spend in ordered[:MAX_ROWS]
     ]
@@ -63,7 +61,3 @@ def _team_names(selection: Selection) -> set[str]:
     """One's own job in another team brings that team into the ranking, but does not open its page."""
     assert selection.viewer
     return set(Team.objects.visible_to(selection.viewer).values_list("name", flat=True))
-
-
-def _team_url(selection: Selection, name: str) -> str:
-    return f"{reverse('costs:team', args=[name])}?{selection.but(team='').query_string()}"

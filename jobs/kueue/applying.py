@@ -81,13 +81,12 @@ def _stamped(objects: list[Manifest]) -> list[Manifest]:
 def _manifests_of(cluster: Cluster) -> list[Manifest]:
     cohorts = [*layout.cohorts_of(cluster), layout.cohort_for(cluster, layout.NO_GPU)]
     teams = list(Team.objects.order_by("id").values_list("name", flat=True))
-    objects = manifests(cohorts, teams, layout.namespace_of(cluster), layout.devices_of(cluster))
+    # In warn mode the backstop would otherwise refuse what the policies let through.
     only_warns = Organisation.objects.filter(sky_launch_mode=SkyLaunchMode.WARN).exists()
+    namespace, devices = layout.namespace_of(cluster), layout.devices_of(cluster)
+    objects = manifests(cohorts, teams, namespace, devices, backstop_action="Warn" if only_warns else "Deny")
     for item in objects:
         item["metadata"]["labels"][INSTANCE_LABEL] = _instance(cluster)
-        is_binding = item["kind"] == "ValidatingAdmissionPolicyBinding"
-        if only_warns and is_binding and item["metadata"]["name"].startswith("gpuplatform-backstop-"):
-            item["spec"]["validationActions"] = ["Warn"]  # Or it would refuse what warn mode lets through.
     return objects
 
 

@@ -6,7 +6,7 @@ is its fair-sharing weight.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from jobs.kueue.layout import (
     GPU_RESOURCE,
@@ -19,6 +19,7 @@ from jobs.kueue.layout import (
 from jobs.spec.model import COST_OWNER_LABEL, Priority
 
 Manifest = dict[str, Any]
+Action = Literal["Deny", "Warn"]
 
 KUEUE = "kueue.x-k8s.io/v1beta2"
 RBAC = "rbac.authorization.k8s.io"
@@ -31,7 +32,11 @@ NETWORK_DEVICES = ("rdma/ib", "nvidia.com/rdma_ib", "vpc.amazonaws.com/efa")
 
 
 def manifests(
-    cohorts: Sequence[Cohort], teams: Sequence[str], namespace: str, devices: Sequence[str] = ()
+    cohorts: Sequence[Cohort],
+    teams: Sequence[str],
+    namespace: str,
+    devices: Sequence[str] = (),
+    backstop_action: Action = "Deny",
 ) -> list[Manifest]:
     """`devices` are further resources that the cluster's Pods ask for, such as InfiniBand ports."""
     unlimited = UNLIMITED | dict.fromkeys([*NETWORK_DEVICES, *devices], "100000")
@@ -40,7 +45,7 @@ def manifests(
         *(item for cohort in cohorts for item in _cohort(cohort, teams, namespace, unlimited)),
         *_reader(namespace),
         *_job_account(namespace),
-        *_backstop(namespace, [cohort.emergency_queue for cohort in cohorts]),
+        *_backstop(namespace, [cohort.emergency_queue for cohort in cohorts], backstop_action),
     ]
 
 
@@ -126,7 +131,7 @@ def _job_account(namespace: str) -> Iterator[Manifest]:
     yield from _account(JOB_SERVICE_ACCOUNT, namespace, *rules)
 
 
-def _backstop(namespace: str, emergency_queues: Sequence[str]) -> Iterator[Manifest]:
+def _backstop(namespace: str, emergency_queues: Sequence[str], action: Action) -> Iterator[Manifest]:
     """The cluster itself refuses GPU Pods that did not come through the policies."""
 
     def label(key: str) -> str:
@@ -146,11 +151,16 @@ def _backstop(namespace: str, emergency_queues: Sequence[str]) -> Iterator[Manif
         ),
     }
     name = f"gpuplatform-backstop-{namespace}"
-    return _admission_policy(name, namespace, {"CREATE": ["pods"]}, wants_gpu, rules)
+    return _admission_policy(name, namespace, {"CREATE": ["pods"]}, wants_gpu, rules, action)
 
 
 def _admission_policy(
-    name: str, namespace: str, watched: dict[str, list[str]], condition: str, rules: dict[str, str]
+    name: str,
+    namespace: str,
+    watched: dict[str, list[str]],
+    condition: str,
+    rules: dict[str, str],
+    action: Action = "Deny",
 ) -> Iterator[Manifest]:
     """`watched` has the resources by operation, and `rules` the expressions by their message."""
     requests = [
@@ -174,7 +184,7 @@ def _admission_policy(
         name,
         spec={
             "policyName": name,
-            "validationActions": ["Deny"],
+            "validationActions": [action],
             "matchResources": {"namespaceSelector": selector},
         },
     )

@@ -35,4 +35,4 @@ from jobs.lifecycle.observing import (
 from jobs.lifecycle.stopping import put_under_rules, request_stop, stop_by_hand
 from jobs.lifecycle.stuck import mark_stuck
 from jobs.lifecycle.tasks import labelled_owner
-from jobs.lifecycle.transition import note, warn
+from jobs.lifecycle.transition import note

@@ -86,9 +86,9 @@ def _of_same_launch(claimed: Job, cluster: str, managed_job: str, own: JobQueryS
         together = (claimed.created_at - _ONE_LAUNCH, claimed.created_at + _ONE_LAUNCH)
         return alike.filter(name=claimed.name, created_at__range=together, remote_id=managed_job).first()
     # Replicas and workers are numbered, after their service's or pool's name.
-    is_alike = cluster.rpartition("-")[0] == claimed.name.rpartition("-")[0]
-    found = alike.filter(Q(is_replica=True) | Q(pk=claimed.pk), remote_name=cluster).first()
-    return found if is_alike else None
+    if cluster.rpartition("-")[0] != claimed.name.rpartition("-")[0]:
+        return None
+    return alike.filter(Q(is_replica=True) | Q(pk=claimed.pk), remote_name=cluster).first()
 
 
 def _claimable(token: MachineToken, cluster: str, managed_job: str, own: JobQuerySet) -> JobQuerySet:

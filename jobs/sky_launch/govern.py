@@ -82,6 +82,8 @@ def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
         spec = replace(spec, requests=(machines,), num_nodes=nodes)
     stage = Stage.PREVIEW if call.is_preview else Stage.ADMISSION
     remote_name = call.cluster_name if call.kind == "launch" else ""
+    is_same_size = call.existing is not None and spec.num_nodes == call.existing["num_nodes"]
+    is_running = is_same_size and launches.live_cluster(call.cluster_name).exists()
     submission = Submission(
         user,
         stage,
@@ -91,10 +93,8 @@ def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
         remote_name=remote_name,
         request=call.group_id,
         workspace=active_in(call.config),
+        has_machines=is_running or call.in_pool,
     )
-    is_same_size = call.existing is not None and spec.num_nodes == call.existing["num_nodes"]
-    is_running = is_same_size and launches.live_cluster(call.cluster_name).exists()
-    submission = replace(submission, has_machines=is_running or call.in_pool)
     if call.group:
         spec = pinned_with_its_group(spec, call, owners, submission)
     result = apply_policies(spec, submission)

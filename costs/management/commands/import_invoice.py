@@ -5,6 +5,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from costs.imports.rows import counted
 from costs.invoices.loading import load
 from gpuplatform.core.money import dollars
 from gpuplatform.core.problems import Refusal
@@ -39,9 +40,10 @@ class Command(BaseCommand):
         except Refusal as refusal:
             raise CommandError(f"Nothing was loaded. {refusal}") from None
         for each in loaded:
-            line = f"{each.provider}, {each.month:%Y-%m}: {dollars(each.billed_usd)} in {_rows(each.rows)}."
+            rows = counted(each.rows, "row")
+            line = f"{each.provider}, {each.month:%Y-%m}: {dollars(each.billed_usd)} in {rows}."
             if each.replaced_rows:
-                line += f" It replaces {dollars(each.replaced_usd)} in {_rows(each.replaced_rows)}."
+                line += f" It replaces {dollars(each.replaced_usd)} in {counted(each.replaced_rows, 'row')}."
             if each.is_stray:
                 line += (
                     " Left out, as too few to replace that month's bill."
@@ -51,7 +53,3 @@ class Command(BaseCommand):
                 line += " If it is only a part of that bill, load all parts together."
             self.stdout.write(line)
         self.stdout.write("Nothing is booked until you do so under Finance, Invoices.")
-
-
-def _rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"
