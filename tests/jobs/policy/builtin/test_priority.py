@@ -10,7 +10,8 @@ URGENT = spec_text(resources="{accelerators: 'H100:1', priority_class: emergency
 
 
 def emergencies():
-    return list(AuditEvent.objects.filter(action="job.emergency").values_list("actor__username", flat=True))
+    events = AuditEvent.objects.filter(action="job.emergency").order_by("pk")
+    return list(events.values_list("actor__username", flat=True))
 
 
 def test_an_emergency_needs_a_lead_of_the_paying_team_also_without_kueue(org):
