@@ -4,6 +4,10 @@ from gpuplatform.api import views
 
 urlpatterns = [
     path("", include("jobs.api.urls")),
+    path("", include("jobs.secrets.api")),
+    path("", include("jobs.capacity.api")),
+    path("", include("jobs.spec_templates.api")),
+    path("", include("jobs.sweeps.api")),
     path("", include("costs.budgets.api")),
     path("", include("gpuplatform.notifications.api")),
     path("costs/", include("costs.api")),

@@ -1,0 +1,1 @@
+"""Moving a job on from a site that gives it no machines."""

@@ -1,0 +1,1 @@
+"""Stored secrets, a user's own and a team's."""

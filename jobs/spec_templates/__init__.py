@@ -1,0 +1,1 @@
+"""Specs that a team has saved to start from."""

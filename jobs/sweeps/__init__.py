@@ -1,0 +1,1 @@
+"""One job for each combination of a spec's `matrix`."""

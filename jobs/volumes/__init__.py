@@ -1,0 +1,1 @@
+"""SkyPilot's volumes, and the teams that were given them."""
