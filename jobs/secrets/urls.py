@@ -1,4 +1,11 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from jobs.secrets import views
 
 app_name = "secrets"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("secrets/", views.overview, name="list"),
+    path("secrets/new/", views.new, name="new"),
+    path("secrets/<int:secret_id>/", views.detail, name="detail"),
+    path("secrets/<int:secret_id>/delete/", views.delete, name="delete"),
+]

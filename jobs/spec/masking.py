@@ -22,7 +22,8 @@ class Masker:
     """Called with a text, it returns that text without the secrets. Masking twice changes nothing more."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        self.needles = {needle for secret in secrets for needle in _needles(secret) if needle}
+        self.secrets = set(secrets)
+        self.needles = {needle for secret in self.secrets for needle in _needles(secret) if needle}
 
     def __call__(self, text: str) -> str:
         spans = [span for needle in self.needles for span in _spans(needle, text)]
@@ -46,15 +47,28 @@ def masker_for(*specs: Spec) -> Masker:
     return Masker(secrets)
 
 
+def masker_for_text(spec_text: str, stored_values: Iterable[str] = ()) -> Masker:
+    """For a stored spec. `stored_values` may be a query: it runs only if the spec takes a stored secret."""
+    mask, names = _read_stored_spec(spec_text)
+    return Masker([*mask.secrets, *stored_values]) if names else mask
+
+
+def stored_names(spec_text: str) -> frozenset[str]:
+    """The variables of a stored spec that have no value."""
+    return _read_stored_spec(spec_text)[1]
+
+
 @lru_cache(maxsize=32)
-def masker_for_text(spec_text: str) -> Masker:
-    """For a stored spec. It needs only YAML, as a later release's checks may refuse an earlier one's spec."""
+def _read_stored_spec(spec_text: str) -> tuple[Masker, frozenset[str]]:
+    """It needs only YAML, as a later release's checks may refuse an earlier one's spec."""
     if not spec_text:
-        return Masker([])
+        return Masker([]), frozenset()
     root = readable_root(textfiles.normalise(spec_text))
     if root is None:
-        return _HideAll([])
-    return Masker(secret_variables(root) | secrets_within(spec_text))
+        return _HideAll([]), frozenset()
+    variables = (each for _, node in variable_blocks(root) for each in variables_in(node))
+    names = frozenset(name for name, value in variables if name and value.is_null)
+    return Masker(secret_variables(root) | secrets_within(spec_text)), names
 
 
 def readable_root(text: str) -> Node | None:
@@ -140,6 +154,13 @@ def _spans(needle: str, text: str) -> Iterator[tuple[int, int]]:
     while start >= 0:
         if text.startswith(needle, start):
             yield start, start + len(needle)
-        elif end - start < len(needle) and needle.startswith(text[start:end]):
+        elif end - start < len(needle) and _may_begin(needle, text[start:end]):
             yield start, end  # A long message was cut short in the middle of it.
         start = text.find(head, start + 1)
+
+
+def _may_begin(needle: str, piece: str) -> bool:
+    """It is compared in blocks, or a typed reason could spell out another's secret letter by letter."""
+    blocks = len(piece) - len(piece) % _SHORTEST_START
+    rest_is_one_word = not any(map(str.isspace, piece[blocks:]))
+    return needle.startswith(piece[:blocks] if rest_is_one_word else piece)

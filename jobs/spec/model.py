@@ -97,6 +97,8 @@ class Spec:
     labels: Mapping[str, str] = field(default_factory=dict)
     envs: Mapping[str, str] = field(default_factory=dict, repr=False)
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # The field of each name that was written with no value. Until the launch, `secrets` has it as <hidden>.
+    stored: Mapping[str, str] = field(default_factory=dict)
     workdir: str | None = None
     loose_files: frozenset[str] = frozenset()  # attached files that go into `workdir`, which was not written
     repository: Repository | None = None

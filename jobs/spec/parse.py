@@ -11,10 +11,11 @@ from jobs.spec import schema
 from jobs.spec.checker import SpecValue
 from jobs.spec.labels import MAX_LABELS, MAX_VALUE_LENGTH
 from jobs.spec.limits import read_limits
+from jobs.spec.masking import HIDDEN
 from jobs.spec.model import DEV_LABEL, RESERVED_LABEL, Priority, Repository, Spec
 from jobs.spec.paths import SKY_WORKDIR, PathReader
 from jobs.spec.resources import read_requests
-from jobs.spec.variables import read_variables
+from jobs.spec.variables import read_variables, stored_fields, written_values
 
 MAX_NAME = 100
 MAX_NODES = 1000
@@ -59,6 +60,7 @@ def _read_spec(root: SpecValue, uploads: Collection[str] | None) -> Spec:
     resources = top["resources"].known(schema.RESOURCES) if "resources" in top else {}
     requests, ordered = read_requests(resources, top.get("cloud"))
     envs, secrets = read_variables(top.get("envs"), top.get("secrets"))
+    stored = stored_fields({**envs, **secrets})
     paths = PathReader({**envs, **secrets}, uploads)
     workdir = paths.workdir(top["workdir"]) if "workdir" in top else None
     mounts = paths.mounts(top["file_mounts"], "workdir" in top) if "file_mounts" in top else {}
@@ -88,8 +90,9 @@ def _read_spec(root: SpecValue, uploads: Collection[str] | None) -> Spec:
         scheduling_timeout=_read_scheduling_timeout(top["job"]) if "job" in top else None,
         priority=Priority(priority_name) if priority_name else None,
         labels=_read_labels(label_blocks),
-        envs={name: value or "" for name, value in envs.items()},
-        secrets={name: value or "" for name, value in secrets.items()},
+        envs=written_values(envs),
+        secrets=written_values(secrets) | dict.fromkeys(stored, HIDDEN),
+        stored=stored,
         workdir=workdir if isinstance(workdir, str) else None,
         repository=workdir if isinstance(workdir, Repository) else None,
         loose_files=loose_files,

@@ -10,11 +10,13 @@ from jobs.spec.masking import HIDDEN
 
 MAX_PATH = 1024
 MAX_VARIABLE_BYTES = 128 * 1024  # Linux starts no program whose environment holds a longer NAME=value
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_REFERENCE = re.compile(rf"\$(?:\{{({_NAME.pattern})\}}|({_NAME.pattern}))")
+NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+NAME_RULE = "Use letters, digits and _, and no digit first."
+_REFERENCE = re.compile(rf"\$(?:\{{({NAME.pattern})\}}|({NAME.pattern}))")
 _DOCKER_LOGIN = {f"SKYPILOT_DOCKER_{part}" for part in ("USERNAME", "PASSWORD", "SERVER")}
 
-Variables = Mapping[str, str | None]  # None: its value is missing, and that has been reported
+# None: its value is wrong, and that has been reported. A SpecValue: it has none, and takes a stored secret.
+Variables = Mapping[str, str | SpecValue | None]
 
 
 def read_variables(envs: SpecValue | None, secrets: SpecValue | None) -> tuple[Variables, Variables]:
@@ -33,16 +35,31 @@ def read_variables(envs: SpecValue | None, secrets: SpecValue | None) -> tuple[V
     )
 
 
-def _read_value(name: str, value: SpecValue) -> str | None:
-    if not _NAME.fullmatch(name):
-        message = f"{shown(name)} is no variable name. Use letters, digits and _, and no digit first."
-        value.report("invalid", message)
+def written_values(variables: Variables) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if isinstance(value, str)}
+
+
+def stored_fields(variables: Variables) -> dict[str, str]:
+    """The names that take a stored secret, each with the field where it is written."""
+    return {name: value.field for name, value in variables.items() if isinstance(value, SpecValue)}
+
+
+def is_too_large(name: str, text: str | None) -> bool:
+    return len(f"{name}={text}".encode()) >= MAX_VARIABLE_BYTES
+
+
+def _read_value(name: str, value: SpecValue) -> str | SpecValue | None:
+    if not NAME.fullmatch(name):
+        value.report("invalid", f"{shown(name)} is no variable name. {NAME_RULE}")
         return None
+    if is_empty(value.node):
+        return value
     text = value.text()
-    if is_empty(value.node) or text == HIDDEN:
-        value.report("empty_value", f'{name} has no value. Enter one, or write "" to leave it empty.')
+    if text == HIDDEN:
+        message = f"{name} has no value. Enter one, or remove {HIDDEN} to take a stored secret."
+        value.report("empty_value", message)
         return None
-    if len(f"{name}={text}".encode()) >= MAX_VARIABLE_BYTES:
+    if is_too_large(name, text):
         limit = f"{MAX_VARIABLE_BYTES // 1024} KB"
         value.report("too_large", f"{name} is over the limit of {limit} for a variable. Attach it as a file.")
         return None
@@ -57,12 +74,21 @@ def expand(value: SpecValue, text: str | None, variables: Variables) -> str | No
     if unknown := [name for name in names if name not in variables]:
         value.report("unknown_variable", f"${unknown[0][:80]} is not in envs or secrets. Add it there.")
         return None
-    if any(variables[name] is None for name in names):
+    used = {name: variables[name] for name in names}
+    for name, variable in used.items():
+        if isinstance(variable, SpecValue):
+            # Policies decide by a path, and previews and SkyPilot show it.
+            message = (
+                f"{name} has no value. Enter one: a path uses it, and no stored secret goes into a path."
+            )
+            variable.report("empty_value", message)
+    values = written_values(used)
+    if len(values) < len(used):
         return None
-    if len(_REFERENCE.sub("", text)) + sum(len(variables[name] or "") for name in names) > MAX_PATH:
+    if len(_REFERENCE.sub("", text)) + sum(len(values[name]) for name in names) > MAX_PATH:
         value.report("too_large", f"A path may have {MAX_PATH} characters. Shorten it.")
         return None
-    expanded = _REFERENCE.sub(lambda found: variables[found[1] or found[2]] or "", text)
+    expanded = _REFERENCE.sub(lambda found: values[found[1] or found[2]], text)
     if "$" in expanded:
         message = "A '$' is left in this path once its variables are filled in. Write the value out."
         value.report("invalid", message)

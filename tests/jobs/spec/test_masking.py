@@ -101,3 +101,9 @@ def test_a_secret_in_a_basic_authorization_header_is_masked(user):
     header = b64encode(f"{user}:0123456789abcdefghijklmn".encode()).decode()
     before, after = Masker(["0123456789abcdefghijklmn"])(header).split("<hidden>")
     assert len(before + after) <= 12
+
+
+def test_masking_does_not_tell_whether_a_guess_at_the_next_letter_is_right():
+    mask = Masker(["sk-proj-0123456789abcdef"])
+    assert mask("Why: sk-proj-0") == mask("Why: sk-proj-7") == "Why: <hidden>"
+    assert mask("The sk-proj-x key") == "The sk-proj-x key"

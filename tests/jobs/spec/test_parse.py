@@ -15,14 +15,14 @@ from tests.support.specs import accepted, placed_as_asked, refused, text_with
 
 def test_all_problems_come_at_once_with_line_field_and_fix():
     problems = parse_spec(
-        "name: my job\nresources:\n  memory: lots\n  acelerators: H100\nenvs:\n  TOKEN:\nname: again\n"
+        "name: my job\nresources:\n  memory: lots\n  acelerators: H100\nenvs:\n  A: <hidden>\nname: again\n"
     ).problems
     assert [(problem.line, problem.field, problem.code) for problem in problems] == [
         (1, "name", "invalid"),
         (1, "run", "required"),
         (3, "resources.memory", "invalid"),
         (4, "resources.acelerators", "unknown_key"),
-        (6, "envs.TOKEN", "empty_value"),
+        (6, "envs.A", "empty_value"),
         (7, "name", "duplicate_key"),
     ]
     assert "64GB" in problems[2].message

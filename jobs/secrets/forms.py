@@ -1,0 +1,48 @@
+from typing import Any
+
+from django import forms
+
+from gpuplatform.accounts.access import is_admin
+from gpuplatform.accounts.models import Team, User
+from gpuplatform.web.forms import OptimisticLockMixin
+from jobs.secrets.models import MAX_NAME
+
+
+class WriteOnlyTextarea(forms.Textarea):
+    def format_value(self, value: Any) -> None:
+        """A refused form does not send the value back either."""
+
+
+class ValueField(forms.CharField):
+    def __init__(self, **kwargs: Any) -> None:
+        # A browser would remember the text, and its spelling check may send it to a server.
+        attrs = {"rows": 4, "autocomplete": "off", "spellcheck": "false", "autocapitalize": "off"}
+        help_text = "It is never shown again. It may have several lines."
+        super().__init__(strip=False, widget=WriteOnlyTextarea(attrs), help_text=help_text, **kwargs)
+
+    def to_python(self, value: Any) -> str:
+        """A pasted token loses the space around it. A key keeps its last line break, which ssh needs."""
+        text = (super().to_python(value) or "").replace("\r\n", "\n")
+        return text if "\n" in text.strip() else text.strip()
+
+
+class NewSecretForm(forms.Form):
+    name = forms.CharField(
+        max_length=MAX_NAME,
+        help_text="As specs name the variable, such as HF_TOKEN.",
+        widget=forms.TextInput({"autocomplete": "off", "spellcheck": "false"}),
+    )
+    value = ValueField()
+    team = forms.ModelChoiceField(Team.objects.none(), label="For", required=False, empty_label="Only me")
+
+    def __init__(self, user: User, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        led = Team.objects.filter(memberships__user=user, memberships__is_lead=True)
+        field: Any = self.fields["team"]
+        field.queryset = Team.objects.all() if is_admin(user) else led
+        field.label_from_instance = "Team {}".format
+        field.help_text = "A team's secrets are added by its leads and by admins."
+
+
+class ReplaceForm(OptimisticLockMixin, forms.Form):
+    value = ValueField(label="New value")

@@ -1,0 +1,43 @@
+from collections.abc import Sequence
+
+from jobs.policy.base import Outcome, Plan, Policy, Submission, passed, refused
+from jobs.secrets.resolving import resolve
+
+MAX_NAMED = 10
+
+
+class SecretsPolicy(Policy):
+    """Each name with no value must have a stored secret.
+
+    It reads no value. Those join the plan at the launch, so no preview, policy or message can give one away.
+    """
+
+    name = "secrets"
+
+    def apply(self, plan: Plan, submission: Submission) -> Outcome | None:
+        spec = plan.spec
+        # SkyPilot gives a policy's reply to the client, and may take the client's word for who it is.
+        if submission.from_sky or plan.cost_owner is None:
+            return None
+        team = plan.cost_owner.team
+        empty = [name for name, value in {**spec.envs, **spec.secrets}.items() if not value]
+        found = resolve([*spec.stored, *empty], submission.user.pk, team.pk)
+        if missing := [name for name in spec.stored if name not in found]:
+            those = "that name" if len(missing) == 1 else "those names"
+            message = (
+                f"No value for {_listed(missing)}: neither {submission.user.username} nor team {team} has a "
+                f'secret of {those}. Add it under Secrets, enter a value, or write "" to leave it empty.'
+            )
+            # Temporary, as people replace a secret by deleting it and adding it again.
+            return refused(message, spec.stored[missing[0]], "secret_missing", temporary=True)
+        sources = [f"{name} takes the stored secret of {found[name].owner}." for name in spec.stored]
+        unused = [name for name in empty if name in found]
+        warnings = [f'{name} stays empty. Remove its "" to take the stored secret.' for name in unused]
+        if not sources and not warnings:
+            return None
+        return passed(" ".join(sources) or "It takes no stored secret.", *warnings)
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
+    return ", ".join(names[:MAX_NAMED]) + more

@@ -1,0 +1,49 @@
+import pytest
+
+from gpuplatform.web.forms import STALE, VERSION
+from jobs.secrets import changes
+from jobs.secrets.models import Secret
+from tests.support.fake_backend import launched
+
+
+@pytest.mark.parametrize(
+    ("typed", "stored"), [(" token \r\n", "token"), ("line one\r\n line two\r\n", "line one\n line two\n")]
+)
+def test_a_pasted_value_is_stored_as_it_was_meant(client, org, typed, stored):
+    client.force_login(org.engineer)
+    client.post("/secrets/new/", {"name": "TOKEN", "value": typed})
+    secret = Secret.objects.get()
+    assert (secret.value, secret.user, secret.team) == (stored, org.engineer, None)
+
+
+def test_a_refused_form_does_not_show_the_value(client, org):
+    client.force_login(org.engineer)
+    page = client.post("/secrets/new/", {"name": "MY-TOKEN", "value": "canary"})
+    assert "no variable name" in page.text
+    assert "canary" not in page.text
+
+
+def test_replacing_does_not_undo_a_newer_replacement(client, org):
+    secret = changes.add("TOKEN", "first", org.search, org.lead)
+    client.force_login(org.lead)
+    version = client.get(secret.get_absolute_url()).context["form"][VERSION].value()
+    changes.replace(secret, "second", org.admin)
+    page = client.post(secret.get_absolute_url(), {"value": "canary", VERSION: version})
+    assert page.context["form"].non_field_errors() == [STALE]
+    assert Secret.objects.get().value == "second"
+
+
+def test_a_value_that_a_former_member_used_is_flagged_until_it_is_replaced(client, org, backend):
+    def is_flagged():
+        in_list = "former member" in client.get("/secrets/").text
+        assert in_list == ("eng1 ran jobs with this value" in client.get(secret.get_absolute_url()).text)
+        return in_list
+
+    secret = changes.add("TOKEN", "first", org.search, org.lead)
+    launched(org.engineer, more="secrets: {TOKEN: null}")
+    client.force_login(org.lead)
+    assert not is_flagged()
+    org.engineer.memberships.all().delete()
+    assert is_flagged()
+    changes.replace(secret, "second", org.lead)
+    assert not is_flagged()
