@@ -1,4 +1,4 @@
-from costs.charges import orgfile
+from costs.charges import commitments, orgfile
 from gpuplatform.accounts.access import sees_all_costs
 from gpuplatform.core.hooks import Hooks, NavigationItem, Panel
 from gpuplatform.core.tasks import enqueue_on_commit
@@ -20,5 +20,6 @@ hooks = Hooks(
     job_panels=[Panel(30, "costs:job-panel")],
     cluster_panels=[Panel(10, "costs:cluster-panel")],
     file_sections=[orgfile.CommitmentSection, orgfile.GlCodesSection],
+    committed_clusters=[commitments.committed_today],
     on_job_change=[post_soon],
 )

@@ -22,6 +22,12 @@ def charges_of(cluster: str) -> QuerySet[Charge]:
     return Charge.objects.filter(kind=ChargeKind.UNUSED_COMMITMENT, cluster=cluster)
 
 
+def committed_today() -> list[str]:
+    today = clock.today()
+    terms = Commitment.objects.filter(first_day__lte=today).exclude(last_day__lt=today)
+    return list(terms.values_list("cluster", flat=True))
+
+
 def days_in(term: Commitment, month: date, today: date) -> list[date]:
     """The days of the month that the term has reached. Today counts whole."""
     last = min(periods.month_end(month), term.last_day or today, today)

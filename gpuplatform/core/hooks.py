@@ -81,6 +81,8 @@ class Hooks:
     pause_price_sync: Sequence[Callable[[], bool]] = ()
     # Each names clusters whose queues and GPU readings the app writes itself. Nobody contacts those.
     simulated_clusters: Sequence[Callable[[], Iterable[str]]] = ()
+    # Each names clusters that are paid for today, whether or not jobs use them.
+    committed_clusters: Sequence[Callable[[], Iterable[str]]] = ()
     # These get a job's id, in the transaction that changes its state or its attempts.
     on_job_change: Sequence[Callable[[int], None]] = ()
     # These get a job or an unseen launch that was just saved with leave to spend more, in that transaction.
