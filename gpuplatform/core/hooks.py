@@ -88,6 +88,8 @@ class Hooks:
     # These get a job or an unseen launch that was just saved with leave to spend more, in that transaction.
     # One that raises a Refusal takes the leave back.
     check_spending: Sequence[Callable[[Any], None]] = ()
+    # These get the plans of a sweep's jobs and their submission. One that raises a Refusal refuses them all.
+    check_together: Sequence[Callable[[Sequence[Any], Any], None]] = ()
     # These get the ids of the jobs whose cost finance corrects, in that transaction.
     on_correction: Sequence[Callable[[list[int]], None]] = ()
     # These get a query of job ids, a first and a last day. They give a row for each task and day with GPU

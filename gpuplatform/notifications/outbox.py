@@ -56,10 +56,12 @@ def notify(
     data: dict[str, Any] | None = None,
     inbox_only: bool = False,
     topic: str = "",
+    channel_kind: ChannelKind | None = None,
 ) -> bool:
     """Queue a message in the caller's transaction. False if this key was used before.
 
     `topic` names the email choice that applies, where the kind alone does not say.
+    `channel_kind` leaves out the other kind of channel.
     """
     content = {
         "kind": kind,
@@ -79,12 +81,10 @@ def notify(
     InboxItem.objects.bulk_create(InboxItem(notification=notification, user=user) for user in users)
     if not inbox_only:
         readers = wanting_email(users, topic or topic_of(kind)) if settings.EMAIL_HOST else []
+        channels = listeners(kind, team).filter(Q(kind=channel_kind) if channel_kind else Q())
         queue(
             [Delivery(notification=notification, user=user) for user in readers]
-            + [
-                Delivery(notification=notification, channel_id=pk)
-                for pk in _locked_ids(listeners(kind, team))
-            ]
+            + [Delivery(notification=notification, channel_id=pk) for pk in _locked_ids(channels)]
         )
     return True
 

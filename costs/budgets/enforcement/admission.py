@@ -23,6 +23,7 @@ from jobs.states import State
 class Need(NamedTuple):
     usd: Decimal
     has_limit: bool
+    jobs: int = 1
 
 
 def need_of(plan: Plan, submission: Submission) -> Need:
@@ -74,11 +75,26 @@ def check_spending(spender: Job | UnseenLaunch) -> None:
         audit(None, "budget.emergency_spared", str(job), budget=str(status.budget), used_usd=status.used_usd)
 
 
+def check_together(plans: Sequence[Plan], submission: Submission) -> None:
+    """Raises a Refusal unless its budgets cover the reserves of all of a sweep's jobs."""
+    needs = [need_of(plan, submission) for plan in plans]
+    need = Need(sum((each.usd for each in needs), ZERO), needs[0].has_limit, len(needs))
+    short = [status for status in statuses_for(plans[0], submission) if status.refuses(need.usd)]
+    if short and plans[0].priority is not Priority.EMERGENCY:
+        raise Refusal(problem(short, need))
+    if short and submission.stage is Stage.ADMISSION:
+        budgets = [str(status.budget) for status in short]
+        audit(submission.user, "budget.emergency_passed", plans[0].spec.name, budgets=budgets, jobs=need.jobs)
+
+
 def shortfall(status: BudgetStatus, need: Need) -> str:
     if status.is_used_up:
         return messages.used_up(status)
     what = "up to its limit" if need.has_limit else "for its first hour"
     needs = f"This job needs {dollars(need.usd)} {what}"
+    if need.jobs > 1:
+        what = "up to their limits" if need.has_limit else "for their first hour"
+        needs = f"These {need.jobs} jobs need {dollars(need.usd)} {what}"
     if status.budget.organisation:
         return f"{needs}, which is more than the {status.budget} has available."
     left = f"{needs}, and the {status.budget} has {dollars(status.left_usd)} left"
