@@ -8,11 +8,12 @@ its event and its notification in one transaction.
 # ruff: noqa: F401
 # mypy: implicit-reexport
 from jobs.lifecycle.abandoning import abandon, reopen
-from jobs.lifecycle.holding import explain_hold, held_by, hold, release, requote
+from jobs.lifecycle.holding import explain_hold, held_by, hold, hold_together, release, requote
 from jobs.lifecycle.launching import (
     apply_lookup,
     begin_launch,
     enqueue,
+    enqueue_together,
     explain_unconfirmed,
     explain_wait,
     keep_waiting,

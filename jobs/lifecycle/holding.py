@@ -21,6 +21,11 @@ def hold(job: Job, policy: str, reason: str, is_error: bool = False) -> None:
     )
 
 
+def hold_together(jobs: QuerySet[Job], held_by: str, detail: str) -> None:
+    until = timezone.now() + RECHECK_AFTER
+    jobs.filter(state=State.QUEUED).update(held_by=held_by, detail=detail, leased_until=until)
+
+
 def requote(remote_name: str, usd_per_hour: Decimal | None) -> None:
     """Keep the price at which a job is held, so that it is not released on an older one."""
     Job.objects.filter(remote_name=remote_name, state=State.QUEUED).update(quoted_usd_per_hour=usd_per_hour)

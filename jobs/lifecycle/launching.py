@@ -47,6 +47,21 @@ def enqueue(job: Job, result: PipelineRun) -> None:
     enqueue_on_commit("jobs.tasks.launch_ready")
 
 
+def enqueue_together(reviewed: list[tuple[Job, PipelineRun]]) -> None:
+    """Save a sweep's new jobs, in a few queries."""
+    for job, result in reviewed:
+        _copy_result(job, result)
+    jobs = Job.objects.bulk_create(job for job, _ in reviewed)
+    JobEvent.objects.bulk_create(
+        JobEvent(job=job, state=State.QUEUED, message=f"Submitted by {job.username}, in a sweep.")
+        for job in jobs
+    )
+    ready = set(backlog.current_plan().ready)
+    behind = [job.pk for job in jobs if backlog.needs_slot(job.backend, job.kind) and job.pk not in ready]
+    explain_wait(behind, backlog.WAITING_ITS_TURN)
+    enqueue_on_commit("jobs.tasks.launch_ready")
+
+
 def explain_wait(job_ids: list[int], detail: str) -> None:
     unexplained = Job.objects.filter(pk__in=job_ids, state=State.QUEUED).exclude(detail=detail)
     unexplained.update(detail=detail, held_by="")

@@ -28,6 +28,7 @@ class Submission:
     remote_name: str = ""  # the job's unique name, known at dispatch
     request: str = ""  # with `sky`, the same for the tasks of one job
     has_machines: bool = False  # It gets no new ones: it is for a running cluster, or for a pool.
+    together: int = 1  # how many jobs of a sweep are previewed or admitted at once
     in_pool: bool = False  # It runs on a pool's workers, and so never holds machines of its own.
     is_service: bool = False  # or a pool; SkyPilot replaces the machines that these lose
     workspace: WorkspaceLimits | None = None  # a `sky` user's own; other jobs have their team's

@@ -90,13 +90,13 @@ def secret_variables(root: Node) -> set[str]:
 
 
 def variable_blocks(node: Node) -> Iterator[tuple[Scalar, Node]]:
-    """`envs` and `secrets` at any depth, so that one which a merge brings in or overrides is found too."""
+    """`envs`, `secrets` and `matrix` at any depth, so that one which a merge brings in is found too."""
     if isinstance(node, yamlnodes.Sequence):
         for item in node.items:
             yield from variable_blocks(item)
     elif isinstance(node, yamlnodes.Mapping):
         for key, value in node.written:
-            if key.text in ("envs", "secrets"):
+            if key.text in ("envs", "secrets", "matrix"):
                 yield key, value
             else:
                 yield from variable_blocks(value)

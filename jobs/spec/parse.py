@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gpuplatform.core.problems import Problem, Refusal
 from gpuplatform.formats import textfiles, yamlfiles, yamlnodes
@@ -12,6 +12,7 @@ from jobs.spec.checker import SpecValue
 from jobs.spec.labels import MAX_LABELS, MAX_VALUE_LENGTH
 from jobs.spec.limits import read_limits
 from jobs.spec.masking import HIDDEN
+from jobs.spec.matrix import Matrix, take_matrix
 from jobs.spec.model import DEV_LABEL, RESERVED_LABEL, Priority, Repository, Spec
 from jobs.spec.paths import SKY_WORKDIR, PathReader
 from jobs.spec.resources import read_requests
@@ -34,6 +35,7 @@ _REQUIRED = {
 class Parsed:
     spec: Spec | None  # None if there is any problem
     problems: list[Problem]
+    matrix: Matrix = field(default_factory=dict, repr=False)  # With one, `spec` is a sweep's first job.
 
 
 def parse_spec(text: str, uploads: Collection[str] | None = None) -> Parsed:
@@ -46,13 +48,14 @@ def parse_spec(text: str, uploads: Collection[str] | None = None) -> Parsed:
         message = "A spec is lines of 'key: value', with at least name, resources and run. Add those."
         return Parsed(None, [Problem("invalid", message, line=document.root.line if document.root else 1)])
     root = SpecValue(document.root, document.root.line, document.problems, lines={})
+    matrix = take_matrix(root)
     spec = _read_spec(root, uploads)
     problems = sorted(dict.fromkeys(root.problems), key=lambda problem: problem.line or 0)
     if len(problems) > MAX_PROBLEMS:
         more = len(problems) - MAX_PROBLEMS
         message = f"There are {more} more problems from here on. Fix those above first."
         problems[MAX_PROBLEMS:] = [Problem("too_many_problems", message, line=problems[MAX_PROBLEMS].line)]
-    return Parsed(None if problems else spec, problems)
+    return Parsed(None if problems else spec, problems, matrix)
 
 
 def _read_spec(root: SpecValue, uploads: Collection[str] | None) -> Spec:

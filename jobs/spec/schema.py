@@ -91,6 +91,7 @@ SPEC = {
     "file_mounts": Key("PATH ON THE JOB: a bucket or an attached file.", keys={"*": Key("", keys=MOUNT)}),
     "envs": Key("Variables for setup and run. Only you see their values."),
     "secrets": Key("Variables that are masked everywhere, in the log too."),
+    "matrix": Key("NAME: [values]. Makes a sweep, with one job for each combination."),
     "setup": Key("Bash that prepares each new machine."),
     "setup_once": Key("Run setup once for the job, and not again after a recovery.", BOOLEAN),
     "run": Key("Bash that does the work."),
