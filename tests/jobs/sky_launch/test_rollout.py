@@ -49,10 +49,8 @@ def later(**span):
 def test_the_file_sets_the_mode_once_and_refuses_another_word():
     assert switch("warn") == []
     assert switch("Enforce") == ["Changed the mode of sky_launch from warn to enforce."]
-    assert [event.target for event in AuditEvent.objects.filter(action="sky_launch.mode")] == [
-        "warn",
-        "enforce",
-    ]
+    events = AuditEvent.objects.filter(action="sky_launch.mode").order_by("pk")
+    assert [event.target for event in events] == ["warn", "enforce"]
     with pytest.raises(Refusal, match="Use one of: enforce, warn"):
         switch("audit")
 
