@@ -330,6 +330,7 @@ class Log(models.Model):
     read_at = models.DateTimeField(null=True)
     sent_at = models.DateTimeField(null=True)  # when the job's machine last sent new lines
     watched_at = models.DateTimeField(null=True)
+    tracked_runs = models.JSONField(default=list, db_default=[])  # See `jobs.logs.tracking`.
     leased_until = models.DateTimeField(null=True)
 
     class Meta:

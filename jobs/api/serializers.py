@@ -1,5 +1,6 @@
 """The shapes of the jobs API."""
 
+from dataclasses import asdict
 from decimal import Decimal
 from typing import Any
 
@@ -8,6 +9,7 @@ from rest_framework import serializers
 
 from gpuplatform.core.money import decimal_string, plain
 from jobs.limits.serializers import LimitField
+from jobs.logs.sky_command import sky_job_of
 from jobs.models import Attempt, Job, Task
 from jobs.policy.base import Verdict
 from jobs.states import State, StopReason, Stuck
@@ -100,6 +102,12 @@ class AttemptSerializer(serializers.ModelSerializer[Attempt]):
         ]  # fmt: skip
 
 
+class SkyJobSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    id = serializers.CharField(allow_null=True, help_text="Null for a cluster.")
+    logs_command = serializers.CharField(allow_null=True, help_text="Null once a cluster is gone.")
+
+
 class JobSerializer(serializers.ModelSerializer[Job]):
     reason = serializers.SerializerMethodField(help_text="One sentence on why it waits or why it ended.")
     stop_reason = serializers.SerializerMethodField()
@@ -114,6 +122,7 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     labels = serializers.DictField(
         child=serializers.CharField(), help_text="Its own, without the cost owner."
     )
+    skypilot = serializers.SerializerMethodField(help_text="Null unless SkyPilot has taken the job.")
     attempts = AttemptSerializer(many=True)
     decisions = DecisionSerializer(many=True)
     warnings = serializers.ListField(child=serializers.CharField())
@@ -124,7 +133,7 @@ class JobSerializer(serializers.ModelSerializer[Job]):
             "id", "name", "kind", "origin", "state", "reason", "stop_reason", "stuck", "exit_code",
             "team", "cost_owner", "user", "priority", "is_dev", "accelerator", "gpus",
             "created_at", "started_at", "ended_at", "observed_at", "expires_at", "max_duration", "max_cost",
-            "tasks", "attempts", "decisions", "warnings", "labels",
+            "tasks", "attempts", "decisions", "warnings", "labels", "skypilot",
         ]  # fmt: skip
 
     def to_representation(self, job: Job) -> dict[str, Any]:
@@ -135,6 +144,11 @@ class JobSerializer(serializers.ModelSerializer[Job]):
 
     def get_reason(self, job: Job) -> str:
         return describe(job)
+
+    @extend_schema_field(SkyJobSerializer(allow_null=True))
+    def get_skypilot(self, job: Job) -> dict[str, Any] | None:
+        sky_job = sky_job_of(job)
+        return asdict(sky_job) if sky_job else None
 
     @extend_schema_field(serializers.ChoiceField(StopReason.choices, allow_null=True))
     def get_stop_reason(self, job: Job) -> str | None:

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from jobs.backends.base import LogBatch
 from jobs.backends.run_log import STARTED_AGAIN
-from jobs.logs import store
+from jobs.logs import store, tracking
 from jobs.models import Log, LogChunk
 
 LEASE = timedelta(seconds=60)
@@ -30,6 +30,7 @@ class Writer:
         self.head: list[LogChunk] = []
         self.tail: deque[LogChunk] = deque()
         self.progress = store.progress_of(log)
+        self.tracked_runs = log.tracked_runs
         self.saved_at = 0.0
 
     def own_row(self) -> QuerySet[Log]:
@@ -45,6 +46,7 @@ class Writer:
         if batch.text or batch.progress:
             self.progress = self.log.job.mask(batch.progress).replace("\0", "")[: store.CHUNK]
         self.cursor, self.length = batch.cursor, self.length + len(text)
+        self.tracked_runs = tracking.with_runs_in(text, self.tracked_runs, self.length)
         while self.tail and not store.is_kept(self.tail[0], self.length):
             self.tail.popleft()
         flooding = self.length - self.log.length > store.CHUNK * 16
@@ -57,7 +59,8 @@ class Writer:
     @transaction.atomic
     def save(self) -> None:
         lease = timezone.now() + LEASE
-        if not self.own_row().update(cursor=self.cursor, length=self.length, leased_until=lease):
+        read = {"cursor": self.cursor, "length": self.length, "tracked_runs": self.tracked_runs}
+        if not self.own_row().update(**read, leased_until=lease):
             raise LeaseLost
         LogChunk.objects.filter(job_id=self.log.job_id, start=self.log.length).delete()
         progress = store.split(self.log.job_id, self.length, self.progress)
