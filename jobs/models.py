@@ -170,7 +170,11 @@ class Job(models.Model):
 
     def mask(self, text: str) -> str:
         """The text without this job's secrets."""
-        return masker_for_text(self.spec_text)(text) if text else ""
+        if not text:
+            return ""
+        # Read each time, as a job that is launched again may get new values while its log is copied.
+        stored = self.secret_uses.values_list("value", flat=True) if self.pk else ()
+        return masker_for_text(self.spec_text, stored)(text)
 
     @property
     def is_live(self) -> bool:

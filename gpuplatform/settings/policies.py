@@ -6,6 +6,7 @@ COMPANY_POLICIES = listed(env.str("GPUPLATFORM_POLICIES", ""))
 # Every job passes these, in this order.
 POLICIES = [
     "jobs.policy.builtin.cost_owner.CostOwnerPolicy",
+    "jobs.secrets.policy.SecretsPolicy",
     "jobs.limits.policy.LimitsPolicy",
     "jobs.dev.policy.DevPolicy",
     "jobs.policy.builtin.placement.OffersPolicy",

@@ -24,6 +24,7 @@ from jobs.models import Job
 from jobs.policy.base import Plan, Stage, Submission
 from jobs.policy.pipeline import POLICY_ERROR, PipelineRun
 from jobs.policy.task import build_task
+from jobs.secrets.uses import SecretGone, with_stored_secrets
 from jobs.sky_launch.seal import sealed
 from jobs.spec.masking import masker_for
 from jobs.spec.model import Priority
@@ -141,6 +142,7 @@ def _send(job: Job, plan: Plan, send_by: datetime) -> None:
     with TemporaryDirectory(prefix="gpuplatform-uploads-") as folder:
         try:
             _write_uploads(job, plan, Path(folder))
+            plan = with_stored_secrets(plan, job)
             task = sealed(build_task(plan, job.remote_name, Path(folder)), job_id=job.pk)
             workspace = plan.cost_owner.team.workspace if plan.cost_owner else ""
             placement = plan.options[0].offer.placement
@@ -152,6 +154,8 @@ def _send(job: Job, plan: Plan, send_by: datetime) -> None:
         except BackendError as error:
             logger.warning("The launch of %s got no answer (%s).", job, type(error).__name__)
             lifecycle.explain_unconfirmed(job)
+        except SecretGone as error:
+            lifecycle.requeue(job, str(error))
         except _FilesNotWritten as error:
             lifecycle.requeue(job, f"A worker could not write its files: {error}.")
         except Exception as error:
