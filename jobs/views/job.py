@@ -20,7 +20,9 @@ from jobs import access, lifecycle, status_text
 from jobs.access import visible_job
 from jobs.admission import approval
 from jobs.logs import store
-from jobs.models import Attempt, Job, Origin, Task
+from jobs.logs.links import with_links
+from jobs.logs.sky_command import sky_job_of
+from jobs.models import Attempt, Job, Log, Origin, Task
 from jobs.spec.redaction import redact
 from jobs.submit import submit_again
 from jobs.views.forms import AbandonForm, StopForm
@@ -53,6 +55,8 @@ def _status_context(request: PageRequest, job: Job) -> dict[str, Any]:
         "events": list(job.events.order_by("-id")[:TIMELINE_LENGTH])[::-1],
         "attempt": None if tasks else job.attempts.last(),
         "tasks": tasks,
+        "sky": sky_job_of(job),
+        "may_read_log": access.may_read_log(request.user, job),
         "labels": sorted(job.labels.items()),
         "may_stop": job.is_live and not job.stop_requested_at and access.may_stop(request.user, job),
         "may_approve": job.held_by == approval.APPROVAL and access.may_approve(request.user, job),
@@ -62,15 +66,26 @@ def _status_context(request: PageRequest, job: Job) -> dict[str, Any]:
     }
 
 
+def _log_context(job: Job, excerpt: store.Excerpt, after: int) -> dict[str, Any]:
+    """The runs are left out unless one is new, as replacing a link can swallow a click on it."""
+    runs = Log.objects.filter(job=job).values_list("tracked_runs", flat=True).first() or []
+    return {
+        "log": excerpt,
+        "log_text": with_links(excerpt.text),
+        "log_progress": with_links(excerpt.progress),
+        "tracked_runs": runs[::-1] if runs and runs[-1]["found_by"] > after else [],
+    }
+
+
 @require_safe
 def detail(request: PageRequest, job_id: int) -> HttpResponse:
     job = visible_job(request, job_id)
     context = _status_context(request, job)
     panels = hooks.panel_routes(panel for app in hooks.installed() for panel in app.job_panels)
     context["panels"] = [reverse(name, args=[job.pk]) for name in panels]
-    if job.backend and access.may_read_log(request.user, job):
+    if (job.backend or job.origin == Origin.SAMPLE) and context["may_read_log"]:
         store.watch(job)
-        context["log"] = store.excerpt(job, after=0)
+        context |= _log_context(job, store.excerpt(job, after=0), after=0)
     if access.may_read_spec(request.user, job) and job.spec_text:
         context["spec"] = redact(job.spec_text, for_submitter=job.user_id == request.user.pk)
         context["uploads"] = job.uploads.order_by("path").values_list("path", flat=True)
@@ -94,7 +109,8 @@ def log(request: PageRequest, job_id: int, after: int) -> HttpResponse:
     excerpt = store.excerpt(job, after)
     if not (excerpt.text or excerpt.progress or excerpt.complete):
         return HttpResponse(status=204)
-    return render(request, "jobs/detail.html#log", {"job": job, "log": excerpt})
+    context = {"job": job, "is_update": True, **_log_context(job, excerpt, after)}
+    return render(request, "jobs/detail.html#log", context)
 
 
 @require_safe
