@@ -8,7 +8,7 @@ from jobs.catalog.placement import KUBERNETES
 from jobs.catalog.sites import load_sites, provider_names, simulated_clusters
 from reaper.models import PrometheusServer
 from reaper.prometheus.address import Endpoint
-from reaper.readings.dcgm import ENGINE, METRICS, POWER, UTILISATION
+from reaper.readings.dcgm import ENGINE, POWER, UTILISATION
 from reaper.readings.prometheus import PrometheusError, RawSeries, samples_of_each
 
 SECONDS = 300
@@ -29,7 +29,7 @@ def prometheus() -> Iterator[Finding]:
     now = int(time.time())
     for name, address in addresses.items():
         try:
-            series = dict(samples_of_each(address, METRICS, now - SECONDS, now))
+            series = dict(samples_of_each(address, (UTILISATION, ENGINE, POWER), now - SECONDS, now))
         except PrometheusError as error:
             yield failed(f"{name} {error}. Check its address, and that it runs.")
             continue

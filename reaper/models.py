@@ -134,6 +134,7 @@ class ReadingBlock(models.Model):
     node = models.CharField(max_length=120)
     gpus = models.CharField(max_length=1000)  # the node's names for them, with commas between
     frames = models.BinaryField()
+    memory = models.BinaryField(default=b"", db_default=b"")
     needs_tally = models.BooleanField(default=True)
 
     class Meta:
@@ -231,6 +232,10 @@ class DailyUse(models.Model):
     idle_gpu_seconds = models.FloatField()  # under the threshold, or hung
     unpriced_idle_gpu_seconds = models.FloatField()
     idle_usd = models.DecimalField(max_digits=20, decimal_places=6)
+    # See `reaper.readings.memory`.
+    peak_memory_mib = models.FloatField(null=True)
+    memory_size_mib = models.FloatField(null=True)
+    memory_seconds = models.FloatField(default=0, db_default=0)
 
     class Meta:
         constraints = [

@@ -19,7 +19,7 @@ from gpuplatform.core.bulk import batches
 from gpuplatform.core.money import to_micro
 from jobs.models import Attempt, Job
 from reaper.models import DailyUse, ReadingBlock, UsageCurve
-from reaper.readings import curves, store
+from reaper.readings import curves, memory, store
 from reaper.readings.running import gpus_held
 from reaper.rules.rule import MAX_GAP_SECONDS
 from reaper.rules.series import Gpu, Gpus, of_tasks
@@ -130,12 +130,17 @@ def _tally(job_ids: list[int]) -> None:
     since = periods.midnight(min(map(min, days.values())), zone).timestamp() - MAX_GAP_SECONDS
     rows, outdated, unmeasured = [], Q(), Q()
     day_curves: list[UsageCurve] = []
-    for job_id, gpus in store.load(list(jobs), since, timezone.now().timestamp()):
+    span = since, timezone.now().timestamp()
+    nodes = memory.load(list(jobs), *span)
+    for job_id, gpus in store.load(list(jobs), *span):
         job = jobs[job_id]
         for day in days[job_id]:
             start, end = (periods.midnight(one, zone).timestamp() for one in (day, day + periods.DAY))
             uses = _use_by_task(job, gpus, start, end, rules)
-            rows += [DailyUse(job=job, task_id=pk, day=day, **vars(use)) for pk, use in uses.items()]
+            for task_id, use in uses.items():
+                attempts = [attempt for attempt in job.attempts.all() if attempt.task_id == task_id]
+                peak = memory.use_between(nodes[job_id], attempts, start, end)
+                rows.append(DailyUse(job=job, task_id=task_id, day=day, **vars(use), **vars(peak)))
             if None not in uses:  # a correction can take a whole day from a task
                 outdated |= Q(job=job, day=day) & ~Q(task__in=list(uses))
             if uses:
@@ -147,7 +152,10 @@ def _tally(job_ids: list[int]) -> None:
     if unmeasured:
         UsageCurve.objects.filter(unmeasured).delete()
     DailyUse.objects.bulk_create(
-        rows, update_conflicts=True, unique_fields=["job", "day", "task"], update_fields=_SUMS
+        rows,
+        update_conflicts=True,
+        unique_fields=["job", "day", "task"],
+        update_fields=_SUMS + memory.COLUMNS,
     )
     UsageCurve.objects.bulk_create(
         day_curves,

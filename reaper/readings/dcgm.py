@@ -8,16 +8,19 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from reaper.readings.prometheus import RawSeries
-from reaper.readings.store import Frame
+from reaper.readings.store import MOST_MIB, Frame
 
 UTILISATION = "DCGM_FI_DEV_GPU_UTIL"  # 0 to 100; absent or 0 under MIG
 ENGINE = "DCGM_FI_PROF_GR_ENGINE_ACTIVE"  # 0 to 1
 POWER = "DCGM_FI_DEV_POWER_USAGE"  # watts
-METRICS = (UTILISATION, ENGINE, POWER)
+# In MiB. The exporter's default counters hold no total.
+MEMORY_USED = "DCGM_FI_DEV_FB_USED"
+MEMORY_FREE = "DCGM_FI_DEV_FB_FREE"
+METRICS = (UTILISATION, ENGINE, POWER, MEMORY_USED, MEMORY_FREE)
 
 _POD = re.compile(r"(.+)-(head|worker\d+)")
 # Above these, a value is one of DCGM's marks for a missing one.
-_HIGHEST = {UTILISATION: 100, ENGINE: 100, POWER: 10_000}
+_HIGHEST = {UTILISATION: 100, ENGINE: 100, POWER: 10_000, MEMORY_USED: MOST_MIB, MEMORY_FREE: MOST_MIB}
 # The exporter's default counters hold no power limit. By words of the model's name; the first match counts.
 _WATTS = [
     ("H100 PCIE", 350), ("H100 NVL", 400), ("H100", 700), ("H200 NVL", 600), ("H200", 700), ("B200", 1000),
@@ -40,9 +43,14 @@ class _Bucket:
     at: float = 0
     # The sum and the number of the samples, by metric and GPU.
     sums: dict[str, dict[str, tuple[float, int]]] = field(default_factory=lambda: {m: {} for m in METRICS})
+    peak_memory: dict[str, float] = field(default_factory=dict)
 
     def means(self, metric: str) -> dict[str, float]:
         return {gpu: total / count for gpu, (total, count) in self.sums[metric].items()}
+
+    def memory_sizes(self) -> dict[str, float]:
+        used = self.means(MEMORY_USED)
+        return {gpu: used[gpu] + free for gpu, free in self.means(MEMORY_FREE).items() if gpu in used}
 
 
 class _Node:
@@ -66,19 +74,23 @@ class _Node:
             scale = _percent_per_watt(labels.get("modelName") or self.job.accelerator)
         if scale is None:
             return
+        ceiling = MOST_MIB if metric in (MEMORY_USED, MEMORY_FREE) else 100
         for at, text in series["values"]:
             value = float(text)
             if at > self.after and 0 <= value <= _HIGHEST[metric]:  # false for NaN
                 bucket = self.buckets[math.ceil((at - self.start) / self.width)]
                 total, count = bucket.sums[metric].get(gpu, (0, 0))
-                bucket.sums[metric][gpu] = total + min(100, value * scale), count + 1
+                bucket.sums[metric][gpu] = total + min(ceiling, value * scale), count + 1
                 bucket.at = max(bucket.at, at)
+                if metric == MEMORY_USED:
+                    bucket.peak_memory[gpu] = max(value, bucket.peak_memory.get(gpu, 0))
 
     def frames(self) -> Iterator[Frame]:
         for _, bucket in sorted(self.buckets.items()):
             if use := _use(bucket):
                 at, power = math.ceil(bucket.at), bucket.means(POWER)
-                yield Frame(self.job.job_id, self.name, at, use, power, self.job.task_id)
+                memory = bucket.peak_memory, bucket.memory_sizes()
+                yield Frame(self.job.job_id, self.name, at, use, power, self.job.task_id, *memory)
 
 
 def frames_from(

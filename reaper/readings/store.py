@@ -1,9 +1,9 @@
-"""Keeps readings at two bytes a GPU and minute: a row for each node and hour, which frames are added to."""
+"""Keeps readings at a few bytes a GPU and minute, in a row for each node and hour that grows."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +17,15 @@ HOUR = 3600
 _MISSING = 255
 _STEPS = 2  # to a percent
 _JOBS_AT_ONCE = 50
+# A frame's second, and the memory in use and in all on its fullest GPU. A size of 0 is unknown.
+MEMORY_RECORD = np.dtype(("<u2", 3))
+MIB_PER_STEP = 16
+MOST_MIB = 1_000_000
 
 
 @dataclass(frozen=True)
 class Frame:
-    """A node's GPUs, averaged since its last frame. Both are percent, by the node's name for each GPU."""
+    """A node's GPUs, averaged since its last frame, by its name for each. Use and power are percent."""
 
     job_id: int
     node: str
@@ -29,6 +33,8 @@ class Frame:
     use: Mapping[str, float]
     power: Mapping[str, float]
     task_id: int | None = None
+    peak_memory_mib: Mapping[str, float] = field(default_factory=dict)
+    memory_size_mib: Mapping[str, float] = field(default_factory=dict)
 
 
 class _Node(NamedTuple):
@@ -39,31 +45,52 @@ class _Node(NamedTuple):
 
 def save(frames: Iterable[Frame]) -> None:
     blocks: dict[tuple[int, int | None, int, str, str], bytearray] = defaultdict(bytearray)
+    memory: dict[tuple[int, int | None, int, str, str], bytearray] = defaultdict(bytearray)
     for frame in frames:
         names = sorted(frame.use)
         hour, second = divmod(frame.at, HOUR)
-        block = blocks[frame.job_id, frame.task_id, hour, frame.node, ",".join(names)]
+        key = frame.job_id, frame.task_id, hour, frame.node, ",".join(names)
+        memory[key] += _pack_memory(frame, second)
+        block = blocks[key]
         block += second.to_bytes(2, "little")
         block += bytes(_pack(values.get(name)) for values in (frame.use, frame.power) for name in names)
     if not blocks:
         return
+    packed = [list(map(bytes, column.values())) for column in (blocks, memory)]
     # The ORM cannot append on conflict, and two reports may arrive at once.
     with connection.cursor() as cursor:
         cursor.execute(
             """
-            INSERT INTO reaper_readingblock AS block (job_id, task_id, hour, node, gpus, frames, needs_tally)
+            INSERT INTO reaper_readingblock AS block
+                (job_id, task_id, hour, node, gpus, frames, memory, needs_tally)
             SELECT *, true
-            FROM unnest(%s::bigint[], %s::bigint[], %s::int[], %s::text[], %s::text[], %s::bytea[])
+            FROM unnest(
+                %s::bigint[], %s::bigint[], %s::int[], %s::text[], %s::text[], %s::bytea[], %s::bytea[]
+            )
             ON CONFLICT ON CONSTRAINT one_block_an_hour
-            DO UPDATE SET frames = block.frames || excluded.frames, needs_tally = true
+            DO UPDATE SET
+                frames = block.frames || excluded.frames,
+                memory = block.memory || excluded.memory,
+                needs_tally = true
             """,
-            [*map(list, zip(*blocks, strict=True)), list(map(bytes, blocks.values()))],
+            [*map(list, zip(*blocks, strict=True)), *packed],
         )
 
 
 def _pack(percent: float | None) -> int:
     """Rounds up: storing never turns a busy GPU into an idle one."""
     return _MISSING if percent is None else min(_MISSING - 1, math.ceil(round(percent * _STEPS, 6)))
+
+
+def _pack_memory(frame: Frame, second: int) -> bytes:
+    """Nothing unless every GPU gave its memory, as one that did not may be the fullest."""
+    peaks = frame.peak_memory_mib
+    if not frame.use or not frame.use.keys() <= peaks.keys():
+        return b""
+    fullest = max(frame.use, key=peaks.__getitem__)
+    amounts = peaks[fullest], frame.memory_size_mib.get(fullest, 0)
+    steps = [math.ceil(min(mib, MOST_MIB) / MIB_PER_STEP) for mib in amounts]
+    return np.array([second, *steps], MEMORY_RECORD.base).tobytes()
 
 
 def load(job_ids: Sequence[int], start: float, end: float) -> Iterator[tuple[int, Gpus]]:

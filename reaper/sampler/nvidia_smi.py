@@ -4,18 +4,21 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
-FIELDS = ("index", "uuid", "utilization.gpu", "power.draw", "power.limit")
+FIELDS = ("index", "uuid", "utilization.gpu", "power.draw", "power.limit", "memory.used", "memory.total")
+_FEWEST_FIELDS = 5  # A sampler lasts as long as its job, and may be one that asks for no memory.
 MAX_GPUS = 64
 # A value that the GPU cannot give is words, such as [N/A] or [Not Supported].
-_NUMBER = re.compile(r"(\d{1,5}(?:\.\d{1,6})?)(?: ?[%W])?", re.ASCII)
+_NUMBER = re.compile(r"(\d{1,6}(?:\.\d{1,6})?)(?: ?(?:%|W|MiB))?", re.ASCII)
 
 
 @dataclass(frozen=True)
 class Report:
-    """Means by GPU index. A GPU that gave no figure is left out: it is unknown, not idle."""
+    """By GPU index. A GPU that gave no figure is left out: it is unknown, not idle."""
 
-    use: dict[str, float]
-    power: dict[str, float]  # percent of the limit
+    use: dict[str, float]  # the mean
+    power: dict[str, float]  # the mean, in percent of the limit
+    peak_memory_mib: dict[str, float]
+    memory_size_mib: dict[str, float]
 
 
 def parse(output: str, visible: str = "") -> Report:
@@ -23,19 +26,27 @@ def parse(output: str, visible: str = "") -> Report:
     ours = [name.strip() for name in visible.split(",") if name.strip()]
     use: dict[str, list[float]] = defaultdict(list)
     power: dict[str, list[float]] = defaultdict(list)
+    peaks: dict[str, float] = {}
+    sizes: dict[str, float] = {}
     for line in output.splitlines():
         cells = [cell.strip() for cell in line.split(",")]
+        if len(cells) == _FEWEST_FIELDS:
+            cells += ["", ""]
         if len(cells) != len(FIELDS) or not re.fullmatch(r"\d{1,2}", cells[0], re.ASCII):
             continue
         index, uuid = cells[:2]
         if int(index) >= MAX_GPUS or (ours and index not in ours and uuid not in ours):
             continue
-        percent, watts, limit = map(_number, cells[2:])
+        percent, watts, limit, used_mib, size_mib = map(_number, cells[2:])
         if percent is not None and percent <= 100:
             use[index].append(percent)
         if watts is not None and limit:
             power[index].append(100 * watts / limit)
-    return Report(_means(use), _means(power))
+        if used_mib is not None:
+            peaks[index] = max(used_mib, peaks.get(index, 0))
+        if size_mib:
+            sizes[index] = size_mib
+    return Report(_means(use), _means(power), peaks, sizes)
 
 
 def _number(cell: str) -> float | None:

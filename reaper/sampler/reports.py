@@ -64,7 +64,7 @@ def _record(job: Job, task: Task | None, form: QueryDict) -> None:
     if report.use:
         # By our clock: the machine's may be wrong.
         at = math.floor(timezone.now().timestamp()) - int(age)
-        store.save([store.Frame(job.pk, node, at, report.use, report.power, task.pk if task else None)])
+        store.save([store.Frame(job.pk, node, at, task_id=task.pk if task else None, **vars(report))])
     else:
         Watch.objects.update_or_create(job=job, defaults={"sampler_note": nvidia_smi.why_empty(output)})
 

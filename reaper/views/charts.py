@@ -1,4 +1,4 @@
-"""A job's attempts, utilisation and dollars on one time axis."""
+"""A job's attempts, utilisation, memory and dollars on one time axis."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from gpuplatform.web.charts import as_text
 from jobs import status_text
 from jobs.models import Attempt
 from reaper.rules.rule import MAX_GAP_SECONDS
-from reaper.rules.series import Gpus, Series
+from reaper.rules.series import Floats, Gpus, Series
 
 MAX_POINTS = 300
 COLOURS = 8  # more GPUs share one, and are told apart by pointing at them
@@ -25,6 +25,7 @@ MAX_LINES = 128
 SHORTEST_SECONDS = 10  # a shorter axis gets ticks at parts of a second
 LANE_LABEL = 14  # characters
 TICK_ROOM = 12  # percent: a nearer label would overlap the threshold's
+AXIS_TITLE = {"font": {"size": 12}, "standoff": 4}
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,19 @@ class Readings:
     step: float = 0  # between two points of a summary; 0 for the readings themselves
 
 
+@dataclass(frozen=True)
+class MemoryPeaks:
+    gib: Series  # on the fullest GPU
+    size_gib: float | None
+    step: float = 0  # as for readings
+
+
 def timeline(
-    attempts: Sequence[Attempt], readings: Readings, threshold: float, marks: dict[str, datetime]
+    attempts: Sequence[Attempt],
+    readings: Readings,
+    memory: MemoryPeaks | None,
+    threshold: float,
+    marks: dict[str, datetime],
 ) -> go.Figure:
     now, gpus = timezone.now(), readings.gpus
     end = datetime.fromtimestamp(readings.end, UTC)
@@ -50,10 +62,13 @@ def timeline(
     traces += [_line(name, readings) for name in _drawn(gpus)]
 
     lanes = len(set(map(_lane, attempts)))
-    lanes_from = 1 - min(0.5, lanes * (0.07 if gpus else 0.16))
+    lanes_from = 1 - min(0.3 if memory else 0.5, lanes * (0.07 if gpus else 0.16))
     floor = 0.0  # The dollars lie below this height.
     if priced:
         floor = 0.3 if gpus else lanes_from - 0.04
+    if priced and memory:
+        floor = 0.22
+    use_from = floor + 0.24 if memory else floor
     layout: dict[str, Any] = {
         "xaxis": {
             "type": "date",
@@ -63,7 +78,7 @@ def timeline(
             "ticklabelstandoff": 6,
             "title": {"text": f"Time ({timezone.localtime(end):%Z})", "standoff": 6},
         },
-        "yaxis": {"domain": [floor, max(floor + 0.01, lanes_from - 0.05)], "visible": bool(gpus)},
+        "yaxis": {"domain": [use_from, max(use_from + 0.01, lanes_from - 0.05)], "visible": bool(gpus)},
         "yaxis2": {
             "domain": [0, max(0.01, floor - 0.08)],
             "tickformat": "$,.6~f",
@@ -89,6 +104,11 @@ def timeline(
         line = {"color": "var(--line-strong)", "width": 1, "dash": "dash"}
         across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1}
         layout["shapes"].append({**across, "y0": threshold, "y1": threshold, "line": line})
+    if memory:
+        traces.append(_memory_line(memory, readings))
+        layout["yaxis4"] = {"domain": [floor, use_from - 0.07], **_memory_axis(memory)}
+        layout["yaxis"]["title"] = {"text": "Use", **AXIS_TITLE}
+        layout["yaxis4"]["title"] = {"text": "Memory", **AXIS_TITLE}
     return go.Figure(traces, layout)
 
 
@@ -183,14 +203,42 @@ def _points(use: Series, readings: Readings) -> tuple[list[float], list[float | 
         edges, step = np.linspace(start, end, MAX_POINTS + 1), (end - start) / MAX_POINTS
         binned = use.mean(edges[:-1], edges[1:])
         at, means = edges[1:][~np.isnan(binned)], binned[~np.isnan(binned)]
+    return _with_gaps(at, means, max(MAX_GAP_SECONDS, readings.step) + step)
+
+
+def _memory_axis(memory: MemoryPeaks) -> dict[str, Any]:
+    """Up to the GPU's size, so that what is left over shows."""
+    top = max(memory.size_gib or 1, float(memory.gib.values.max()))
+    return {"range": [0, top * 1.03], "tickvals": [0, top], "ticktext": ["0", f"{top:.0f} GiB"]}
+
+
+def _memory_line(memory: MemoryPeaks, readings: Readings) -> Any:
+    """Each point is the highest of the readings that it stands for."""
+    step = max(1, (readings.end - readings.start) / MAX_POINTS)
+    ends = readings.start + np.ceil((memory.gib.times - readings.start) / step) * step
+    peaks = Series.of(ends, memory.gib.values)
+    times, values = _with_gaps(peaks.times, peaks.values, max(MAX_GAP_SECONDS, memory.step) + step)
+    return go.Scatter(
+        name="Memory",
+        yaxis="y4",
+        x=[_local(at) for at in times],
+        y=values,
+        mode="lines" if len(times) > 10 else "lines+markers",
+        line={"width": 1.5, "color": "var(--muted)", "shape": "vh"},
+        hovertemplate="%{y:.1f} GiB on the fullest GPU at %{x}",
+        showlegend=False,
+    )
+
+
+def _with_gaps(at: Floats, levels: Floats, longest: float) -> tuple[list[float], list[float | None]]:
     times: list[float] = []
     values: list[float | None] = []
-    for moment, mean in zip(at.tolist(), means.tolist(), strict=True):
-        if times and moment - times[-1] > max(MAX_GAP_SECONDS, readings.step) + step:
+    for moment, level in zip(at.tolist(), levels.tolist(), strict=True):
+        if times and moment - times[-1] > longest:
             times.append(moment)
             values.append(None)
         times.append(moment)
-        values.append(round(mean, 1))
+        values.append(round(level, 1))
     return times, values
 
 

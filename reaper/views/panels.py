@@ -17,13 +17,13 @@ from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.web.charts import figure_json
 from jobs.access import may_stop, visible_job
 from jobs.models import Attempt, Job, Origin
-from reaper import waste
+from reaper import cheaper_gpu, waste
 from reaper.models import DailyUse, IdleStop, Watch
 from reaper.readings import curves, store
 from reaper.readings.running import gpus_held
 from reaper.sweep.actions import may_put_under_rules
 from reaper.team_rules import TeamRules
-from reaper.views import charts
+from reaper.views import charts, memory
 from reaper.waste import Usage
 
 TOP = 5
@@ -49,14 +49,18 @@ def job_panel(request: PageRequest, job_id: int) -> HttpResponse:
     readings, use = _readings_and_use(
         job, attempts, start.timestamp(), end.timestamp(), threshold, whole_life=not day
     )
+    memory_peaks, memory_use = memory.peaks_and_use(job, attempts, readings)
+    can_advise = not day and not memory.awaits_tally(job, readings, memory_use)
     watch = Watch.objects.running().filter(job=job).first()
     stop = IdleStop.objects.filter(job=job).select_related("by").first()
     record = stop or watch
     marks = {"Warned": record.warned_at} if record and record.warned_at else {}
     context = {
         "job": job,
-        "figure": figure_json(charts.timeline(attempts, readings, threshold, marks)),
+        "figure": figure_json(charts.timeline(attempts, readings, memory_peaks, threshold, marks)),
         "use": use,
+        "memory": memory_use,
+        "cheaper": cheaper_gpu.find(job, attempts, memory_use) if can_advise else None,
         "day": day,
         "days": (first_day, last_day) if day or readings.step else None,
         "threshold": threshold,

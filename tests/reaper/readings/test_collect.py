@@ -8,8 +8,9 @@ import requests
 from gpuplatform.notifications.models import InboxItem
 from jobs.catalog.models import Cluster
 from reaper.models import Alarm, PrometheusServer
-from reaper.readings.dcgm import ENGINE, POWER, UTILISATION
-from tests.support.gpus import at, gpu_job, is_stopped, points, sweep_at, watch_of
+from reaper.readings import memory
+from reaper.readings.dcgm import ENGINE, MEMORY_FREE, MEMORY_USED, POWER, UTILISATION
+from tests.support.gpus import T0, at, gpu_job, is_stopped, points, sweep_at, watch_of
 from tests.support.organisation import make_attempt, make_task
 from tests.support.prometheus import dcgm_labels, load_history, prometheus
 
@@ -27,6 +28,8 @@ HISTORY = [
     series("idle-1a2b-head", 71.5, POWER),
     series("honoured-head", stalls, honour_labels=True),
     series("busy-head", 90),
+    series("busy-head", lambda m: {20.5: 30_720, 30: 2147483632, 40: "NaN"}.get(m, 10_240), MEMORY_USED),
+    series("busy-head", lambda m: {20.5: 51_200, 30: 2147483632, 40: "NaN"}.get(m, 71_680), MEMORY_FREE),
     series("busy-honoured-head", 90, honour_labels=True),
     series("silent-head", lambda m: 90 if m <= 40 else None),
     series("mig-head", 0, GPU_I_ID=3, GPU_I_PROFILE="1g.10gb"),
@@ -114,6 +117,16 @@ def test_every_member_of_a_group_is_read_from_its_own_pods(org, pod_job, second,
     assert [gpu["name"] for gpu in watch_of(job).evidence["gpus"]] == ["first GPU 0", "second GPU 0"]
 
 
+def test_memory_keeps_the_peak_of_one_scrape_and_is_unknown_where_it_is_not_exported(pod_job):
+    jobs = pod_job("busy"), pod_job("honoured")
+    sweep_at(60)
+    nodes = memory.load([job.pk for job in jobs], T0, T0 + 3600)
+    exported, missing = (memory.use_between(nodes[job.pk], job.attempts.all(), T0, T0 + 3600) for job in jobs)
+    assert (exported.peak_gib, exported.size_gib) == (30, 80)
+    assert exported.memory_seconds >= 3400
+    assert missing == memory.MemoryUse(None, None, 0)
+
+
 def test_readings_go_on_after_the_clock_was_set_back(pod_job):
     job = pod_job("busy")
     sweep_at(600, 90)
@@ -147,7 +160,7 @@ def test_the_number_of_queries_does_not_grow_with_the_jobs(pod_job, server):
     sweep_at(5)
     before = answered()
     sweep_at(6)
-    assert answered() - before == 3
+    assert answered() - before == 5
 
 
 def test_nothing_is_stopped_while_prometheus_is_down_and_admins_are_told(pod_job, org, closed_port):

@@ -44,6 +44,15 @@ def test_the_neighbours_gpus_are_left_out(visible):
     assert parse(TWO_RUNS, visible).use == {"1": 0.5}
 
 
+def test_memory_is_the_peak_and_a_missing_one_keeps_the_utilisation():
+    report = parse(
+        "0, GPU-a, 40, 70, 700, 120000, 143771\n0, GPU-a, 40 %, 70 W, 700 W, 500 MiB, 143771 MiB\n"
+        "1, GPU-b, 7, 70, 700, [Insufficient Permissions], [N/A]\n"
+    )
+    assert report.use == {"0": 40, "1": 7}
+    assert (report.peak_memory_mib, report.memory_size_mib) == ({"0": 120_000}, {"0": 143_771})
+
+
 def test_an_empty_report_is_explained():
     assert "no nvidia-smi" in why_empty(
         "timeout: failed to run command 'nvidia-smi': No such file or directory"
