@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import NamedTuple
 
-from django.utils import timezone
-
-from costs.models import Commitment
+from costs.charges.commitments import committed_today
 from jobs.catalog.placement import Offer
 from jobs.models import Attempt, Job, Origin
 from jobs.policy.base import Submission
@@ -68,7 +66,7 @@ def find(job: Job, attempts: Sequence[Attempt], memory: MemoryUse) -> CheaperGpu
         return None
     names = _models_that_hold(memory, last.accelerator)
     offers = _offers(job, last, [Accelerator(name, count) for name in names]) if names else []
-    if _is_paid_for_already(last):  # Moving elsewhere would add a cost, and save none.
+    if last.cluster in committed_today():  # Moving elsewhere would add a cost, and save none.
         offers = [offer for offer in offers if offer.cluster == last.cluster]
     cheaper = [
         CheaperGpu(offer, MODELS[offer.placement.accelerator.upper()].usable_gib, paid, paid / price)
@@ -137,9 +135,3 @@ def _spec_of(job: Job, last: Attempt) -> Spec | None:
     here = Request(cloud=site_of(last), region=last.region or None)
     labels = {**job.labels, COST_OWNER_LABEL: job.cost_owner.name if job.cost_owner else ""}
     return Spec(job.name, "true", (here,), num_nodes=last.nodes, labels=labels)
-
-
-def _is_paid_for_already(attempt: Attempt) -> bool:
-    today = timezone.localdate()
-    terms = Commitment.objects.filter(cluster=attempt.cluster, first_day__lte=today)
-    return terms.exclude(last_day__lt=today).exists()
