@@ -1,5 +1,6 @@
 """Runs the policies of `settings.POLICIES` over a spec."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from django.conf import settings
@@ -22,11 +23,11 @@ class PipelineRun:
     held_by: str = ""  # where all refusals are temporary, the policy of the first
 
 
-def run_pipeline(plan: Plan, submission: Submission) -> PipelineRun:
+def run_pipeline(plan: Plan, submission: Submission, only: Sequence[str] = ()) -> PipelineRun:
     """Every policy runs, also after a refusal, so that the submitter learns everything at once."""
     outcomes: list[Outcome] = []
     problems: list[Problem] = []
-    for path in settings.POLICIES:
+    for path in only or settings.POLICIES:
         policy: Policy = import_string(path)()
         try:
             outcome = policy.apply(plan, submission)
