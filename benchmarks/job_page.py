@@ -17,6 +17,7 @@ from gpuplatform.core import hooks
 from jobs.models import Job
 from reaper import waste
 from reaper.readings import store
+from tests.support.fake_backend import spec_text
 from tests.support.gpus import T0, at
 from tests.support.organisation import make_attempt, make_job, make_organisation
 
@@ -25,27 +26,29 @@ MIDNIGHT = 15 * 60  # the first after the tests' start
 ROUNDS = 9
 # The last day's rows are copied to each earlier day.
 COPIES = [
-    """INSERT INTO reaper_readingblock (job_id, hour, node, gpus, frames, needs_tally)
-       SELECT job_id, hour - 24 * back, node, gpus, frames, false FROM reaper_readingblock""",
+    """INSERT INTO reaper_readingblock (job_id, hour, node, gpus, frames, memory, needs_tally)
+       SELECT job_id, hour - 24 * back, node, gpus, frames, memory, false FROM reaper_readingblock""",
     """INSERT INTO reaper_usagecurve (job_id, day, step, start, points)
        SELECT job_id, day - back, step, start - 86400 * back, points FROM reaper_usagecurve""",
     """INSERT INTO reaper_dailyuse (job_id, day, measured_gpu_seconds, used_gpu_seconds, idle_gpu_seconds,
-                                    unpriced_idle_gpu_seconds, idle_usd)
+                                    unpriced_idle_gpu_seconds, idle_usd, peak_memory_mib, memory_seconds)
        SELECT job_id, day - back, measured_gpu_seconds, used_gpu_seconds, idle_gpu_seconds,
-              unpriced_idle_gpu_seconds, idle_usd FROM reaper_dailyuse""",
+              unpriced_idle_gpu_seconds, idle_usd, peak_memory_mib, memory_seconds FROM reaper_dailyuse""",
 ]
 
 
 def add_job(org: Any, nodes: int, days: int, attempts: int) -> Job:
     first, length = MIDNIGHT + DAY - days * DAY, days * DAY // attempts
-    job: Job = make_job(org.engineer, org.ranking, gpus=8 * nodes, started_at=at(first))
+    spec = spec_text(resources="{accelerators: 'H100:8'}", more=f"num_nodes: {nodes}\n")
+    job: Job = make_job(org.engineer, org.ranking, gpus=8 * nodes, started_at=at(first), spec_text=spec)
     for number in range(attempts):
         hours = length / 60 if number < attempts - 1 else None
         make_attempt(job, at(first + number * length), hours=hours, nodes=nodes, usd_per_hour=str(24 * nodes))
     for node in range(nodes):
         use = {str(gpu): 60.0 + gpu + node for gpu in range(8)}
         times = (int(T0) + 60 * minute for minute in range(MIDNIGHT, MIDNIGHT + DAY))
-        store.save(store.Frame(job.pk, f"node{node}", second, use, use) for second in times)
+        mib = dict.fromkeys(use, 10_000)
+        store.save(store.Frame(job.pk, f"node{node}", second, use, use, None, mib) for second in times)
     waste.tally()
     with connection.cursor() as cursor:
         for copy in COPIES:

@@ -43,7 +43,7 @@ def series_of(count: int) -> Iterator[Any]:
     seconds = range(int(T0) + (SWEEPS.start - 2) * 60, int(T0) + SWEEPS.stop * 60, SCRAPE_SECONDS)
     for number in range(count):
         use = use_of(number)
-        for metric, value in zip(dcgm.METRICS, (use, use / 110, 70 + use * 6), strict=True):
+        for metric, value in zip(dcgm.METRICS, (use, use / 110, 70 + use * 6, 30_000, 51_000), strict=True):
             samples = [(second, value) for second in seconds]
             for gpu in range(GPUS):
                 yield metric, dcgm_labels(f"job-{number}-head", gpu, host=f"node-{number}"), samples

@@ -13,6 +13,7 @@ from gpuplatform.demo.utilisation import BEGAN_RUNNING
 from jobs import status_text
 from jobs.catalog.placement import Offer, Placement
 from jobs.catalog.rates import offer_at
+from jobs.logs.tracking import with_runs_in
 from jobs.models import Attempt, Job, JobEvent, Kind, Log, LogChunk, Origin
 from jobs.spec.model import COST_OWNER_LABEL
 from jobs.states import State, StopReason
@@ -34,7 +35,12 @@ def add_jobs() -> None:
     JobEvent.objects.bulk_create(event for job, own in attempts.items() for event in _events(job, own))
     output = [LogChunk(job=job, start=0, text=_output(job)) for job in jobs if job.started_at]
     LogChunk.objects.bulk_create(output)
-    Log.objects.bulk_create(Log(job=chunk.job, length=len(chunk.text), complete=True) for chunk in output)
+    Log.objects.bulk_create(map(_log, output))
+
+
+def _log(chunk: LogChunk) -> Log:
+    length = len(chunk.text)
+    return Log(job=chunk.job, length=length, complete=True, tracked_runs=with_runs_in(chunk.text, [], length))
 
 
 def _job(run: schedule.SampleRun, user: User, owner: CostOwner | None, offer: Offer) -> Job:
@@ -125,6 +131,8 @@ def _events(job: Job, attempts: list[Attempt]) -> Iterator[JobEvent]:
 
 def _output(job: Job) -> str:
     lines = ["This output is generated: a sample job never ran."]
+    if job.kind == Kind.MANAGED:
+        lines.append(f"wandb: View run at https://wandb.example.com/sample/training/runs/s{job.pk:07}")
     lines += [f"step {step * 500:>5}  loss {0.4 + 2.6 / step**0.6:.4f}" for step in range(1, 13)]
     if job.state == State.FAILED:
         lines.append("torch.OutOfMemoryError: CUDA out of memory.")

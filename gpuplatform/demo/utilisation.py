@@ -22,6 +22,8 @@ BEGAN_RUNNING = "running"  # the key of an attempt that was open when the sample
 _STEP_SECONDS = 240  # coarser than real readings, so that a demo starts quickly
 _WARM_UP_SECONDS = 600
 _MAX_GPUS = 16
+_MEMORY_GIB = {"T4": 15, "L4": 22, "A100": 40, "L40S": 44, "H100": 80, "H200": 140}
+_MEMORY_SHARES = [0.2, 0.35, 0.7, 0.85, 0.95]
 # Running jobs take these in turn, longest-running first, so that a few of them fill the idle page.
 _SHOWN = ["stalls", "busy", "partial", "stalls", "hung", "seldom", "silent", "busy", "stalls", *["busy"] * 7]
 _PAST = [*["busy"] * 14, "stalls", "stalls", "partial", "bursty", "bursty", "silent"]
@@ -91,6 +93,8 @@ def _frames(attempt: Attempt, pattern: str, since: datetime, until: datetime) ->
         stalls_at = end - 80 * 60 - noise.uniform(0, 1800)
     names = [str(index) for index in range(gpus_held(attempt))]
     used = names[: max(1, len(names) // 4)] if pattern == "partial" else names
+    size = _MEMORY_GIB[attempt.accelerator] * 1024
+    loaded = size * Random(attempt.job_id).choice(_MEMORY_SHARES)
     first = max(started, int(since.timestamp())) // _STEP_SECONDS + 1
     for at in range(first * _STEP_SECONDS, end + 1, _STEP_SECONDS):
         resting = at - started < _WARM_UP_SECONDS or (pattern in ("stalls", "reaped") and at > stalls_at)
@@ -100,4 +104,6 @@ def _frames(attempt: Attempt, pattern: str, since: datetime, until: datetime) ->
         use = {name: noise.uniform(0.5, 3) for name in names}
         use |= {name: 100 if pattern == "hung" else min(100, noise.gauss(level, 4)) for name in working}
         power = {name: 17 if pattern == "hung" else 12 + percent * 0.8 for name, percent in use.items()}
-        yield store.Frame(attempt.job_id, "", at, use, power)
+        peak = 0 if at - started < _WARM_UP_SECONDS else loaded * noise.uniform(0.97, 1)
+        memory = dict.fromkeys(names, peak), dict.fromkeys(names, size)
+        yield store.Frame(attempt.job_id, "", at, use, power, None, *memory)

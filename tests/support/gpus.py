@@ -28,6 +28,8 @@ for index in $([ "$SLURM_JOB_ID" ] && seq 0 7 || echo 0); do
       utilization.gpu) row+=", $use" ;;
       power.draw) row+=", $((70 + use * 6)).25" ;;
       power.limit) row+=", 700.00" ;;
+      memory.used) row+=", 10240" ;;
+      memory.total) row+=", 81559" ;;
       *) echo "Field \"$field\" is not a valid field to query."; exit 2 ;;
     esac
   done
