@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from costs import ledger
-from costs.charges import commitments
+from costs.charges import commitments, sizes
 from costs.digest import sending
 from costs.finance import retention
 from costs.imports import worker
@@ -30,6 +30,7 @@ def post_unrecorded() -> None:
 
 @loop
 def post_commitments() -> None:
+    sizes.record()
     commitments.post_due()
 
 

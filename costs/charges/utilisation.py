@@ -11,12 +11,10 @@ from django.utils import timezone
 
 from costs import periods
 from costs.accrual import ZERO, Meter
-from costs.charges import clusters, commitments
+from costs.charges import clusters, commitments, sizes
 from costs.models import Commitment, Entry
 from gpuplatform.accounts.models import Organisation
 from gpuplatform.core import hooks
-from jobs.catalog.models import ClusterGpu
-from jobs.kueue.models import Quota
 
 WORKING, IDLE, UNMEASURED, UNHELD = "Working", "Held but idle", "Held, not measured", "Unheld"
 STATES = (WORKING, IDLE, UNMEASURED, UNHELD)
@@ -52,18 +50,6 @@ def add_up(days: Iterable[Use]) -> Use:
             for state, part in parts.items():
                 sums[state] += part
     return Use(price, dict(gpu_hours), dict(usd))
-
-
-def _counts(cluster: str, gpu_types: list[ClusterGpu]) -> dict[str, int] | None:
-    """Of each GPU type, as the cluster is today. None if any is unknown."""
-    of_quotas: dict[str, int] = defaultdict(int)
-    for name, gpus in Quota.objects.filter(cluster__name=cluster).values_list("accelerator", "gpus"):
-        of_quotas[name.upper()] += gpus
-    counts = dict(of_quotas) | {
-        gpu.accelerator.upper(): gpu.count for gpu in gpu_types if gpu.count is not None
-    }
-    is_known = any(counts.values()) and all(gpu.accelerator.upper() in counts for gpu in gpu_types)
-    return counts if is_known else None
 
 
 def _held(cluster: str, start: date, end: date) -> dict[date, HoursByType]:
@@ -116,9 +102,7 @@ def _use(price: Decimal, hours: HoursByType, capacity: ByState | None, rates: By
 def by_day(cluster: str, month: date) -> dict[date, Use]:
     """The month's days under a term. Today counts, and is priced, as far as it has come."""
     now, zone = timezone.now(), Organisation.current().zone
-    gpu_types = list(ClusterGpu.objects.filter(cluster__name=cluster))
-    counts = _counts(cluster, gpu_types)
-    rates = {gpu.accelerator.upper(): gpu.usd_per_gpu_hour for gpu in gpu_types if gpu.usd_per_gpu_hour}
+    size_on = sizes.by_day(cluster)
     held = _held(cluster, month, periods.month_end(month))
     one_gpu = Meter(gpus=Decimal(1), usd=ZERO)
     found = {}
@@ -127,6 +111,7 @@ def by_day(cluster: str, month: date) -> dict[date, Use]:
             start, end = periods.midnight(day, zone), periods.midnight(day + periods.DAY, zone)
             length, elapsed = (one_gpu.after(until - start).gpu_hours for until in (end, min(end, now)))
             price = term.usd_per_month / periods.month_end(month).day * (elapsed / length if length else 1)
+            counts, rates = size_on(day)
             capacity = {name: count * elapsed for name, count in counts.items()} if counts else None
             found[day] = _use(price, held[day], capacity, rates)
     return found

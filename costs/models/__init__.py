@@ -1,4 +1,4 @@
-from costs.models.charges import USAGE, Charge, ChargeKind, Commitment
+from costs.models.charges import USAGE, Charge, ChargeKind, ClusterSize, Commitment
 from costs.models.imports import Import, ImportUpload
 from costs.models.invoices import Invoice, InvoiceChunk, InvoiceLine, InvoiceUpload
 from costs.models.ledger import (
@@ -20,6 +20,7 @@ __all__ = [
     "USAGE",
     "Charge",
     "ChargeKind",
+    "ClusterSize",
     "Commitment",
     "Correction",
     "CostRecord",

@@ -104,3 +104,19 @@ class Commitment(models.Model):
 
     def __str__(self) -> str:
         return f"commitment of {self.cluster} from {self.first_day}"
+
+
+class ClusterSize(models.Model):
+    """A committed cluster's GPUs and their rates, by type, from a day until its next row."""
+
+    cluster = models.CharField(max_length=100)
+    first_day = models.DateField()
+    counts = models.JSONField()
+    rates = models.JSONField()  # as text, which keeps them exact
+
+    class Meta:
+        ordering = ["cluster", "first_day"]
+        constraints = [models.UniqueConstraint(fields=["cluster", "first_day"], name="one_size_a_day")]
+
+    def __str__(self) -> str:
+        return f"size of {self.cluster} from {self.first_day}"

@@ -1,9 +1,10 @@
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 
-from costs import ledger
-from costs.charges import utilisation
+from costs import clock, ledger
+from costs.charges import sizes, utilisation
 from costs.charges.utilisation import STATES, UNHELD
+from jobs.catalog.models import Cluster
 from reaper.models import DailyUse
 from tests.costs.charges.support import JULY, JUNE, commit, on_lab
 from tests.costs.support import at
@@ -67,3 +68,14 @@ def test_without_the_clusters_size_nothing_is_called_unheld(org):
     on_lab(org, org.ranking, "2026-06-02T00:00", 30)
     day = utilisation.by_day("lab", JUNE)[SECOND]
     assert (UNHELD in day.gpu_hours, day.usd, day.usd_per_used_gpu_hour) == (False, {}, Decimal(48))
+
+
+def test_a_cluster_that_grows_or_goes_leaves_its_past_days_as_they_were(org, monkeypatch):
+    with monkeypatch.context() as earlier:
+        for day, gpus in ((SECOND, 8), (SECOND + timedelta(1), 8), (SECOND + timedelta(2), 16)):
+            commit(TERM, f"{{H100: {gpus}}}")
+            earlier.setattr(clock, "today", lambda day=day: day)
+            sizes.record()
+    Cluster.objects.filter(name="lab").delete()
+    unheld = [day.gpu_hours[UNHELD] / 24 for day in utilisation.by_day("lab", JUNE).values()]
+    assert unheld == [8] * 3 + [16] * 27
