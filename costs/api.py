@@ -23,6 +23,7 @@ from costs.reports import records, totals
 from costs.reports.columns import RECORD_COLUMNS
 from costs.reports.dimensions import UNATTRIBUTED
 from costs.reports.forms import ChargesForm, ExportForm, RecordsForm, SelectionForm, SummaryForm
+from gpuplatform.accounts import access
 from gpuplatform.accounts.models import CostOwner
 from gpuplatform.accounts.orgfile.fields import Dollars, Name
 from gpuplatform.api.base import Pagination, SettingsSerializer, caller, refuse_page_numbers
@@ -213,7 +214,7 @@ class Charges(generics.ListCreateAPIView[Charge]):
     def check_permissions(self, request: Request) -> None:
         super().check_permissions(request)
         if request.method == "POST":
-            adjustments.require_finance(caller(request))
+            access.require_finance(caller(request))
 
     def get_queryset(self) -> QuerySet[Charge]:
         form = ChargesForm(self.request.query_params)

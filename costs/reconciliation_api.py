@@ -11,8 +11,8 @@ from rest_framework.views import APIView
 from costs.api import Exact
 from costs.invoices import booking, reconciling
 from costs.invoices.explaining import Cause
-from costs.invoices.loading import require_finance
 from costs.reports.links import EARLIEST, LATEST
+from gpuplatform.accounts import access
 from gpuplatform.api.base import caller
 
 _EXPLANATION = f"Dollars by cause, which add up to the difference. Causes: {', '.join(Cause.values)}."
@@ -92,7 +92,7 @@ class Reconciliation(APIView):
         responses={200: ReconciliationSerializer},
     )
     def get(self, request: Request) -> Response:
-        require_finance(caller(request))
+        access.require_finance(caller(request))
         asked = InvoiceMonthSerializer(data=request.query_params)
         asked.is_valid(raise_exception=True)
         month = asked.validated_data["month"]
@@ -108,7 +108,7 @@ class Book(APIView):
         responses={200: BookingSerializer},
     )
     def post(self, request: Request) -> Response:
-        require_finance(caller(request))
+        access.require_finance(caller(request))
         asked = BookingRequestSerializer(data=request.data)
         asked.is_valid(raise_exception=True)
         given = asked.validated_data

@@ -9,7 +9,6 @@ from django.db import transaction
 from costs import clock, ledger
 from costs.charges.posting import Source, post
 from costs.models import Charge, ChargeKind
-from gpuplatform.accounts import access
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import CostOwner, User
 from gpuplatform.core.problems import Problem, Refusal
@@ -18,10 +17,6 @@ EARLIEST = date(2000, 1, 1)
 LARGEST_USD = Decimal(10**9)
 MAX_KEY_LENGTH = 150
 MAX_REASON_LENGTH = 500
-
-
-def require_finance(user: User) -> None:
-    access.require(access.sees_all_costs(user), "Only finance and admins may do this.")
 
 
 def _check(month: date, usd: Decimal, key: str) -> None:

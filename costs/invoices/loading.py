@@ -20,7 +20,6 @@ from costs.accrual import ZERO
 from costs.invoices.rates import parse_rates, rate_for
 from costs.invoices.reading import AMOUNTS, MAX_LINES, Bill, BillKey, LineSums, read_bills
 from costs.models import Invoice
-from gpuplatform.accounts import access
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import User
 from gpuplatform.core.locks import lock_for_transaction
@@ -52,10 +51,6 @@ class Loaded(BaseModel):
     def has_shrunk(self) -> bool:
         """A restated bill seldom loses rows, so this may be only one of its parts."""
         return self.rows < self.replaced_rows
-
-
-def require_finance(user: User) -> None:
-    access.require(access.sees_all_costs(user), "Invoices are for finance and admins.")
 
 
 def lock() -> None:

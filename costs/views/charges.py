@@ -80,7 +80,7 @@ def listing(request: PageRequest) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def adjust(request: PageRequest) -> HttpResponse:
-    adjustments.require_finance(request.user)
+    access.require_finance(request.user)
     month = request.GET.get("month") or periods.month_of(timezone.localdate())
     form = AdjustmentForm(request.POST if request.method == "POST" else None, initial={"month": month})
     if form.is_valid():
@@ -102,7 +102,7 @@ def adjust(request: PageRequest) -> HttpResponse:
 
 @require_safe
 def gl_codes(request: PageRequest) -> HttpResponse:
-    adjustments.require_finance(request.user)
+    access.require_finance(request.user)
     owners = CostOwner.objects.select_related("team")
     page = Paginator(owners, PAGE_SIZE).get_page(request.GET.get("page"))
     return render(request, "costs/gl_codes.html", {"page": page})
@@ -110,7 +110,7 @@ def gl_codes(request: PageRequest) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def gl_code(request: PageRequest, owner_id: int) -> HttpResponse:
-    adjustments.require_finance(request.user)
+    access.require_finance(request.user)
     owner = get_object_or_404(CostOwner, pk=owner_id)
     with editing(request, owner):
         form = GlCodeForm(request.POST if request.method == "POST" else None, instance=owner)

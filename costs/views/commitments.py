@@ -17,7 +17,6 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from costs import periods
 from costs.accrual import ZERO
 from costs.charges import commitments, terms, utilisation
-from costs.charges.adjustments import require_finance
 from costs.finance.cents import share_out
 from costs.models import ChargeKind, Commitment
 from costs.reports import totals
@@ -25,6 +24,7 @@ from costs.reports.links import charges_url, shows_refusals
 from costs.reports.selection import Selection
 from costs.views import figures
 from costs.views.finance import read_month
+from gpuplatform.accounts import access
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.core.money import plain
@@ -83,7 +83,7 @@ def _month_of_cluster(cluster: str, month: date) -> dict[str, Any]:
 @require_safe
 @shows_refusals
 def listing(request: PageRequest) -> HttpResponse:
-    require_finance(request.user)
+    access.require_finance(request.user)
     today = timezone.localdate()
     month = read_month(request.GET) or periods.month_of(today)
     with totals.one_snapshot():
@@ -107,7 +107,7 @@ def listing(request: PageRequest) -> HttpResponse:
 
 @require_safe
 def cluster_panel(request: PageRequest, cluster_id: int) -> HttpResponse:
-    require_finance(request.user)
+    access.require_finance(request.user)
     cluster = get_object_or_404(Cluster, pk=cluster_id).name
     found = Commitment.objects.filter(cluster=cluster).select_related("unused_to")
     return render(request, "costs/parts/terms.html", {"terms": found, "cluster": cluster, "is_panel": True})
@@ -123,7 +123,7 @@ def _restated(request: PageRequest, cluster: str, done: str) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 @transaction.atomic
 def edit(request: PageRequest, term_id: int | None = None) -> HttpResponse:
-    require_finance(request.user)
+    access.require_finance(request.user)
     if request.method == "POST":
         terms.lock()
     new = Commitment(cluster=request.GET.get("cluster", ""))
@@ -140,7 +140,7 @@ def edit(request: PageRequest, term_id: int | None = None) -> HttpResponse:
 @require_POST
 @transaction.atomic
 def delete(request: PageRequest, term_id: int) -> HttpResponse:
-    require_finance(request.user)
+    access.require_finance(request.user)
     terms.lock()
     term = get_object_or_404(Commitment, pk=term_id)
     audit(request.user, "commitment.delete", term.cluster, was=terms.describe(term))

@@ -21,7 +21,8 @@ from costs.reports.forms import read_selection
 from costs.reports.links import View, records_url, shows_refusals, with_default_dates
 from costs.reports.selection import ANY_LIVE_STATE, Bucket, Selection
 from costs.views.correction_forms import AttemptForm, NodeRateForm, OwnerForm, RateForm, ReasonForm
-from costs.views.finance import month_url, require_finance
+from costs.views.finance import month_url
+from gpuplatform.accounts import access
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team
 from gpuplatform.core.problems import Refusal
@@ -38,7 +39,7 @@ def form_page(view: View) -> View:
     @transaction.atomic
     @wraps(view)
     def page(request: PageRequest, **arguments: Any) -> HttpResponseBase:
-        require_finance(request)
+        access.require_finance(request.user)
         if request.method == "POST":
             ledger.lock()
         return view(request, **arguments)

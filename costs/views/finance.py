@@ -31,12 +31,6 @@ from gpuplatform.core.problems import Problem, Refusal
 MAX_CORRECTIONS = 100
 
 
-def require_finance(request: PageRequest) -> None:
-    access.require(
-        access.sees_all_costs(request.user), "Statements and corrections are for finance and admins."
-    )
-
-
 def month_url(month: date) -> str:
     return f"{reverse('costs:finance')}?month={month:%Y-%m}"
 
@@ -54,7 +48,7 @@ def read_month(parameters: QueryDict) -> date | None:
 @require_safe
 @shows_refusals
 def month(request: PageRequest) -> HttpResponse:
-    require_finance(request)
+    access.require_finance(request.user)
     current = periods.month_of(timezone.localdate())
     shown = read_month(request.GET) or current
     selection = statements.whole_month(shown)
@@ -124,7 +118,7 @@ def _corrections(selection: Selection) -> Any:
 
 @require_POST
 def close(request: PageRequest) -> HttpResponse:
-    require_finance(request)
+    access.require_finance(request.user)
     closing = periods.month_of(timezone.localdate())
     try:
         closing = read_month(request.POST) or closing

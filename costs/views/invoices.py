@@ -22,6 +22,7 @@ from costs.invoices.uploads import MAX_MEGABYTES
 from costs.models import DailyTotal, Invoice, InvoiceUpload, Statement
 from costs.reports.links import shows_refusals
 from costs.views.finance import month_url, read_month
+from gpuplatform.accounts import access
 from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.core.money import dollars
 from gpuplatform.core.problems import Refusal
@@ -79,7 +80,7 @@ def _url(month: date) -> str:
 @require_safe
 @shows_refusals
 def reconciliation(request: PageRequest) -> HttpResponse:
-    loading.require_finance(request.user)
+    access.require_finance(request.user)
     billed = set(Invoice.objects.values_list("month", flat=True).distinct())
     current = periods.month_of(clock.today())
     month = read_month(request.GET) or max(billed, default=periods.previous_month(current))
@@ -108,7 +109,7 @@ def reconciliation(request: PageRequest) -> HttpResponse:
 @require_POST
 @shows_refusals
 def book(request: PageRequest) -> HttpResponse:
-    loading.require_finance(request.user)
+    access.require_finance(request.user)
     month = read_month(request.POST)
     if month is None:
         return redirect("costs:reconciliation")
@@ -124,7 +125,7 @@ def book(request: PageRequest) -> HttpResponse:
 
 @require_POST
 def remove(request: PageRequest, invoice_id: int) -> HttpResponse:
-    loading.require_finance(request.user)
+    access.require_finance(request.user)
     invoice = get_object_or_404(Invoice, pk=invoice_id)
     loading.remove(invoice, request.user)
     messages.success(request, f"Removed {invoice}.")
@@ -133,7 +134,7 @@ def remove(request: PageRequest, invoice_id: int) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def load(request: PageRequest) -> HttpResponse:
-    loading.require_finance(request.user)
+    access.require_finance(request.user)
     form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
     if form.is_valid():
         given = form.cleaned_data
@@ -144,7 +145,7 @@ def load(request: PageRequest) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def upload(request: PageRequest, upload_id: int) -> HttpResponse:
-    loading.require_finance(request.user)
+    access.require_finance(request.user)
     found = get_object_or_404(InvoiceUpload, pk=upload_id)
     form = RatesForm(request.POST if request.method == "POST" else None, initial={"rates": found.rates})
     if form.is_valid():

@@ -33,3 +33,7 @@ def cost_owners_of(user: User) -> QuerySet[CostOwner]:
 def require(allowed: bool, reason: str) -> None:
     if not allowed:
         raise PermissionDenied(reason)
+
+
+def require_finance(user: User) -> None:
+    require(sees_all_costs(user), "This is for finance and admins.")
