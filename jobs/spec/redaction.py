@@ -1,7 +1,7 @@
 """A stored spec as it may be shown."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from gpuplatform.formats import textfiles
 from gpuplatform.formats.yamlnodes import Node, Scalar
@@ -13,8 +13,8 @@ UNREADABLE = "# This spec is not shown: it cannot be read well enough to hide it
 _ANCHOR = re.compile(r"(?:!\S*\s+)?(&[\w-]+)")
 
 
-def redact(text: str, for_submitter: bool) -> str:
-    """Others see no value of `envs` or `secrets`; the submitter sees harmless ones."""
+def redact(text: str, for_submitter: bool, shared: Collection[str] = ()) -> str:
+    """The submitter sees the harmless values of `envs`, and others only those of them that are `shared`."""
     text = textfiles.normalise(text)
     root = masking.readable_root(text)
     if root is None:
@@ -23,8 +23,8 @@ def redact(text: str, for_submitter: bool) -> str:
     secrets = masking.secret_variables(root)
     replacements: dict[tuple[int, int], str] = {}
     for block, node in variable_blocks(root):
-        for _, value in variables_in(node):
-            if (value.text in secrets or not for_submitter) and not value.is_null:
+        for name, value in variables_in(node):
+            if (value.text in secrets or not (for_submitter or name in shared)) and not value.is_null:
                 replacements[value.start, value.end] = _placeholder(text[value.start : value.end])
         if not for_submitter:
             replacements |= dict.fromkeys(_comments(text, block, node), f"# {HIDDEN}")
