@@ -42,7 +42,8 @@ LIVE = tuple(state for state in State if state not in ENDED)
 
 _ENDING = {State.STOPPING, *ENDED}
 
-# Polling skips states, so every forward jump is legal. Only `lifecycle.reopen` undoes an end.
+# Polling skips states, so every forward jump is legal. Only `lifecycle.reopen` undoes an end,
+# and only `lifecycle.queue_again` takes back a job that its backend has had.
 TRANSITIONS: dict[str, set[State]] = {
     State.QUEUED: {State.LAUNCHING, *_ENDING},
     # Back to queued only when the backend is known not to have the job.

@@ -33,6 +33,7 @@ from jobs.lifecycle.observing import (
     record_discovered,
     record_failed_commands,
 )
+from jobs.lifecycle.relaunching import queue_again, redirect
 from jobs.lifecycle.stopping import put_under_rules, request_stop, stop_by_hand
 from jobs.lifecycle.stuck import mark_stuck
 from jobs.lifecycle.tasks import labelled_owner

@@ -96,7 +96,9 @@ def begin_launch(job_id: int, result: PipelineRun, lease: datetime) -> Job | Non
 def look_up_queued(job_id: int) -> None:
     """Its backend lists the name of a job that we never sent, as after a restore. The next poll adopts it."""
     job = locked(job_id)
-    if job.state == State.QUEUED and not job.events.filter(state=State.LAUNCHING).exists():
+    # A job that got as far as provisioning has moved on since, and has a new name.
+    last = job.events.filter(state__in=[State.LAUNCHING, State.PROVISIONING]).last()
+    if job.state == State.QUEUED and (last is None or last.state == State.PROVISIONING):
         job.leased_until = timezone.now()
         change_state(job, State.LAUNCHING, ALREADY_THERE)
 

@@ -1,7 +1,7 @@
 """A live job that nothing moves on any more. It is marked and people are told, but only an admin ends it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 from django.db import transaction
@@ -21,8 +21,11 @@ MAX_NAMES_IN_MESSAGE = 10
 ADVICE = "Nothing was ended, and whatever was billed still is. An admin can abandon a job that is gone."
 
 
-def mark_stuck(jobs: QuerySet[Job], answered: bool) -> None:
-    """For one backend's jobs, just after a poll, so that our own downtime is not taken for its silence."""
+def mark_stuck(jobs: QuerySet[Job], answered: bool, slow_to_leave: Collection[int] = ()) -> None:
+    """For one backend's jobs, just after a poll, so that our own downtime is not taken for its silence.
+
+    `slow_to_leave` are those whose launch was cancelled long ago for a move, and has not ended.
+    """
     now = timezone.now()
     long_ago = now - STUCK_AFTER
     began_stopping = JobEvent.objects.filter(job=OuterRef("pk"), state=State.STOPPING, at__lt=long_ago)
@@ -30,10 +33,12 @@ def mark_stuck(jobs: QuerySet[Job], answered: bool) -> None:
         last_contact=Coalesce("observed_at", "leased_until", "created_at"),
         stop_is_overdue=Exists(began_stopping),
     )
-    suspects = live.filter(~Q(stuck="") | Q(last_contact__lt=long_ago) | Q(state=State.STOPPING))
+    is_ending = Q(state=State.STOPPING) | Q(pk__in=slow_to_leave)
+    suspects = live.filter(~Q(stuck="") | Q(last_contact__lt=long_ago) | is_ending)
     changes: dict[str, list[Job]] = defaultdict(list)
     for job in suspects.order_by("pk"):
-        stuck = _why_stuck(job, job.last_contact < long_ago, job.stop_is_overdue, answered)
+        stop_is_overdue = job.stop_is_overdue or job.pk in slow_to_leave
+        stuck = _why_stuck(job, job.last_contact < long_ago, stop_is_overdue, answered)
         if stuck != job.stuck:
             changes[stuck].append(job)
     for stuck, changed in changes.items():

@@ -8,7 +8,7 @@ from hashlib import sha256
 
 from django.conf import settings
 from django.db import DataError, IntegrityError, transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from gpuplatform.accounts.changes.tier import retention_days
@@ -22,6 +22,8 @@ from jobs.dev.models import DevRule
 from jobs.lifecycle import duplicates
 from jobs.limits.discovered import set_limits
 from jobs.models import Attempt, DiscoveryCursor, Job, JobQuerySet, Kind, Origin
+from jobs.moving import leaving, names
+from jobs.moving.models import Move
 from jobs.policy.builtin.priority import class_of
 from jobs.sky_launch.users import find_user
 from jobs.spec.labels import own_labels
@@ -80,6 +82,8 @@ def _record_all(refs: Sequence[Ref], cutoff: datetime, connected_at: datetime) -
                 continue
             if ref.is_cluster and observation.state == State.STOPPING:
                 complete = False  # it has ended, and when is not known yet
+            elif _is_later_launch(ref, description):
+                complete = False
             elif _is_worth_listing(ref, observation, cutoff):
                 job = _new_job(ref, description)
                 job.predates_platform = job.created_at < connected_at
@@ -121,7 +125,11 @@ def _unknown(refs: Sequence[Ref]) -> list[Ref]:
     clusters = same_name.filter(kind=Kind.CLUSTER)
     followed = clusters.live() | clusters.reopenable()
     our_clusters = set(followed.filter(origin=Origin.SUBMITTED).values_list("remote_name", flat=True))
-    billed = set(Attempt.objects.filter(job__in=clusters).values_list("key", flat=True))
+    # Read last, as a job gives up its name only once its move is stored.
+    moves = list(_moves_from(refs))
+    our_jobs |= {(move.remote_name, move.remote_id) for move in moves}
+    of_clusters = Q(job__in=clusters) | Q(job__in=[move.job_id for move in moves])
+    billed = set(Attempt.objects.filter(of_clusters).values_list("key", flat=True))
 
     def is_ours(ref: Ref) -> bool:
         if ref.is_cluster:
@@ -133,6 +141,18 @@ def _unknown(refs: Sequence[Ref]) -> list[Ref]:
 
 def _jobs_of_same_name(refs: Sequence[Ref]) -> JobQuerySet:
     return Job.objects.filter(backend=SKYPILOT, remote_name__in={_launched_as(ref) for ref in refs})
+
+
+def _moves_from(refs: Sequence[Ref]) -> QuerySet[Move]:
+    return Move.objects.filter(remote_name__in={_launched_as(ref) for ref in refs} - {""})
+
+
+def _is_later_launch(ref: Ref, description: Description) -> bool:
+    """Of a job that moved on after the backup that was restored. A poll may have followed it just now."""
+    name = _launched_as(ref)
+    if not names.split(name)[1]:
+        return False
+    return leaving.awaits_its_job(name, description.created_at) or not _unknown([ref])
 
 
 def _without_live_predecessor(refs: Sequence[Ref]) -> list[Ref]:
@@ -159,7 +179,9 @@ def _is_worth_listing(ref: Ref, observation: Observation, cutoff: datetime) -> b
     if observation.state not in ENDED:
         return True
     # A launch that fails over leaves clusters without machines, and an interrupted one of ours a job.
-    if not observation.attempts and (ref.is_cluster or _jobs_of_same_name([ref]).exists()):
+    if not observation.attempts and (
+        ref.is_cluster or _jobs_of_same_name([ref]).exists() or _moves_from([ref]).exists()
+    ):
         return False
     return observation.ended_at is None or observation.ended_at >= cutoff
 

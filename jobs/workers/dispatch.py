@@ -21,6 +21,8 @@ from jobs.backends.base import BackendError, Launch, LaunchRefused, NotSent, Pre
 from jobs.lifecycle import backlog
 from jobs.lifecycle.launching import ALREADY_THERE
 from jobs.models import Job
+from jobs.moving import waits
+from jobs.moving.places import places_tried_by
 from jobs.policy.base import Plan, Stage, Submission
 from jobs.policy.pipeline import POLICY_ERROR, PipelineRun
 from jobs.policy.task import build_task
@@ -30,7 +32,7 @@ from jobs.spec.masking import masker_for
 from jobs.spec.model import Priority
 from jobs.spec.uploads import arranged, write_uploads
 from jobs.states import State
-from jobs.submit import review
+from jobs.submit import Preview, review
 
 logger = logging.getLogger(__name__)
 
@@ -88,13 +90,19 @@ def _launch(job_id: int) -> None:
         _send(claimed, result.plan, send_by=now + backend.launch_timeout)
 
 
+def review_again(job: Job) -> Preview:
+    """What the policies say now of a job that has a submitter."""
+    assert job.user
+    paths = list(job.uploads.values_list("path", flat=True))
+    return review(job.spec_text, paths, Submission(job.user, Stage.DISPATCH, remote_name=job.remote_name))
+
+
 def _rerun_policies(job: Job) -> PipelineRun | None:
     """Prices, budgets and memberships may have changed while it was queued."""
     if job.user is None or not job.user.is_active:
         lifecycle.refuse_launch(job, "Not launched, because its submitter's account was deactivated.")
         return None
-    paths = list(job.uploads.values_list("path", flat=True))
-    reviewed = review(job.spec_text, paths, Submission(job.user, Stage.DISPATCH, remote_name=job.remote_name))
+    reviewed = review_again(job)
     if reviewed.result and reviewed.result.held_by:
         problem = reviewed.problems[0]
         lifecycle.hold(job, reviewed.result.held_by, problem.message, is_error=problem.code == POLICY_ERROR)
@@ -118,6 +126,8 @@ def _claim(job_id: int, result: PipelineRun, lease: datetime) -> Job | None:
     except Refusal as refusal:  # Another job has taken the money since the policies ran.
         lifecycle.postpone(job_id, str(refusal))
         return None
+    if job and job.backend == SKYPILOT:
+        waits.begin(job, places_tried_by(result.plan))
     return job
 
 

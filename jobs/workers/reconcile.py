@@ -15,6 +15,7 @@ from jobs import lifecycle
 from jobs.backends import get_backend
 from jobs.backends.base import Backend, BackendError
 from jobs.models import Attempt, Job, Kind
+from jobs.moving import leaving, waits
 from jobs.states import State, StopReason
 
 logger = logging.getLogger(__name__)
@@ -67,7 +68,7 @@ def poll(backend_name: str) -> None:
         except Exception:
             logger.exception("The answer of %s could not be understood.", backend.label)
             answered = False
-    lifecycle.mark_stuck(jobs, answered)
+    lifecycle.mark_stuck(jobs, answered, waits.leaving_for_too_long())
 
 
 def send_stops(backend_name: str) -> None:
@@ -88,7 +89,7 @@ def _find(backend: Backend, unconfirmed: QuerySet[Job]) -> None:
         return
     for name, lookup in backend.find([job.ref for job in jobs.values()]).items():
         job = jobs[name]
-        with _log_and_skip_errors(job):
+        with log_and_skip_errors(job):
             lifecycle.apply_lookup(job, lookup, asked_at)
 
 
@@ -105,10 +106,16 @@ def _observe(backend: Backend, confirmed: QuerySet[Job]) -> None:
         attempts[attempt.job_id].append(attempt)
     observations = backend.observe([job.ref for job in jobs.values()])
     prefetch_related_objects([jobs[name] for name, seen in observations.items() if seen.tasks], "tasks")
+    moving = leaving.cancelled_among(observations)
     unchanged = []
     for name, observation in observations.items():
         job = jobs[name]
-        with _log_and_skip_errors(job):
+        with log_and_skip_errors(job):
+            if name in moving:
+                leaving.follow(job, observation, polled_at)
+                continue
+            if leaving.follow_later_launch(backend, job, observation, polled_at):
+                continue
             if observation.has_leftovers and not job.stop_requested_at and not job.predates_platform:
                 lifecycle.request_stop(job, StopReason.LEFTOVER)
             if job.is_live and not lifecycle.has_changes(job, attempts[job.pk], observation):
@@ -120,11 +127,11 @@ def _observe(backend: Backend, confirmed: QuerySet[Job]) -> None:
 
 
 @contextmanager
-def _log_and_skip_errors(job: Job) -> Iterator[None]:
+def log_and_skip_errors(job: Job) -> Iterator[None]:
     """One job's fault must not keep the others from being updated."""
     try:
         yield
     except (InterfaceError, OperationalError):
         raise
     except Exception:
-        logger.exception("The observation of %s could not be applied.", job)
+        logger.exception("The work on %s failed, and is tried again.", job)

@@ -10,6 +10,7 @@ from jobs.backends import get_backend
 from jobs.backends.base import Backend, Launch, LogBatch, Lookup, Observation, ObservedAttempt, Presence
 from jobs.logs import copying
 from jobs.models import Log
+from jobs.moving import names
 from jobs.states import ENDED, State
 from jobs.submit import submit
 from jobs.workers import dispatch, reconcile
@@ -26,7 +27,8 @@ class FakeJob:
     tasks: list = field(default_factory=list)
 
     def start(self, at=None, placement=None):
-        key = str(len(self.attempts) + 1)
+        moves = names.split(self.launch.ref.name)[1]
+        key = str(100 * moves + len(self.attempts) + 1)
         self.attempts.append(ObservedAttempt(key, placement or self.launch.placement, at or timezone.now()))
         self.state = State.RUNNING
 
@@ -95,6 +97,8 @@ class FakeBackend(Backend):
 
     def logs(self, ref, cursor, *, follow):
         self._answer()
+        if ref.name not in self.jobs:
+            return
         output = self.jobs[ref.name].output
         yield LogBatch(output[int(cursor or 0) :], str(len(output)))
 
