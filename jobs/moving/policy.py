@@ -13,7 +13,7 @@ from jobs.spec.model import Priority
 class MovingPolicy(Policy):
     """For a job that has moved on, the places that it has not tried come first, then those left longest ago.
 
-    It follows every policy that ranks offers, and precedes those that act on the best one.
+    It only orders, and precedes the policies that act on the best offer.
     """
 
     name = "moving"
@@ -43,7 +43,8 @@ class MovingPolicy(Policy):
 
         sites = dict.fromkeys(move.places[0].partition("/")[0] for move in moves)
         message = f"It has waited in vain on {', '.join(sites)}, so places that it has not tried come first."
-        return changed(replace(plan, options=tuple(sorted(plan.options, key=rank))), message)
+        options = tuple(sorted(plan.options, key=rank))
+        return changed(replace(plan, options=options, left=frozenset(sites)), message)
 
 
 def _stay(plan: Plan, job: Job) -> Outcome:

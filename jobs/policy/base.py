@@ -64,6 +64,7 @@ class Plan:
     cost_owner: CostOwner | None = None
     options: tuple[Option, ...] = ()  # best first
     sites: Mapping[str, Site] = field(default_factory=dict, repr=False)  # the providers, by name
+    left: frozenset[str] = frozenset()  # the sites that the job has moved on from; none may be put first
 
     def site_of(self, option: Option) -> Site:
         offer = option.offer
