@@ -13,6 +13,7 @@ urlpatterns = [
     path("jobs/", include("jobs.urls")),
     path("jobs/", include("jobs.dev.urls")),
     path("", include("jobs.limits.urls")),
+    path("", include("jobs.moving.urls")),
     path("", include("jobs.secrets.urls")),
     path("", include("jobs.capacity.urls")),
     path("", include("jobs.spec_templates.urls")),

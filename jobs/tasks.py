@@ -10,7 +10,7 @@ from jobs import lifecycle
 from jobs.backends import get_backend
 from jobs.lifecycle import backlog
 from jobs.logs import copying
-from jobs.workers import discover, dispatch, reconcile
+from jobs.workers import discover, dispatch, move, reconcile
 from jobs.workers.replicas import register_finished_copies
 
 
@@ -34,6 +34,11 @@ def sweep() -> None:
 @loop
 def discover_jobs() -> None:
     discover.discover()
+
+
+@loop
+def move_on() -> None:
+    move.move_on()
 
 
 register_replicas = loop(register_finished_copies, name="jobs.catalog.tasks.register_replicas")

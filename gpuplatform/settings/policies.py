@@ -15,6 +15,7 @@ POLICIES = [
     "jobs.dev.policy.DevCapPolicy",
     "jobs.limits.policy.PricedPolicy",
     "jobs.policy.builtin.routing.RoutingPolicy",
+    "jobs.moving.policy.MovingPolicy",
     "jobs.policy.builtin.locality.LocalityPolicy",
     "jobs.policy.builtin.setup_once.SetupOncePolicy",
     "jobs.admission.policy.CapsPolicy",

@@ -8,6 +8,7 @@ from gpuplatform.settings.environment import REDIS_URL
 LOOPS: dict[str, float] = {
     "jobs.tasks.sweep": 1,
     "jobs.tasks.discover_jobs": 30,
+    "jobs.tasks.move_on": 5,
     "jobs.dev.tasks.enforce_lifetimes": 10,
     "jobs.admission.tasks.review_waiting": 3,
     "jobs.limits.tasks.enforce_limits": 5,

@@ -270,6 +270,7 @@ def _catalog(w):
         "catalog:add_replica": [page(ADMIN, dataset), post(ADMIN, dataset, data=replica)],
         "catalog:remove": [post(ADMIN, dataset)],
         "catalog:providers": [page(ADMIN), post(ADMIN, data={"provider": "aws"})],
+        "moving:edit": [page(ADMIN), post(ADMIN, data={"move_on_minutes": "30"})],
         "catalog:cloud": [page(ADMIN, "aws"), post(ADMIN, "aws", data={"regions": "us-east-1"})],
         "catalog:new_cluster": [page(ADMIN), post(ADMIN, data=values)],
         "catalog:cluster": [page(ADMIN, cluster), post(ADMIN, cluster, data=values)],

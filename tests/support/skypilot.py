@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import requests
@@ -60,6 +61,17 @@ class Rig:
     def configure(self, **keys):
         """Set top-level keys of the server's config, for its next start."""
         self._config.write_text(yaml.safe_dump(yaml.safe_load(self._config.read_text()) | keys))
+
+    @contextmanager
+    def second_cluster(self, name):
+        """For this while, SkyPilot also knows the one Slurm by another name."""
+        file = self.state / "server" / ".slurm" / "config"
+        hosts = file.read_text()
+        file.write_text(hosts + hosts.replace("Host lab", f"Host {name}"))
+        try:
+            yield
+        finally:
+            file.write_text(hosts)
 
     def add_plugin(self, path):
         self._config.with_name("plugins.yaml").write_text(f"plugins: [{{class: {path}}}]")
