@@ -33,7 +33,7 @@ class Spot(StrEnum):
 
 @dataclass(frozen=True)
 class Accelerator:
-    name: str  # as written; offers match it without regard to case
+    name: str  # as written, a type or a memory such as 80GB+; offers match it without regard to case
     count: Decimal  # on each node
 
     def __str__(self) -> str:
@@ -74,6 +74,12 @@ class Mount:
 
 
 @dataclass(frozen=True)
+class VolumeMount:
+    name: str  # of a SkyPilot volume
+    sub_path: str = ""
+
+
+@dataclass(frozen=True)
 class Repository:
     """A git workdir. The job fetches it itself, so that the server's git and its keys play no part."""
 
@@ -103,6 +109,8 @@ class Spec:
     loose_files: frozenset[str] = frozenset()  # attached files that go into `workdir`, which was not written
     repository: Repository | None = None
     mounts: Mapping[str, Mount] = field(default_factory=dict)  # by path on the job
+    volumes: Mapping[str, VolumeMount] = field(default_factory=dict)  # likewise
+    hooks: tuple[Mapping[str, Any], ...] = ()  # checked items of SkyPilot's `config.hooks`
     lines: Mapping[str, int] = field(default_factory=dict, compare=False)  # by dotted field
 
     @property

@@ -25,9 +25,9 @@ def redact(text: str, for_submitter: bool, shared: Collection[str] = ()) -> str:
     for block, node in variable_blocks(root):
         for name, value in variables_in(node):
             if (value.text in secrets or not (for_submitter or name in shared)) and not value.is_null:
-                replacements[value.start, value.end] = _placeholder(text[value.start : value.end])
+                replacements[value.start, value.end] = placeholder(text[value.start : value.end])
         if not for_submitter:
-            replacements |= dict.fromkeys(_comments(text, block, node), f"# {HIDDEN}")
+            replacements |= dict.fromkeys(comments_in(text, block, node), f"# {HIDDEN}")
 
     # A secret may be repeated elsewhere in the text. A very short one would match counts and keys.
     secrets |= secrets_within(text) | passwords_in(text)
@@ -35,12 +35,12 @@ def redact(text: str, for_submitter: bool, shared: Collection[str] = ()) -> str:
     return mask(masking.replace_spans(text, replacements))
 
 
-def _placeholder(written: str) -> str:
+def placeholder(written: str, value: str = HIDDEN) -> str:
     anchor = _ANCHOR.match(written)
-    return (f"{anchor[1]} " if anchor else "") + HIDDEN + ("\n" if written.endswith("\n") else "")
+    return (f"{anchor[1]} " if anchor else "") + value + ("\n" if written.endswith("\n") else "")
 
 
-def _comments(text: str, block: Scalar, node: Node) -> Iterator[tuple[int, int]]:
+def comments_in(text: str, block: Scalar, node: Node) -> Iterator[tuple[int, int]]:
     """In and just below a block of variables, where people keep the value that they used before."""
     values = sorted((value.start, value.end) for _, value in variables_in(node) if not value.alias)
     end = node.written_end
