@@ -1,7 +1,9 @@
-"""The sample cluster's queues, as a reading of Kueue would leave them."""
+"""The sample cluster's queues and nodes, as readings of Kueue and SkyPilot would leave them."""
 
 from django.utils import timezone
 
+from jobs.backends.nodes import Node
+from jobs.capacity import pools, readings
 from jobs.catalog.models import Cluster
 from jobs.kueue.layout import PRIORITY_VALUES, cohorts_of
 from jobs.kueue.models import KubernetesAccess, Standing, Workload
@@ -11,6 +13,8 @@ from jobs.states import State
 
 CLUSTER = "onprem"
 SAMPLE_KUBECONFIG = "(sample)"  # The cluster exists nowhere.
+GPUS_PER_NODE = 8
+HELD_OUTSIDE = {"A100": 2}
 
 
 def sample_clusters() -> list[str]:
@@ -21,6 +25,18 @@ def sample_clusters() -> list[str]:
 def refresh_workloads() -> None:
     Workload.objects.filter(cluster__name__in=sample_clusters(), job__ended_at__isnull=False).delete()
     KubernetesAccess.objects.filter(kubeconfig=SAMPLE_KUBECONFIG).update(read_at=timezone.now())
+    _refresh_nodes()
+
+
+def _refresh_nodes() -> None:
+    for cluster in Cluster.objects.filter(name__in=sample_clusters()):
+        nodes = []
+        for pool in pools.pools_of(cluster):
+            held = pool.held_by_jobs + HELD_OUTSIDE.get(pool.accelerator, 0)
+            for before in range(0, pool.stated or 0, GPUS_PER_NODE):
+                gpus = min(GPUS_PER_NODE, (pool.stated or 0) - before)
+                nodes.append(Node(pool.accelerator, gpus, free=min(gpus, max(0, before + gpus - held))))
+        readings.record(cluster, nodes, timezone.now())
 
 
 def add_workloads() -> None:
@@ -44,3 +60,4 @@ def add_workloads() -> None:
             reason=f"Waiting for quota in queue {queue}: too few GPUs are free." if waits else "",
             created_at=job.created_at,
         )
+    _refresh_nodes()

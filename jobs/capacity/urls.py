@@ -1,4 +1,6 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from jobs.capacity.views import capacity
 
 app_name = "capacity"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [path("queues/", capacity, name="page")]

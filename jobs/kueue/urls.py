@@ -1,10 +1,6 @@
 from django.urls import path
 
-from jobs.kueue.views.queues import queues
 from jobs.kueue.views.quotas import quotas
 
 app_name = "kueue"
-urlpatterns = [
-    path("", queues, name="queues"),
-    path("<int:cluster_id>/quotas/<str:accelerator>/", quotas, name="quotas"),
-]
+urlpatterns = [path("<int:cluster_id>/quotas/<str:accelerator>/", quotas, name="quotas")]

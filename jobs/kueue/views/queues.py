@@ -1,12 +1,9 @@
+"""Kueue's part of the capacity page."""
+
 from typing import Any
 
-from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
-from django.views.decorators.http import require_GET
 
-from gpuplatform.accounts.access import is_admin
-from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import Team, User
 from jobs.catalog.models import Cluster
 from jobs.kueue.applying import apply_command, must_be_applied
@@ -19,21 +16,13 @@ from jobs.states import State
 MAX_WAITING_SHOWN = 200
 
 
-@require_GET
-def queues(request: PageRequest) -> HttpResponse:
-    """Everyone sees how GPUs are shared. A job is named only to those who may see it."""
-    clusters = Cluster.objects.filter(kueue=True)
-    name = request.GET.get("cluster", "").replace("\0", "")
-    cluster = get_object_or_404(clusters, name=name) if name else clusters.first()
-    context: dict[str, Any] = {"clusters": clusters, "cluster": cluster, "is_admin": is_admin(request.user)}
-    if cluster:
-        context |= _last_reading(cluster, request.user)
-        if not request.htmx and must_be_applied(cluster):
-            context |= {"apply_command": apply_command(cluster), "printed_at": layout_of(cluster).printed_at}
-    return render(request, "kueue/queues.html#live" if request.htmx else "kueue/queues.html", context)
+def unapplied_manifests(cluster: Cluster) -> dict[str, Any]:
+    if not must_be_applied(cluster):
+        return {}
+    return {"apply_command": apply_command(cluster), "printed_at": layout_of(cluster).printed_at}
 
 
-def _last_reading(cluster: Cluster, viewer: User) -> dict[str, Any]:
+def last_reading(cluster: Cluster, viewer: User) -> dict[str, Any]:
     access = KubernetesAccess.objects.filter(cluster=cluster).exclude(kubeconfig="").first()
     read_at = access.read_at if access else None
     workloads = list(cluster.workloads.all()) if read_at else []

@@ -51,7 +51,7 @@ def _edit(request: PageRequest, cluster: Cluster, accelerator: str) -> HttpRespo
     cohort = {each.accelerator.upper(): each for each in cohorts_of(cluster)}.get(accelerator.upper())
     if cohort is None:
         raise Http404
-    back = reverse("kueue:queues", query={"cluster": cluster.name})
+    back = reverse("capacity:page", query={"cluster": cluster.name})
     form = QuotasForm(cohort, request.POST if request.method == "POST" else None)
     if not form.is_valid():
         context = {"cluster": cluster, "cohort": cohort, "form": form, "back": back}

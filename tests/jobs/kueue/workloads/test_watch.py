@@ -97,7 +97,7 @@ def test_the_queues_page_shows_quota_use_borrowing_and_who_waits(org, client):
 
 def test_a_cluster_that_was_never_read_is_unknown_and_not_idle(org, client):
     client.force_login(org.admin)
-    assert "Use and waiting are unknown" in client.get("/queues/").text
+    assert "use and waiting are unknown" in client.get("/queues/").text
     KubernetesAccess.objects.update(kubeconfig="/no/such/file")
     watch.read_all()
     page = client.get("/queues/").text
@@ -105,4 +105,4 @@ def test_a_cluster_that_was_never_read_is_unknown_and_not_idle(org, client):
     assert "GPUs in use" not in page
     assert client.get("/queues/?cluster=main%00").status_code == 404
     Cluster.objects.update(kueue=False)
-    assert "No cluster uses Kueue" in client.get("/queues/").text
+    assert "quota" not in client.get("/queues/").text

@@ -1,0 +1,3 @@
+from gpuplatform.core.hooks import Hooks, NavigationItem
+
+hooks = Hooks(links=[NavigationItem("Run", 30, "Capacity", "capacity:page")])
