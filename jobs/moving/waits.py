@@ -32,9 +32,9 @@ def patience_at(wait: Wait, usual: timedelta) -> timedelta:
 
 
 def leaving_for_too_long() -> list[int]:
-    """The jobs whose launch has not ended long after it was to be cancelled."""
+    """The jobs whose launch has not ended long after it was cancelled."""
     overdue = Move.objects.under_way().filter(began_at__lt=timezone.now() - STUCK_AFTER)
-    return list(overdue.values_list("job", flat=True))
+    return list(overdue.exclude(cancelled_at=None).values_list("job", flat=True))
 
 
 def pull_back_times() -> None:

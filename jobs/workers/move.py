@@ -24,7 +24,7 @@ from jobs.models import Job, Origin
 from jobs.moving import names, waits
 from jobs.moving.models import Move, PlacementRule, Wait
 from jobs.moving.places import is_among, place_of
-from jobs.states import ENDED, State
+from jobs.states import ENDED, State, Stuck
 from jobs.workers.dispatch import review_again
 from jobs.workers.reconcile import STOP_AGAIN_AFTER, log_and_skip_errors
 
@@ -49,12 +49,14 @@ def move_on() -> None:
             if time.monotonic() > deadline:
                 break
     due = Q(cancelled_at=None) | Q(cancelled_at__lt=timezone.now() - STOP_AGAIN_AFTER)
-    for move in Move.objects.under_way().filter(due).select_related("job"):
+    moves = Move.objects.under_way().filter(due).exclude(job__stuck=Stuck.FORGOTTEN)
+    for move in moves.select_related("job"):
         with log_and_skip_errors(move.job):
             try:
                 _cancel(move)
             except BackendError as error:
                 logger.warning("The move of %s has to wait: %s", move.job, error)
+                return
 
 
 def _overdue(patience: timedelta) -> list[Job]:
@@ -67,7 +69,7 @@ def _overdue(patience: timedelta) -> list[Job]:
         return []
     wanted = Q(state=State.PROVISIONING) | Q(pk__in=backlog.waiting_behind(at_sites))
     # A job that has had machines may have left something at its site, and SkyPilot recovers it there.
-    movable = jobs.filter(wanted, origin=Origin.SUBMITTED, attempts=None, user__is_active=True)
+    movable = jobs.filter(wanted, origin=Origin.SUBMITTED, attempts=None, user__is_active=True, stuck="")
     movable = movable.exclude(pk__in=Move.objects.under_way().values("job"))
     unchecked = movable.exclude(wait__checked_at__gt=now - LOOK_AGAIN_AFTER)
     return list(unchecked.order_by(F("wait__checked_at").asc(nulls_first=True), "pk"))
@@ -143,7 +145,10 @@ def _cancel(move: Move) -> None:
         if move.cancelled_at is None or timezone.now() - move.cancelled_at > CANCEL_LOST_AFTER:
             _withdraw(move)
         return
-    if Move.objects.filter(pk=move.pk).update(cancelled_at=timezone.now()):
+    now = timezone.now()
+    # An outage before the first cancel does not count towards being stuck.
+    began_at = move.began_at if move.cancelled_at else now
+    if Move.objects.filter(pk=move.pk).update(began_at=began_at, cancelled_at=now):
         backend.stop(ref)
 
 
