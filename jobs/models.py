@@ -78,6 +78,10 @@ class Job(models.Model):
     # None while one team has paid for all of it. Else each team that pays or has paid, its home team first.
     payer_ids = ArrayField(models.BigIntegerField(null=True), null=True)
 
+    sweep = models.ForeignKey("sweeps.Sweep", models.PROTECT, null=True, related_name="jobs", db_index=False)
+    point = models.PositiveSmallIntegerField(null=True)  # which combination of its sweep's matrix, from 1
+    was_run_again = models.BooleanField(default=False, db_default=False)  # A later job has its point.
+
     spec_text = EncryptedTextField(blank=True)
     labels = models.JSONField(default=dict, db_default={})  # its own; with several tasks, the first task's
     decisions = models.JSONField(default=list)
@@ -152,6 +156,7 @@ class Job(models.Model):
                 name="queued_job_by_line",
             ),
             models.Index(fields=["ended_at"], name="job_by_end"),
+            models.Index(fields=["sweep", "id"], condition=Q(sweep__isnull=False), name="job_by_sweep"),
             models.Index(fields=["import_id"], condition=Q(import_id__isnull=False), name="job_by_import"),
             models.Index(fields=["sought_until"], condition=Q(sought_until__isnull=False), name="sought_job"),
             models.Index(fields=["remote_name"], condition=~Q(remote_name=""), name="job_by_remote_name"),
@@ -175,6 +180,10 @@ class Job(models.Model):
         # Read each time, as a job that is launched again may get new values while its log is copied.
         stored = self.secret_uses.values_list("value", flat=True) if self.pk else ()
         return masker_for_text(self.spec_text, stored)(text)
+
+    @property
+    def uploads(self) -> "models.QuerySet[Upload]":
+        return Upload.objects.filter(Q(sweep=self.sweep_id) if self.sweep_id else Q(job=self))
 
     @property
     def is_live(self) -> bool:
@@ -316,7 +325,9 @@ class JobEvent(models.Model):
 class Upload(models.Model):
     """One of the submitter's files. In the database, so that any worker can launch the job."""
 
-    job = models.ForeignKey(Job, models.CASCADE, related_name="uploads")
+    # Of one or the other: a sweep's jobs share one copy.
+    job = models.ForeignKey(Job, models.CASCADE, null=True, related_name="+")
+    sweep = models.ForeignKey("sweeps.Sweep", models.CASCADE, null=True, related_name="uploads")
     path = models.CharField(max_length=1024)  # relative, as `jobs.spec.uploads` normalises it
     content = EncryptedBinaryField()
 

@@ -36,6 +36,9 @@ def review(text: str, uploads: Collection[str], submission: Submission) -> Previ
     parsed = parse_spec(text, uploads)
     if parsed.spec is None:
         return Preview(None, list(parsed.problems), None)
+    if parsed.matrix:
+        message = "A spec with a matrix makes several jobs. Send it to /api/v1/sweeps/, or remove matrix."
+        return Preview(None, [Problem("is_sweep", message, "matrix", parsed.spec.line_of("matrix"))], None)
     result = apply_policies(parsed.spec, submission)
     return Preview(parsed.spec, list(result.problems), result)
 
@@ -59,11 +62,11 @@ def submit(
     text: str, user: User, uploads: Mapping[str, bytes] | None = None, idempotency_key: str = ""
 ) -> Job:
     """Queue a job, or raise Refusal. A repeat with the same key returns the first job."""
-    if len(idempotency_key) > MAX_KEY_LENGTH or not idempotency_key.isprintable():
-        message = f"An idempotency key is printable text of at most {MAX_KEY_LENGTH} characters."
-        raise Refusal(Problem("invalid", message, "Idempotency-Key"))
-    origin_key = f"{user.pk}:{idempotency_key}" if idempotency_key else ""
-    return _submitted_before(origin_key, text) or _admit(text, user, uploads or {}, origin_key)
+    origin_key = lock_key(user, idempotency_key)
+    if origin_key and (job := Job.objects.filter(origin=Origin.SUBMITTED, origin_key=origin_key).first()):
+        check_repeat(f"job {job.pk}", job.spec_text, text)
+        return job
+    return _admit(text, user, uploads or {}, origin_key)
 
 
 def submit_again(job: Job, user: User, idempotency_key: str = "") -> Job:
@@ -71,23 +74,37 @@ def submit_again(job: Job, user: User, idempotency_key: str = "") -> Job:
     return submit(job.spec_text, user, uploads, idempotency_key)
 
 
-def _submitted_before(origin_key: str, text: str) -> Job | None:
-    if not origin_key:
-        return None
-    # The second click of a double click waits here until the first has committed.
+def lock_key(user: User, idempotency_key: str) -> str:
+    """The key as it is stored. A double click's second waits here until the first has committed."""
+    if len(idempotency_key) > MAX_KEY_LENGTH or not idempotency_key.isprintable():
+        message = f"An idempotency key is printable text of at most {MAX_KEY_LENGTH} characters."
+        raise Refusal(Problem("invalid", message, "Idempotency-Key"))
+    if not idempotency_key:
+        return ""
+    origin_key = f"{user.pk}:{idempotency_key}"
     lock_for_transaction(f"submit {origin_key}")
-    job = Job.objects.filter(origin=Origin.SUBMITTED, origin_key=origin_key).first()
-    if job and job.spec_text != text:
-        message = f"This idempotency key made job {job.pk}, from another spec. Use a new key."
+    return origin_key
+
+
+def check_repeat(made: str, first_text: str, text: str) -> None:
+    if first_text != text:
+        message = f"This idempotency key made {made}, from another spec. Use a new key."
         raise Refusal(Problem("idempotency_key_reused", message, "Idempotency-Key"), status=409)
-    return job
 
 
 def _admit(text: str, user: User, uploads: Mapping[str, bytes], origin_key: str) -> Job:
     reviewed = review(text, uploads, Submission(user, Stage.ADMISSION))
     if reviewed.problems or reviewed.result is None:
         raise Refusal(reviewed.problems)
-    plan = reviewed.result.plan
+    job = new_job(text, user, reviewed.result.plan, origin_key)
+    lifecycle.enqueue(job, reviewed.result)
+    gate.hold_if_needed(job, reviewed.result)
+    Upload.objects.bulk_create(Upload(job=job, path=path, content=data) for path, data in uploads.items())
+    return job
+
+
+def new_job(text: str, user: User, plan: Plan, origin_key: str = "") -> Job:
+    """Not yet saved."""
     job = Job(
         name=plan.spec.name,
         kind=Kind.CLUSTER if plan.spec.is_dev else Kind.MANAGED,
@@ -101,9 +118,6 @@ def _admit(text: str, user: User, uploads: Mapping[str, bytes], origin_key: str)
         remote_name=_unique_name(plan.spec.name),
     )
     job.labels = own_labels({key: job.mask(value) for key, value in plan.spec.labels.items()})
-    lifecycle.enqueue(job, reviewed.result)
-    gate.hold_if_needed(job, reviewed.result)
-    Upload.objects.bulk_create(Upload(job=job, path=path, content=data) for path, data in uploads.items())
     return job
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import timedelta
 from decimal import Decimal
 
 from django.conf import settings
@@ -72,6 +73,12 @@ def of_offer(offer: Offer) -> Amount:
 def of_plan(plan: Plan) -> Amount:
     """SkyPilot may take any fallback, at the launch or in a recovery, without asking again."""
     return most(of_offer(option.offer) for option in plan.options)
+
+
+def most_in_all(price: Decimal, max_duration: timedelta | None, max_cost: Decimal | None) -> Decimal | None:
+    """What a job can cost at this price an hour, up to the nearer of its limits. None if it has neither."""
+    by_time = price * int(max_duration.total_seconds()) / 3600 if max_duration else None
+    return min((to_micro(bound) for bound in (max_cost, by_time) if bound is not None), default=None)
 
 
 def most(amounts: Iterable[Amount]) -> Amount:

@@ -39,6 +39,19 @@ def hold_if_needed(job: Job, result: PipelineRun) -> bool:
     return bool(why)
 
 
+def hold_together_if_needed(reviewed: list[tuple[Job, PipelineRun]]) -> None:
+    """For a sweep's new jobs. Each is checked against the caps when its turn comes."""
+    demands = Demand.objects.bulk_create(
+        Demand(job_id=job.pk, **asdict(of_plan(result.plan))) for job, result in reviewed
+    )
+    job, result = reviewed[0]
+    if result.plan.priority is Priority.EMERGENCY:
+        return
+    if why := approval.ask_if_needed(job, demands[0].usd_per_hour):
+        new = Job.objects.filter(pk__in=[demand.job_id for demand in demands])
+        lifecycle.hold_together(new, approval.APPROVAL, why)
+
+
 def _record_demand(job: Job, result: PipelineRun) -> Holding:
     amount = of_plan(result.plan)
     Demand.objects.bulk_create(

@@ -1,11 +1,12 @@
 """Both policies see every offer, and leave out those that a job may not take. Waiting is decided later."""
 
 from dataclasses import replace
+from decimal import ROUND_DOWN, Decimal
 
-from gpuplatform.core.money import dollars
+from gpuplatform.core.money import MICRO, dollars
 from jobs.admission import approval, caps
 from jobs.admission.amounts import of_offer
-from jobs.admission.models import Approval
+from jobs.models import Job
 from jobs.policy.base import Outcome, Plan, Policy, Stage, Submission, changed, passed, refused
 from jobs.spec.model import Priority
 
@@ -56,20 +57,35 @@ class ApprovalPolicy(Policy):
     def apply(self, plan: Plan, submission: Submission) -> Outcome | None:
         if not _applies(plan, submission):
             return None
-        earlier = None
-        if submission.stage is Stage.DISPATCH:
-            earlier = Approval.objects.filter(job__remote_name=submission.remote_name).first()
-        allowed = approval.allowed_price(team_id_of(plan), submission.user.pk, earlier)
-        if allowed is None:
+        threshold = approval.allowed_price(team_id_of(plan), submission.user.pk, None)
+        if threshold is None:
             return None
+        approved, together = _standing(submission)
+        share = (threshold / together).quantize(MICRO, ROUND_DOWN)
+        allowed = max(share, approved or share)
         limit = f"{dollars(allowed)} an hour"
         if of_offer(plan.options[0].offer).usd_per_hour > allowed:
             message = f"Above {limit}, it waits until a lead of its team or an admin approves it."
+            if together > 1:
+                message = (
+                    f"Above {dollars(threshold)} an hour for all its jobs together, the sweep waits until "
+                    "a lead of its team or an admin approves it."
+                )
             # A warning would stay on the page of a job that has been approved.
             return passed(message, *([message] if submission.stage is Stage.PREVIEW else []))
         options = tuple(option for option in plan.options if of_offer(option.offer).usd_per_hour <= allowed)
-        is_approved = earlier is not None and earlier.approved_usd_per_hour == allowed
-        message = f"It is approved up to {limit}." if is_approved else f"It needs no approval up to {limit}."
+        message = f"It needs no approval up to {limit}{', its share of the sweep' if together > 1 else ''}."
+        if approved == allowed:
+            message = f"It is approved up to {limit}."
         if len(options) == len(plan.options):
             return passed(message)
         return changed(replace(plan, options=options), f"{message} Dearer fallbacks are left out.")
+
+
+def _standing(submission: Submission) -> tuple[Decimal | None, int]:
+    """The price that the job was approved at, and how many jobs share what needs no approval."""
+    if submission.stage is not Stage.DISPATCH:
+        return None, submission.together
+    job = Job.objects.filter(remote_name=submission.remote_name)
+    approved, sweep_id = job.values_list("approval__approved_usd_per_hour", "sweep").first() or (None, None)
+    return approved, max(1, approval.never_approved(sweep_id)) if sweep_id else 1

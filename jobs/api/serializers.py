@@ -67,12 +67,20 @@ class OfferSerializer(serializers.Serializer[Any]):
     on_demand_usd_per_hour = DollarsField(allow_null=True)
 
 
+class SweepPriceSerializer(serializers.Serializer[Any]):
+    jobs = serializers.IntegerField()
+    gpus = Count()
+    usd_per_hour = DollarsField(allow_null=True, help_text="For all jobs at once. Null is unpriced.")
+    max_usd = DollarsField(allow_null=True, help_text="Up to their limits. Null if none or unpriced.")
+
+
 class PreviewSerializer(serializers.Serializer[Any]):
     placement = OfferSerializer()
     alternatives = OfferSerializer(many=True)
     decisions = DecisionSerializer(many=True)
     warnings = serializers.ListField(child=serializers.CharField())
     task = serializers.DictField(help_text="What SkyPilot would get, with secrets masked.")
+    sweep = SweepPriceSerializer(required=False, help_text="Only with a matrix. The rest is the first job's.")
 
 
 class TaskSerializer(serializers.ModelSerializer[Task]):
@@ -123,6 +131,7 @@ class JobSerializer(serializers.ModelSerializer[Job]):
         child=serializers.CharField(), help_text="Its own, without the cost owner."
     )
     skypilot = serializers.SerializerMethodField(help_text="Null unless SkyPilot has taken the job.")
+    sweep = serializers.IntegerField(source="sweep_id", allow_null=True, help_text="Its sweep's id.")
     attempts = AttemptSerializer(many=True)
     decisions = DecisionSerializer(many=True)
     warnings = serializers.ListField(child=serializers.CharField())
@@ -133,7 +142,7 @@ class JobSerializer(serializers.ModelSerializer[Job]):
             "id", "name", "kind", "origin", "state", "reason", "stop_reason", "stuck", "exit_code",
             "team", "cost_owner", "user", "priority", "is_dev", "accelerator", "gpus",
             "created_at", "started_at", "ended_at", "observed_at", "expires_at", "max_duration", "max_cost",
-            "tasks", "attempts", "decisions", "warnings", "labels", "skypilot",
+            "tasks", "attempts", "decisions", "warnings", "labels", "skypilot", "sweep",
         ]  # fmt: skip
 
     def to_representation(self, job: Job) -> dict[str, Any]:

@@ -13,9 +13,9 @@ from rest_framework.response import Response
 from gpuplatform.accounts.access import require
 from gpuplatform.api.base import Pagination, caller
 from gpuplatform.core.problems import Refusal
-from gpuplatform.formats.textfiles import decode
 from jobs import access, lifecycle, submit
 from jobs.admission import approval
+from jobs.api.requests import IDEMPOTENCY_KEY, reason_in, spec_and_uploads
 from jobs.api.serializers import (
     AbandonSerializer,
     JobSerializer,
@@ -31,13 +31,8 @@ from jobs.logs import store
 from jobs.models import Job
 from jobs.policy.task import build_task
 from jobs.spec.masking import masker_for
-from jobs.spec.uploads import check_size, check_uploads
+from jobs.sweeps.review import SweepPreview, preview_any
 
-_IDEMPOTENCY_KEY = OpenApiParameter(
-    "Idempotency-Key",
-    location=OpenApiParameter.HEADER,
-    description="A repeat with one key returns the first job.",
-)
 _LOG_COMPLETE = OpenApiParameter(
     "Log-Complete",
     location=OpenApiParameter.HEADER,
@@ -71,10 +66,10 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
         summary="Submit a job",
         request=SpecSerializer,
         responses={201: JobSerializer},
-        parameters=[_IDEMPOTENCY_KEY],
+        parameters=[IDEMPOTENCY_KEY],
     )
     def create(self, request: Request) -> Response:
-        text, uploads = _spec_and_uploads(request)
+        text, uploads = spec_and_uploads(request)
         job = submit.submit(text, caller(request), uploads, request.headers.get("Idempotency-Key", ""))
         return Response(JobSerializer(job).data, status=201)
 
@@ -83,8 +78,8 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
     )
     @action(detail=False, methods=["post"])
     def preview(self, request: Request) -> Response:
-        text, uploads = _spec_and_uploads(request)
-        reviewed = submit.preview(text, caller(request), uploads)
+        text, uploads = spec_and_uploads(request)
+        reviewed = preview_any(text, caller(request), uploads)
         if reviewed.problems or reviewed.result is None:
             raise Refusal(reviewed.problems)
         result, plan = reviewed.result, reviewed.result.plan
@@ -95,7 +90,8 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
         best, *others = (option.offer for option in plan.options)
         placements = {"placement": best, "alternatives": others}
         reply = {**placements, "task": task, "decisions": result.outcomes, "warnings": result.warnings}
-        return Response(PreviewSerializer(reply).data)
+        price = {"sweep": reviewed.price} if isinstance(reviewed, SweepPreview) else {}
+        return Response(PreviewSerializer(reply | price).data)
 
     @extend_schema(
         summary="Read a job's log",
@@ -115,21 +111,21 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
     def cancel(self, request: Request, pk: str) -> Response:
         job = self.get_object()
         require(access.may_stop(caller(request), job), access.STOP_REFUSAL)
-        lifecycle.stop_by_hand(job, caller(request), _reason(request))
+        lifecycle.stop_by_hand(job, caller(request), reason_in(request))
         return Response(JobSerializer(job).data)
 
     @extend_schema(summary="Approve a job at the price that it asks for", request=ReasonSerializer)
     @action(detail=True, methods=["post"])
     def approve(self, request: Request, pk: str) -> Response:
         job = self.get_object()
-        approval.approve(job, caller(request), _reason(request))
+        approval.approve(job, caller(request), reason_in(request))
         return Response(JobSerializer(job).data)
 
     @extend_schema(summary="Decline a job that waits for approval", request=ReasonSerializer)
     @action(detail=True, methods=["post"])
     def decline(self, request: Request, pk: str) -> Response:
         job = self.get_object()
-        approval.decline(job, caller(request), _reason(request))
+        approval.decline(job, caller(request), reason_in(request))
         return Response(JobSerializer(job).data)
 
     @extend_schema(summary="End a stuck job whose machines are gone", request=AbandonSerializer)
@@ -154,21 +150,3 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
     @action(detail=True, methods=["post"])
     def extend(self, request: Request, pk: str) -> Response:
         return Response(JobSerializer(lifetime.extend(self.get_object().pk, caller(request))).data)
-
-
-def _reason(request: Request) -> str:
-    form = ReasonSerializer(data=request.data)
-    form.is_valid(raise_exception=True)
-    return form.validated_data.get("reason") or ""
-
-
-def _spec_and_uploads(request: Request) -> tuple[str, dict[str, bytes]]:
-    length = request.META.get("CONTENT_LENGTH") or ""
-    if length.isdecimal():
-        # Before the body is read. Half of it may be the form's own framing.
-        check_size(int(length) // 2, count=0)
-    files = {path: file.read() for path, file in request.FILES.items()}
-    data = {"spec": decode(files.pop("spec"))} if "spec" in files else request.data
-    form = SpecSerializer(data=data)
-    form.is_valid(raise_exception=True)
-    return form.validated_data["spec"], check_uploads(files.items())

@@ -10,7 +10,7 @@ from gpuplatform.core import hooks
 from gpuplatform.core.problems import Refusal
 from jobs.access import APPROVAL_REFUSAL, may_approve, visible_job
 from jobs.admission import approval, caps
-from jobs.admission.amounts import Amount
+from jobs.admission.amounts import Amount, most_in_all
 from jobs.admission.holdings import holdings
 from jobs.admission.models import Approval
 from jobs.models import Job
@@ -28,25 +28,30 @@ def decide(request: PageRequest, job_id: int) -> HttpResponse:
                 approval.approve(job, request.user, reason, form.cleaned_data["price"])
             else:
                 approval.decline(job, request.user, reason)
-            return redirect(job)
+            return redirect(job.sweep or job)
         except Refusal as refusal:
             problem = str(refusal)
     elif form.has_error("price") or form.has_error("decision"):
         problem = "The form was incomplete. Choose Approve or Decline again."
     context = {"job": job, "form": form, "problem": problem}
-    if asked := approval.pending().filter(job=job).select_related("approved_by").first():
+    requests = approval.decided_with(job).select_related("approved_by", "job").defer("job__spec_text")
+    if asked := list(requests.order_by("pk")):
         panels = hooks.panel_routes(panel for app in hooks.installed() for panel in app.approval_panels)
         context |= {"panels": [reverse(name, args=[job.pk]) for name in panels], **_facts(job, asked)}
     return render(request, "jobs/approval.html", context)
 
 
-def _facts(job: Job, asked: Approval) -> dict[str, object]:
-    price = asked.asked_usd_per_hour
-    bounds = [job.max_cost, job.max_duration and price * int(job.max_duration.total_seconds()) / 3600]
+def _facts(job: Job, asked: list[Approval]) -> dict[str, object]:
+    price = approval.total_asked(asked)
+    bounds = [most_in_all(one.asked_usd_per_hour, one.job.max_duration, one.job.max_cost) for one in asked]
+    quotes = [one.job.quoted_usd_per_hour for one in asked]
     return {
-        "asked": asked,
+        "asked": asked[0],
+        "count": len(asked),
+        "price": price,
+        "planned": None if None in quotes else sum(filter(None, quotes)),
         "per_day": price * 24,
-        "at_most": min(filter(None, bounds), default=None),
+        "at_most": None if None in bounds else sum(filter(None, bounds)),
         "caps": _caps_in_use(job),
     }
 

@@ -23,7 +23,8 @@ from jobs.policy.task import usable_options
 from jobs.spec import form, uploads
 from jobs.spec.model import COST_OWNER_LABEL, Spec
 from jobs.spec.secrets import has_secret_name, looks_secret
-from jobs.submit import Preview, preview
+from jobs.submit import Preview
+from jobs.sweeps.review import SweepPreview, preview_any
 
 STALE_PAGE = Problem("invalid", "The page sent something that the server cannot read. Reload it.")
 MAX_CHANGES = 20
@@ -76,7 +77,7 @@ def page_state(
     text: str, user: User, paths: Collection[str], refusals: Sequence[Problem] = ()
 ) -> dict[str, Any]:
     """Everything that the page draws. `refusals` stand in place of the preview."""
-    previewed = Preview(None, list(refusals), None) if refusals else preview(text, user, paths)
+    previewed = Preview(None, list(refusals), None) if refusals else preview_any(text, user, paths)
     policies, problems = previewed.result, previewed.problems
     try:
         root = yamlfiles.load(text).root
@@ -94,6 +95,7 @@ def page_state(
         "owner_choices": choices,
         "problems": [(problem, form.fixes_for(problem, root, owners)) for problem in problems],
         "policies": policies,
+        "sweep": previewed.price if isinstance(previewed, SweepPreview) else None,
         **(_masking(previewed.spec) if previewed.spec else {}),
         **(_offers(plan) if plan and plan.options else {}),
     }
