@@ -63,7 +63,7 @@ def compare_lists(targets: Targets, jobs: int) -> None:
     clients, times = {}, defaultdict(list)
     for size, count in (("small", 10_000), ("large", jobs)):
         use_new(size)
-        seed(count, teams=max(2, count // 5000))
+        seed(count, teams=200)
         for statement in INTO_SWEEPS:
             run(statement)
         clients |= {(size, username): signed_in(username) for username in ("admin", "eng1")}

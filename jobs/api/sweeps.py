@@ -25,7 +25,7 @@ class PointSerializer(serializers.Serializer[Row]):
     )
     state = serializers.ChoiceField(State.choices, source="job.state")
     was_run_again = serializers.BooleanField(source="job.was_run_again")
-    usd = DollarsField(
+    total_usd = DollarsField(
         source="job.cost_record.usd", allow_null=True, help_text="Null until it has a priced cost."
     )
 

@@ -60,7 +60,7 @@ def run_failed_again(sweep: Sweep, user: User) -> list[Job]:
 def stop_all(sweep: Sweep, by: User, why: str = "") -> int:
     """How many were stopped. All are locked first, so that none is launched while the others are stopped."""
     # Finance may have moved some to another team, whose lead must not stop the rest.
-    of_each_team = sweep.jobs.order_by("team", "payer_ids").distinct("team", "payer_ids").defer("spec_text")
+    of_each_team = sweep.jobs.order_by("team_id").distinct("team_id").defer("spec_text")
     require(all(access.may_stop(by, job) for job in of_each_team), access.STOP_REFUSAL)
     live = list(sweep.jobs.live().order_by("pk").select_for_update(no_key=True))
     return sum(lifecycle.stop_by_hand(job, by, why) for job in live)

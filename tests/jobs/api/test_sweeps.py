@@ -45,6 +45,6 @@ def test_its_cost_holds_the_jobs_that_were_run_again_and_its_states_do_not(org, 
     reply = api_as(org.lead).post(f"{path}cancel/", {"reason": "Enough"}).json()
     assert (reply["state"], reply["states"]) == ("cancelled", {"cancelled": 2, "succeeded": 4})
     records = api_as(org.finance).get("/api/v1/costs/records/").json()["results"]
-    assert Decimal(reply["total_usd"]) == sum(Decimal(record["usd"]) for record in records) > 0
+    assert Decimal(reply["total_usd"]) == sum(Decimal(record["total_usd"]) for record in records) > 0
     assert reply["points"][-1]["values"] == {"LR": "no", "SEED": "2"}
     assert [point["values"] for point in api_as(org.finance).get(path).json()["points"]] == [{}] * 8

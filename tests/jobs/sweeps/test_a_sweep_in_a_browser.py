@@ -30,7 +30,9 @@ def test_a_sweep_of_six_runs_from_the_browser_and_costs_the_sum_of_its_jobs(loca
     page.goto(f"{local_stack.url}/jobs/new/")
     spec = {"run": RUN, "owner": "sweepers/general", "resources": "{accelerators: 'H100:8'}"}
     type_spec(page, sweep_text(more="max_duration: 1h\n", **spec))
-    expect(page.locator("#summary")).to_contain_text(re.compile(r"\$144.00 an hour\s+for 6 jobs, up to \$144"))
+    expect(page.locator("#summary")).to_contain_text(
+        re.compile(r"\$144.00 an hour\s+for 6 jobs, up to \$144")
+    )
     page.get_by_role("button", name="Submit").click()
     page.wait_for_url(re.compile(r"/jobs/sweeps/\d+/$"))
     expect(page.locator("#sweep-succeeded")).to_have_text("5 of 6")
@@ -40,7 +42,7 @@ def test_a_sweep_of_six_runs_from_the_browser_and_costs_the_sum_of_its_jobs(loca
     expect(page.locator("#points tbody tr")).to_have_count(7)
     wait_until(lambda: local_stack.sql(POSTED) == [(7,)], "every job's last cost")
     api = local_stack.api("sweeper")
-    costs = [Decimal(record["usd"]) for record in api.get("/api/v1/costs/records/").json()["results"]]
+    costs = [Decimal(record["total_usd"]) for record in api.get("/api/v1/costs/records/").json()["results"]]
     assert len(costs) == 7
     assert min(costs) > 0
     expect(page.locator("#sweep-cost")).to_have_text(dollars(sum(costs)))

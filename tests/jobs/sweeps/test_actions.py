@@ -43,7 +43,7 @@ def test_each_job_gets_its_values_and_the_one_copy_of_the_files(org, backend):
     sweep = submit_sweep(sweep_text(more="workdir: .\n"), org.engineer, {"train.py": b"print(1)"})
     work()
     tasks = {launch.ref.name: launch.task for launch in backend.launches}
-    envs = [tasks[job.remote_name]["envs"] for job in jobs_of(sweep)]
+    envs = [tasks[job.remote_name]["secrets"] for job in jobs_of(sweep)]
     assert [(each["LR"], each["SEED"]) for each in envs[1:4]] == [("1e-4", "2"), ("0.10", "1"), ("0.10", "2")]
     assert [job.name for job in jobs_of(sweep)] == [f"train-{number}" for number in range(1, 7)]
     assert [job.uploads.get() for job in jobs_of(sweep)] == [Upload.objects.get()] * 6
@@ -72,14 +72,16 @@ def test_one_point_that_a_policy_refuses_refuses_all(org, settings):
     settings.POLICIES = [*settings.POLICIES, *settings.COMPANY_POLICIES]
     assert_refused(sweep_text(of_size(5)), org.engineer, "With N=3: Not that seed")
     mount = "file_mounts:\n  /data: $DATA"
-    assert_refused(sweep_text("{DATA: ['s3://a', 'dataset://gone']}", mount), org.engineer, "With DATA=dataset")
+    assert_refused(
+        sweep_text("{DATA: ['s3://a', 'dataset://gone']}", mount), org.engineer, "With DATA=dataset"
+    )
 
 
 def test_each_point_is_placed_by_its_own_data_and_the_price_is_their_sum(org):
     datasets = "[{name: a, replicas: {aws: 's3://a'}}, {name: b, replicas: {gcp: 'gs://b'}}]"
     set_up_sites(f"datasets: {datasets}", providers="[aws, gcp]")
     mount = "file_mounts:\n  /data: dataset://$SET/$N\n"
-    text = sweep_text("{SET: [a, b], N: [1, 2]}", mount, resources="{accelerators: 'A100:8'}")
+    text = sweep_text("{SET: [a, b], N: [1, 2]}", mount, resources="{accelerators: 'T4:1'}")
     jobs = jobs_of(submit_sweep(text, org.engineer))
     assert [job.site for job in jobs] == ["aws", "aws", "gcp", "gcp"]
     assert preview_any(text, org.engineer).price.usd_per_hour == sum(job.quoted_usd_per_hour for job in jobs)

@@ -20,8 +20,14 @@ def inbox(user):
 
 def test_people_hear_once_of_a_sweeps_end_and_webhooks_of_each_jobs(org, backend):
     Organisation.objects.update_or_create(id=1, defaults={"tier": "scale"})
-    settings = {"team": org.search, "url": "https://hooks.invalid/a", "events": ["job.succeeded", "job.failed"]}
-    webhook, slack = (channels.save(Channel(kind=kind), org.lead, **settings) for kind in ("webhook", "slack"))
+    settings = {
+        "team": org.search,
+        "url": "https://hooks.invalid/a",
+        "events": ["job.succeeded", "job.failed"],
+    }
+    webhook, slack = (
+        channels.save(Channel(kind=kind), org.lead, **settings) for kind in ("webhook", "slack")
+    )
     sweep = started(org.engineer, backend)
     end(backend, jobs_of(sweep)[:4])
     assert inbox(org.engineer) == []

@@ -71,7 +71,9 @@ def test_a_faulty_matrix_is_refused_at_its_line(matrix, more, said):
 
 def test_every_points_paths_are_checked():
     mount = "file_mounts:\n  /data: s3://bucket/$PART\n"
-    sources = [point.spec.mounts["/data"].source for point in read_points(sweep_text("{PART: [a, b]}", mount))]
+    sources = [
+        point.spec.mounts["/data"].source for point in read_points(sweep_text("{PART: [a, b]}", mount))
+    ]
     assert sources == ["s3://bucket/a", "s3://bucket/b"]
     (problem,) = problems_of(sweep_text("\n  PART:\n  - a\n  - b c", mount))
     assert (problem.message.split(":")[0], problem.line) == ("With PART=b c", 11)

@@ -7,7 +7,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ('accounts', '0010_gl_code'),
-        ('jobs', '0021_limits'),
+        ('jobs', '0022_tracked_runs'),
         ('sweeps', '0001_initial'),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
