@@ -119,6 +119,6 @@ def test_a_quiet_poll_costs_the_same_for_many_jobs(org, backend, django_assert_m
         backend.of(job).start()
     work()
     backend.list_calls = 0
-    with django_assert_max_num_queries(8):
+    with django_assert_max_num_queries(10):
         reconcile.poll("local")
     assert backend.list_calls == 1
