@@ -16,7 +16,7 @@ from jobs.policy.base import Option, Outcome, Plan, Policy, Stage, Submission, c
 from jobs.policy.pipeline import PipelineRun
 from jobs.spec.model import Priority
 
-STARTS_NOW, WAITS, UNKNOWN = "starts_now", "waits", "start_unknown"
+STARTS_NOW, SOME_START, WAITS, UNKNOWN = "starts_now", "some_start", "waits", "start_unknown"
 
 
 class OwnGpusPolicy(Policy):
@@ -28,7 +28,7 @@ class OwnGpusPolicy(Policy):
         own = [option for option in _equally_wanted(plan) if _is_on_cluster_gpus(option)]
         if not own or submission.has_machines or len({option.offer.site for option in plan.options}) == 1:
             return None
-        committed = committed_clusters()
+        committed = committed_clusters() - plan.left
         own = [option for option in own if option.offer.cluster in committed]
         if not own:
             return None
@@ -54,12 +54,26 @@ class OwnGpusPolicy(Policy):
 
 def has_lost_its_room(job_id: int, result: PipelineRun) -> bool:
     """Under `lock_starts`. Workers run the policies side by side, and several may have seen the same GPUs."""
-    option = result.plan.options[0]
-    plans = [each.plan for each in result.outcomes if each.policy == OwnGpusPolicy.name and each.plan]
-    if not plans or plans[0].options[0].offer != option.offer:
+    if not _is_on_own_gpus(result):
         return False
+    option = result.plan.options[0]
     room = room_for(option, result.plan.priority, Job.objects.only("state").get(pk=job_id))
     return room is not None and not room.fits(option)
+
+
+def place_another(result: PipelineRun) -> bool:
+    """Within `placing_together`, count one more job that is placed alike. False once that needs a new run."""
+    option = result.plan.options[0]
+    room = room_for(option, result.plan.priority)
+    if room and _is_on_own_gpus(result) and not room.fits(option):
+        return False
+    count_in_batch(option, result.plan.priority)
+    return True
+
+
+def _is_on_own_gpus(result: PipelineRun) -> bool:
+    plans = [each.plan for each in result.outcomes if each.policy == OwnGpusPolicy.name and each.plan]
+    return bool(plans) and plans[0].options[0].offer == result.plan.options[0].offer
 
 
 def _is_on_cluster_gpus(option: Option) -> bool:
@@ -117,6 +131,8 @@ def _outlook(plan: Plan, submission: Submission) -> tuple[str, str]:
     takes_slot = not plan.spec.is_dev and (pool.cluster.kueue or pool.cluster.cloud == SLURM)
     if takes_slot and not backlog.has_slot_for(plan.priority):
         return WAITS, f"It would wait its turn: {free}, but earlier jobs fill SkyPilot's launch slots."
+    if (fitting := room.how_many(option, submission.together)) < submission.together:
+        return SOME_START, f"{free}: room now for {fitting} of these {submission.together} jobs."
     return STARTS_NOW, f"It would start now: {free}."
 
 
@@ -125,7 +141,7 @@ def _held_for(plan: Plan, submission: Submission) -> str:
         return ""
     wants = Holding(submission.user.pk, team_id_of(plan), of_plan(plan))
     allowed = approval.allowed_price(wants.team_id, wants.user_id, None)
-    if allowed is not None and wants.amount.usd_per_hour > allowed:
+    if allowed is not None and wants.amount.usd_per_hour * submission.together > allowed:
         return "approval"
     short_of = caps.shortage(wants, caps.place_in_line(plan.priority, timezone.now()))
     return f"room under {short_of.rstrip('.')}" if short_of else ""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 from jobs.backends.nodes import Node
@@ -49,6 +49,14 @@ class Room:
         if hosts >= option.offer.placement.nodes:
             return True
         return None if self.pool.unreported else False
+
+    def how_many(self, option: Option, most: int) -> int:
+        rest = replace(self, free=list(self.free))
+        for count in range(most):
+            if not rest.fits(option):
+                return count
+            rest.take(ceil(option.offer.placement.gpus))
+        return most
 
 
 def _hosts(node: Node, free: int, option: Option) -> bool:

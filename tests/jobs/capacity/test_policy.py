@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -7,7 +8,7 @@ from django.utils import timezone
 from costs.models import Commitment
 from gpuplatform.accounts.orgfile.apply import apply_file
 from jobs.backends.nodes import Node
-from jobs.capacity.policy import has_lost_its_room
+from jobs.capacity.policy import OwnGpusPolicy, has_lost_its_room, place_another
 from jobs.capacity.room import placing_together
 from jobs.models import Job
 from jobs.policy.base import Stage, Submission
@@ -102,6 +103,24 @@ def test_jobs_that_are_placed_together_share_the_room_before_any_is_saved(org):
     with placing_together():
         assert Counter(site_for(org) for _ in range(3)) == {"hpc": 2, "aws": 1}
     assert site_for(org) == "hpc"
+
+
+def test_one_run_of_the_policies_serves_like_jobs_until_the_room_is_gone(org):
+    read(8, 8)
+    with placing_together():
+        result = ruled(org.engineer, EIGHT)
+        assert [place_another(result), place_another(result)] == [True, False]
+        result = ruled(org.engineer, EIGHT)
+        assert (offers_of(result)[0].site, place_another(result)) == ("aws", True)
+
+    result = review(spec_text(resources=EIGHT), (), Submission(org.engineer, together=6)).result
+    assert said(result, "start") == "hpc has 16 of 16 H100 free: room now for 2 of these 6 jobs."
+
+
+def test_a_job_is_not_sent_back_to_a_cluster_at_which_it_waited_in_vain(org):
+    read(8)
+    plan = replace(ruled(org.engineer, EIGHT).plan, left=frozenset({"hpc"}))
+    assert OwnGpusPolicy().apply(plan, Submission(org.engineer)) is None
 
 
 def test_of_two_workers_that_saw_the_same_room_only_the_first_takes_it(org):
