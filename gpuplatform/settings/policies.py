@@ -17,6 +17,7 @@ POLICIES = [
     "jobs.policy.builtin.routing.RoutingPolicy",
     "jobs.moving.policy.MovingPolicy",
     "jobs.policy.builtin.locality.LocalityPolicy",
+    "jobs.capacity.policy.OwnGpusPolicy",
     "jobs.policy.builtin.setup_once.SetupOncePolicy",
     "jobs.admission.policy.CapsPolicy",
     "jobs.admission.policy.ApprovalPolicy",
@@ -31,4 +32,5 @@ POLICIES = [
     "costs.budgets.enforcement.policy.BudgetPolicy",
     "reaper.sampler.policy.SamplerPolicy",  # after all that choose where a job may run
     "jobs.logs.policy.OutputPolicy",  # after all that add to `setup`
+    "jobs.capacity.policy.StartPolicy",
 ]

@@ -16,6 +16,7 @@ LOOPS: dict[str, float] = {
     "jobs.catalog.tasks.refresh_prices": 60,
     "jobs.catalog.tasks.register_replicas": 10,
     "jobs.kueue.tasks.read_workloads": 15,
+    "jobs.capacity.tasks.read_clusters": 30,
     "jobs.sky_launch.tasks.probe_server": 10,
     "costs.tasks.post_due": 15,
     "costs.tasks.post_unrecorded": 900,

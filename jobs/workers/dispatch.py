@@ -18,6 +18,7 @@ from jobs import lifecycle
 from jobs.admission import gate
 from jobs.backends import SKYPILOT, backend_name, get_backend
 from jobs.backends.base import BackendError, Launch, LaunchRefused, NotSent, Presence
+from jobs.capacity.policy import has_lost_its_room
 from jobs.lifecycle import backlog
 from jobs.lifecycle.launching import ALREADY_THERE
 from jobs.models import Job
@@ -116,6 +117,8 @@ def _rerun_policies(job: Job) -> PipelineRun | None:
 @transaction.atomic
 def _claim(job_id: int, result: PipelineRun, lease: datetime) -> Job | None:
     lifecycle.lock_starts()
+    if has_lost_its_room(job_id, result):
+        return None
     if job_id not in backlog.current_plan().ready or not gate.may_start(job_id, result):
         return None
     try:

@@ -35,7 +35,7 @@ def cluster(request: PageRequest, cluster_id: int | None = None) -> HttpResponse
 def _save(request: PageRequest, form: ClusterForm) -> HttpResponse:
     notices = form.save_whole(request.user)
     if form.instance.kueue and must_be_applied(form.instance):
-        notices.append("The cluster's manifests must be applied. The Queues page has the command.")
+        notices.append("The cluster's manifests must be applied. The Capacity page has the command.")
     response = saved(request, form.instance.name)
     if notices:
         messages.warning(request, " ".join(notices))
