@@ -6,11 +6,13 @@ from dataclasses import replace
 from decimal import Decimal
 
 from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Upper
 
 from jobs.catalog.agreed import NO_GPUS_ATTACHED, priced_machines, unlisted_offer
 from jobs.catalog.models import Machine
 from jobs.catalog.placement import KUBERNETES, LOCAL, SLURM, Offer, Placement, VirtualInstanceType
 from jobs.catalog.sites import Site
+from jobs.spec.gpu_memory import MEMORY_GB, ByMemory
 from jobs.spec.model import Accelerator, Amount, Request, Spot
 from jobs.spec.resources import MAX_GPUS_PER_NODE
 
@@ -32,6 +34,8 @@ MISSING_DISK_TIERS = {
     "nebius": ("ultra",),
 }
 AZURE_PREMIUM_DISKS = r"^Standard_[A-Z]+[0-9]+(-[0-9]+)?[a-z]*s"
+# What a job that asks by memory may get where we cannot tell what a site has. Smallest first.
+USUAL_GPUS = ("T4", "V100", "L4", "A10G", "A10", "A100", "L40S", "A100-80GB", "H100", "H200", "B200")
 
 _AWS_ZONE_NAME = re.compile(r"([a-z-]+-\d+)[a-z]")
 
@@ -42,7 +46,7 @@ def is_asked_for(site: Site, request: Request) -> bool:
 
 
 def find_offers(request: Request, nodes: int, sites: Sequence[Site], *, lenient: bool = False) -> list[Offer]:
-    """The best offer of each cluster and of each cloud region, spot and on-demand apart, in no order.
+    """The best offer of each GPU type on each cluster and in each cloud region, spot and on-demand apart.
 
     `lenient` lets a pinned cluster take a GPU type that its rate card lacks.
     """
@@ -50,10 +54,11 @@ def find_offers(request: Request, nodes: int, sites: Sequence[Site], *, lenient:
     listed = [site for site in asked if site.prices_loaded_at and _is_listed(request, site)]
     offers = list(_catalog_offers(request, nodes, listed))
     for site in asked:
-        if site.is_cluster:
-            offers += _cluster_offer(request, nodes, site, lenient and request.cloud is not None)
-        elif site not in listed:
-            offers += _unlisted_offer(request, nodes, site)
+        for named in _with_named_gpus(request, site):
+            if site.is_cluster:
+                offers += _cluster_offer(named, nodes, site, lenient and request.cloud is not None)
+            elif site not in listed:
+                offers += _unlisted_offer(named, nodes, site)
     if request.max_hourly_cost is None:
         return offers
     cap = request.max_hourly_cost * nodes
@@ -74,15 +79,27 @@ def region_of_zone_name(cloud: str, zone: str) -> str | None:
     return name[1] if name else None
 
 
+def _with_named_gpus(request: Request, site: Site) -> list[Request]:
+    """The request itself or, if it asks by memory, one for each such GPU that the site may have."""
+    gpu = request.accelerator
+    by_memory = gpu and ByMemory.parse(gpu.name)
+    if gpu is None or by_memory is None:
+        return [request]
+    names = [held.name for held in site.gpus.values() if by_memory.allows(held.name)]
+    if not names and (site.cloud == LOCAL or not site.gpus):
+        names = list(filter(by_memory.allows, USUAL_GPUS))
+    return [replace(request, accelerator=replace(gpu, name=name)) for name in names]
+
+
 def _disk_tier(request: Request) -> str:
     return str(request.extras.get("disk_tier", "")).lower()
 
 
 def _is_listed(request: Request, site: Site) -> bool:
     """Our catalogs lack local disks, and the TPU nodes that attach to a host of the job's choice."""
-    if not request.instance_type:
-        return not request.extras.get("local_disk")
-    return not (site.cloud == "gcp" and request.extras.get("accelerator_args", {}).get("tpu_vm") is False)
+    if site.cloud == "gcp" and request.extras.get("accelerator_args", {}).get("tpu_vm") is False:
+        return False
+    return bool(request.instance_type) or not request.extras.get("local_disk")
 
 
 def _image_regions(request: Request) -> list[str]:
@@ -95,6 +112,9 @@ def _image_regions(request: Request) -> list[str]:
 
 def _can_serve(site: Site, request: Request) -> bool:
     """One fallback with a feature that its cloud lacks would make SkyPilot refuse the whole task."""
+    is_tpu = request.accelerator and request.accelerator.name.lower().startswith("tpu-")
+    if is_tpu and site.cloud not in ("gcp", KUBERNETES, LOCAL):
+        return False
     if site.cloud == SLURM and request.extras.get("ports"):
         return False
     if request.extras.get("local_disk") and site.cloud != "aws":
@@ -187,7 +207,9 @@ def matching_machines(request: Request, sites: Sequence[Site]) -> QuerySet[Machi
     wanted = [places]
     if gpu := request.accelerator:
         counts = (gpu.count - COUNT_TOLERANCE, gpu.count + COUNT_TOLERANCE)
-        wanted.append(Q(accelerator__iexact=gpu.name, gpus__range=counts, by_name_only=False))
+        by_memory = ByMemory.parse(gpu.name)
+        names = list(filter(by_memory.allows, MEMORY_GB)) if by_memory else [gpu.name.upper()]
+        wanted.append(Q(gpu_name__in=names, gpus__range=counts, by_name_only=False))
     elif request.instance_type:
         wanted.append(NO_GPUS_ATTACHED)
     else:
@@ -205,7 +227,7 @@ def matching_machines(request: Request, sites: Sequence[Site]) -> QuerySet[Machi
     elif not request.memory_gb:
         cpus = float(request.cpus.value) if request.cpus else F("default_cpus")
         wanted.append(Q(default_cpus=0) | Q(cpus__gte=cpus, memory_gb__gte=cpus * GB_PER_CPU))
-    return priced_machines(sites).filter(*wanted)
+    return priced_machines(sites).alias(gpu_name=Upper("accelerator")).filter(*wanted)
 
 
 def _within_cap(request: Request, sites: Sequence[Site], column: str) -> Q:
@@ -227,6 +249,7 @@ def _catalog_offers(request: Request, nodes: int, sites: Sequence[Site]) -> Iter
         affordable = machines.filter(**{f"{column}__isnull": False})
         if request.max_hourly_cost is not None:
             affordable = affordable.filter(_within_cap(request, sites, column))
-        cheapest = affordable.order_by("cloud", "region", column, "instance_type").distinct("cloud", "region")
+        kind = ("cloud", "region", "accelerator")
+        cheapest = affordable.order_by(*kind, column, "instance_type").distinct(*kind)
         for machine in cheapest:
             yield machine.offer(machine.placement(request.zone or "", nodes, spot))

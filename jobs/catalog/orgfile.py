@@ -181,7 +181,7 @@ def _set_by_gpu(cluster: Cluster, key: str, given: Mapping[str, Any], run: Run) 
             row.delete()
 
 
-def _known_site(name: str, run: Run, *at: str | int) -> str | None:
+def known_site(name: str, run: Run, *at: str | int) -> str | None:
     """The site's name as we spell it."""
     sites = site_clouds()
     spelling = name if name in sites else {site.lower(): site for site in sites}.get(as_keyword(name).lower())
@@ -202,7 +202,7 @@ class ProvidersSection(Section):
     )
 
     def apply(self, value: list[str], run: Run) -> None:
-        names = [site for index, name in enumerate(value) if (site := _known_site(name, run, index))]
+        names = [site for index, name in enumerate(value) if (site := known_site(name, run, index))]
         old = ", ".join(provider_names())
         if set_providers(names):
             run.changed(f"Changed the providers from {old} to {', '.join(provider_names())}.")
@@ -229,7 +229,7 @@ class DatasetsSection(Section):
                 Dataset(name=name).clean()
         dataset = run.upsert(Dataset, f"dataset {name}", {"name": name})
         for written, text in value.get("replicas", {}).items():
-            if (site := _known_site(written, run, "replicas", written)) is None:
+            if (site := known_site(written, run, "replicas", written)) is None:
                 continue
             try:
                 address = replica_address(dataset, site, text)

@@ -13,6 +13,7 @@ from jobs.catalog.models import Machine
 from jobs.catalog.offers import by_price, find_offers, is_asked_for, matching_machines
 from jobs.catalog.placement import Offer
 from jobs.catalog.sites import Site
+from jobs.spec.gpu_memory import ByMemory
 from jobs.spec.model import Request, Spot
 
 SHOWN = 8
@@ -130,7 +131,7 @@ def likely_meant(accelerators: Iterable[str], sites: Sequence[Site]) -> dict[str
     meant = {}
     for name in dict.fromkeys(accelerators):
         listed = Machine.objects.filter(accelerator__iexact=name, by_name_only=False)
-        if name.upper() in known or listed.exists():
+        if name.upper() in known or ByMemory.parse(name) or listed.exists():
             continue
         # Or H1OO would resemble nothing.
         if alike := get_close_matches(name.upper().replace("O", "0"), known, n=1):
@@ -184,7 +185,10 @@ def _nearest_accelerators(request: Request, sites: Sequence[Site]) -> str:
             limit = "" if held.count is None else f" ({held.count} in all)"
             choices.append((key, count, f"{held.name} on {site.name}{limit}"))
     names = sorted({key for key, _, _ in choices})
-    close = get_close_matches(name, names, n=4)
+    if by_memory := ByMemory.parse(name):
+        close = list(filter(replace(by_memory, or_more=True).allows, names))
+    else:
+        close = get_close_matches(name, names, n=4)
     alike = close or [key for key in names if "TPU" not in key]
     near = sorted(
         (alike.index(key), abs(gpus - count), gpus, text) for key, gpus, text in choices if key in alike

@@ -71,7 +71,15 @@ def _autostop(value: SpecValue) -> bool | int | dict[str, Any] | None:
     return value.boolean() if found else None
 
 
+def _tpu_settings(value: SpecValue) -> dict[str, Any]:
+    return {
+        name: part.word(PLACE, "a name such as tpu-vm-base") if name == "runtime_version" else part.boolean()
+        for name, part in value.known(schema.TPU).items()
+    }
+
+
 READERS: dict[str, Callable[[SpecValue], Any]] = {
+    "accelerator_args": _tpu_settings,
     "disk_size": _disk_size,
     "disk_tier": lambda value: value.choice(schema.REQUEST["disk_tier"].values),
     "network_tier": lambda value: value.choice(schema.REQUEST["network_tier"].values),

@@ -11,13 +11,14 @@ from gpuplatform.formats.spelling import shown
 from gpuplatform.formats.yamlnodes import Scalar, Sequence, is_empty
 from jobs.spec import extras, schema
 from jobs.spec.checker import NUMBER, SpecValue
+from jobs.spec.gpu_memory import BY_MEMORY
 from jobs.spec.infra import Infra
 from jobs.spec.model import Accelerator, Amount, Request, Spot
 
 MAX_REQUESTS = 64
 MAX_GPUS_PER_NODE = 1024
 MAX_HOURLY_COST = 10**9
-_ACCELERATOR = re.compile(rf"([A-Za-z][\w.-]{{0,59}})(?: ?: ?({NUMBER}))?", re.ASCII)
+_ACCELERATOR = re.compile(rf"({BY_MEMORY}|[A-Za-z][\w.-]{{0,59}})(?: ?: ?({NUMBER}))?", re.ASCII)
 _SKY_NAMES = {name: name for name in (*schema.CLOUDS, "slurm", "local")} | {schema.CHEAPEST: ""}
 
 
@@ -138,7 +139,7 @@ def _read_accelerators(value: SpecValue) -> list[Accelerator]:
         else:
             message = (
                 f"{shown(text)} is not an accelerator. Write TYPE:COUNT with a count above 0 and up to "
-                f"{MAX_GPUS_PER_NODE}, such as H100:8, or {{A100:8, H100:8}} for any of several."
+                f"{MAX_GPUS_PER_NODE}, such as H100:8, {{A100:8, H100:8}} for any of several, or 80GB+:8."
             )
             value.report("invalid", message)
     return list(dict.fromkeys(accelerators))

@@ -27,12 +27,18 @@ AUTOSTOP = {
     "down": Key("Delete the machines instead of stopping them.", BOOLEAN),
     "wait_for": Key("What counts as busy.", ("jobs_and_ssh", "jobs", "none")),
 }
+TPU = {
+    "runtime_version": Key("The TPU's software.", ("v2-alpha-tpuv6e",)),
+    "tpu_vm": Key("false asks for a TPU node beside a host.", BOOLEAN),
+    "gcp_queued_resource": Key("Wait for the TPU in GCP's queue.", BOOLEAN),
+}
 REQUEST = {
     "accelerators": Key(
-        "TYPE:COUNT on each node. None means a CPU job.",
+        "TYPE:COUNT on each node, or MEMORY:COUNT such as 80GB+:8. None means a CPU job.",
         ("H100:1", "H100:8", "A100:1", "A100:8", "V100:1", "A10G:1", "T4:1"),
     ),
     "gpus": Key("Another name for accelerators."),
+    "accelerator_args": Key("Settings of a TPU.", keys=TPU),
     "cpus": Key("At least this many on each node.", ("4+", "16+")),
     "memory": Key("At least this much on each node.", ("16GB+", "64GB+", "128GB+")),
     "use_spot": Key("true allows spot where it is cheaper; false requires on-demand.", BOOLEAN),
@@ -75,6 +81,13 @@ MOUNT = {
     "persistent": Key("Keep a named bucket after the job.", BOOLEAN),
 }
 REPOSITORY = {"url": Key("A git repository's https:// address."), "ref": Key("A branch, tag or commit.")}
+VOLUME = {"name": Key("One of your team's volumes."), "sub_path": Key("A folder in it, to mount alone.")}
+HOOK = {
+    "run": Key("Bash that runs before the machines go."),
+    "events": Key("When it runs; by default on all three.", ("preemption", "stop", "down")),
+    "timeout": Key("Seconds that it may take.", ("60",)),
+}
+CONFIG = {"hooks": Key("A list of scripts for a preemption or a stop.", keys=HOOK)}
 JOB = {
     "wait_for_scheduling_timeout": Key("SkyPilot cancels a job that has not started by then.", ("30m", "2h")),
 }
@@ -89,12 +102,14 @@ SPEC = {
     "job": Key("Limits on the job's life.", keys=JOB),
     "workdir": Key("An attached folder, or a git url and ref, where the job starts.", (".",), REPOSITORY),
     "file_mounts": Key("PATH ON THE JOB: a bucket or an attached file.", keys={"*": Key("", keys=MOUNT)}),
-    "envs": Key("Variables for setup and run. Only you see their values."),
+    "volumes": Key("PATH ON THE JOB: one of your team's volumes.", keys={"*": Key("", keys=VOLUME)}),
+    "envs": Key("Variables for setup and run. Only you see their values, unless you share them."),
     "secrets": Key("Variables that are masked everywhere, in the log too."),
     "matrix": Key("NAME: [values]. Makes a sweep, with one job for each combination."),
     "setup": Key("Bash that prepares each new machine."),
     "setup_once": Key("Run setup once for the job, and not again after a recovery.", BOOLEAN),
     "run": Key("Bash that does the work."),
+    "config": Key("Of SkyPilot's config, only hooks.", keys=CONFIG),
 }
 
 # SkyPilot's keys that we know and do not take, each with its reason.
@@ -103,14 +118,13 @@ NOT_RUN = {
     "pool": "the platform runs jobs, not pools. Remove it",
     "execution": "it belongs to a pipeline of several documents. Submit each task by itself",
     **dict.fromkeys(
-        ("volumes", "managed_secrets", "inputs", "outputs", "local_disk", "accelerator_args"),
+        ("managed_secrets", "inputs", "outputs", "local_disk", "tpu_name", "multi_host", "host_path"),
         "only `sky` takes it. Remove it, or start the file with `sky jobs launch`",
     ),
     "ephemeral_storage": "SkyPilot ignores it. Use disk_size",
     "priority": "a job has a priority class. Use priority_class",
 }
 NOT_ALLOWED = {
-    "config": "it could override the organisation's policies. Remove it; an admin can set it for a cluster",
     "event_callback": "it would run on the shared jobs controller. Remove it; use a webhook",
     "api_server_access": "a job gets no token for the SkyPilot server. Remove it",
     **dict.fromkeys(("file_mounts_mapping", "volume_mounts"), "it is SkyPilot's own. Remove it"),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuplatform.core.money import plain
-from jobs.spec.model import Amount, Mount, Repository, Request, Spec
+from jobs.spec.model import Amount, Mount, Repository, Request, Spec, VolumeMount
 from jobs.spec.uploads import confined
 
 _GIT_TOKEN = '!f() { echo username=x-access-token; echo "password=$GIT_TOKEN"; }; f'
@@ -24,9 +24,11 @@ def to_task(spec: Spec, name: str, uploads_root: Path | None) -> dict[str, Any]:
         "job": spec.scheduling_timeout and {"wait_for_scheduling_timeout": spec.scheduling_timeout},
         "workdir": spec.workdir and _local(spec.workdir, uploads_root),
         "file_mounts": {target: to_mount(mount, uploads_root) for target, mount in spec.mounts.items()},
+        "volumes": {target: _to_volume(mount) for target, mount in spec.volumes.items()},
         "secrets": {**spec.envs, **spec.secrets},  # SkyPilot redacts these, and shows envs to everyone
         "setup": "\n".join(filter(None, setup)),
         "run": spec.run,
+        "config": spec.hooks and {"hooks": [deepcopy(dict(hook)) for hook in spec.hooks]},
     }
     return {key: value for key, value in task.items() if value}
 
@@ -47,6 +49,10 @@ def to_mount(mount: Mount, uploads_root: Path | None) -> str | dict[str, Any]:
     if not mount.options:
         return source
     return {**mount.options, "source": source} if source else dict(mount.options)
+
+
+def _to_volume(mount: VolumeMount) -> str | dict[str, str]:
+    return {"name": mount.name, "sub_path": mount.sub_path} if mount.sub_path else mount.name
 
 
 def _amount(amount: Amount | None) -> str | None:

@@ -39,7 +39,7 @@ def test_an_env_value_is_the_text_as_written():
     [
         ("service: {replicas: 2}", "not_run", "'service'"),
         ("---\nname: second", "several_documents", "Several documents"),
-        ("config: {kubernetes: {}}", "not_allowed", "'config'"),
+        ("config: {kubernetes: {}}", "not_allowed", "'config.kubernetes'"),
         ("event_callback: echo", "not_allowed", "'event_callback'"),
         ("_metadata: {}", "not_allowed", "'_metadata'"),
         ("labels: {kueue.x-k8s.io/queue-name: other}", "not_allowed", "the platform sets it"),

@@ -96,11 +96,10 @@ def test_each_file_is_accepted_or_refused_for_a_stated_reason(files):
         problems = parse_spec(completed(text)).problems
         outcomes[tuple(sorted((problem.code, problem.field) for problem in problems))] += 1
     assert outcomes == {
-        (): 63,
+        (): 65,
         (("not_run", "service"),): 24,
         (("not_run", "execution"), ("several_documents", None)): 10,
-        (("not_allowed", "config"),): 1,
-        (("not_run", "resources.accelerator_args"),): 2,
+        (("not_allowed", "config.gcp"),): 1,
         (("unknown_key", "resources.spot_recovery"),): 1,
     }
 
@@ -127,7 +126,7 @@ def test_skypilots_loader_accepts_the_task_of_each_accepted_file(files, tmp_path
     errors = json.loads(loader.stdout.splitlines()[-1])
     assert "memory" in errors.pop("control")
     assert errors == {}
-    assert len(texts) == 63
+    assert len(texts) == 65
 
 
 def test_the_form_can_change_every_field_of_each_file_and_keeps_its_comments(files):

@@ -1,0 +1,4 @@
+from gpuplatform.core.hooks import Hooks
+from jobs.volumes.orgfile import VolumesSection
+
+hooks = Hooks(file_sections=[VolumesSection])
