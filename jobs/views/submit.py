@@ -21,7 +21,8 @@ from jobs.access import visible_job
 from jobs.models import Job
 from jobs.spec import form, schema, uploads
 from jobs.spec.model import COST_OWNER_LABEL
-from jobs.spec.redaction import redact
+from jobs.spec_templates import sharing
+from jobs.spec_templates.models import teams_of
 from jobs.submit import submit
 from jobs.views import starters
 from jobs.views.review import STALE_PAGE, page_state, posted_paths
@@ -32,8 +33,10 @@ from jobs.views.review import STALE_PAGE, page_state, posted_paths
 def new(request: PageRequest) -> HttpResponse:
     earlier = _earlier_job(request)
     own = earlier if earlier and access.may_run_again(request.user, earlier) else None
+    share = sharing.shared_with(request.user, earlier) if earlier else None
+    with_files = earlier if own or (share and share.files) else None
     if request.method == "POST":
-        return _submit(request, own)
+        return _submit(request, with_files)
     offered = starters.suggestions(request.user)
     if not offered[COST_OWNER_LABEL]:
         context = {
@@ -42,13 +45,24 @@ def new(request: PageRequest) -> HttpResponse:
             "leads": request.user.memberships.filter(is_lead=True).exists(),
         }
         return render(request, "jobs/no_cost_owner.html", context)
+    template = None if earlier else starters.chosen_template(request)
     if earlier:
-        text = own.spec_text if own else redact(earlier.spec_text, for_submitter=False)
+        text = own.spec_text if own else sharing.spec_for(request.user, earlier)
+    elif template:
+        text = starters.from_template(template, request.user)
     else:
         text = starters.starter(request.user, offered, dev=request.GET.get("dev") == "1")
-    kept = list(own.uploads.order_by("path").values_list("path", flat=True)) if own else []
+    kept = list(with_files.uploads.order_by("path").values_list("path", flat=True)) if with_files else []
     state = page_state(text, request.user, kept)
-    return _page(request, state, offered, kept, {"earlier": earlier, "is_own": own is not None})
+    origin = {
+        "earlier": earlier,
+        "is_own": own is not None,
+        "is_shared": share and (share.variables or share.files),
+        "template": template,
+        "templates": starters.offered_templates(request.user),
+        "may_save": teams_of(request.user).exists(),
+    }
+    return _page(request, state, offered, kept, origin)
 
 
 def _earlier_job(request: PageRequest) -> Job | None:
@@ -81,12 +95,12 @@ def _page(
     return render(request, "jobs/new.html", context | more)
 
 
-def _submit(request: PageRequest, own: Job | None) -> HttpResponse:
+def _submit(request: PageRequest, with_files: Job | None) -> HttpResponse:
     """The page's script asks for JSON and stays put, so that a refusal loses no attached file either."""
     text = textfiles.normalise(request.POST.get("spec", ""))
     wants_json = request.headers.get("Accept") == "application/json"
     try:
-        files = uploads.check_uploads(chain(_kept_files(request, own), _posted_files(request)))
+        files = uploads.check_uploads(chain(_kept_files(request, with_files), _posted_files(request)))
         job = submit(text, request.user, files, _idempotency_key(request, text, files))
     except Refusal as refusal:
         state = page_state(text, request.user, (), refusal.problems)
@@ -115,6 +129,6 @@ def _posted_files(request: PageRequest) -> Iterator[tuple[str, bytes]]:
     return ((path, file.read()) for path, file in zip(paths, files, strict=True))
 
 
-def _kept_files(request: PageRequest, own: Job | None) -> Iterator[tuple[str, bytes]]:
-    for upload in own.uploads.filter(path__in=posted_paths(request, "kept")) if own else ():
+def _kept_files(request: PageRequest, job: Job | None) -> Iterator[tuple[str, bytes]]:
+    for upload in job.uploads.filter(path__in=posted_paths(request, "kept")) if job else ():
         yield upload.path, bytes(upload.content)

@@ -153,6 +153,14 @@ byId("review").addEventListener("click", ({ target }) => {
   if (fix || wanted) byId("review").focus({ preventScroll: true });
 });
 
+// The form's last change must reach the text first. Back finds the draft again.
+byId("save-template").addEventListener("submit", async (event) => {
+  event.preventDefault();
+  if (!(await reviewNow())) return;
+  event.target.elements.draft.value = editor.text();
+  event.target.submit();
+});
+
 byId("open-file").addEventListener("change", ({ target }) => {
   [openedFile] = target.files;
   target.value = "";
