@@ -7,7 +7,6 @@ urlpatterns = [
     path("", include("jobs.secrets.api")),
     path("", include("jobs.capacity.api")),
     path("", include("jobs.spec_templates.api")),
-    path("", include("jobs.sweeps.api")),
     path("", include("costs.budgets.api")),
     path("", include("gpuplatform.notifications.api")),
     path("costs/", include("costs.api")),

@@ -23,6 +23,7 @@ from gpuplatform.notifications.outbox import notify
 from jobs.lifecycle import duplicates
 from jobs.models import Attempt, Job, Origin, RemovedJob
 from jobs.states import ENDED
+from jobs.sweeps.models import Sweep
 
 BATCH = 500
 NOTICE = timedelta(days=7)  # how long finance has to settle a job before it goes
@@ -133,5 +134,7 @@ def _remove_batch(now: datetime) -> int | None:
     ledger.forget(job_ids)
     duplicates.remember_removed(jobs)
     Notification.objects.filter(job_id__in=job_ids).delete()
+    sweep_ids = set(jobs.exclude(sweep=None).values_list("sweep", flat=True))
     jobs.only("id").delete()
+    Sweep.objects.filter(pk__in=sweep_ids, jobs=None).only("id").delete()
     return len(job_ids)

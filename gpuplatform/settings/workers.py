@@ -13,6 +13,7 @@ LOOPS: dict[str, float] = {
     "jobs.admission.tasks.review_waiting": 3,
     "jobs.limits.tasks.enforce_limits": 5,
     "jobs.secrets.tasks.forget_values": 3600,
+    "jobs.sweeps.tasks.announce_ended": 10,
     "jobs.catalog.tasks.refresh_prices": 60,
     "jobs.catalog.tasks.register_replicas": 10,
     "jobs.kueue.tasks.read_workloads": 15,

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.conf import settings
 
+from gpuplatform.notifications.models import ChannelKind
 from gpuplatform.notifications.outbox import listeners, notify
 from jobs.models import Job, Origin
 from jobs.states import State, StopReason
@@ -52,10 +53,13 @@ def announce_end(job: Job, ended_at: datetime) -> None:
         job_id=job.pk,
         data={"reason": reason, "job": event_data(job)},
         topic="stopped" if is_stopped and job.stop_requested_by_id and job.stop_detail else "",
+        channel_kind=ChannelKind.WEBHOOK if job.sweep_id else None,
     )
 
 
 def _is_news_to_owner(job: Job) -> bool:
+    if job.sweep_id:
+        return False  # People are told once, when the whole sweep has ended.
     if job.stop_requested_by_id == job.user_id:
         return False
     if job.state == State.CANCELLED and job.stop_reason == StopReason.IDLE:

@@ -43,7 +43,7 @@ def enforce(now: datetime) -> None:
         attempts[attempt.job_id].append(attempt)
     due = set()
     notices: dict[str, int] = {}
-    for job in _watched().only("name", "max_duration", "max_cost", "quoted_usd_per_hour"):
+    for job in _watched().only("name", "max_duration", "max_cost", "quoted_usd_per_hour", "sweep"):
         usage = usage_of(job, attempts[job.pk], now)
         if _reason_to_stop(job, usage):
             due.add(job.pk)
@@ -80,17 +80,20 @@ def _reason_to_stop(job: Job, usage: Usage) -> str:
 
 def _notices(job: Job, usage: Usage) -> list[Notice]:
     notices = []
+    subject = f"sweep-{job.sweep_id}" if job.sweep_id else job.pk  # Only the first of its jobs says so.
+    others = " The other jobs of its sweep send no such warning." if job.sweep_id else ""
     for meter in meters_of(job, usage):
         if meter.is_near and meter.hours_left:
             limit = f"{meter.key} of {as_shown(meter.limit)}"
             left = format_duration(timedelta(minutes=max(1, round(min(meter.hours_left, 1e6) * 60))))
             body = f"It reaches its {limit} in about {left}, and is then stopped, unless the limit is raised."
-            key = f"limit-near:{job.pk}:{meter.key}:{as_written(meter.limit)}"
-            notices.append(Notice(key, f"{job.name} is near its {limit}", body))
+            key = f"limit-near:{subject}:{meter.key}:{as_written(meter.limit)}"
+            notices.append(Notice(key, f"{job.name} is near its {limit}", body + others))
     if job.max_cost and usage.is_holding_unpriced:
         body = (
             "Its machines have no price, so its max_cost cannot be kept. It is stopped once it has held them "
             f"for {format_duration(UNPRICED_FOR)}, unless that limit is lifted."
         )
-        notices.append(Notice(f"limit-unpriced:{job.pk}", f"The cost of {job.name} cannot be counted", body))
+        title = f"The cost of {job.name} cannot be counted"
+        notices.append(Notice(f"limit-unpriced:{subject}", title, body + others))
     return notices

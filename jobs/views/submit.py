@@ -23,7 +23,7 @@ from jobs.spec import form, schema, uploads
 from jobs.spec.model import COST_OWNER_LABEL
 from jobs.spec_templates import sharing
 from jobs.spec_templates.models import teams_of
-from jobs.submit import submit
+from jobs.sweeps.actions import submit_any
 from jobs.views import starters
 from jobs.views.review import STALE_PAGE, page_state, posted_paths
 
@@ -101,7 +101,7 @@ def _submit(request: PageRequest, with_files: Job | None) -> HttpResponse:
     wants_json = request.headers.get("Accept") == "application/json"
     try:
         files = uploads.check_uploads(chain(_kept_files(request, with_files), _posted_files(request)))
-        job = submit(text, request.user, files, _idempotency_key(request, text, files))
+        job = submit_any(text, request.user, files, _idempotency_key(request, text, files))
     except Refusal as refusal:
         state = page_state(text, request.user, (), refusal.problems)
         if wants_json:

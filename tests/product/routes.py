@@ -90,6 +90,13 @@ def _jobs(w):
         ],
         "budgets:of-job": [get(MANAGE, w.costly.pk)],
         "jobs:run-again": [post(SUBMITTER, job)],  # with the submitter's secrets
+        "sweeps:detail": [page(SEE, w.sweep.pk, seen_by="engineer")],
+        "sweeps:stop": [post(STOP, w.sweep.pk)],
+        "sweeps:run-failed": [post(SUBMITTER, w.sweep.pk)],
+        "api-sweep-list": [post(TEAM, data={"spec": w.sweep_spec}, refusal=400)],
+        "api-sweep-detail": [get(SEE, w.sweep.pk)],
+        "api-sweep-cancel": [post(STOP, w.sweep.pk)],
+        "api-sweep-run-failed": [post(SUBMITTER, w.sweep.pk)],
         "dev:panel": [get(SEE, w.dev.pk)],
         "dev:extend": [post(SUBMITTER | ADMIN, w.dev.pk)],
         "limits:panel": [get(SEE, job)],

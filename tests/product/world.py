@@ -28,6 +28,7 @@ from jobs.kueue.models import KubernetesAccess, Standing
 from jobs.logs import copying
 from jobs.states import State
 from jobs.submit import submit
+from jobs.sweeps.actions import submit_sweep
 from reaper import waste
 from reaper.readings import store
 from reaper.sweep import actions
@@ -46,6 +47,7 @@ MARKED = [
     "adjustment",
     "gl-code",
     "invoice",
+    "matrix",
 ]
 # Each stands for something that only some may read.
 JOB_NAME, SCRIPT, OUTPUT = "train-canary", "script-canary", "output-canary"
@@ -68,7 +70,7 @@ def make_world(backend):
     for add in (_people, _sites):
         add(world)
     _live_jobs(world, backend)
-    for add in (_past_jobs, _invoices, _queue, _charges, _alerts):
+    for add in (_sweep, _past_jobs, _invoices, _queue, _charges, _alerts):
         add(world)
     return world
 
@@ -127,6 +129,13 @@ def _live_jobs(world, backend):
     actions.snooze(world.job, world.engineer, 2, marked("snooze"))
     world.job.predates_platform = True
     world.job.save(update_fields=["predates_platform"])
+
+
+def _sweep(world):
+    matrix = f"matrix: {{RATE: [{json.dumps(marked('matrix'))}, 2]}}\nsecrets: {{HF_TOKEN: {SECRET_VALUE}}}\n"
+    world.sweep_spec = plain_spec(world, name=JOB_NAME, run=f"echo {SCRIPT}", more=matrix)
+    world.sweep = submit_sweep(world.sweep_spec, world.engineer)
+    world.sweep.jobs.filter(point=2).update(state=State.FAILED, ended_at=timezone.now())
 
 
 def _invoices(world):

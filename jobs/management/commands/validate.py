@@ -8,6 +8,7 @@ from django.core.management.base import BaseCommand
 from gpuplatform.core.problems import Problem, Refusal
 from gpuplatform.formats import textfiles, yamlfiles
 from jobs.spec.parse import parse_spec
+from jobs.sweeps.points import has_matrix, read_points
 
 _MAX_FILE_BYTES = 4 * yamlfiles.MAX_BYTES + 4  # the longest spec, in the widest encoding
 
@@ -33,7 +34,10 @@ def _problems_of(name: str) -> list[Problem]:
             data = file.read(_MAX_FILE_BYTES + 1)
         if len(data) > _MAX_FILE_BYTES:
             raise yamlfiles.too_large()
-        return parse_spec(textfiles.decode(data)).problems
+        text = textfiles.decode(data)
+        if has_matrix(text):
+            read_points(text)
+        return parse_spec(text).problems
     except OSError as error:
         return [Problem("unreadable", f"Cannot read the file: {error.strerror}.")]
     except Refusal as refusal:
