@@ -14,6 +14,7 @@ urlpatterns = [
     path("jobs/", include("jobs.dev.urls")),
     path("", include("jobs.limits.urls")),
     path("", include("jobs.moving.urls")),
+    path("datasets/volumes/", include("jobs.volumes.urls")),
     path("", include("jobs.secrets.urls")),
     path("", include("jobs.capacity.urls")),
     path("", include("jobs.spec_templates.urls")),

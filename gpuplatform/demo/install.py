@@ -22,6 +22,7 @@ from gpuplatform.demo.invoices import add_invoices
 from gpuplatform.demo.ledger import add_costs
 from gpuplatform.demo.prices import MACHINES, add_prices, remove_prices
 from gpuplatform.demo.queues import CLUSTER, add_workloads, sample_clusters
+from gpuplatform.demo.templates import add_templates
 from gpuplatform.demo.utilisation import add_sample_utilisation
 from gpuplatform.notifications.models import Channel
 from jobs.catalog.models import Cloud, Cluster, Dataset, Machine, Provider
@@ -34,6 +35,7 @@ SIGN_INS = {"eng1": "engineer", "lead1": "team lead", "fin1": "finance"}
 STEPS: list[tuple[str, Callable[[], None]]] = [
     ("prices", add_prices),
     ("jobs", add_jobs),
+    ("templates", add_templates),
     ("queues", add_workloads),
     ("costs and budgets", add_costs),
     ("invoices", add_invoices),

@@ -10,6 +10,7 @@ POLICIES = [
     "jobs.limits.policy.LimitsPolicy",
     "jobs.dev.policy.DevPolicy",
     "jobs.policy.builtin.placement.OffersPolicy",
+    "jobs.volumes.policy.VolumesPolicy",
     # Here a policy sees every offer, and may rule some out.
     *COMPANY_POLICIES,
     "jobs.dev.policy.DevCapPolicy",

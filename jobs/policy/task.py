@@ -9,6 +9,7 @@ from typing import Any
 
 from jobs.catalog.placement import LOCAL
 from jobs.policy.base import Option, Plan
+from jobs.policy.merge import merge_config
 from jobs.spec.infra import Infra
 from jobs.spec.labels import to_labels
 from jobs.spec.translate import size_resources, to_task
@@ -34,7 +35,8 @@ def build_task(plan: Plan, name: str, uploads_root: Path | None) -> dict[str, An
     if first.envs:
         task["envs"] = {**task.get("envs", {}), **first.envs}
     if first.config:
-        task["config"] = deepcopy(dict(first.config))
+        # Our hooks come before the spec's own.
+        task["config"] = merge_config(deepcopy(dict(first.config)), task.get("config", {}))
     # Or the job would get a token for the SkyPilot server.
     task["api_server_access"] = False
     return task

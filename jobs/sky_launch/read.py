@@ -12,7 +12,17 @@ from jobs.sky_launch.protocol import Task
 from jobs.sky_launch.resources import OVERRIDES, accelerator_of, alternatives, infra_of
 from jobs.spec.labels import decode_label
 from jobs.spec.limits import PARSERS, parse_label
-from jobs.spec.model import COST_OWNER_LABEL, RESERVED_LABEL, Amount, Mount, Priority, Request, Spec, Spot
+from jobs.spec.model import (
+    COST_OWNER_LABEL,
+    RESERVED_LABEL,
+    Amount,
+    Mount,
+    Priority,
+    Request,
+    Spec,
+    Spot,
+    VolumeMount,
+)
 
 MAX_NUMBER = 1_000_000
 # Keys that no policy decides on, and that go back as they came.
@@ -63,6 +73,7 @@ def read_spec(task: Task, cost_owners: Collection[str]) -> Spec:
         secrets=_texts(secrets) if isinstance(secrets, dict) else {},
         workdir=workdir if isinstance(workdir, str) else None,
         mounts={path: _mount(mount) for path, mount in (task.get("file_mounts") or {}).items()},
+        volumes=_named_volumes(task.get("volumes") or {}),
         **limits,
     )
 
@@ -149,6 +160,12 @@ def _mount(written: Any) -> Mount:
     # A list of local paths stays among the options.
     source = options.pop("source") if isinstance(options.get("source"), str) else ""
     return Mount(source, options)
+
+
+def _named_volumes(written: Mapping[str, Any]) -> dict[str, VolumeMount]:
+    """A scratch volume or a host's path has no name, and belongs to no team."""
+    names = {path: each.get("name") if isinstance(each, dict) else each for path, each in written.items()}
+    return {path: VolumeMount(str(name)) for path, name in names.items() if name}
 
 
 def _script(written: Any) -> str:

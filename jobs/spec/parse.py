@@ -10,6 +10,7 @@ from gpuplatform.formats.spelling import shown
 from jobs.spec import schema
 from jobs.spec.checker import SpecValue
 from jobs.spec.labels import MAX_LABELS, MAX_VALUE_LENGTH
+from jobs.spec.lifecycle_hooks import read_hooks
 from jobs.spec.limits import read_limits
 from jobs.spec.masking import HIDDEN
 from jobs.spec.matrix import Matrix, take_matrix
@@ -17,6 +18,7 @@ from jobs.spec.model import DEV_LABEL, RESERVED_LABEL, Priority, Repository, Spe
 from jobs.spec.paths import SKY_WORKDIR, PathReader
 from jobs.spec.resources import read_requests
 from jobs.spec.variables import read_variables, stored_fields, written_values
+from jobs.spec.volumes import read_volumes
 
 MAX_NAME = 100
 MAX_NODES = 1000
@@ -100,6 +102,8 @@ def _read_spec(root: SpecValue, uploads: Collection[str] | None) -> Spec:
         repository=workdir if isinstance(workdir, Repository) else None,
         loose_files=loose_files,
         mounts=mounts,
+        volumes=read_volumes(top["volumes"], paths, mounts) if "volumes" in top else {},
+        hooks=read_hooks(top["config"]) if "config" in top else (),
         lines=root.lines,
         **read_limits(top, *(block.pairs("") for block in label_blocks if block.is_mapping)),
     )

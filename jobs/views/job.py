@@ -23,7 +23,7 @@ from jobs.logs import store
 from jobs.logs.links import with_links
 from jobs.logs.sky_command import sky_job_of
 from jobs.models import Attempt, Job, Log, Origin, Task
-from jobs.spec.redaction import redact
+from jobs.spec_templates.sharing import spec_for
 from jobs.submit import submit_again
 from jobs.views.forms import AbandonForm, StopForm
 
@@ -87,7 +87,7 @@ def detail(request: PageRequest, job_id: int) -> HttpResponse:
         store.watch(job)
         context |= _log_context(job, store.excerpt(job, after=0), after=0)
     if access.may_read_spec(request.user, job) and job.spec_text:
-        context["spec"] = redact(job.spec_text, for_submitter=job.user_id == request.user.pk)
+        context["spec"] = spec_for(request.user, job)
         context["uploads"] = job.uploads.order_by("path").values_list("path", flat=True)
     return render(request, "jobs/detail.html", context)
 

@@ -33,7 +33,7 @@ BOOKS = FINANCE | ADMIN
 
 def table(world):
     """By URL name, the calls that a route is for. It must refuse other people, and other methods."""
-    parts = (_entrance, _jobs, _costs, _budgets, _alerts, _reaper, _catalog, _people)
+    parts = (_entrance, _jobs, _costs, _budgets, _alerts, _reaper, _catalog, _templates, _people)
     return {name: calls for part in parts for name, calls in part(world).items()}
 
 
@@ -73,6 +73,7 @@ def _jobs(w):
             page(SIGNED_IN, seen_by="engineer"),
             page(SIGNED_IN),
             page(READ, query={"from": job}, seen_by="teammate"),
+            page(READ, query={"template": w.template.pk}, seen_by="teammate"),
             post(TEAM, data=spec, refusal=400),  # billed to the team
         ],
         "jobs:review": [post(SIGNED_IN, data=spec, writes=False)],
@@ -283,6 +284,35 @@ def _catalog(w):
         "catalog:new_cluster": [page(ADMIN), post(ADMIN, data=values)],
         "catalog:cluster": [page(ADMIN, cluster), post(ADMIN, cluster, data=values)],
         "catalog:delete_cluster": [post(ADMIN, cluster)],
+    }
+
+
+def _templates(w):
+    template, volume, job = w.template.pk, w.volume.pk, w.job.pk
+    values = {"name": "another", "spec": plain_spec(w)}
+    form, body = values | {"team": w.search.pk}, values | {"team": w.search.name}
+    given = {"name": "scratch", "site": "aws", "teams": w.vision.pk}
+    return {
+        "spec_templates:list": [page(SIGNED_IN), page(SIGNED_IN, seen_by="teammate")],
+        "spec_templates:new": [page(SIGNED_IN - FINANCE), post(READ, data=form, refusal=200)],
+        "spec_templates:edit": [page(STOP, template), post(STOP, template, data=form)],
+        "spec_templates:delete": [post(STOP, template)],
+        "spec_templates:panel": [get(SEE, job)],
+        "spec_templates:share": [
+            page(SUBMITTER, job, seen_by="engineer"),
+            post(SUBMITTER, job, data={"variables": "MODEL"}),
+        ],
+        "api-template-list": [get(SIGNED_IN), post(READ, data=body)],
+        "api-template-detail": [
+            get(READ, template),
+            put(STOP, template, data=body),
+            patch(STOP, template, data={"name": "renamed"}),
+            delete(STOP, template),
+        ],
+        "volumes:list": [page(SIGNED_IN)],
+        "volumes:new": [page(ADMIN), post(ADMIN, data=given)],
+        "volumes:edit": [page(ADMIN, volume), post(ADMIN, volume, data=given)],
+        "volumes:remove": [post(ADMIN, volume)],
     }
 
 

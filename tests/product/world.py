@@ -26,9 +26,12 @@ from jobs.catalog.models import Cluster, Dataset
 from jobs.kueue.layout import cohorts_of
 from jobs.kueue.models import KubernetesAccess, Standing
 from jobs.logs import copying
+from jobs.spec_templates import changes as templates
+from jobs.spec_templates.models import Template
 from jobs.states import State
 from jobs.submit import submit
 from jobs.sweeps.actions import submit_sweep
+from jobs.volumes.models import Volume
 from reaper import waste
 from reaper.readings import store
 from reaper.sweep import actions
@@ -46,6 +49,7 @@ MARKED = [
     "imported-file",
     "adjustment",
     "gl-code",
+    "template",
     "invoice",
     "matrix",
 ]
@@ -70,7 +74,7 @@ def make_world(backend):
     for add in (_people, _sites):
         add(world)
     _live_jobs(world, backend)
-    for add in (_sweep, _past_jobs, _invoices, _queue, _charges, _alerts):
+    for add in (_sweep, _template_and_volume, _past_jobs, _invoices, _queue, _charges, _alerts):
         add(world)
     return world
 
@@ -136,6 +140,15 @@ def _sweep(world):
     world.sweep_spec = plain_spec(world, name=JOB_NAME, run=f"echo {SCRIPT}", more=matrix)
     world.sweep = submit_sweep(world.sweep_spec, world.engineer)
     world.sweep.jobs.filter(point=2).update(state=State.FAILED, ended_at=timezone.now())
+
+
+def _template_and_volume(world):
+    spec = plain_spec(world, run=f"echo {SCRIPT}", more=f"secrets: {{HF_TOKEN: {SECRET_VALUE}}}")
+    text = marked("template")
+    world.template = Template()
+    templates.save(world.template, world.engineer, team=world.search, name=text, description=text, spec=spec)
+    world.volume = Volume.objects.create(name="checkpoints", site="aws")
+    world.volume.teams.add(world.search)
 
 
 def _invoices(world):

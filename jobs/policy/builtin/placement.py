@@ -140,6 +140,8 @@ def _warnings(plan: Plan, option: Option, site: Site) -> list[str]:
     if site.cloud == LOCAL:
         if plan.spec.num_nodes > 1:
             warnings.append(f"The local runner starts one process, not {plan.spec.num_nodes} nodes.")
+        if plan.spec.hooks:
+            warnings.append("The local runner runs no hooks.")
         if paths := [path for path, mount in plan.spec.mounts.items() if not mount.is_local]:
             warnings.append(f"The local runner mounts no buckets, so {', '.join(paths)} will be missing.")
     return warnings
