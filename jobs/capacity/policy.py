@@ -125,6 +125,8 @@ def _outlook(plan: Plan, submission: Submission) -> tuple[str, str]:
     if fits is None:
         return UNKNOWN, f"Whether {site} has room for it now is not known. {pool.why_unknown}"
     free = f"{site} has {pool.free} of {pool.total} {pool.accelerator} free"
+    if not fits and room.promised and (pool.free or 0) >= option.offer.placement.gpus:
+        return WAITS, f"It would wait, unless it overtakes: {free}, but earlier jobs want them."
     if not fits:
         may_preempt = " Kueue may preempt other jobs for it." if pool.cluster.kueue else ""
         return WAITS, f"It would wait: {free}{_shortage(room, option)}.{may_preempt}"
@@ -151,8 +153,6 @@ def _shortage(room: Room, option: Option) -> str:
     gpus = option.offer.placement.gpus
     if (room.pool.free or 0) < gpus:
         return f", and it needs {plain(gpus)}"
-    if room.promised:
-        return ", but jobs before it wait for them"
     if room.exceeds_allowance(option):
         return f", but our jobs may hold only {room.pool.allowance}"
     return ", but too few of its nodes have that many GPUs, CPUs and memory free"

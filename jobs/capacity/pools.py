@@ -37,6 +37,10 @@ class Pool:
     def read_at(self) -> datetime | None:
         return self.reading.read_at if self.reading.infra == self.cluster.infra else None
 
+    @property
+    def is_fresh(self) -> bool:
+        return clock.is_fresh(self.read_at, STALE_AFTER)
+
     @cached_property
     def counted(self) -> list[Node]:
         return [node for node in self.nodes if node.is_open and node.free is not None]
@@ -118,7 +122,7 @@ class Pool:
             return (
                 "It has not been read yet." if is_connected else "No SkyPilot server is connected to read it."
             )
-        if not clock.is_fresh(self.read_at, STALE_AFTER):
+        if not self.is_fresh:
             return "Its last reading is too old."
         if not self.nodes:
             return f"It lists no node with {self.accelerator}."

@@ -107,8 +107,9 @@ def _room_in(pool: Pool, priority: str, job: Job | None) -> Room:
     room = Room(pool, free, allowance)
     room.occupy(pool.started_since)
     ahead = line.ahead_of(pool.line, priority, job).exclude(pk__in=[each.pk for each in pool.arriving])
+    total = pool.total or 0  # What asks for more will never take any.
     # Each takes at least one GPU, so the rest of a long line changes nothing.
-    ours = ahead.values_list("gpus", flat=True)[: sum(free)]
-    for gpus in [*ours, *(workload.gpus for workload in pool.other_workloads)]:
+    ours = ahead.filter(gpus__lte=total).values_list("gpus", flat=True)[: sum(free)]
+    for gpus in [*ours, *(workload.gpus for workload in pool.other_workloads if workload.gpus <= total)]:
         room.take(ceil(gpus))
     return room

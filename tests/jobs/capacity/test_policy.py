@@ -151,6 +151,14 @@ def test_an_urgent_job_passes_our_backlog_but_not_the_clusters_queue(org):
     assert site_for(org, urgent) == "aws"
 
 
+def test_a_job_that_can_never_fit_keeps_no_room(org):
+    read(8)
+    waits(org, 16)
+    assert site_for(org) == "hpc"
+    waits(org, 1)
+    assert "earlier jobs want them" in said(ruled(org.engineer, EIGHT, "cloud: hpc"), "start")
+
+
 def test_on_a_shared_cluster_only_the_stated_gpus_are_ours(org):
     apply_file("clusters: [{name: hpc, gpus: {H100: 8}}]")
     holds(org, 4)
