@@ -22,7 +22,11 @@ from gpuplatform.demo.invoices import add_invoices
 from gpuplatform.demo.ledger import add_costs
 from gpuplatform.demo.prices import MACHINES, add_prices, remove_prices
 from gpuplatform.demo.queues import CLUSTER, add_workloads, sample_clusters
+<<<<<<< Updated upstream
 from gpuplatform.demo.templates import add_templates
+=======
+from gpuplatform.demo.secrets import add_secrets
+>>>>>>> Stashed changes
 from gpuplatform.demo.utilisation import add_sample_utilisation
 from gpuplatform.notifications.models import Channel
 from jobs.catalog.models import Cloud, Cluster, Dataset, Machine, Provider
@@ -62,6 +66,7 @@ def install_sample(say: Callable[[str], None]) -> str | None:
     for admin in User.objects.filter(username=FIRST_USER):  # so that the example specs run as they are
         Membership.objects.create(user=admin, team=Team.objects.get(name="search"))
     set_providers([LOCAL, CLUSTER, *MACHINES])
+    add_secrets()
     for number, (name, step) in enumerate(STEPS, start=1):
         say(f"Generating the sample, step {number} of {len(STEPS)}: {name} ...")
         step()

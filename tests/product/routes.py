@@ -33,7 +33,11 @@ BOOKS = FINANCE | ADMIN
 
 def table(world):
     """By URL name, the calls that a route is for. It must refuse other people, and other methods."""
+<<<<<<< Updated upstream
     parts = (_entrance, _jobs, _costs, _budgets, _alerts, _reaper, _catalog, _templates, _people)
+=======
+    parts = (_entrance, _jobs, _secrets, _costs, _budgets, _alerts, _reaper, _catalog, _people)
+>>>>>>> Stashed changes
     return {name: calls for part in parts for name, calls in part(world).items()}
 
 
@@ -119,6 +123,40 @@ def _jobs(w):
         "api-job-abandon": [post(ADMIN, w.stuck.pk, data={"reason": "Its machines are gone"})],
         "api-job-limits": [post(STOP, job, data={"max_duration": "2d"})],
         "api-job-extend": [post(SUBMITTER | ADMIN, w.dev.pk)],
+    }
+
+
+def _secrets(w):
+    teams, own, value = w.secret.pk, w.own_secret.pk, {"value": "another value"}
+    new = {"name": "NEW_TOKEN", **value}
+    return {
+        "secrets:list": [page(SIGNED_IN, seen_by="engineer")],
+        "secrets:new": [
+            page(SIGNED_IN),
+            post(SIGNED_IN, data=new),
+            post(MANAGE, data={**new, "team": w.search.pk}, refusal=200),
+        ],
+        "secrets:detail": [
+            page(READ, teams, seen_by="lead"),
+            get(SUBMITTER, own),
+            post(MANAGE, teams, data=value),
+            post(SUBMITTER, own, data=value),
+        ],
+        "secrets:delete": [post(MANAGE, teams), post(SUBMITTER, own)],
+        "api-secret-list": [
+            get(SIGNED_IN),
+            post(SIGNED_IN, data=new),
+            post(MANAGE, data={**new, "team": w.search.name}),
+        ],
+        "api-secret-detail": [
+            get(READ, teams),
+            get(SUBMITTER, own),
+            put(MANAGE, teams, data={"name": w.secret.name, **value}),
+            patch(MANAGE, teams, data=value),
+            patch(SUBMITTER, own, data=value),
+            delete(MANAGE, teams),
+            delete(SUBMITTER, own),
+        ],
     }
 
 

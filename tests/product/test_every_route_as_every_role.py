@@ -44,6 +44,8 @@ def readers_of(world):
         texts.OUTPUT: READ,
         texts.ENV_VALUE: SUBMITTER,
         texts.SECRET_VALUE: SUBMITTER,
+        texts.OWN_NAME: SUBMITTER | ADMIN,  # in the audit log
+        texts.STORED_VALUE: NOBODY,
         texts.WEBHOOK_PATH: MANAGE,
         texts.SLACK_PATH: NOBODY,
         world.webhook.secret: NOBODY,

@@ -26,8 +26,12 @@ from jobs.catalog.models import Cluster, Dataset
 from jobs.kueue.layout import cohorts_of
 from jobs.kueue.models import KubernetesAccess, Standing
 from jobs.logs import copying
+<<<<<<< Updated upstream
 from jobs.spec_templates import changes as templates
 from jobs.spec_templates.models import Template
+=======
+from jobs.secrets import changes as secrets
+>>>>>>> Stashed changes
 from jobs.states import State
 from jobs.submit import submit
 from jobs.sweeps.actions import submit_sweep
@@ -56,6 +60,7 @@ MARKED = [
 # Each stands for something that only some may read.
 JOB_NAME, SCRIPT, OUTPUT = "train-canary", "script-canary", "output-canary"
 ENV_VALUE, SECRET_VALUE = "env-value-canary", "secret-value-canary"
+OWN_NAME, STORED_VALUE = "OWN_CANARY", "stored-value-canary"
 WEBHOOK_PATH, SLACK_PATH = "webhook-canary", "slack-canary"
 
 
@@ -102,8 +107,10 @@ def _sites(world):
 
 
 def _live_jobs(world, backend):
-    variables = f"envs: {{MODEL: {ENV_VALUE}}}\nsecrets: {{HF_TOKEN: {SECRET_VALUE}}}\nworkdir: .\n"
-    variables += "max_duration: 1d\n"
+    world.secret = secrets.add("TEAM_TOKEN", STORED_VALUE, world.search, world.lead)
+    world.own_secret = secrets.add(OWN_NAME, STORED_VALUE, None, world.engineer)
+    variables = f"envs: {{MODEL: {ENV_VALUE}}}\nsecrets: {{HF_TOKEN: {SECRET_VALUE}, TEAM_TOKEN: null}}\n"
+    variables += "workdir: .\nmax_duration: 1d\n"
     spec = plain_spec(world, name=JOB_NAME, run=f"echo {SCRIPT} # {marked('script')}", more=variables)
     spec = spec.replace("labels: {", f"labels: {{note: {json.dumps(marked('label'))}, ")
     files = {marked("upload"): b"print(1)"}
@@ -117,7 +124,7 @@ def _live_jobs(world, backend):
     now = timezone.now()
     for job in jobs:
         backend.of(job).start(now - timedelta(hours=2))
-    backend.of(world.job).output = f"{OUTPUT} {marked('output')} {SECRET_VALUE}\n"
+    backend.of(world.job).output = f"{OUTPUT} {marked('output')} {SECRET_VALUE} {STORED_VALUE}\n"
     backend.of(world.failed).end(State.FAILED, exit_code=1, detail=marked("failure"))
     work(*jobs)
     copying.copy(world.job.pk)  # nobody is watching, so it is not yet due

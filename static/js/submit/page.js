@@ -173,6 +173,9 @@ byId("restored").querySelector("button").addEventListener("click", () => {
   byId("restored").hidden = true;
 });
 
+// Back from the tab where a missing secret was stored.
+addEventListener("focus", () => byId("problems")?.querySelector("a[target]") && reviewSoon(0));
+
 // Back from the new job's page, this page needs a new key to make another job.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
