@@ -30,7 +30,7 @@ def add(name: str, value: str, team: Team | None, by: User) -> Secret:
     _check_value(name, value)
     secret, is_new = Secret.objects.get_or_create(name=name, **owner, defaults={"value": value, "set_by": by})
     if not is_new:
-        message = f"There is a secret {secret} already, with the id {secret.pk}. Replace its value instead."
+        message = f"There is a secret {secret} already. Replace its value instead."
         raise Refusal(Problem("exists", message, "name"), status=409)
     audit(by, "secret.add", str(secret))
     _release_waiting_jobs(secret)

@@ -13,7 +13,7 @@ MAX_NAME = 200
 
 class SecretQuerySet(models.QuerySet["Secret"]):
     def visible_to(self, user: User) -> "SecretQuerySet":
-        """Without their values. A user's own are hidden from admins too."""
+        """Without their values. Not even an admin reaches another user's own."""
         of_teams = Q(user=None) if access.is_admin(user) else Q(team__in=user.memberships.values("team"))
         return self.filter(Q(user=user) | of_teams).select_related("team", "user", "set_by").defer("value")
 

@@ -26,7 +26,7 @@ class SecretsPolicy(Policy):
             those = "that name" if len(missing) == 1 else "those names"
             message = (
                 f"No value for {_listed(missing)}: neither {submission.user.username} nor team {team} has a "
-                f'secret of {those}. Add it under Secrets, enter a value, or write "" to leave it empty.'
+                f'secret of {those}. Store one on the Secrets page, enter a value, or write "" for none.'
             )
             # Temporary, as people replace a secret by deleting it and adding it again.
             return refused(message, spec.stored[missing[0]], "secret_missing", temporary=True)

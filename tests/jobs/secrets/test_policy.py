@@ -1,10 +1,12 @@
 import pytest
 
+from gpuplatform.formats import textfiles
 from jobs.secrets import changes
 from jobs.secrets.models import Secret
 from jobs.spec.parse import parse_spec
 from jobs.submit import preview, submit
 from tests.support.fake_backend import launched, spec_text, work
+from tests.support.needs import shared_data
 from tests.support.organisation import api_as
 
 VALUE = "team-value-0123456789"
@@ -82,6 +84,13 @@ def test_no_stored_secret_goes_into_a_path(path):
     (problem,) = parse_spec(spec_text(more=TAKES + path)).problems
     assert (problem.code, problem.field) == ("empty_value", "secrets.TOKEN")
     assert "a path uses it" in problem.message
+
+
+def test_public_files_must_be_given_only_the_values_of_their_paths():
+    texts = (textfiles.decode(path.read_bytes()) for path in shared_data("specs").glob("*.y*ml"))
+    fields = {problem.field or "" for text in texts for problem in parse_spec(text).problems}
+    variables = {field for field in fields if field.startswith(("envs.", "secrets."))}
+    assert variables == {"envs.OUTPUT_BUCKET_NAME", "envs.RECORDINGS_PATH"}
 
 
 def test_a_queued_job_waits_for_a_deleted_secret_and_takes_the_new_one(org, backend, secret):
