@@ -22,11 +22,8 @@ from gpuplatform.demo.invoices import add_invoices
 from gpuplatform.demo.ledger import add_costs
 from gpuplatform.demo.prices import MACHINES, add_prices, remove_prices
 from gpuplatform.demo.queues import CLUSTER, add_workloads, sample_clusters
-<<<<<<< Updated upstream
-from gpuplatform.demo.templates import add_templates
-=======
 from gpuplatform.demo.secrets import add_secrets
->>>>>>> Stashed changes
+from gpuplatform.demo.templates import add_templates
 from gpuplatform.demo.utilisation import add_sample_utilisation
 from gpuplatform.notifications.models import Channel
 from jobs.catalog.models import Cloud, Cluster, Dataset, Machine, Provider

@@ -33,11 +33,7 @@ BOOKS = FINANCE | ADMIN
 
 def table(world):
     """By URL name, the calls that a route is for. It must refuse other people, and other methods."""
-<<<<<<< Updated upstream
-    parts = (_entrance, _jobs, _costs, _budgets, _alerts, _reaper, _catalog, _templates, _people)
-=======
-    parts = (_entrance, _jobs, _secrets, _costs, _budgets, _alerts, _reaper, _catalog, _people)
->>>>>>> Stashed changes
+    parts = (_entrance, _jobs, _secrets, _costs, _budgets, _alerts, _reaper, _catalog, _templates, _people)
     return {name: calls for part in parts for name, calls in part(world).items()}
 
 

@@ -26,12 +26,9 @@ from jobs.catalog.models import Cluster, Dataset
 from jobs.kueue.layout import cohorts_of
 from jobs.kueue.models import KubernetesAccess, Standing
 from jobs.logs import copying
-<<<<<<< Updated upstream
+from jobs.secrets import changes as secrets
 from jobs.spec_templates import changes as templates
 from jobs.spec_templates.models import Template
-=======
-from jobs.secrets import changes as secrets
->>>>>>> Stashed changes
 from jobs.states import State
 from jobs.submit import submit
 from jobs.sweeps.actions import submit_sweep
