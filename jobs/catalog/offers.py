@@ -11,6 +11,7 @@ from django.db.models.functions import Upper
 from jobs.catalog.agreed import NO_GPUS_ATTACHED, priced_machines, unlisted_offer
 from jobs.catalog.models import Machine
 from jobs.catalog.placement import KUBERNETES, LOCAL, SLURM, Offer, Placement, VirtualInstanceType
+from jobs.catalog.prices.gcp import PLACEHOLDER_TPUS
 from jobs.catalog.sites import Site
 from jobs.spec.gpu_memory import MEMORY_GB, ByMemory
 from jobs.spec.model import Accelerator, Amount, Request, Spot
@@ -246,7 +247,10 @@ def _catalog_offers(request: Request, nodes: int, sites: Sequence[Site]) -> Iter
     machines = matching_machines(request, sites)
     for spot in {Spot.NEVER: [False], Spot.ALLOWED: [False, True], Spot.ONLY: [True]}[request.spot]:
         column = "spot_usd_per_hour" if spot else "on_demand_usd_per_hour"
-        affordable = machines.filter(**{f"{column}__isnull": False})
+        on_offer = Q(**{f"{column}__isnull": False})
+        if request.region or request.zone:
+            on_offer |= Q(accelerator__startswith=PLACEHOLDER_TPUS)  # sold there, at a price nobody lists
+        affordable = machines.filter(on_offer)
         if request.max_hourly_cost is not None:
             affordable = affordable.filter(_within_cap(request, sites, column))
         kind = ("cloud", "region", "accelerator")

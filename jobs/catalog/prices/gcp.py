@@ -31,6 +31,8 @@ N1_CPUS: dict[tuple[str, int], tuple[int, int]] = {
     ("T4", 4): (48, 96),
 }
 N1_FAMILIES = ("n1-standard-", "n1-highmem-", "n1-highcpu-")
+# SkyPilot writes this for these TPUs where it found no price, so that it tries those zones last.
+PLACEHOLDER_TPUS, PLACEHOLDER_USD = "tpu-v6e-", 700
 _GPU_HOSTS = {host for hosts in FIXED_HOSTS.values() for host in hosts}
 
 
@@ -47,7 +49,7 @@ def join_hosts(rows: Iterable[CatalogRow]) -> Iterator[CatalogRow]:
     for gpu in accelerators:
         kind = (gpu.accelerator, int(gpu.gpus))
         if gpu.accelerator.startswith("tpu-"):
-            yield gpu  # its host is part of its price
+            yield _without_placeholders(gpu)  # its host is part of its price
         for name in FIXED_HOSTS.get(kind, []):
             if name in hosts[gpu.zone]:
                 yield _joined(gpu, hosts[gpu.zone][name], 0)
@@ -56,6 +58,14 @@ def join_hosts(rows: Iterable[CatalogRow]) -> Iterator[CatalogRow]:
             for name, host in hosts[gpu.zone].items():
                 if name.startswith(N1_FAMILIES) and host.cpus and host.cpus <= most_cpus:
                     yield _joined(gpu, host, default_cpus)
+
+
+def _without_placeholders(tpu: CatalogRow) -> CatalogRow:
+    if not tpu.accelerator.startswith(PLACEHOLDER_TPUS):
+        return tpu
+    prices = (tpu.usd_per_hour, tpu.spot_usd_per_hour)
+    on_demand, spot = (None if price == PLACEHOLDER_USD else price for price in prices)
+    return tpu._replace(usd_per_hour=on_demand, spot_usd_per_hour=spot)
 
 
 def _joined(gpu: CatalogRow, host: CatalogRow, default_cpus: int) -> CatalogRow:

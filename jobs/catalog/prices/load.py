@@ -8,7 +8,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from jobs.catalog.models import Machine, PriceList
-from jobs.catalog.prices.gcp import join_hosts
+from jobs.catalog.prices.gcp import PLACEHOLDER_TPUS, join_hosts
 from jobs.catalog.prices.rows import CatalogRow, broken, read_rows
 
 # The families that SkyPilot takes a CPU job's machine from. On other clouds it takes any.
@@ -33,7 +33,8 @@ def read_machines(cloud: str, data: bytes) -> list[CatalogRow]:
             general = family.fullmatch(row.instance_type)
             row = row._replace(default_cpus=DEFAULT_CPUS) if general else row._replace(by_name_only=True)
         # A type that is sold only by reservation has no price here, and may get an agreed one.
-        if row.is_priced or (row.instance_type and row.accelerator and not row.default_cpus):
+        is_reservable = row.instance_type and row.accelerator and not row.default_cpus
+        if row.is_priced or is_reservable or row.accelerator.startswith(PLACEHOLDER_TPUS):
             machines.append(row)
     if not count_priced(machines):
         raise broken("This catalog holds no price.")

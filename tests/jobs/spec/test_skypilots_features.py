@@ -9,7 +9,8 @@ import pytest
 
 from gpuplatform.accounts.orgfile.apply import apply_file
 from jobs.catalog.prices.load import read_machines, store_machines
-from tests.support.catalog import offers_of, ruled, set_up_sites, task_of
+from jobs.catalog.rates import offer_at
+from tests.support.catalog import CATALOGS, load_catalogs, offers_of, ruled, set_up_sites, task_of
 from tests.support.needs import shared_data
 from tests.support.offline_skypilot import environment
 
@@ -63,6 +64,14 @@ def test_a_tpu_node_is_unpriced_as_its_host_is_not_known(org):
     set_up_sites()
     result = ruled(org.engineer, "{accelerators: tpu-v6e-8, accelerator_args: {tpu_vm: false}}")
     assert [offer.usd_per_hour for offer in offers_of(result)] == [None]
+
+
+def test_the_catalogs_placeholder_is_no_price_and_only_a_pinned_job_goes_there(org):
+    set_up_sites()
+    load_catalogs(gcp=CATALOGS["gcp"] + ",,,tpu-v6e-8,1,us-central2,us-central2-b,700.0,700.0\n")
+    assert [offer.placement.region for offer in offers_of(ruled(org.engineer, TPU))] == ["us-central1"]
+    [pinned] = offers_of(ruled(org.engineer, "{accelerators: tpu-v6e-8, infra: gcp/us-central2}"))
+    assert (pinned.usd_per_hour, offer_at(pinned.placement).usd_per_hour) == (None, None)
 
 
 @pytest.mark.slow
