@@ -3,13 +3,16 @@ name: fine-tune
 labels:
   showback_cost_owner_ref:
 resources:
-  accelerators: {T4:1, L4:1, A10:1, A100:1, H100:1, H200:1}  # the cheapest wins
+  accelerators: {T4:1, L4:1, A10:1, A100:1, H100:1, H200:1}
   use_spot: false  # It saves only at the end.
 max_duration: 2h
 envs:
-  MODEL: HuggingFaceTB/SmolLM2-135M-Instruct  # For a gated one, add HF_TOKEN under secrets.
-  DATA: ""  # An attached or mounted text file. Without one, it learns Python's own manual.
-  OUTPUT: model  # It goes with the machine. To keep the model, name a mounted bucket or volume.
+  # For a gated model, add HF_TOKEN under secrets.
+  MODEL: HuggingFaceTB/SmolLM2-135M-Instruct
+  # An attached or mounted text file; else Python's own manual.
+  DATA: ""
+  # To keep the model, name a mounted bucket or volume.
+  OUTPUT: model
   STEPS: "200"
   BATCH_SIZE: "8"
   LEARNING_RATE: "5e-5"

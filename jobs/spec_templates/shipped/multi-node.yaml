@@ -3,7 +3,7 @@ name: multi-node
 labels:
   showback_cost_owner_ref:
 resources:
-  accelerators: {T4:1, L4:1, A10:1, A100:1, H100:1, H200:1}  # on each node; the cheapest wins
+  accelerators: {T4:1, L4:1, A10:1, A100:1, H100:1, H200:1}
   use_spot: false
 num_nodes: 2
 max_duration: 1h

@@ -4,7 +4,7 @@ labels:
   showback_cost_owner_ref:
   dev: "true"
 resources:
-  accelerators: {T4:1, L4:1, A10:1, A100:1, H100:1, H200:1}  # the cheapest wins
+  accelerators: {T4:1, L4:1, A10:1, A100:1, H100:1, H200:1}
 envs:
   PORT: "8888"
 setup: |
