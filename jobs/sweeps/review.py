@@ -11,6 +11,8 @@ from gpuplatform.core import hooks
 from gpuplatform.core.problems import Problem, Refusal
 from jobs import submit
 from jobs.admission.amounts import most_in_all, of_plan
+from jobs.capacity.policy import place_another
+from jobs.capacity.room import placing_together
 from jobs.catalog.addresses import read_address
 from jobs.catalog.datasets import BY_NAME, Replicas, address_by_name, load_replicas, replicas_of
 from jobs.catalog.sites import azure_account
@@ -60,6 +62,7 @@ def preview_any(text: str, user: User, uploads: Collection[str] = ()) -> submit.
     return review_points(points, text, Submission(user, together=len(points)))
 
 
+@placing_together()
 def review_points(points: Sequence[Point], text: str, submission: Submission) -> SweepPreview:
     """Points that must be placed alike share one run of the policies. Each passes them again at launch."""
     first, account = points[0].spec, azure_account()
@@ -73,19 +76,20 @@ def review_points(points: Sequence[Point], text: str, submission: Submission) ->
         return SweepPreview(first, [Problem("too_large", message, "matrix", first.line_of("matrix"))], None)
 
     results: dict[str, PipelineRun] = {}
+    reviewed: list[tuple[Point, PipelineRun]] = []
     for point, key in zip(points, keys, strict=True):
-        if key in results:
+        if key in results and place_another(results[key]):
             problems = _company_problems(point, results[key].plan, submission)
         else:
             results[key] = submit.apply_policies(point.spec, submission)
             problems = list(results[key].problems)
+        reviewed.append((point, results[key]))
         if problems:
             is_first = point is points[0]
             problems = problems if is_first else of_point(problems, point.values, text, first)
-            return SweepPreview(first, problems, results[keys[0]])
+            return SweepPreview(first, problems, reviewed[0][1])
 
-    reviewed = [(point, results[key]) for point, key in zip(points, keys, strict=True)]
-    return SweepPreview(first, _problems_together(reviewed, submission), results[keys[0]], reviewed)
+    return SweepPreview(first, _problems_together(reviewed, submission), reviewed[0][1], reviewed)
 
 
 def _placement_key(point: Point, account: str, known: list[Replicas]) -> str:
