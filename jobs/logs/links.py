@@ -12,7 +12,8 @@ from jobs.spec.masking import HIDDEN
 _PLAIN = r"[\w.~:/?#@!$&*+,;=%-]"
 # Brackets count only in pairs, as an address often stands inside some. Nothing follows the repetition, and
 # a search for a closing bracket ends at the next bracket of any kind, so the cost is linear.
-_CANDIDATE = re.compile(rf"(?<![A-Za-z0-9])(?ai:https?)://(?:{_PLAIN}+|\({_PLAIN}*\)|\[{_PLAIN}*\])+")
+_PART = rf"{_PLAIN}+|\({_PLAIN}*\)|\[{_PLAIN}*\]"
+_CANDIDATE = re.compile(rf"(?<![A-Za-z0-9])(?ai:https?)://(?:{_PART}){{1,200}}")
 # A name before an @, or a letter that only looks Latin, could pass one host off as another.
 _HOST = re.compile(r"(?ai)https?://((?:\w[\w.-]*|\[[0-9a-f:.]+\])(?::\d{1,5})?)(?=[/?#]|$)")
 _PUNCTUATION = ".,:;!?*"

@@ -52,10 +52,10 @@ def load(job_ids: Sequence[int], start: float, end: float) -> dict[int, list[Nod
     blocks = ReadingBlock.objects.filter(job__in=job_ids, hour__range=(int(start // HOUR), int(end // HOUR)))
     rows = blocks.exclude(memory=b"").values_list("job", "task", "node", "gpus", "hour", "memory")
     tables: dict[tuple[int, int | None, str, str], list[Floats]] = defaultdict(list)
-    for job_id, task_id, node, gpus, hour, data in rows:
+    for job_id, task, node, gpus, hour, data in rows:
         records = np.frombuffer(data, MEMORY_RECORD).astype(float)
-        tables[job_id, task_id, node, gpus].append(records + np.array([hour * HOUR, 0, 0]))
-    nodes: dict[int, list[NodeMemory]] = {job_id: [] for job_id in job_ids}
+        tables[job_id, task, node, gpus].append(records + np.array([hour * HOUR, 0, 0]))
+    nodes: dict[int, list[NodeMemory]] = {pk: [] for pk in job_ids}
     for (job_id, task_id, _, gpus), hours in tables.items():
         table = np.concatenate(hours)
         times, used, size = table[table[:, 0].argsort()].T

@@ -63,7 +63,7 @@ def test_an_idle_job_is_stopped_and_a_busy_one_beside_it_is_not(org, nvidia_smi,
     client.force_login(org.engineer)
     panel = client.get(f"/reaper/jobs/{idle.pk}/panel/").text
     assert "Stopped as idle by the reaper" in panel
-    assert "10.0 of 80 GiB" in panel
+    assert "10.0 of 80 GiB" in " ".join(panel.split())
     assert '<td class="nowrap">GPU 0</td><td class="num">3.0%</td>' in panel
 
 
