@@ -12,7 +12,6 @@ from datetime import timedelta
 from math import ceil
 from statistics import median
 
-from django.db.models import F
 from django.utils import timezone
 
 from jobs.capacity import line
@@ -124,12 +123,13 @@ def _left_by_history(jobs: Sequence[Job], by_limit: TimeLeft) -> TimeLeft:
     earlier = Job.objects.filter(
         user__in={job.user_id for job in jobs}, created_at__gt=now - HISTORY, state=State.SUCCEEDED
     )
-    timed = (
-        earlier.exclude(started_at=None).exclude(ended_at=None).annotate(took=F("ended_at") - F("started_at"))
+    latest = earlier.only("user", "name", "accelerator", "gpus", "started_at", "ended_at").order_by(
+        "-created_at"
     )
     runs = defaultdict(list)
-    for run in timed.only("user", "name", "accelerator", "gpus").order_by("-created_at")[:MOST_RUNS]:
-        runs[_likeness(run)].append(run.took.total_seconds())
+    for run in latest[:MOST_RUNS]:
+        if run.duration:
+            runs[_likeness(run)].append(run.duration.total_seconds())
     left = dict(by_limit)
     for job in jobs:
         so_far = usage_of(job, job.attempts.all(), now).held.total_seconds()

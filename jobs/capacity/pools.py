@@ -143,9 +143,9 @@ def committed_clusters() -> set[str]:
     return {name for app in hooks.installed() for names in app.committed_clusters for name in names()}
 
 
-def pools_of(cluster: Cluster) -> list[Pool]:
+def pools_of(cluster: Cluster, reading: Reading | None = None) -> list[Pool]:
     """One for each GPU type that the cluster lists or that its nodes have."""
-    reading = getattr(cluster, "capacity", None) or Reading()
+    reading = reading or getattr(cluster, "capacity", None) or Reading()
     listed = cluster_site(cluster).gpus
     names = {key: gpu.name for key, gpu in listed.items()}
     nodes: dict[str, list[Node]] = {}

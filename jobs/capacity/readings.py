@@ -39,10 +39,8 @@ def read_all() -> None:
 
 def record(cluster: Cluster, nodes: Iterable[Node], read_at: datetime) -> None:
     outside_before = {pool.accelerator.upper(): pool.held_outside for pool in pools.pools_of(cluster)}
-    cluster.capacity = reading = Reading(
-        cluster=cluster, infra=cluster.infra, read_at=read_at, nodes=list(map(asdict, nodes))
-    )
-    for pool in pools.pools_of(cluster):
+    reading = Reading(cluster=cluster, infra=cluster.infra, read_at=read_at, nodes=list(map(asdict, nodes)))
+    for pool in pools.pools_of(cluster, reading):
         key, unexplained = pool.accelerator.upper(), max(0, pool.read_without_a_job)
         before = outside_before.get(key)
         # What was taken while jobs of ours were starting is theirs. What was held before that is not.

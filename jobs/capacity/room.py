@@ -110,6 +110,6 @@ def _room_in(pool: Pool, priority: str, job: Job | None) -> Room:
     total = pool.total or 0  # What asks for more will never take any.
     # Each takes at least one GPU, so the rest of a long line changes nothing.
     ours = ahead.filter(gpus__lte=total).values_list("gpus", flat=True)[: sum(free)]
-    for gpus in [*ours, *(workload.gpus for workload in pool.other_workloads if workload.gpus <= total)]:
-        room.take(ceil(gpus))
+    for gpus in [*map(ceil, ours), *(each.gpus for each in pool.other_workloads if each.gpus <= total)]:
+        room.take(gpus)
     return room

@@ -1,4 +1,3 @@
-from collections import Counter
 from dataclasses import replace
 from datetime import timedelta
 
@@ -8,12 +7,13 @@ from django.utils import timezone
 from costs.models import Commitment
 from gpuplatform.accounts.orgfile.apply import apply_file
 from jobs.backends.nodes import Node
-from jobs.capacity.policy import OwnGpusPolicy, has_lost_its_room, place_another
-from jobs.capacity.room import placing_together
+from jobs.capacity.policy import OwnGpusPolicy, has_lost_its_room
 from jobs.models import Job
 from jobs.policy.base import Stage, Submission
 from jobs.states import State
 from jobs.submit import review, submit
+from jobs.sweeps.actions import submit_sweep
+from jobs.sweeps.review import preview_any
 from tests.support.capacity import holds, read, waits
 from tests.support.catalog import offers_of, ruled, said
 from tests.support.fake_backend import spec_text
@@ -98,23 +98,16 @@ def test_a_burst_of_jobs_does_not_count_the_same_gpus(org):
     assert [offers_of(at_dispatch(job))[0].site for job in jobs] == ["hpc", "hpc", "aws", "aws"]
 
 
-def test_jobs_that_are_placed_together_share_the_room_before_any_is_saved(org):
+def test_a_sweep_fills_the_room_and_the_rest_is_priced_where_it_will_run(org):
     read(8, 8)
-    with placing_together():
-        assert Counter(site_for(org) for _ in range(3)) == {"hpc": 2, "aws": 1}
-    assert site_for(org) == "hpc"
+    text = spec_text(resources=EIGHT, more="matrix: {SEED: [1, 2, 3, 4, 5, 6]}")
+    previewed = preview_any(text, org.engineer)
 
-
-def test_one_run_of_the_policies_serves_like_jobs_until_the_room_is_gone(org):
-    read(8, 8)
-    with placing_together():
-        result = ruled(org.engineer, EIGHT)
-        assert [place_another(result), place_another(result)] == [True, False]
-        result = ruled(org.engineer, EIGHT)
-        assert (offers_of(result)[0].site, place_another(result)) == ("aws", True)
-
-    result = review(spec_text(resources=EIGHT), (), Submission(org.engineer, together=6)).result
-    assert said(result, "start") == "hpc has 16 of 16 H100 free: room now for 2 of these 6 jobs."
+    assert previewed.price.usd_per_hour == 2 * 28 + 4 * 20
+    assert said(previewed.result, "start") == "hpc has 16 of 16 H100 free: room now for 2 of these 6 jobs."
+    assert [job.site for job in submit_sweep(text, org.engineer).jobs.order_by("pk")] == ["hpc"] * 2 + [
+        "aws"
+    ] * 4
 
 
 def test_a_job_is_not_sent_back_to_a_cluster_at_which_it_waited_in_vain(org):
