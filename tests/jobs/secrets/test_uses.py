@@ -16,6 +16,7 @@ from jobs.states import State
 from jobs.submit import submit, submit_again
 from jobs.workers import dispatch
 from tests.support.fake_backend import launched, spec_text, work
+from tests.support.organisation import api_as
 
 OLD, NEW = "first-value-0123456789", "second-value-0123456789"
 TAKES = "secrets: {TOKEN: null}"
@@ -119,6 +120,15 @@ def test_running_again_takes_todays_value(org, backend, secret, job):
     again = submit_again(job, org.engineer)
     work(again)
     assert backend.of(again).launch.task["secrets"]["TOKEN"] == NEW
+
+
+def test_each_job_of_a_sweep_takes_the_secret_and_masks_it(org, backend, secret):
+    spec = spec_text(more=f"{TAKES}\nenvs: {{LR: null}}\nmatrix: {{LR: [1, 2]}}")
+    assert api_as(org.engineer).post("/api/v1/sweeps/", {"spec": spec}).status_code == 201
+    work()
+    sent = sorted((each.task["secrets"]["LR"], each.task["secrets"]["TOKEN"]) for each in backend.launches)
+    assert sent == [("1", OLD), ("2", OLD)]
+    assert [job.mask(OLD) for job in Job.objects.all()] == ["<hidden>"] * 2
 
 
 def test_a_teammates_copy_never_takes_the_first_submitters_own(client, org, backend):
