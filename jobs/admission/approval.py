@@ -81,7 +81,7 @@ def ask_if_needed(job: Job, price: Decimal) -> str:
         update_fields=["asked_usd_per_hour"],
     )
     above = f"the {dollars(allowed)} that {'was approved' if allowed == approved else 'needs none'}"
-    who = f"{len(counted)} jobs of its sweep together" if len(counted) > 1 else "it"
+    who = f"{len(counted)} jobs of the sweep together" if len(counted) > 1 else "it"
     why = f"{who} may cost {dollars(total)} an hour, more than {above}"
     deciders = approvers(job)
     if not is_asked:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import User
 from jobs import lifecycle
-from jobs.admission import approval, caps
+from jobs.admission import approval, caps, local_turns
 from jobs.admission.amounts import of_plan
 from jobs.admission.holdings import Holding
 from jobs.admission.models import Demand
@@ -36,6 +36,9 @@ def hold_if_needed(job: Job, result: PipelineRun) -> bool:
         lifecycle.keep_waiting(job, result, approval.APPROVAL, why)
     elif why := caps.shortage(wants, caps.place_in_line(job.priority, job.created_at)):
         lifecycle.keep_waiting(job, result, caps.CAPS, caps.waiting_text(why))
+    elif local_turns.must_wait(job, result.plan):
+        why = local_turns.WAITING
+        lifecycle.keep_waiting(job, result, local_turns.LOCAL_TURN, why)
     return bool(why)
 
 

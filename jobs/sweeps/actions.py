@@ -44,7 +44,7 @@ def submit_sweep(
 @transaction.atomic
 def run_failed_again(sweep: Sweep, user: User) -> list[Job]:
     """A second click finds the new jobs in the failed ones' place, and so adds none."""
-    require(sweep.user_id == user.pk, "Only its submitter can run a sweep's jobs again.")
+    require(access.may_run_again(user, sweep.jobs.latest("pk")), "Only its submitter can run a sweep again.")
     Sweep.objects.filter(pk=sweep.pk).update(is_announced=False)  # This also locks it.
     failed = dict(sweep.jobs.filter(state=State.FAILED, was_run_again=False).values_list("point", "pk"))
     if not failed:

@@ -48,7 +48,7 @@ def detail(request: PageRequest, sweep_id: int) -> HttpResponse:
         "waiting": waiting,
         "may_approve": waiting and access.may_approve(user, waiting),
         "may_stop": running and access.may_stop(user, running),
-        "may_run_failed": summary.counts[State.FAILED] and seen.sweep.user_id == user.pk,
+        "is_own": access.may_run_again(user, jobs[0]),
         "refreshes": summary.is_live or (ended_at and timezone.now() - ended_at < LAST_COSTS_WITHIN),
     }
     if request.htmx:

@@ -32,7 +32,7 @@ def test_cheap_jobs_count_together_and_their_lead_approves_once(org, backend, cl
     lifecycle.release(sweep.jobs.all())  # as when their next check is due
     assert states(sweep) == [State.QUEUED] * 5
     assert {job.detail for job in jobs_of(sweep)} == {
-        "Waiting for approval by lead1: 5 jobs of its sweep together may cost $15.00 an hour, "
+        "Waiting for approval by lead1: 5 jobs of the sweep together may cost $15.00 an hour, "
         "more than the $12.00 that needs none."
     }
     client.force_login(org.lead)

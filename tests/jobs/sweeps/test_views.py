@@ -1,4 +1,5 @@
 import re
+from html import unescape
 
 import pytest
 
@@ -37,6 +38,14 @@ def test_a_filter_finds_a_sweep_by_any_of_its_jobs(org, client, backend):
     assert listed(client, "state=failed") == [f"job-{first.pk}"]
     end(backend, [second], State.FAILED)
     assert listed(client, "state=failed") == listed(client, "state=live") == [f"sweep-{sweep.pk}"]
+
+
+def test_its_submitter_edits_a_copy_with_the_matrix_and_the_files(org, client):
+    sweep = submit_sweep(sweep_text(), org.engineer, {"train.py": b"print(1)"})
+    client.force_login(org.engineer)
+    link = re.search(r'id="edit-copy" href="([^"]+)"', client.get(sweep.get_absolute_url()).text)[1]
+    data = client.get(unescape(link)).context["data"]
+    assert (data["state"]["text"], data["kept"]) == (sweep_text(), ["train.py"])
 
 
 def test_the_team_sees_the_values_finance_none_and_nobody_a_secret(org, client):
