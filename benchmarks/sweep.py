@@ -14,6 +14,7 @@ from benchmarks.year import seed, signed_in
 from gpuplatform.accounts.orgfile.apply import apply_file
 from jobs.models import Job
 from jobs.spec.matrix import MAX_POINTS
+from jobs.sweeps.models import Sweep
 from tests.jobs.sweeps.support import of_size, sweep_text
 from tests.support.catalog import set_up_sites
 from tests.support.organisation import api_as, make_organisation
@@ -57,6 +58,14 @@ def compare_submits(targets: Targets) -> None:
     targets.at_most(f"500 points against 50, {large:.2f} s and {small:.2f} s", large / small, 12)
     targets.at_most("seconds for 500 points", large, 10)
     targets.at_most("seconds to refuse one over the limit", refused, 0.2)
+    submit(MAX_POINTS)
+    sweep = Sweep.objects.latest("pk")
+    page = usual_seconds(partial(load, signed_in("eng1"), sweep.get_absolute_url()), times=3)
+    targets.at_most("seconds for its page", page, 2)
+    targets.at_most(
+        "seconds to stop all", seconds(partial(api.post, f"/api/v1/sweeps/{sweep.pk}/cancel/")), 30
+    )
+    assert not Job.objects.live().exists()
 
 
 def compare_lists(targets: Targets, jobs: int) -> None:

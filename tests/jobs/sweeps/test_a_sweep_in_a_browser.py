@@ -31,7 +31,7 @@ def test_a_sweep_of_six_runs_from_the_browser_and_costs_the_sum_of_its_jobs(loca
     spec = {"run": RUN, "owner": "sweepers/general", "resources": "{accelerators: 'H100:8'}"}
     type_spec(page, sweep_text(more="max_duration: 1h\n", **spec))
     expect(page.locator("#summary")).to_contain_text(
-        re.compile(r"\$144.00 an hour\s+for 6 jobs, up to \$144")
+        re.compile(r"\$144.00 an hour\s+for 6 jobs\s+\(up to \$144")
     )
     page.get_by_role("button", name="Submit").click()
     page.wait_for_url(re.compile(r"/jobs/sweeps/\d+/$"))
