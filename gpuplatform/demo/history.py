@@ -22,7 +22,10 @@ Offers = Callable[[Placement], Offer]
 
 
 def add_jobs() -> None:
-    runs = schedule.runs(timezone.now().astimezone(Organisation.current().zone))
+    add_runs(schedule.runs(timezone.now().astimezone(Organisation.current().zone)))
+
+
+def add_runs(runs: list[schedule.SampleRun]) -> list[Job]:
     users = User.objects.in_bulk(field_name="username")
     owners = CostOwner.objects.in_bulk(field_name="name")
     offers = cache(offer_at)
@@ -36,6 +39,7 @@ def add_jobs() -> None:
     output = [LogChunk(job=job, start=0, text=_output(job)) for job in jobs if job.started_at]
     LogChunk.objects.bulk_create(output)
     Log.objects.bulk_create(map(_log, output))
+    return jobs
 
 
 def _log(chunk: LogChunk) -> Log:

@@ -23,6 +23,7 @@ from gpuplatform.demo.ledger import add_costs
 from gpuplatform.demo.prices import MACHINES, add_prices, remove_prices
 from gpuplatform.demo.queues import CLUSTER, add_workloads, sample_clusters
 from gpuplatform.demo.secrets import add_secrets
+from gpuplatform.demo.sweeps import add_sweep
 from gpuplatform.demo.templates import add_templates
 from gpuplatform.demo.utilisation import add_sample_utilisation
 from gpuplatform.notifications.models import Channel
@@ -36,6 +37,7 @@ SIGN_INS = {"eng1": "engineer", "lead1": "team lead", "fin1": "finance"}
 STEPS: list[tuple[str, Callable[[], None]]] = [
     ("prices", add_prices),
     ("jobs", add_jobs),
+    ("a sweep", add_sweep),
     ("templates", add_templates),
     ("queues", add_workloads),
     ("costs and budgets", add_costs),

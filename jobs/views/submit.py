@@ -46,7 +46,9 @@ def new(request: PageRequest) -> HttpResponse:
         }
         return render(request, "jobs/no_cost_owner.html", context)
     template = None if earlier else starters.chosen_template(request)
-    if earlier:
+    if own and own.sweep and request.GET.get("sweep") == "1":
+        text = own.sweep.spec_text
+    elif earlier:
         text = own.spec_text if own else sharing.spec_for(request.user, earlier)
     elif template:
         text = starters.from_template(template, request.user)

@@ -52,7 +52,7 @@ def prepare_demo(db, monkeypatch):
 @pytest.mark.slow
 def test_the_sample_fills_every_page_and_behaves_like_real_data(prepare_demo, client, settings):
     output = prepare_demo()
-    assert re.findall(r"step (\d) of 6", output) == list("123456")
+    assert re.findall(r"step \d+ of \d+: (.+) \.\.\.", output) == [name for name, _ in install.STEPS]
     password = re.search(r"eng1 \(engineer\).* password (\w+)", output)[1]
     users = User.objects.in_bulk(field_name="username")
     assert all(users[name].check_password(password) for name in ("eng1", "lead1", "fin1"))
@@ -76,6 +76,7 @@ def test_the_sample_fills_every_page_and_behaves_like_real_data(prepare_demo, cl
     for url_name in [link.url_name for app in hooks.installed() for link in app.links]:
         if url_name != "api-docs":  # Swagger UI's page has no shell.
             assert "Sample data" in client.get(reverse(url_name)).text, url_name
+    assert "Sweep of 6" in client.get("/jobs/?q=lr-search").text
     assert "too few GPUs are free" in client.get("/queues/").text
 
     for username in ("eng1", "admin"):
