@@ -1,5 +1,6 @@
 """Two jobs that conftest.py starts: one fails in its run, and one in its setup."""
 
+import shlex
 from decimal import Decimal
 
 import pytest
@@ -23,6 +24,13 @@ def test_the_log_is_the_jobs_own_output_with_secrets_masked(bad_run):
     assert "the key is " in key
     assert "must-stay-secret" not in key
     assert others == ["(bad-run) first line", "(bad-run) second line"]
+
+
+def test_the_command_that_the_api_gives_prints_the_log(bad_run, sky_rig):
+    shown = bad_run.reaches("failed")["skypilot"]
+    assert shown["name"] == bad_run.ref.name
+    # It exits with the job's failure.
+    assert "second line" in sky_rig.sky(*shlex.split(shown["logs_command"])[1:], check=False).stdout
 
 
 def test_the_backend_keeps_the_contract_for_a_failed_job(sky_backend, bad_run):
