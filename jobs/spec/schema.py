@@ -121,6 +121,7 @@ NOT_RUN = {
         ("managed_secrets", "inputs", "outputs", "local_disk", "tpu_name", "multi_host", "host_path"),
         "only `sky` takes it. Remove it, or start the file with `sky jobs launch`",
     ),
+    "volumes": "under resources it means GCP's disks, which need `sky`. Name a volume at the top level",
     "ephemeral_storage": "SkyPilot ignores it. Use disk_size",
     "priority": "a job has a priority class. Use priority_class",
 }

@@ -37,6 +37,7 @@ def new(request: PageRequest) -> HttpResponse:
     with_files = earlier if own or (share and share.files) else None
     if request.method == "POST":
         return _submit(request, with_files)
+    template = None if earlier else starters.chosen_template(request)
     offered = starters.suggestions(request.user)
     if not offered[COST_OWNER_LABEL]:
         context = {
@@ -45,7 +46,6 @@ def new(request: PageRequest) -> HttpResponse:
             "leads": request.user.memberships.filter(is_lead=True).exists(),
         }
         return render(request, "jobs/no_cost_owner.html", context)
-    template = None if earlier else starters.chosen_template(request)
     if own and own.sweep and request.GET.get("sweep") == "1":
         text = own.sweep.spec_text
     elif earlier:
