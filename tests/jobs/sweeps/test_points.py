@@ -2,6 +2,7 @@ import json
 
 import pytest
 import yaml
+from django.core.management import call_command
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -85,3 +86,13 @@ def test_secrets_among_the_values_are_hidden():
         "API_KEY": [HIDDEN],
         "MODEL": ["small", HIDDEN, f"x-{HIDDEN}"],
     }
+
+
+def test_validate_checks_every_point(tmp_path, capsys):
+    file = tmp_path / "sweep.yaml"
+    file.write_text(sweep_text())
+    call_command("validate", str(file))
+    file.write_text(sweep_text("{PART: [a, b c]}", "file_mounts:\n  /data: s3://bucket/$PART\n"))
+    with pytest.raises(SystemExit):
+        call_command("validate", str(file))
+    assert capsys.readouterr().out.startswith(f"{file}:8: With PART=b c: ")
