@@ -83,7 +83,7 @@ def region_of_zone_name(cloud: str, zone: str) -> str | None:
 def _with_named_gpus(request: Request, site: Site) -> list[Request]:
     """The request itself or, if it asks by memory, one for each such GPU that the site may have."""
     gpu = request.accelerator
-    by_memory = gpu and ByMemory.parse(gpu.name)
+    by_memory = ByMemory.parse(gpu.name) if gpu else None
     if gpu is None or by_memory is None:
         return [request]
     names = [held.name for held in site.gpus.values() if by_memory.allows(held.name)]

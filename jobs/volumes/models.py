@@ -20,7 +20,9 @@ class Volume(models.Model):
 
     name = models.CharField(max_length=253, unique=True, validators=[validate_name])
     site = models.CharField(max_length=100)
-    teams = models.ManyToManyField(Team, through="Grant", related_name="volumes")
+    teams: "models.ManyToManyField[Team, Grant]" = models.ManyToManyField(
+        Team, through="Grant", related_name="volumes"
+    )
 
     objects = VolumeQuerySet.as_manager()
 

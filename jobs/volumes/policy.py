@@ -23,7 +23,7 @@ class VolumesPolicy(Policy):
         team = plan.cost_owner.team
         paths = {mount.name: path for path, mount in plan.spec.volumes.items()}
         registered = {volume.name: volume for volume in Volume.objects.filter(name__in=paths)}
-        given = list(team.volumes.values_list("name", flat=True))
+        given = list(Volume.objects.filter(teams=team).values_list("name", flat=True))
         warnings = []
         for name, path in paths.items():
             # SkyPilot fills in variables once more after us, which could spell any name.

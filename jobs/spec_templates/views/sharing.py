@@ -20,20 +20,20 @@ from jobs.spec_templates import sharing
 
 class ShareForm(OptimisticLockMixin, forms.Form):
     variables = forms.MultipleChoiceField(label="Values", required=False, widget=forms.CheckboxSelectMultiple)
-    files = forms.BooleanField(
+    uploads = forms.BooleanField(
         label="Attached files", required=False, help_text="All of them, as they are: check for keys first."
     )
 
     def __init__(self, job: Job, *args: Any, **kwargs: Any) -> None:
         share = sharing.share_of(job)
-        super().__init__(*args, initial={"variables": share.variables, "files": share.files}, **kwargs)
+        super().__init__(*args, initial={"variables": share.variables, "uploads": share.files}, **kwargs)
         values = sharing.shareable_values(job)
         choices = [(name, f"{name} = {Truncator(job.mask(text)).chars(60)}") for name, text in values.items()]
         self.fields["variables"].choices = choices  # type: ignore[attr-defined]
         if not values:
             del self.fields["variables"]
         if not job.uploads.exists():
-            del self.fields["files"]
+            del self.fields["uploads"]
 
 
 @require_safe
@@ -52,7 +52,7 @@ def share(request: PageRequest, job_id: int) -> HttpResponse:
         form = ShareForm(job, request.POST if request.method == "POST" else None)
         if form.is_valid():
             chosen = form.cleaned_data
-            sharing.set_share(job, chosen.get("variables", []), chosen.get("files", False), request.user)
+            sharing.set_share(job, chosen.get("variables", []), chosen.get("uploads", False), request.user)
             messages.success(request, "Saved what your team sees of this job.")
             return redirect(job)
     return render(request, "spec_templates/share.html", {"job": job, "form": form})

@@ -45,11 +45,11 @@ def test_a_secret_cannot_be_chosen(client, job, name):
     assert "variables" in share(client, job, variables=[name]).context["form"].errors
 
 
-@pytest.mark.parametrize(("chosen", "status"), [({"files": "on"}, 302), ({"variables": ["MODEL"]}, 400)])
+@pytest.mark.parametrize(("chosen", "status"), [({"uploads": "on"}, 302), ({"variables": ["MODEL"]}, 400)])
 def test_a_copy_has_the_files_only_if_they_are_shared(client, org, job, chosen, status):
     share(client, job, **chosen)
     client.force_login(org.teammate)
     copy = {"spec": spec_text(more="workdir: .\n"), "kept": '["train.py"]'}
     assert client.post(f"/jobs/new/?from={job.pk}", copy).status_code == status
     copied = [upload.path for each in Job.objects.filter(user=org.teammate) for upload in each.uploads.all()]
-    assert copied == (["train.py"] if "files" in chosen else [])
+    assert copied == (["train.py"] if "uploads" in chosen else [])
