@@ -28,8 +28,8 @@ limits: {approval_over_usd_per_hour: "100", max_gpus: 64}
 INTO_SWEEPS = [
     """INSERT INTO sweeps_sweep (id, name, user_id, spec_text, origin_key, created_at, is_announced)
        SELECT n, 'sweep', (SELECT min(id) FROM accounts_user), '', '', now(), true
-       FROM generate_series(0, 9) n""",
-    """UPDATE jobs_job SET sweep_id = place / 500, point = mod(place, 500) + 1
+       FROM generate_series(1, 10) n""",
+    """UPDATE jobs_job SET sweep_id = place / 500 + 1, point = mod(place, 500) + 1
        FROM (SELECT id, row_number() OVER (ORDER BY created_at DESC) - 1 AS place
              FROM jobs_job ORDER BY created_at DESC LIMIT 5000) newest
        WHERE jobs_job.id = newest.id""",
