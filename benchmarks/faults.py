@@ -18,12 +18,13 @@ def main() -> None:
     parser.add_argument("--faults", type=int, default=1000)
     parser.add_argument("--jobs", type=int, default=500)
     parser.add_argument("--seed", type=int, default=7)
+    parser.add_argument("--moves", action="store_true", help="leave some jobs without machines at first")
     parser.add_argument("--disk", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.disk is None:
         sys.exit(run_on_a_small_disk())
 
-    result = scenario.run(options.faults, options.jobs, options.seed, options.disk)
+    result = scenario.run(options.faults, options.jobs, options.seed, options.disk, options.moves)
     print("Faults:", "; ".join(f"{name} × {count}" for name, count in result.faults.items()))
     print(f"Jobs that ended before the last fault: {result.ended_before_calm}")
     with Targets() as targets:

@@ -16,6 +16,7 @@ import psycopg
 import requests
 import yaml
 
+from jobs.moving import names
 from jobs.states import ENDED, State
 from tests.faults.faults import Faults, SecondWorker
 from tests.support.fake_backend import spec_text
@@ -28,6 +29,13 @@ JOBS_PER_TEAM = 10  # The teams submit in turn, so that their budgets alert all 
 THRESHOLDS = [25, 50, 75, 100]
 REFUSALS = 2  # The webhook's receiver refuses so many requests before it accepts.
 CALM_SECONDS = 300  # The books must be right this long after the last fault, at the latest.
+TWO_CLUSTERS = """
+providers: [first, second]
+placement: {move_on_minutes: 0.1}
+clusters:
+  - {name: first, infra: k8s/first, usd_per_gpu_hour: {H100: "3600"}}
+  - {name: second, infra: k8s/second, usd_per_gpu_hour: {H100: "3600"}}
+"""
 _ENDS_TOLD = "SELECT count(*) FROM notifications_notification WHERE starts_with(key, 'job-ended:')"
 
 
@@ -38,18 +46,23 @@ class Result:
     figures: dict  # Each name's pair is what happened and what should have.
 
 
-def run(faults, jobs, seed, disk):
-    """`disk` is a small filesystem that holds the temporary folder, and that may be filled."""
+def run(faults, jobs, seed, disk, moves=False):
+    """`disk` is a small filesystem that holds the temporary folder, and that may be filled.
+
+    With `moves`, jobs go to two clusters, and the first gives no machines to some.
+    """
     with (
         tempfile.TemporaryDirectory(dir="/var/tmp") as switches,
         FakeServer(launch_seconds=0.3) as server,
         Receiver(*[503] * REFUSALS) as receiver,
-        Stack(env=server.env | _environment(switches)) as stack,
+        Stack(env=server.env | _environment(switches) | (_as_skypilot(server) if moves else {})) as stack,
         SecondWorker(stack) as second,
-        Cloud(server, seed),
+        Cloud(server, seed, moves),
         ThreadPoolExecutor(1) as pool,
     ):
         stack.apply(_organisation(jobs, receiver.url))
+        if moves:
+            stack.apply(TWO_CLUSTERS)
         api, seconds = stack.api(), faults * SECONDS_PER_FAULT
         submitted = pool.submit(_submit, api, jobs, seconds)
         struck = Faults(stack, second, server, disk, Path(switches), seed).strike(faults, seconds)
@@ -59,7 +72,8 @@ def run(faults, jobs, seed, disk):
         if _differ(figures):
             print(stack.logs())
         with server.lock:
-            ends = [job.attempts[-1].ended_at for job in server.backend.jobs.values() if job.state in ENDED]
+            ended = [job for job in server.backend.jobs.values() if job.state in ENDED and job.attempts]
+            ends = [job.attempts[-1].ended_at for job in ended]
     return Result(struck, sum(end < calm_at for end in ends), figures)
 
 
@@ -70,6 +84,10 @@ def _environment(switches):
         "FAULT_SWITCHES": switches,
         "WEBHOOK_ALLOW_PRIVATE": "true",
     }
+
+
+def _as_skypilot(server):
+    return {"SKYPILOT_API_SERVER_ENDPOINT": server.env["FAKE_BACKEND_URL"]}
 
 
 def _team_of(job_number):
@@ -132,6 +150,11 @@ def _figures(stack, api, server, receiver, jobs):
         launches = Counter(launch.ref.name for launch in server.backend.launches)
         remote = {name: job.state.value for name, job in server.backend.jobs.items()}
         attempts = [attempt for job in server.backend.jobs.values() for attempt in job.attempts]
+        ran_at = {
+            (names.split(name)[0], job.launch.placement.region)
+            for name, job in server.backend.jobs.items()
+            if job.attempts
+        }
         printed = sum(len(job.output) for job in server.backend.jobs.values())
     held = sum((each.ended_at - each.started_at for each in attempts if each.ended_at), timedelta())
     ours = dict(stack.sql("SELECT remote_name, state FROM jobs_job"))
@@ -144,8 +167,12 @@ def _figures(stack, api, server, receiver, jobs):
     return {
         "jobs stored": (len(ours), jobs),
         "jobs ended as on the backend": (ended_alike, jobs),
-        "jobs launched": (len(launches), jobs),
-        "launches": (launches.total(), jobs),
+        "jobs launched": (len({names.split(name)[0] for name in launches}), jobs),
+        "launches": (
+            launches.total(),
+            jobs + number("SELECT count(*) FROM moving_move WHERE remote_id <> ''"),
+        ),
+        "sites at which jobs ran": (len(ran_at), jobs),
         "attempts": (number("SELECT count(*) FROM jobs_attempt"), len(attempts)),
         "dollars": (billed, Decimal(held // timedelta(microseconds=1)).scaleb(-6)),
         "characters of output": (number("SELECT sum(length(text)) FROM jobs_logchunk"), printed),
@@ -165,8 +192,8 @@ def _alerts(receiver):
 class Cloud:
     """Starts, preempts and ends the fake's jobs, whether or not anyone is looking."""
 
-    def __init__(self, server, seed):
-        self.server, self.seed, self.closed = server, seed, threading.Event()
+    def __init__(self, server, seed, moves):
+        self.server, self.seed, self.moves, self.closed = server, seed, moves, threading.Event()
 
     def __enter__(self):
         threading.Thread(target=self._run, daemon=True).start()
@@ -179,10 +206,16 @@ class Cloud:
         while not self.closed.wait(1):
             with self.server.lock:
                 for name, job in self.server.backend.jobs.items():
-                    next(lives.setdefault(name, self._life(job, len(lives))), None)
+                    life = lives.setdefault(name, self._life(job, len(lives)))
+                    if job.state != State.CANCELLED:
+                        next(life, None)
 
     def _life(self, job, number):
         chance = random.Random(f"{self.seed}-{number}")
+        is_first_launch = not names.split(job.launch.ref.name)[1]
+        if self.moves and is_first_launch:
+            # Some wait for about as long as the platform does, so that machines and cancels cross.
+            yield from range(chance.choice([0, chance.randint(6, 14), 10**6]))
         for attempts_left in reversed(range(chance.choice([1, 1, 1, 2, 3]))):
             job.start()
             yield from range(chance.randint(2, 6))

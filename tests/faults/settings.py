@@ -9,6 +9,12 @@ from pathlib import Path
 import time_machine
 
 from tests.support.remote_fake_settings import *  # noqa: F403
+from tests.support.remote_fake_settings import CELERY_BEAT_SCHEDULE, JOB_BACKENDS
+
+# In a run with moves the fake also stands for SkyPilot. These loops would go round it.
+JOB_BACKENDS["skypilot"] = JOB_BACKENDS["local"]
+for loop in ("jobs.sky_launch.tasks.probe_server", "jobs.capacity.tasks.read_clusters"):
+    CELERY_BEAT_SCHEDULE.pop(loop, None)
 
 _traveller = time_machine.travel(time.time()).start()
 _offset = 0
