@@ -9,7 +9,6 @@ from gpuplatform.accounts.middleware import PageRequest
 from gpuplatform.accounts.models import User
 from jobs.capacity import line, pools
 from jobs.catalog.models import Cluster
-from jobs.catalog.placement import SLURM
 from jobs.kueue.views import queues
 from jobs.models import Job
 
@@ -22,7 +21,6 @@ def capacity(request: PageRequest) -> HttpResponse:
     context: dict[str, Any] = {
         "clusters": [(each, pools.pools_of(each), each.name in committed) for each in clusters],
         "cluster": cluster,
-        "has_slurm": any(each.cloud == SLURM for each in clusters),
         "is_admin": is_admin(request.user),
     }
     if cluster and cluster.kueue:

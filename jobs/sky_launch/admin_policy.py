@@ -8,6 +8,7 @@ environment, and no proxy is used, because SkyPilot lays each client's variables
 from __future__ import annotations  # that server may run an older Python
 
 import copy
+import functools
 import hmac
 import http.client
 import json
@@ -24,12 +25,14 @@ import sky
 from sky import exceptions, global_user_state, sky_logging, skypilot_config
 from sky.adaptors import kubernetes
 from sky.provision.kubernetes import utils as kubernetes_utils
+from sky.provision.slurm import utils as slurm_utils
 from sky.server import plugins
 from sky.utils import admin_policy_utils, controller_utils, yaml_utils
 
 COST_OWNER_LABEL = "showback_cost_owner_ref"
 PROBE_NAME = "gpuplatform-doctor-probe"
 MODE_HEADER, MODE_KEY = "Gpuplatform-Mode", "gpuplatform_mode"
+GRES_USED = "sinfo -h -N -O NodeList:256,GresUsed:256"
 TIMEOUT_SECONDS = {"enforce": 30, "warn": 10}  # A launch asks up to three times.
 UNAVAILABLE = "gpuplatform could not check this launch ({why}). Try again, or tell an admin."
 
@@ -63,7 +66,7 @@ class Plugin(plugins.BasePlugin):  # type: ignore[misc]
     It makes the server ask the policy always: a client can replace the config that names it. It lets
     engineers write a cost owner such as search/ranking: SkyPilot checks labels before the policy encodes it.
     And it shows the policy a job group's other tasks, which must run in the same place, and how many
-    jobs one request starts.
+    jobs one request starts. It also tells the platform which of Slurm's GPUs are held.
     """
 
     load_contexts = frozenset({plugins.PluginContext.EXECUTOR, plugins.PluginContext.UVICORN})
@@ -92,6 +95,7 @@ class Plugin(plugins.BasePlugin):  # type: ignore[misc]
         admin_policy_utils.apply = apply_with_the_group
         admin_policy_utils._get_policy_impl = lambda named_in_config: Policy()
         _tell_of_batches()
+        _tell_of_slurms_gpus()
         Plugin.is_installed = True
 
 
@@ -111,6 +115,23 @@ def _tell_of_batches() -> None:
             _batch.reset(before)
 
     core._launch = launch_as_a_batch
+
+
+def _tell_of_slurms_gpus() -> None:
+    """Unless Slurm accounts for gres/gpu, SkyPilot calls the GPUs free that a job asked for with `--gpus`."""
+    read_nodes = slurm_utils.slurm_node_info
+
+    @functools.wraps(read_nodes)  # A request finds its function by name.
+    def with_gres_used(slurm_cluster_name: str | None = None) -> Any:
+        nodes = read_nodes(slurm_cluster_name)
+        if slurm_cluster_name and any(node["total_gpus"] and node["node_state"] != "idle" for node in nodes):
+            with suppress(Exception):  # The platform then shows these GPUs as unknown.
+                _, output, _ = slurm_utils.run_on_login_node(slurm_cluster_name, GRES_USED, timeout=15)
+                used = dict(re.findall(r"^(\S+) +(\S+) *$", output, re.MULTILINE))
+                nodes = [{**node, "gres_used": used.get(node["node_name"])} for node in nodes]
+        return nodes
+
+    slurm_utils.slurm_node_info = with_gres_used
 
 
 def _governed(user_request: Any, **more: Any) -> Any:

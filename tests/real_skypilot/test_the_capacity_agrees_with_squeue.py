@@ -11,16 +11,21 @@ pytestmark = pytest.mark.skypilot
 
 def test_gpus_that_sbatch_holds_are_not_free(sky_rig, search_api):
     def agrees():
-        running = sky_rig.inside("squeue", "-h", "-t", "running,completing", "-o", "%b")
-        held = sum(int(count) for count in re.findall(r"gpu\S*:(\d+)$", running, re.MULTILINE))
+        asked = "tres-per-node:60,tres-per-job:60"
+        running = sky_rig.inside("squeue", "-h", "-t", "running,completing", "-O", asked)
+        held = sum(int(count) for count in re.findall(r"gpu\S*:(\d+)(?!\S)", running))
         (row,) = search_api.get("/api/v1/capacity/").json()["results"]
         figures = [row[name] for name in ("cluster", "accelerator", "total", "held", "free", "held_outside")]
         return figures == ["lab", "H100", 8, held, 8 - held, 2]
 
-    options = ["--job-name=outside", "--gres=gpu:H100:2", "--mem=1G", "--output=/dev/null", "--chdir=/"]
-    sky_rig.inside("sbatch", *options, "--wrap=sleep 900")
+    options = ["--mem=1G", "--output=/dev/null", "--chdir=/"]
+    # SkyPilot alone does not see the second job's GPU.
+    jobs = {"outside-gres": "--gres=gpu:H100:1", "outside-gpus": "--gpus=1"}
+    for name, gpus in jobs.items():
+        sky_rig.inside("sbatch", f"--job-name={name}", gpus, *options, "--wrap=sleep 900")
     try:
-        patiently(lambda: "RUNNING" in sky_rig.allocations("outside").values(), "sbatch's job to run")
+        patiently(lambda: [*sky_rig.allocations("outside").values()] == ["RUNNING"] * 2, "both to run")
         patiently(agrees, "the capacity to agree with squeue")
     finally:
-        sky_rig.scancel("outside")
+        for name in jobs:
+            sky_rig.scancel(name)

@@ -16,6 +16,8 @@ SECONDS = 40
 UNNAMED = "GPU"  # SkyPilot's own word for a GRES without a type
 # A node may be powered down (~), powering up (#) or down (%, !). Any other flag keeps new jobs off it.
 _TAKES_JOBS = re.compile(r"(idle|mix|alloc|comp)[~#%!]?")
+_DEVICES = re.compile(r"\(IDX:[^)]*\)")
+_GPUS_USED = re.compile(r"(?:^|,)gpu(?::[^:,]*)?:([0-9]+)(?=,|$)")  # SkyPilot counts a node's first type.
 # Apart from the backend's, so that a cluster which hangs holds up no poll of jobs.
 _server = cache(Server)
 
@@ -40,18 +42,24 @@ def _slurm_nodes(rows: list[Record], partition: str | None) -> Iterator[Node]:
     for row in rows:
         if partition and partition not in row["partition"].replace("*", "").split(","):
             continue
-        state, gpus, free = row["node_state"], row["total_gpus"], row["free_gpus"]
-        # Unless Slurm accounts for gres/gpu, SkyPilot misses the GPUs of a job that asked with --gpus.
-        may_hide_use = not state.startswith("idle") and free == gpus
+        state, free = row["node_state"], _free_on_slurm(row)
         yield Node(
             accelerator=row["gpu_type"] or UNNAMED,
-            gpus=gpus,
-            free=None if may_hide_use else free,
+            gpus=row["total_gpus"],
+            free=free,
             # With a minus, the scheduler keeps what is left of it for a job that waits.
-            is_open=bool(_TAKES_JOBS.fullmatch(state)) or (state == "mix-" and not free),
+            is_open=bool(_TAKES_JOBS.fullmatch(state)) or (state == "mix-" and free == 0),
             free_cpus=row.get("free_vcpus"),
             free_memory_gb=row.get("free_alloc_memory_gb"),
         )
+
+
+def _free_on_slurm(row: Record) -> int | None:
+    """SkyPilot's own count can miss held GPUs, so a busy node needs the `gres_used` that our plugin adds."""
+    if used := _GPUS_USED.search(_DEVICES.sub("", row.get("gres_used") or "")):
+        return max(0, int(row["total_gpus"]) - int(used[1]))
+    is_certain = row["node_state"].startswith("idle") or not row["free_gpus"]
+    return int(row["free_gpus"]) if is_certain else None
 
 
 def _kubernetes_nodes(rows: dict[str, Record]) -> Iterator[Node]:

@@ -13,6 +13,7 @@ def slurm_node(state, free, partition="gpu*"):
         "gpu_type": "H100",
         "total_gpus": 8,
         "free_gpus": free,
+        "gres_used": f"gpu:H100:{8 - free}(IDX:N/A)" if state == "mix" else None,
     }
 
 
@@ -33,7 +34,7 @@ def kubernetes_node(free, allocatable=8, **changed):
         ("idle~", 8, (0, 8)),
         ("mix", 5, (3, 5)),
         ("alloc", 0, (8, 0)),
-        ("mix", 8, (None, None)),  # Its job may have asked with --gpus.
+        ("mix", 8, (0, 8)),
         ("down*", 8, (None, 0)),
         ("idle*", 8, (None, 0)),
         ("plnd", 8, (None, 0)),
@@ -46,6 +47,25 @@ def test_a_slurm_node_is_free_only_if_it_takes_jobs(org, scripted, state, free, 
 
     assert figures(row_of(org.engineer)) == (8, *held_and_free, 0)
     assert scripted.sent("/slurm_node_info")[0]["slurm_cluster_name"] == "hpc"
+
+
+@pytest.mark.parametrize(
+    ("gres_used", "free"),
+    [
+        ("gpu:H100:4(IDX:0,2-4)", 4),
+        ("gpu:2(IDX:0,3)", 6),
+        ("gpu:(null):3(IDX:0-2),shard:0", 5),
+        ("fpga:1,gpu:2080:1(IDX:7)", 7),
+        ("gpu:0", 8),
+        ("(null)", None),
+        (None, None),
+    ],
+)
+def test_slurms_own_count_of_a_busy_node_beats_skypilots(org, scripted, gres_used, free):
+    scripted.routes["/slurm_node_info"] = lambda body: [slurm_node("mix", 7) | {"gres_used": gres_used}]
+    read_all()
+
+    assert row_of(org.engineer)["free"] == free
 
 
 def test_a_cluster_that_is_one_partition_has_only_its_nodes(org, scripted):
