@@ -1,3 +1,4 @@
+import re
 from typing import Any
 
 from django import forms
@@ -26,6 +27,15 @@ class ValueField(forms.CharField):
         return text if "\n" in text.strip() else text.strip()
 
 
+def _check_pasted(form: forms.Form, name: str) -> None:
+    """A value is never shown again, so nobody would find what was copied along with it."""
+    value = form.cleaned_data.get("value", "")
+    if name and re.fullmatch(rf"(export\s+)?{re.escape(name)}\s*(=|:\s).*", value):
+        form.add_error("value", "That starts with the variable's name. Paste only its value.")
+    elif re.fullmatch(r"""(["']).*\1""", value):
+        form.add_error("value", "That is in quotes, which jobs would get too. Paste it without them.")
+
+
 class NewSecretForm(forms.Form):
     name = forms.CharField(
         max_length=MAX_NAME,
@@ -43,6 +53,17 @@ class NewSecretForm(forms.Form):
         field.label_from_instance = "Team {}".format
         field.help_text = "A team's secrets are added by its leads and by admins."
 
+    def clean(self) -> None:
+        _check_pasted(self, self.cleaned_data.get("name", ""))
+
 
 class ReplaceForm(OptimisticLockMixin, forms.Form):
     value = ValueField(label="New value")
+
+    def __init__(self, name: str, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.secret_name = name
+
+    def clean(self) -> Any:
+        _check_pasted(self, self.secret_name)
+        return super().clean()

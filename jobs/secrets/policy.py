@@ -1,7 +1,9 @@
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 from jobs.policy.base import Outcome, Plan, Policy, Submission, passed, refused
-from jobs.secrets.resolving import resolve
+from jobs.secrets.models import MAX_NAME
+from jobs.secrets.resolving import resolve, usable_names
 
 MAX_NAMED = 10
 
@@ -28,6 +30,8 @@ class SecretsPolicy(Policy):
                 f"No value for {_listed(missing)}: neither {submission.user.username} nor team {team} has a "
                 f'secret of {those}. Store one on the Secrets page, enter a value, or write "" for none.'
             )
+            if meant := _misspelt(missing[0], usable_names(submission.user.pk, [team.pk])):
+                message += f" Did you mean {meant}?"
             # Temporary, as people replace a secret by deleting it and adding it again.
             return refused(message, spec.stored[missing[0]], "secret_missing", temporary=True)
         sources = [f"{name} takes the stored secret of {found[name].owner}." for name in spec.stored]
@@ -36,6 +40,13 @@ class SecretsPolicy(Policy):
         if not sources and not warnings:
             return None
         return passed(" ".join(sources) or "It takes no stored secret.", *warnings)
+
+
+def _misspelt(name: str, stored: Sequence[str]) -> str | None:
+    """Only a very near name: many end in _API_KEY, and one service must not be sent another's key."""
+    by_upper = {each.upper(): each for each in stored}
+    near = get_close_matches(name[:MAX_NAME].upper(), by_upper, n=1, cutoff=0.85)
+    return by_upper[near[0]] if near else None
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 """Which stored secret a name in a spec stands for."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from django.db.models import F, Q
 
@@ -13,3 +13,8 @@ def resolve(names: Collection[str], user_id: int | None, team_id: int | None) ->
     found = Secret.objects.filter(owners, name__in=names).exclude(value="")
     own_last = found.order_by(F("user").asc(nulls_first=True))
     return {secret.name: secret for secret in own_last.select_related("team", "user").defer("value")}
+
+
+def usable_names(user_id: int, team_ids: Iterable[int]) -> list[str]:
+    found = Secret.objects.filter(Q(user=user_id) | Q(team__in=team_ids)).exclude(value="")
+    return list(found.order_by("name").values_list("name", flat=True).distinct())

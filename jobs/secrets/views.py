@@ -49,7 +49,7 @@ def detail(request: PageRequest, secret_id: int) -> HttpResponse:
     may_change = changes.may_change(request.user, secret)
     require(may_change or request.method != "POST", changes.WHO_MAY)
     with editing(request, secret):
-        form = ReplaceForm(request.POST or None, initial={"set_at": secret.set_at})
+        form = ReplaceForm(secret.name, request.POST or None, initial={"set_at": secret.set_at})
         if form.is_valid():
             try:
                 changes.replace(secret, form.cleaned_data["value"], request.user)

@@ -115,3 +115,19 @@ def test_who_has_left_the_team_gets_its_secret_no_more(org, backend, secret):
 def test_a_value_that_was_discarded_with_its_key_counts_as_missing(org, secret):
     Secret.objects.update(value="")
     assert preview(spec_text(more=TAKES), org.engineer).problems[0].code == "secret_missing"
+
+
+@pytest.mark.parametrize(
+    ("name", "ending"),
+    [
+        ("hf_token", "Did you mean HF_TOKEN?"),
+        ("HF_TOKN", "Did you mean HF_TOKEN?"),
+        ("OPENAI_API_KEY", "for none."),
+        ("VISION_KE", "for none."),
+    ],
+)
+def test_a_misspelt_name_is_pointed_to_a_secret_that_the_job_could_take(org, name, ending):
+    for stored, team in [("HF_TOKEN", org.search), ("WANDB_API_KEY", org.search), ("VISION_KEY", org.vision)]:
+        changes.add(stored, VALUE, team, org.admin)
+    (problem,) = preview(spec_text(more=f"secrets:\n  {name}:\n"), org.engineer).problems
+    assert problem.message.endswith(ending)

@@ -7,7 +7,13 @@ from tests.support.fake_backend import launched
 
 
 @pytest.mark.parametrize(
-    ("typed", "stored"), [(" token \r\n", "token"), ("line one\r\n line two\r\n", "line one\n line two\n")]
+    ("typed", "stored"),
+    [
+        (" token \r\n", "token"),
+        ("line one\r\n line two\r\n", "line one\n line two\n"),
+        ("dG9rZW4=", "dG9rZW4="),
+        ("TOKEN=a\nOTHER=b", "TOKEN=a\nOTHER=b"),
+    ],
 )
 def test_a_pasted_value_is_stored_as_it_was_meant(client, org, typed, stored):
     client.force_login(org.engineer)
@@ -47,3 +53,18 @@ def test_a_value_that_a_former_member_used_is_flagged_until_it_is_replaced(clien
     assert is_flagged()
     changes.replace(secret, "second", org.lead)
     assert not is_flagged()
+
+
+@pytest.mark.parametrize(
+    "typed", ["TOKEN=canary", 'export TOKEN="canary"\n', "TOKEN: canary", '"canary"', "'canary' "]
+)
+def test_a_value_pasted_with_its_name_or_quotes_is_refused(client, org, typed):
+    client.force_login(org.engineer)
+    added = client.post("/secrets/new/", {"name": "TOKEN", "value": typed})
+    secret = changes.add("TOKEN", "first", None, org.engineer)
+    version = client.get(secret.get_absolute_url()).context["form"][VERSION].value()
+    replaced = client.post(secret.get_absolute_url(), {"value": typed, VERSION: version})
+    for page in (added, replaced):
+        assert "Paste" in page.context["form"].errors["value"][0]
+        assert "canary" not in page.text
+    assert Secret.objects.get().value == "first"
