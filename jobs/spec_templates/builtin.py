@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-TITLES = {"fine-tune": "Fine-tune", "multi-node": "Multi-node", "notebook": "Notebook"}
+TITLES = {"fine-tune": "Fine-tune", "multi-node": "Multi-node", "notebook": "Notebook", "sweep": "Sweep"}
 
 
 class Builtin(NamedTuple):

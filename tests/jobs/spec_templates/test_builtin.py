@@ -18,8 +18,8 @@ def test_each_is_admitted_as_the_page_opens_it(client, org, key, providers):
     state = client.get("/jobs/new/", {"template": key}).context["state"]
     assert state["problems"] == []
     client.post("/jobs/new/", {"spec": state["text"]})
-    job = Job.objects.get()
-    assert (job.name, job.cost_owner, job.quoted_usd_per_hour > 0) == (key, org.ranking, True)
+    jobs = Job.objects.filter(name__startswith=key, cost_owner=org.ranking, quoted_usd_per_hour__gt=0)
+    assert jobs.count() == Job.objects.count() == (6 if key == "sweep" else 1)
 
 
 @pytest.mark.parametrize("key", TITLES)
