@@ -38,6 +38,13 @@ def visible_sweep(user: User, sweep_id: int) -> Sweep:
     return Sweep.objects.select_related("user").get(pk=sweep_id)
 
 
+def values_of(user: User, job: Job) -> Values:
+    """What sets a sweep's job apart from the others."""
+    if job.sweep is None or not access.may_read_spec(user, job):
+        return {}
+    return dict(enumerate(combinations(shown_matrix(job.sweep.spec_text)), 1)).get(job.point or 0, {})
+
+
 def seen_by(user: User, sweep: Sweep) -> SeenSweep:
     visible = Job.objects.visible_to(user).filter(sweep=sweep)
     related = visible.select_related("cost_record", "team", "cost_owner", "stop_requested_by")

@@ -25,6 +25,7 @@ from jobs.logs.sky_command import sky_job_of
 from jobs.models import Attempt, Job, Log, Origin, Task
 from jobs.spec_templates.sharing import spec_for
 from jobs.submit import submit_again
+from jobs.sweeps.seen import values_of
 from jobs.views.forms import AbandonForm, StopForm
 
 TIMELINE_LENGTH = 50
@@ -58,6 +59,7 @@ def _status_context(request: PageRequest, job: Job) -> dict[str, Any]:
         "sky": sky_job_of(job),
         "may_read_log": access.may_read_log(request.user, job),
         "labels": sorted(job.labels.items()),
+        "point": list(values_of(request.user, job).items()),
         "may_stop": job.is_live and not job.stop_requested_at and access.may_stop(request.user, job),
         "may_approve": job.held_by == approval.APPROVAL and access.may_approve(request.user, job),
         "may_run_again": access.may_run_again(request.user, job),

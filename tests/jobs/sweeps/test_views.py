@@ -56,3 +56,10 @@ def test_the_team_sees_the_values_finance_none_and_nobody_a_secret(org, client):
         page = client.get(sweep.get_absolute_url()).text
         assert ("&lt;b&gt;value" in page) == (user != org.finance)
         assert secret not in page + client.get(sweep.jobs.get().get_absolute_url()).text
+
+
+def test_a_jobs_page_gives_its_own_values_to_the_team(org, client):
+    job = jobs_of(submit_sweep(sweep_text(), org.engineer))[3]
+    for user, shown in [(org.teammate, ["LR=0.10", "SEED=2"]), (org.finance, [])]:
+        client.force_login(user)
+        assert re.findall(r"<div>(\w+=.*?)</div>", client.get(job.get_absolute_url()).text) == shown
