@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from django.conf import settings
 from django.http import JsonResponse
 from django.template.loader import render_to_string
 from django.views.decorators.http import require_POST
@@ -12,11 +13,13 @@ from rest_framework import serializers
 
 from gpuplatform.accounts.access import cost_owners_of
 from gpuplatform.accounts.middleware import PageRequest
-from gpuplatform.accounts.models import User
+from gpuplatform.accounts.models import Organisation, User
 from gpuplatform.core.money import dollars
 from gpuplatform.core.problems import Problem, Refusal
 from gpuplatform.formats import textfiles, yamlfiles, yamlnodes
+from jobs.backends import SKYPILOT, backend_name
 from jobs.catalog.placement import Offer
+from jobs.moving.models import PlacementRule
 from jobs.policy.base import Plan, Submission, Verdict
 from jobs.policy.builtin.cost_owner import CostOwnerPolicy
 from jobs.policy.task import usable_options
@@ -117,8 +120,15 @@ def _only_awaits_a_cost_owner(problems: list[Problem], root: yamlnodes.Node | No
 
 def _offers(plan: Plan) -> dict[str, Any]:
     best, tried = plan.options[0].offer, usable_options(plan)
-    offers = [(option.offer, option in tried) for option in plan.options]
-    return {"best": best, "offers": offers, "spot_note": _spot_note(best)}
+    needs_skypilot = backend_name(best.placement) == SKYPILOT
+    is_unconnected = needs_skypilot and not settings.SKYPILOT_API_SERVER_ENDPOINT
+    return {
+        "best": best,
+        "offers": [(option.offer, option in tried) for option in plan.options],
+        "spot_note": _spot_note(best),
+        "moves_on": needs_skypilot and bool(PlacementRule.current().patience),
+        "is_sample_site": is_unconnected and Organisation.current().is_sample,
+    }
 
 
 def _masking(spec: Spec) -> dict[str, list[str]]:

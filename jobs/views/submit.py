@@ -19,6 +19,7 @@ from gpuplatform.formats import textfiles
 from jobs import access
 from jobs.access import visible_job
 from jobs.models import Job
+from jobs.secrets.resolving import usable_names
 from jobs.spec import form, schema, uploads
 from jobs.spec.model import COST_OWNER_LABEL
 from jobs.spec_templates import sharing
@@ -93,7 +94,14 @@ def _page(
         "schema": form.completions(schema.SPEC, offered),
         "limits": {"bytes": uploads.MAX_BYTES, "files": uploads.MAX_FILES, "text": uploads.LIMITS},
     }
-    context = {"data": data, "state": state, "offered": offered, "key": secrets.token_urlsafe(16)}
+    team_ids = request.user.memberships.values_list("team", flat=True)
+    context = {
+        "data": data,
+        "state": state,
+        "offered": offered,
+        "stored_secrets": usable_names(request.user.pk, team_ids),
+        "key": secrets.token_urlsafe(16),
+    }
     return render(request, "jobs/new.html", context | more)
 
 

@@ -46,7 +46,7 @@ export function createFields(fieldset, change) {
   function row(table, name) {
     const id = `${table}.${name}`;
     const input = element("input", { id, autocomplete: "off", spellcheck: false });
-    input.placeholder = table === "file_mounts" ? "s3://bucket or a file" : "value";
+    input.placeholder = { file_mounts: "s3://bucket or a file", secrets: "stored, or a value" }[table] ?? "value";
     input.addEventListener("input", () => change({ path: [table, name], value: input.value }));
     const remove = element("button", { type: "button", className: "link small", ariaLabel: `Remove ${name}` }, "Remove");
     remove.addEventListener("click", () => {

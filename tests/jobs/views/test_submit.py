@@ -1,12 +1,15 @@
 import json
 import re
+from unittest.mock import patch
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from gpuplatform.accounts.models import CostOwner
+from gpuplatform.accounts.models import CostOwner, Organisation
 from gpuplatform.core.money import dollars
 from jobs.models import Job
+from jobs.moving.models import PlacementRule
+from jobs.secrets.changes import add as add_secret
 from jobs.submit import submit
 from tests.support.catalog import offers_of, ruled, set_up_sites
 from tests.support.fake_backend import spec_text
@@ -172,3 +175,33 @@ def test_with_several_cost_owners_the_user_chooses_once(engineer, org):
     submit(spec_text(), org.engineer)
     values = engineer.get(NEW).context["state"]["values"]
     assert values["labels.showback_cost_owner_ref"] == "search/ranking"
+
+
+@pytest.mark.parametrize(("minutes", "use"), [(15, "After a wait"), (0, "If you pin it")])
+def test_an_offer_that_is_no_fallback_says_whether_the_job_would_move_there(engineer, minutes, use):
+    set_up_sites(providers="[aws, kube]")
+    PlacementRule.objects.create(id=1, move_on_minutes=minutes)
+    text = spec_text(resources="{accelerators: 'H100:8'}")
+    with patch("jobs.views.review.usable_options", lambda plan: plan.options[:1]):
+        assert set(re.findall("After a wait|If you pin it", review(engineer, text)["review"])) == {use}
+
+
+@pytest.mark.parametrize(
+    ("is_sample", "site", "warns"), [(True, "aws", True), (True, "local", False), (False, "aws", False)]
+)
+def test_the_sample_says_that_nothing_starts_at_its_made_up_sites(engineer, is_sample, site, warns):
+    set_up_sites(providers=f"[{site}]")
+    organisation = Organisation.current()
+    organisation.is_sample = is_sample
+    organisation.save()
+    state = review(engineer, spec_text(resources="{accelerators: 'H100:8'}"))
+    assert ("is a sample site" in state["review"], "Sample site" in state["summary"]) == (warns, warns)
+
+
+def test_the_form_offers_the_stored_secrets_that_ones_jobs_can_take(engineer, org):
+    add_secret("OWN", "value", None, org.engineer)
+    add_secret("TEAMMATES", "value", None, org.teammate)
+    add_secret("SEARCH", "value", org.search, org.admin)
+    add_secret("VISION", "value", org.vision, org.admin)
+    choices = re.search('id="secrets-choices">(.*?)</datalist>', engineer.get(NEW).text, re.DOTALL)[1]
+    assert re.findall('value="(.*?)"', choices) == ["OWN", "SEARCH"]
