@@ -18,7 +18,7 @@ class KueuePolicy(Policy):
             return None
         team = plan.cost_owner.team.name
         options: list[Option] = []
-        messages: list[str] = []
+        queues: dict[str, dict[str, None]] = {}
         warnings: list[str] = []
         for option in plan.options:
             if cluster := clusters.get(option.offer.cluster):
@@ -26,11 +26,11 @@ class KueuePolicy(Policy):
                 cohort = cohort_for(cluster, accelerator)
                 is_emergency = plan.priority is Priority.EMERGENCY
                 queue = cohort.emergency_queue if is_emergency else cohort.team_queue(team)
-                messages.append(f"On {cluster} it joins queue {queue}.")
+                queues.setdefault(cluster.name, {})[queue] = None
                 warnings += _warnings(option, cohort, None if is_emergency else team)
                 option = _queued(option, queue, plan.priority)
             options.append(option)
-        message = " ".join(dict.fromkeys(messages))
+        message = " ".join(f"On {site} it joins queue {' or '.join(own)}." for site, own in queues.items())
         return changed(replace(plan, options=tuple(options)), message, *dict.fromkeys(warnings))
 
 

@@ -34,6 +34,8 @@ class SpecValue(YamlValue):
             return "It holds for the whole job: put it directly under resources."
         if name in schema.SPEC and "accelerators" in keys:
             return "It belongs at the top level: remove its indentation."
+        if name in ("sweep", "grid", "parameters") and "matrix" in keys:
+            return "Did you mean 'matrix'? It makes a sweep."
         return super().key_hint(name, keys)
 
     def positive(self, pattern: str, what: str) -> Quantity | None:

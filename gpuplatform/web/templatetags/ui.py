@@ -22,7 +22,7 @@ def hours(amount: Decimal) -> str:
 @register.filter
 def words(name: str) -> str:
     """A name from the code as a label: cost_owner reads Cost owner."""
-    return name.replace("_", " ").capitalize()
+    return name.replace("_", " ").capitalize().replace("gpu", "GPU")
 
 
 @register.filter

@@ -4,7 +4,7 @@ from gpuplatform.accounts.changes.renaming import rename
 from gpuplatform.accounts.models import Team
 from gpuplatform.accounts.orgfile.apply import apply_file
 from jobs.kueue.models import Quota
-from tests.support.catalog import ruled, task_of
+from tests.support.catalog import ruled, said, task_of
 from tests.support.kueue import printed_manifests
 
 WITHOUT_H200 = "clusters: [{name: nebius-h200, usd_per_gpu_hour: {L4: 0.5}, gpus: {}, routes: []}]"
@@ -48,3 +48,8 @@ def test_a_renamed_team_keeps_its_queues_and_a_new_team_of_its_old_name_gets_oth
     assert len(queues() - before) == 3
     assert queue_of(org.engineer, "{accelerators: H200}") == "team-search"
     assert queue_of(org.engineer, "{cpus: 2}") == "team-search--cpu"
+
+
+def test_the_queues_of_several_gpu_types_are_named_in_one_sentence(org):
+    result = ruled(org.engineer, "{accelerators: [L4, H200]}", "cloud: nebius-h200")
+    assert said(result, "kueue") == "On nebius-h200 it joins queue team-search--l4 or team-search."

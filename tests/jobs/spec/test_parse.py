@@ -145,3 +145,8 @@ def test_a_scheduling_timeout_goes_to_skypilot(written, sent):
 @pytest.mark.parametrize("written", ["0m", "1.5h", "soon"])
 def test_a_scheduling_timeout_is_a_whole_time_above_zero(written):
     assert "such as 90s" in refused(f"job: {{wait_for_scheduling_timeout: {written}}}").message
+
+
+def test_the_key_sweep_is_pointed_to_matrix_and_not_to_setup():
+    (problem,) = parse_spec("name: a\nresources: {}\nrun: echo\nsweep: {LR: [1, 2]}\n").problems
+    assert "Did you mean 'matrix'?" in problem.message
