@@ -151,6 +151,8 @@ def _shown(value: Any) -> str:
         return format_duration(value)
     if isinstance(value, list) and value:
         return f"[{', '.join(map(_shown, value))}]"
+    if isinstance(value, dict) and value:
+        return "{" + ", ".join(f"{key}: {_shown(each)}" for key, each in value.items()) + "}"
     return "nothing" if value in EMPTY_VALUES else str(value)
 
 

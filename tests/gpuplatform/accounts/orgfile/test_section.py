@@ -13,6 +13,7 @@ clouds: [{name: aws, regions: [us-east-1, eu-west-1]}]
 clusters:
   - name: onprem
     infra: k8s/onprem
+    inject: {resources: {network_tier: best}}
     usd_per_gpu_hour: {H200: 2.75, T4: 0}
     prometheus: {url: "https://reader:hush@prometheus.example.com"}
 teams: [{name: search, gpu_quota: {onprem: {H200: 17}}}]
@@ -28,6 +29,7 @@ def test_the_dry_run_and_the_audit_log_show_each_value_but_no_secret(org):
         "[us-east-1, eu-west-1]",
         "hour: 2.75",
         "hour: 0",
+        "{resources: {network_tier: best}}",
         "gpus: 17",
         "usd: 4321",
         "from engineer",
