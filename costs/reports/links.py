@@ -115,12 +115,14 @@ def _days_of(period: str, key: str) -> tuple[date, date]:
 def _presets(request: PageRequest, selection: Selection) -> list[Link]:
     today = timezone.localdate()
     last_month = periods.previous_month(today)
+    last_year = today.year - 1
     ranges = {
         "This month": (periods.month_of(today), today),
         "Last month": (last_month, periods.month_end(last_month)),
+        str(last_year): (date(last_year, 1, 1), date(last_year, 12, 31)),
         "30 days": (today - 29 * DAY, today),
         "90 days": (today - 89 * DAY, today),
-        "Year": (today - 364 * DAY, today),
+        "365 days": (today - 364 * DAY, today),
     }
     links = []
     for label, (start, end) in ranges.items():

@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import Any
 from urllib.parse import urlencode
 
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 from plotly import graph_objects as go
 
@@ -53,6 +54,11 @@ def _time_axis(step: str, count: int) -> dict[str, object]:
     return axis | {"tickformat": shape, "hoverformat": shape}
 
 
+def _bar_gap(count: int) -> float:
+    """Plotly would stretch the only bar of a month's first day over the whole chart."""
+    return max(0.2, 1 - 0.15 * count)
+
+
 def _figure(traces: list[Any], step: str, count: int, **layout: object) -> str:
     layout |= {"showlegend": True, "xaxis": _time_axis(step, count), "yaxis": DOLLARS}
     return figure_json(go.Figure(traces, layout))
@@ -75,13 +81,14 @@ def over_time(
             usd[key if key in named else None][when] += spend.jobs_usd
 
     undated = records_url(selection.but(start=None, end=None))
+    others = len(keys) - len(named)
     bars = []
     for series in [*named, None] if None in usd else named:
         only = {} if series is None else filter_for_row(group, series)
         bars.append(
             {
                 "type": "bar",
-                "name": f"{len(keys) - len(named)} others" if series is None else as_text(series[:40]),
+                "name": f"{others} other{pluralize(others)}" if series is None else as_text(series[:40]),
                 "x": list(steps),
                 "y": [float(usd[series].get(when, 0)) for when in steps],
                 "customdata": [[str(first), str(last)] for first, last in steps.values()],
@@ -90,7 +97,7 @@ def over_time(
                 "hovertemplate": "%{fullData.name}<br>%{x}: %{y:$,.2f}<extra></extra>",
             }
         )
-    return _figure(bars, step, len(steps), barmode="relative")
+    return _figure(bars, step, len(steps), barmode="relative", bargap=_bar_gap(len(steps)))
 
 
 def _line(name: str, x: list[str], y: list[Decimal], **style: object) -> dict[str, object]:
@@ -161,10 +168,12 @@ def cluster_use(days: dict[date, Use]) -> str:
     )
     layout = {
         "barmode": "stack",
+        "bargap": _bar_gap(len(x)),
         "hovermode": "x unified",
         "showlegend": True,
         "xaxis": _time_axis("day", len(x)),
         "yaxis": {"fixedrange": True, "ticksuffix": " h"},
-        "yaxis2": DOLLARS | {"overlaying": "y", "side": "right", "showgrid": False, "tickmode": "auto"},
+        "yaxis2": DOLLARS
+        | {"overlaying": "y", "side": "right", "showgrid": False, "tickmode": "auto", "tickformat": "$,.2f"},
     }
     return figure_json(go.Figure(traces, layout))

@@ -35,9 +35,12 @@ from costs.views.records import running_now
 from costs.views.spend_table import share, table
 from gpuplatform.accounts import access
 from gpuplatform.accounts.middleware import PageRequest
-from gpuplatform.accounts.models import Team
+from gpuplatform.accounts.models import Team, User
 from gpuplatform.core import hooks
 from gpuplatform.web.shell import Link
+from jobs.access import may_approve
+from jobs.admission import approval
+from jobs.models import Job
 
 STEP, SPLIT = 0, 1  # the two parts of a cell's key
 
@@ -103,9 +106,20 @@ def _page(request: PageRequest, title: str, first_split: str, **scope: str) -> H
             if name not in scope
         ],
         "panels": [f"{reverse(name)}?{selection.query_string()}" for name in _panel_routes()],
+        "to_approve": _to_approve(request.user, scope["team"]) if "team" in scope else [],
         "own_teams": [] if "team" in scope else own_teams,
     }
     return render(request, "costs/spend.html", context)
+
+
+def _to_approve(user: User, team_name: str) -> list[Job]:
+    """Leads start on their team's page, so it names what waits for them. One job stands for its sweep."""
+    waiting = approval.pending().filter(job__held_by=approval.APPROVAL, job__team__name=team_name)
+    jobs = Job.objects.filter(pk__in=waiting.values("job")).select_related("sweep").order_by("pk")
+    first: dict[object, Job] = {}
+    for job in jobs.only("name", "user", "team", "sweep__name"):
+        first.setdefault(job.sweep or job, job)
+    return [job for job in first.values() if may_approve(user, job)]
 
 
 def _of_jobs(selection: Selection) -> Selection:

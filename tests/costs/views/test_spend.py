@@ -10,9 +10,13 @@ from django.urls import reverse
 from costs import ledger
 from costs.finance import statements
 from gpuplatform.core.money import dollars
+from jobs.admission.approval import approve
+from jobs.models import Job
 from jobs.states import State
 from tests.costs.support import at, billed, column_sum, rows_of
-from tests.support.organisation import make_attempt, make_job
+from tests.jobs.admission.support import ask, limit
+from tests.support.fake_backend import spec_text
+from tests.support.organisation import api_as, make_attempt, make_job
 
 TEAM = "/costs/teams/search/"
 
@@ -55,6 +59,33 @@ def test_the_team_page_has_the_month_so_far_and_where_it_is_heading(june, client
     assert [record.total_usd for record in seen["costliest"]] == [18, 12, 10, None]
     assert "&lt;b&gt;oom" in page.text
     assert "not-ours" not in page.text
+
+
+def test_the_team_page_names_what_waits_for_its_viewers_approval(org, backend, client):
+    limit(approval_over_usd_per_hour=5)
+    job, _leads_own = ask(org.engineer, 4), ask(org.lead, 4)
+    spec = spec_text() + "\nmatrix: {SEED: [1, 2, 3]}\n"
+    assert api_as(org.engineer).post("/api/v1/sweeps/", {"spec": spec}).status_code == 201
+    points = list(Job.objects.exclude(sweep=None).order_by("pk"))
+    page = open_as(client, org.lead, TEAM)
+    assert page.context["to_approve"] == [job, points[0]]
+    assert reverse("jobs:approval", args=[job.pk]) in page.text
+    for user in (org.teammate, org.finance):
+        assert "your approval" not in open_as(client, user, TEAM).text
+    approve(job, org.lead)
+    assert open_as(client, org.lead, TEAM).context["to_approve"] == [points[0]]
+
+
+def test_on_the_first_of_january_the_year_that_ended_is_one_click_away(org, client, time_machine):
+    time_machine.move_to(at("2027-01-01T12:00"), tick=False)
+    for start, hours in [("2025-12-31T00:00", 1), ("2026-01-01T00:00", 2), ("2026-12-31T20:00", 8)]:
+        billed(org.engineer, org.ranking, start, hours, "1.00")
+    page = open_as(client, org.lead, TEAM)
+    assert re.search(r'GPU-hours</a>\s+on\s+<span class="nowrap">1 Jan 2027', page.text)
+    urls = {link.label: link.url for link in page.context["presets"]}
+    year = client.get(TEAM + urls["2026"])
+    assert (year.context["total"].usd, year.context["earlier_total"].usd) == (6, 1)
+    assert re.search(r'GPU-hours</a>\s+in\s+<span class="nowrap">1 Jan</span>', year.text)
 
 
 @pytest.mark.parametrize("by", ["cost_owner", "user", "provider", "accelerator", "spot"])
