@@ -8,6 +8,7 @@ from random import random
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
+from django.db.models.functions import Least
 from django.utils import timezone
 
 from gpuplatform.core import clock
@@ -45,10 +46,13 @@ def pull_back_times() -> None:
     """What was queued or tried in the future is due now. Any other long wait may be a receiver's wish."""
     pending = Delivery.objects.filter(state=DeliveryState.PENDING)
     tries = Try.objects.filter(clock.future("at"), delivery__in=pending)
-    clock.pull_back(pending.filter(clock.future("queued_at") | Q(pk__in=tries.values("delivery"))), "due_at")
+    ahead = pending.filter(clock.future("queued_at") | Q(pk__in=tries.values("delivery")))
+    # They are chosen once. One that lost its future `queued_at` alone would keep its `due_at` for good.
+    ids = list(ahead.select_for_update(skip_locked=True, no_key=True).values_list("pk", flat=True))
+    now = timezone.now()
+    pending.filter(pk__in=ids).update(due_at=Least("due_at", now), queued_at=Least("queued_at", now))
+    Try.objects.filter(delivery__in=ids, at__gt=now).update(at=now)
     clock.pull_back(pending, "leased_until", longest=LEASE)
-    clock.pull_back(pending, "queued_at")
-    clock.pull_back(tries, "at")
 
 
 def _cancel_unwanted() -> None:

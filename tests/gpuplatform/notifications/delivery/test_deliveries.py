@@ -231,3 +231,22 @@ def test_messages_are_forgotten_with_the_tiers_records(org, mail_server, clock):
     clock.move_to(timezone.now() + timedelta(days=89))
     tasks.forget_old()
     assert [message.key for message in Notification.objects.all()] == ["recent"]
+
+
+@pytest.mark.parametrize("queries_before", range(1, 5))
+def test_a_clock_that_is_set_back_in_mid_round_delays_no_message(db, receiver, clock, queries_before):
+    make_webhook(receiver.url)
+    tell()
+    queries = []
+
+    def set_back_once(execute, *arguments):
+        queries.append(arguments)
+        if len(queries) == queries_before:
+            clock.shift(timedelta(hours=-1))
+        return execute(*arguments)
+
+    with connection.execute_wrapper(set_back_once):
+        deliveries.pull_back_times()
+    deliveries.pull_back_times()
+    deliver()
+    assert len(receiver.requests) == 1
