@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import takewhile
 
 from django.conf import settings
 
@@ -17,6 +18,7 @@ from jobs.catalog.addresses import read_address
 from jobs.catalog.datasets import BY_NAME, Replicas, address_by_name, load_replicas, replicas_of
 from jobs.catalog.sites import azure_account
 from jobs.policy.base import Plan, Submission
+from jobs.policy.builtin.placement import PlacementPolicy
 from jobs.policy.pipeline import PipelineRun, run_pipeline
 from jobs.spec.model import Mount
 from jobs.sweeps.points import Point, has_matrix, of_point, read_points
@@ -31,7 +33,7 @@ class Price:
     jobs: int
     gpus: Decimal
     usd_per_hour: Decimal | None
-    max_usd: Decimal | None  # up to their limits, on their dearest fallbacks
+    max_usd: Decimal | None  # up to their limits, on the dearest offers that they may move on to
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class SweepPreview(submit.Preview):
         offers = [plan.options[0].offer for plan in plans]
         gpus = sum((offer.placement.gpus for offer in offers), Decimal(0))
         per_hour = _total([offer.usd_per_hour for offer in offers])
-        return Price(len(plans), gpus, per_hour, _total([_max_usd(plan) for plan in plans]))
+        return Price(len(plans), gpus, per_hour, _total([_max_usd(result) for _, result in self.reviewed]))
 
 
 def preview_any(text: str, user: User, uploads: Collection[str] = ()) -> submit.Preview:
@@ -132,10 +134,13 @@ def _problems_together(
     return []
 
 
-def _max_usd(plan: Plan) -> Decimal | None:
-    is_priced = all(option.offer.usd_per_hour is not None for option in plan.options)
-    limits = plan.spec.max_duration, plan.spec.max_cost
-    return most_in_all(of_plan(plan).usd_per_hour, *limits) if is_priced else None
+def _max_usd(result: PipelineRun) -> Decimal | None:
+    """A job may move on past its fallbacks, to any offer that the placement chose from."""
+    before_placement = takewhile(lambda outcome: outcome.policy != PlacementPolicy.name, result.outcomes)
+    *_, allowed = (outcome.plan for outcome in before_placement if outcome.plan)
+    is_priced = all(option.offer.usd_per_hour is not None for option in allowed.options)
+    limits = result.plan.spec.max_duration, result.plan.spec.max_cost
+    return most_in_all(of_plan(allowed).usd_per_hour, *limits) if is_priced else None
 
 
 def _total(amounts: list[Decimal | None]) -> Decimal | None:

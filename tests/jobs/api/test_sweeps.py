@@ -8,6 +8,7 @@ from costs import ledger
 from jobs.models import Job
 from jobs.states import State
 from tests.jobs.sweeps.support import end, jobs_of, started, sweep_text
+from tests.support.catalog import CATALOGS, load_catalogs, set_up_sites
 from tests.support.fake_backend import spec_text
 from tests.support.organisation import api_as
 
@@ -33,6 +34,14 @@ def test_each_route_says_where_the_other_kind_of_spec_goes(org):
     price = post(org.engineer, "jobs/preview", sweep_text(more="max_duration: 2h")).json()["sweep"]
     assert price == {"jobs": 6, "gpus": "6", "usd_per_hour": "18.00", "max_usd": "36.00"}
     assert not Job.objects.exists()
+
+
+def test_the_most_that_it_can_cost_is_on_the_dearest_offer_that_it_may_move_on_to(org):
+    set_up_sites(providers="[lambda]")
+    rows = "".join(f"gpu_1x_a10,A10,1,30,200,{usd},region-{usd},\n" for usd in range(1, 26))
+    load_catalogs(**{"lambda": CATALOGS["lambda"] + rows})
+    spec = sweep_text(resources="{accelerators: 'A10:1'}", more="max_duration: 2h")
+    assert post(org.engineer, "jobs/preview", spec).json()["sweep"]["max_usd"] == "300.00"
 
 
 def test_its_cost_holds_the_jobs_that_were_run_again_and_its_states_do_not(org, backend):
