@@ -66,6 +66,7 @@ class OneOf(serializers.ChoiceField):
 
 class SettingsSerializer(serializers.ModelSerializer[M]):
     serializer_choice_field = OneOf
+    refuses_unknown_keys = False
 
     def to_internal_value(self, data: Any) -> Any:
         problems = self._mistaken_keys(list(data))
@@ -85,8 +86,8 @@ class SettingsSerializer(serializers.ModelSerializer[M]):
         for key in unknown[:MAX_UNKNOWN_KEYS]:
             if near := get_close_matches(key.lower(), absent, n=1, cutoff=0.8):
                 fix = f"Did you mean '{near[0]}'?"
-            elif len(unknown) == len(given):
-                fix = f"Use one of: {', '.join(absent)}."
+            elif self.refuses_unknown_keys or len(unknown) == len(given):
+                fix = f"Use one of: {', '.join(absent)}." if absent else "Leave it out."
             else:
                 continue
             problems.append(Problem("unknown_key", f"Unknown key '{key}'. {fix}", key))

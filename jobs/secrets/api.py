@@ -14,6 +14,7 @@ from jobs.secrets.models import Secret
 
 
 class SecretSerializer(SettingsSerializer[Secret]):
+    refuses_unknown_keys = True  # With `team` misspelt, a secret would silently be one's own.
     value = serializers.CharField(
         write_only=True, trim_whitespace=False, help_text="Kept exactly as it is sent, and never returned."
     )

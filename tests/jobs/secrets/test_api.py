@@ -82,3 +82,8 @@ def test_a_team_with_secrets_is_not_deleted(org):
     changes.add("TOKEN", VALUE, team, org.admin)
     with pytest.raises(Refusal, match="still has stored secrets"):
         delete_unused(team, org.admin)
+
+
+def test_a_misspelt_team_key_stores_no_secret_of_ones_own(org):
+    assert add(org.lead, teem="search").json()["errors"][0]["code"] == "unknown_key"
+    assert not Secret.objects.exists()
