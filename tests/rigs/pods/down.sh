@@ -15,7 +15,7 @@ for name in init namespace api-bridge kube-bridge policy-bridge; do
 done
 if [ -f "$STATE/run/cgroups" ]; then
   while read -r own; do
-    [[ $own != /sys/fs/cgroup/*/pods-rig-* || ! -d $own ]] || wait_for 30 "$own to empty" find "$own" -depth -type d -delete
+    [[ $own != /sys/fs/cgroup/*/pods-rig-* || ! -d $own ]] || wait_for 120 "$own to empty" find "$own" -depth -type d -delete
   done < "$STATE/run/cgroups"
 fi
 rm -f "$STATE/inside" "$STATE/run/cgroups"
