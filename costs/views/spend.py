@@ -107,6 +107,7 @@ def _page(request: PageRequest, title: str, first_split: str, **scope: str) -> H
         ],
         "panels": [f"{reverse(name)}?{selection.query_string()}" for name in _panel_routes()],
         "to_approve": _to_approve(request.user, scope["team"]) if "team" in scope else [],
+        "dates": Selection(selection.start, selection.end).query_string(),
         "own_teams": [] if "team" in scope else own_teams,
     }
     return render(request, "costs/spend.html", context)

@@ -110,3 +110,12 @@ def test_running_an_approved_job_again_asks_again(org):
     job = ask(org.engineer, 8)
     decide(org.lead, job)
     assert submit_again(job, org.engineer).held_by == "approval"
+
+
+def test_the_job_list_marks_what_needs_approval(org, client):
+    ask(org.engineer, 4)
+    job = ask(org.engineer, 8)
+    client.force_login(org.lead)
+    assert client.get("/jobs/").text.count("Needs approval") == 1
+    decide(org.lead, job)
+    assert "Needs approval" not in client.get("/jobs/").text
