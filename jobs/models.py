@@ -331,6 +331,11 @@ class Upload(models.Model):
     path = models.CharField(max_length=1024)  # relative, as `jobs.spec.uploads` normalises it
     content = EncryptedBinaryField()
 
+    class Meta:
+        constraints = [
+            models.CheckConstraint(condition=Q(job=None) ^ Q(sweep=None), name="upload_has_one_owner")
+        ]
+
     def __str__(self) -> str:
         return self.path
 

@@ -16,7 +16,7 @@ from costs.reports.selection import Selection
 from gpuplatform.accounts.changes.tier import change_tier
 from gpuplatform.notifications.models import InboxItem, Notification
 from jobs import lifecycle
-from jobs.models import Job, Log
+from jobs.models import Job, Log, Upload
 from jobs.states import State
 from reaper.readings import store
 from tests.costs.support import at, billed, get, rows_of
@@ -56,7 +56,7 @@ def test_everything_about_the_job_goes_and_nothing_about_another(org, ended):
         lifecycle.note(job, "A note.")
         Log.objects.create(job=job)
         job.log_chunks.create(start=0, text="output\n")
-        job.uploads.create(path="train.py", content=b"print()")
+        Upload.objects.create(job=job, path="train.py", content=b"print()")
         store.save([store.Frame(job.pk, "", int(job.started_at.timestamp()), {"0": 50}, {})])
         tell(org.engineer, kind="job.succeeded", job_id=job.pk)
 
