@@ -27,7 +27,7 @@ class FakeJob:
     tasks: list = field(default_factory=list)
 
     def start(self, at=None, placement=None):
-        moves = names.split(self.launch.ref.name)[1]
+        moves = names.split(self.launch.ref.name)[1] if self.launch else 0
         key = str(100 * moves + len(self.attempts) + 1)
         self.attempts.append(ObservedAttempt(key, placement or self.launch.placement, at or timezone.now()))
         self.state = State.RUNNING

@@ -7,8 +7,11 @@ from django.core.management import CommandError, call_command
 from gpuplatform.notifications.models import Channel
 from gpuplatform.operations import keys
 from jobs.models import Job, Upload
+from jobs.secrets.models import Secret, SecretUse
 from jobs.sky_launch.install import policy_token
 from jobs.sky_launch.seal import seal_of, sealed
+from jobs.spec_templates.models import Template
+from jobs.sweeps.models import Sweep
 from reaper.models import PrometheusServer
 from reaper.sampler.tokens import Token
 from tests.support.kueue import call_body, post, task
@@ -25,6 +28,10 @@ def stored(org):
     Upload.objects.bulk_create(Upload(job=job, path="file", content=content) for content in FILES)
     Channel.objects.create(kind="webhook", url="http://127.0.0.1/hook", secret="whsec_x")
     PrometheusServer.objects.create(cluster=org.local, url="http://127.0.0.1/prometheus")
+    secret = Secret.objects.create(name="TOKEN", value="é", user=org.engineer, set_by=org.engineer)
+    SecretUse.objects.create(job=job, secret=secret, value=secret.value)
+    Template.objects.create(team=org.search, name="train", spec="run: train")
+    Sweep.objects.create(name="rates", user=org.engineer, spec_text="matrix: {LR: [1]}")
     assert all(everything().values()), "Give each encrypted field a value here."
 
 
