@@ -46,6 +46,8 @@ def allowed_price(team_id: int | None, user_id: int | None, approval: Approval |
     """The most that a job may cost an hour without asking. None where nobody has to be asked."""
     threshold = in_force(team_id, user_id).approval_over_usd_per_hour
     approved = approval.approved_usd_per_hour if approval else None
+    if threshold is not None and approval and approved is not None and approval.job.sweep_id:
+        return approved  # The threshold is the whole sweep's, and not each job's.
     return None if threshold is None else max(threshold, approved or threshold)
 
 
@@ -64,18 +66,19 @@ def ask_if_needed(job: Job, price: Decimal) -> str:
     approval = Approval.objects.filter(job=job).first()
     allowed = allowed_price(job.team_id, job.user_id, approval)
     approved = approval.approved_usd_per_hour if approval else None
-    counted = {job.pk: price}
+    counted = asked = {job.pk: price}
     if job.sweep_id and allowed is not None and (approved is None or price > approved):
-        allowed, counted = allowed_price(job.team_id, job.user_id, None), _unapproved(job.sweep_id)
+        allowed = allowed_price(job.team_id, job.user_id, None)
+        counted, asked = _counted(job.sweep_id), _unapproved(job.sweep_id)
     total = sum(counted.values(), Decimal(0))
     if allowed is None or total <= allowed:
         if approval:
             _withdraw(approval)
         return ""
     is_asked = decided_with(job).exists()
-    queued = Job.objects.filter(pk__in=counted, state=State.QUEUED).values_list("pk", flat=True)
+    queued = Job.objects.filter(pk__in=asked, state=State.QUEUED).values_list("pk", flat=True)
     Approval.objects.bulk_create(
-        [Approval(job_id=pk, asked_usd_per_hour=counted[pk]) for pk in sorted(queued)],
+        [Approval(job_id=pk, asked_usd_per_hour=asked[pk]) for pk in sorted(queued)],
         update_conflicts=True,
         unique_fields=["job"],
         update_fields=["asked_usd_per_hour"],
@@ -92,11 +95,19 @@ def ask_if_needed(job: Job, price: Decimal) -> str:
 
 
 def _unapproved(sweep_id: int) -> dict[int, Decimal]:
-    """By job, the prices that count together: those of a sweep's live jobs that no approval covers."""
+    """By job, the prices of a sweep's live jobs that no approval covers."""
     is_open = Q(approval__approved_usd_per_hour=None)
     is_open |= Q(approval__approved_usd_per_hour__lt=F("demand__usd_per_hour"))
     jobs = Job.objects.live().filter(is_open, sweep=sweep_id, demand__isnull=False)
     return dict(jobs.values_list("pk", "demand__usd_per_hour"))
+
+
+def _counted(sweep_id: int) -> dict[int, Decimal]:
+    """What is held against the threshold. Once a price has passed its approval, that is the whole sweep."""
+    jobs = Job.objects.live().filter(sweep=sweep_id, demand__isnull=False)
+    if jobs.filter(approval__approved_usd_per_hour__lt=F("demand__usd_per_hour")).exists():
+        return dict(jobs.values_list("pk", "demand__usd_per_hour"))
+    return _unapproved(sweep_id)
 
 
 def _withdraw(approval: Approval) -> None:
@@ -189,5 +200,5 @@ def release_unneeded() -> None:
     sweeps = held.filter(job__sweep__isnull=False).values_list("job__sweep", "job__team", "job__user")
     for sweep_id, team_id, user_id in sweeps.distinct():
         allowed = allowed_price(team_id, user_id, None)
-        if allowed is None or sum(_unapproved(sweep_id).values()) <= allowed:
+        if allowed is None or sum(_counted(sweep_id).values()) <= allowed:
             lifecycle.release(lifecycle.held_by(APPROVAL).filter(sweep=sweep_id, team=team_id))

@@ -60,9 +60,9 @@ class ApprovalPolicy(Policy):
         threshold = approval.allowed_price(team_id_of(plan), submission.user.pk, None)
         if threshold is None:
             return None
-        approved, together = _standing(submission)
+        approved, together, in_sweep = _standing(submission)
         share = (threshold / together).quantize(MICRO, ROUND_DOWN)
-        allowed = max(share, approved or share)
+        allowed = approved if approved is not None and in_sweep else max(share, approved or share)
         limit = f"{dollars(allowed)} an hour"
         if of_offer(plan.options[0].offer).usd_per_hour > allowed:
             message = f"Above {limit}, it waits until a lead of its team or an admin approves it."
@@ -82,10 +82,10 @@ class ApprovalPolicy(Policy):
         return changed(replace(plan, options=options), f"{message} Dearer fallbacks are left out.")
 
 
-def _standing(submission: Submission) -> tuple[Decimal | None, int]:
-    """The price that the job was approved at, and how many jobs share what needs no approval."""
+def _standing(submission: Submission) -> tuple[Decimal | None, int, bool]:
+    """The job's approved price, how many jobs share what needs no approval, and whether it is a sweep's."""
     if submission.stage is not Stage.DISPATCH:
-        return None, submission.together
+        return None, submission.together, submission.together > 1
     job = Job.objects.filter(remote_name=submission.remote_name)
     approved, sweep_id = job.values_list("approval__approved_usd_per_hour", "sweep").first() or (None, None)
-    return approved, max(1, approval.never_approved(sweep_id)) if sweep_id else 1
+    return approved, max(1, approval.never_approved(sweep_id)) if sweep_id else 1, bool(sweep_id)

@@ -5,6 +5,7 @@ from jobs.admission import approval
 from jobs.states import State
 from jobs.sweeps.actions import run_failed_again, submit_sweep
 from jobs.sweeps.review import preview_any
+from jobs.workers import dispatch
 from tests.jobs.admission.support import limit, settle
 from tests.jobs.sweeps.support import end, jobs_of, of_size, sweep_text
 
@@ -61,12 +62,25 @@ def test_a_sweep_that_has_lost_enough_jobs_needs_no_approval(org):
     assert not approval.pending().exists()
 
 
-def test_prices_that_have_risen_ask_again_once(org):
+@pytest.mark.parametrize("usd", [4, 13])
+def test_prices_that_have_risen_ask_again_once(org, usd):
     sweep = ask(org.engineer, 5)
-    org.local.gpu_types.update(usd_per_gpu_hour=13)
+    org.local.gpu_types.update(usd_per_gpu_hour=usd)
     approval.approve(jobs_of(sweep)[0], org.lead)
     assert (states(sweep), org.lead.inbox.count()) == ([State.QUEUED] * 5, 2)
     approval.approve(jobs_of(sweep)[0], org.lead)
+    assert states(sweep) == [State.PROVISIONING] * 5
+
+
+def test_one_job_that_has_become_dearer_asks_again_though_alone_it_would_not(org):
+    first, *others = jobs_of(sweep := ask(org.engineer, 5))
+    approval.approve(first, org.lead)
+    for job in others:
+        dispatch.launch(job.pk)
+    org.local.gpu_types.update(usd_per_gpu_hour=12)
+    assert states(sweep) == [State.QUEUED, *[State.PROVISIONING] * 4]
+    assert "together may cost $24.00 an hour" in jobs_of(sweep)[0].detail
+    approval.approve(first, org.lead)
     assert states(sweep) == [State.PROVISIONING] * 5
 
 
