@@ -123,15 +123,15 @@ def current_plan() -> LaunchPlan:
     return plan_launches(queued, _slots_taken(queues), settings.SKYPILOT_LAUNCH_SLOTS)
 
 
-def waiting_behind(holders: JobQuerySet) -> list[int]:
-    """Those at the head of the backlog that wait for a slot which one of these jobs holds."""
+def waiting_behind(holders: JobQuerySet) -> JobQuerySet:
+    """The queued jobs that want the kind of slot which one of these jobs holds."""
     queues = _sites_with_a_queue()
     held = holders.filter(kind=Kind.MANAGED).values_list("site", "accelerator")
     blocked = {_capacity(site, accelerator, queues) for site, accelerator in held}
-    waiting = Job.objects.filter(pk__in=current_plan().waiting).values_list("pk", "site", "accelerator")
-    return [
-        job_id for job_id, site, accelerator in waiting if _capacity(site, accelerator, queues) in blocked
-    ]
+    alike = Q(site__in=[*queues, ""] if QUEUES in blocked else [])
+    for site, accelerator in blocked - {QUEUES}:
+        alike |= Q(site=site, accelerator__iexact=accelerator)
+    return due().filter(alike, backend=SKYPILOT, kind=Kind.MANAGED)
 
 
 def has_slot_for(priority: Priority) -> bool:

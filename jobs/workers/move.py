@@ -33,11 +33,13 @@ logger = logging.getLogger(__name__)
 LOOK_AGAIN_AFTER = timedelta(minutes=1)
 CANCEL_LOST_AFTER = timedelta(minutes=5)
 SECONDS_TO_DECIDE = 20  # in one round
+FURTHER_BACK_PER_ROUND = 20
 
 
 class NextPlace(NamedTuple):
     offer: Offer
     obstacle: str  # why the job could not start there now, if it could not
+    has_slot: bool = True  # Without one, a queued job would only join another line.
 
 
 def move_on() -> None:
@@ -67,12 +69,18 @@ def _overdue(patience: timedelta) -> list[Job]:
     at_sites = jobs.filter(state__in=[State.PROVISIONING, State.RECOVERING])
     if not at_sites.exists():
         return []
-    wanted = Q(state=State.PROVISIONING) | Q(pk__in=backlog.waiting_behind(at_sites))
+    behind, plan = Q(pk__in=backlog.waiting_behind(at_sites).values("pk")), backlog.current_plan()
     # A job that has had machines may have left something at its site, and SkyPilot recovers it there.
-    movable = jobs.filter(wanted, origin=Origin.SUBMITTED, attempts=None, user__is_active=True, stuck="")
+    movable = jobs.filter(origin=Origin.SUBMITTED, attempts=None, user__is_active=True, stuck="")
     movable = movable.exclude(pk__in=Move.objects.under_way().values("job"))
-    unchecked = movable.exclude(wait__checked_at__gt=now - LOOK_AGAIN_AFTER)
-    return list(unchecked.order_by(F("wait__checked_at").asc(nulls_first=True), "pk"))
+    movable = movable.order_by(F("wait__checked_at").asc(nulls_first=True), "pk")
+    in_front = movable.filter(Q(state=State.PROVISIONING) | behind & Q(pk__in=plan.waiting))
+    # A backlog may be long, so the rest of it is looked at less often, and a few jobs at a time.
+    further_back = movable.filter(behind).exclude(pk__in=[*plan.ready, *plan.waiting])
+    return [
+        *in_front.exclude(wait__checked_at__gt=now - LOOK_AGAIN_AFTER),
+        *further_back.exclude(wait__checked_at__gt=now - patience)[:FURTHER_BACK_PER_ROUND],
+    ]
 
 
 @transaction.atomic
@@ -82,10 +90,15 @@ def _decide(seen: Job, usual_patience: timedelta) -> None:
         return
     wait = waits.current(job)
     patience = waits.patience_at(wait, usual_patience)
-    if now - wait.since < patience:
-        return
     wait.checked_at = now
-    following = _rehearse(job.pk, wait)
+    if now - wait.since < patience:
+        wait.save()
+        return
+    places = list(wait.places)
+    following = _rehearse(job.pk, places)
+    while following and not following.has_slot:
+        places.append(following.offer.site)
+        following = _rehearse(job.pk, places)
     if following and following.obstacle and not wait.is_explained:
         lifecycle.note(job, f"It cannot move on to {following.offer.where} for now. {following.obstacle}")
         wait.is_explained = True
@@ -95,39 +108,39 @@ def _decide(seen: Job, usual_patience: timedelta) -> None:
     site, minutes = following.offer.site, f"{patience / timedelta(minutes=1):g}"
     waited = f"It got no machines on {job.site} in {minutes} minute{'' if minutes == '1' else 's'}"
     lifecycle.note(job, f"{waited}, so it moves on to {following.offer}.")
-    _record(job, wait, site)
+    _record(job, places, site)
     if job.state == State.QUEUED:
         lifecycle.redirect(job, site)
         waits.begin(job, [site])
 
 
-def _record(job: Job, wait: Wait, site: str) -> None:
+def _record(job: Job, places: list[str], site: str) -> None:
     name = job.remote_name if job.remote_id else ""
-    Move.objects.create(job=job, places=wait.places, to_site=site, remote_name=name, remote_id=job.remote_id)
+    Move.objects.create(job=job, places=places, to_site=site, remote_name=name, remote_id=job.remote_id)
 
 
 @transaction.atomic
-def _rehearse(job_id: int, wait: Wait) -> NextPlace | None:
+def _rehearse(job_id: int, places: list[str]) -> NextPlace | None:
     """Make the move in the database alone, and undo it. None if there is nowhere else to go.
 
     So no job gives up its place in a queue only to be held by a cap, a budget or an approval.
     """
     job = locked(job_id)
     is_sent = job.state != State.QUEUED
-    _record(job, wait, job.site)
+    _record(job, places, job.site)
     if is_sent:
         lifecycle.queue_again(job, names.following(job.remote_name), job.site, "")
     result = review_again(job).result
     following = None
-    if result and result.plan.options and not is_among(place_of(result.plan.options[0].offer), wait.places):
+    if result and result.plan.options and not is_among(place_of(result.plan.options[0].offer), places):
         offer = result.plan.options[0].offer
         lifecycle.redirect(job, offer.site)
         if result.problems:
             following = NextPlace(offer, result.problems[0].message)
         elif not gate.may_start(job_id, result):
             following = NextPlace(offer, f"There it would be held: {locked(job_id).detail}")
-        elif is_sent or job_id in backlog.current_plan().ready:
-            following = NextPlace(offer, "")
+        else:
+            following = NextPlace(offer, "", has_slot=is_sent or job_id in backlog.current_plan().ready)
     transaction.set_rollback(True)
     return following
 

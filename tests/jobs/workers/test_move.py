@@ -10,7 +10,7 @@ from django.utils import timezone
 from gpuplatform.accounts.orgfile.apply import apply_file
 from jobs import lifecycle
 from jobs.backends.base import BackendError
-from jobs.lifecycle.backlog import WAITING_ITS_TURN
+from jobs.lifecycle.backlog import HEAD_OF_LINE, WAITING_ITS_TURN
 from jobs.limits.raising import raise_limits
 from jobs.logs.policy import OutputToken
 from jobs.models import Job
@@ -297,6 +297,19 @@ def test_a_job_in_the_backlog_does_not_wait_for_ever_behind_pinned_ones(backend,
     assert job.detail == WAITING_ITS_TURN
     wait(2, job)
     assert (job.state, job.site, job.remote_name) == (State.PROVISIONING, "hpc", name)
+
+
+def test_a_job_far_back_in_the_backlog_passes_over_a_cluster_that_has_no_slot(backend, org, settings, wait):
+    settings.SKYPILOT_LAUNCH_SLOTS = 2
+    apply_file("providers: [kube, hpc, lambda]\nclusters: [{name: kube, kueue: true}]")
+    pinned = "{accelerators: 'H100:8', cloud: kube}"
+    launched(org.engineer, resources=pinned)
+    for _ in range(HEAD_OF_LINE):
+        submit(spec_text(resources=pinned), org.engineer)
+    job = submit(spec_text(resources=EIGHT), org.engineer)
+    assert job.site == "kube"
+    wait(16, job)
+    assert (job.state, job.site) == (State.PROVISIONING, "lambda")
 
 
 def test_a_job_that_was_launched_before_there_were_moves_moves_on(backend, job, wait):
