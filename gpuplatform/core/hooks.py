@@ -118,5 +118,11 @@ def check_spending(job_or_launch: Any) -> None:
             check(job_or_launch)
 
 
+def check_together(plans: Sequence[Any], submission: Any) -> None:
+    for app in installed():
+        for check in app.check_together:
+            check(plans, submission)
+
+
 def panel_routes(panels: Iterable[Panel]) -> list[str]:
     return [panel.url_name for panel in sorted(panels, key=lambda panel: panel.position)]

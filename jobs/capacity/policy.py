@@ -2,7 +2,9 @@ from dataclasses import replace
 
 from django.utils import timezone
 
+from gpuplatform.core import hooks
 from gpuplatform.core.money import plain
+from gpuplatform.core.problems import Refusal
 from jobs.admission import approval, caps
 from jobs.admission.amounts import of_plan
 from jobs.admission.holdings import Holding
@@ -39,12 +41,12 @@ class OwnGpusPolicy(Policy):
         for option in own:
             site, room = option.offer.site, room_for(option, plan.priority, job)
             fits = room.fits(option) if room else None
-            if fits and option in allowed:
+            if fits and option in allowed and _is_within_budgets(option, plan, submission):
                 options = (option, *(other for other in plan.options if other is not option))
                 message = f"{site} has room and is paid for already, so it goes before any rented offer."
                 return changed(replace(plan, options=options), message)
             if fits:
-                reasons.append(f"{site} has room, but its rate is above a cap or would need approval.")
+                reasons.append(f"{site} has room, but a cap, a budget or approval bars its rate.")
             elif fits is None:
                 reasons.append(f"{site} is paid for already, but whether it has room is not known.")
             else:
@@ -91,6 +93,17 @@ def _within_caps_and_approval(plan: Plan, submission: Submission) -> tuple[Optio
         outcome = policy.apply(plan, submission)
         plan = outcome.plan if outcome and outcome.plan else plan
     return plan.options
+
+
+def _is_within_budgets(option: Option, plan: Plan, submission: Submission) -> bool:
+    """A job that its budgets cover at the cheapest offer must not be refused for a dearer one."""
+    if option is plan.options[0] or plan.priority is Priority.EMERGENCY:
+        return True
+    try:
+        hooks.check_together([replace(plan, options=(option,))] * submission.together, submission)
+    except Refusal:
+        return False
+    return True
 
 
 class StartPolicy(Policy):

@@ -12,6 +12,7 @@ from gpuplatform.core import hooks
 from gpuplatform.core.problems import Problem, Refusal
 from jobs import submit
 from jobs.admission.amounts import most_in_all, of_plan
+from jobs.admission.policy import ApprovalPolicy
 from jobs.capacity.policy import place_another
 from jobs.capacity.room import placing_together
 from jobs.catalog.addresses import read_address
@@ -19,6 +20,7 @@ from jobs.catalog.datasets import BY_NAME, Replicas, address_by_name, load_repli
 from jobs.catalog.sites import azure_account
 from jobs.policy.base import Plan, Submission
 from jobs.policy.builtin.placement import PlacementPolicy
+from jobs.policy.builtin.setup_once import SetupOncePolicy
 from jobs.policy.pipeline import PipelineRun, run_pipeline
 from jobs.spec.model import Mount
 from jobs.sweeps.points import Point, has_matrix, of_point, read_points
@@ -126,18 +128,17 @@ def _problems_together(
     reviewed: Sequence[tuple[Point, PipelineRun]], submission: Submission
 ) -> list[Problem]:
     try:
-        for app in hooks.installed():
-            for check in app.check_together:
-                check([result.plan for _, result in reviewed], submission)
+        hooks.check_together([result.plan for _, result in reviewed], submission)
     except Refusal as refusal:
         return refusal.problems
     return []
 
 
 def _max_usd(result: PipelineRun) -> Decimal | None:
-    """A job may move on past its fallbacks, to any offer that the placement chose from."""
-    before_placement = takewhile(lambda outcome: outcome.policy != PlacementPolicy.name, result.outcomes)
-    *_, allowed = (outcome.plan for outcome in before_placement if outcome.plan)
+    """A job may move on past its fallbacks, to any offer that was left out only for this launch."""
+    for_one_launch = (SetupOncePolicy.name, ApprovalPolicy.name, PlacementPolicy.name)
+    lasting = takewhile(lambda outcome: outcome.policy not in for_one_launch, result.outcomes)
+    *_, allowed = (outcome.plan for outcome in lasting if outcome.plan)
     is_priced = all(option.offer.usd_per_hour is not None for option in allowed.options)
     limits = result.plan.spec.max_duration, result.plan.spec.max_cost
     return most_in_all(of_plan(allowed).usd_per_hour, *limits) if is_priced else None

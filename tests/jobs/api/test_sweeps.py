@@ -37,7 +37,7 @@ def test_each_route_says_where_the_other_kind_of_spec_goes(org):
 
 
 def test_the_most_that_it_can_cost_is_on_the_dearest_offer_that_it_may_move_on_to(org):
-    set_up_sites(providers="[lambda]")
+    set_up_sites("limits: {approval_over_usd_per_hour: '12'}", providers="[lambda]")
     rows = "".join(f"gpu_1x_a10,A10,1,30,200,{usd},region-{usd},\n" for usd in range(1, 26))
     load_catalogs(**{"lambda": CATALOGS["lambda"] + rows})
     spec = sweep_text(resources="{accelerators: 'A10:1'}", more="max_duration: 2h")

@@ -189,3 +189,10 @@ def test_a_job_that_needs_approval_or_is_refused_is_not_said_to_start(org, clien
 
     apply_file("teams: [{name: search, limits: {approval_over_usd_per_hour: '5'}}]")
     assert said(ruled(org.engineer, EIGHT), "start") == "It would wait for approval."
+
+
+@pytest.mark.parametrize(("usd", "site"), [(250, "aws"), (280, "hpc")])
+def test_a_job_is_not_refused_for_own_gpus_that_its_budget_does_not_cover(org, usd, site):
+    read(8)
+    apply_file(f"budgets: [{{team: search, usd: {usd}, action: block}}]")
+    assert site_for(org, more="max_duration: 10h") == site
