@@ -22,7 +22,8 @@ class Stripped(NamedTuple):
 def is_secret(block: Scalar, name: str, value: Scalar) -> bool:
     if block.text == "secrets" or looks_secret(name, value.text):
         return True
-    return bool(value.text and _PASSWORD.search(name) and value.boolean is None)
+    is_count = value.text.isdecimal() and len(value.text) < SHORTEST_PART  # as in PASS_AT_K: 10
+    return bool(value.text and _PASSWORD.search(name) and value.boolean is None and not is_count)
 
 
 def without_secrets(text: str, root: Node) -> Stripped:
@@ -36,6 +37,7 @@ def without_secrets(text: str, root: Node) -> Stripped:
     secrets = masking.secret_variables(root) | secrets_within(text)
     secrets |= {password for password in passwords_in(text) if "$" not in password}
     removed = [(block, name, value) for block, name, value in variables if is_secret(block, name, value)]
+    secrets |= {value.text for _, _, value in removed}
     replacements = {
         # A matrix takes no stored secret.
         (value.start, value.end): placeholder(

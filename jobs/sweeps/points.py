@@ -11,11 +11,12 @@ import yaml
 
 from gpuplatform.core.problems import Problem, Refusal
 from gpuplatform.formats import textfiles, yamlfiles, yamlnodes
-from jobs.spec import edit
+from jobs.spec import edit, masking
 from jobs.spec.masking import HIDDEN, masker_for_text, readable_root
 from jobs.spec.matrix import Matrix
 from jobs.spec.model import Spec
 from jobs.spec.parse import parse_spec
+from jobs.spec.redaction import comments_in
 from jobs.spec.secrets import looks_secret
 
 MAX_BYTES_IN_ALL = 16 * 1024 * 1024  # Each job stores a spec of its own.
@@ -114,6 +115,11 @@ def _named_in_paths(text: str, matrix: Matrix) -> list[str]:
 def _writer(text: str, matrix: Matrix) -> Callable[[Values], str]:
     """Edits the text once, with a mark in each value's place, so that no point has to be edited."""
     mark = f"point{secrets.token_hex(8)}_"
+    # Teammates are not shown the matrix's comments, which would outlive it as ordinary ones.
+    root = yamlfiles.load(text).root
+    assert isinstance(root, yamlnodes.Mapping)
+    comments = comments_in(text, root.keys["matrix"], root.values["matrix"])
+    text = masking.replace_spans(text, dict.fromkeys(comments, ""))
     try:
         text = edit.remove_field(text, ["matrix"])
         for name in matrix:

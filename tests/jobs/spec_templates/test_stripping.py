@@ -16,7 +16,7 @@ def read(more):
 
 
 def test_ordinary_values_and_comments_stay_and_secrets_keep_their_names():
-    more = f"envs:\n  LR: 3.10  # tuned\n  SORT_KEY: loss\n  HF: {KEY}\nsecrets:\n  PIN: '12'\n"
+    more = f"envs:\n  LR: 3.10  # tuned\n  SORT_KEY: loss\n  PASS_K: 5\n  HF: {KEY}\nsecrets:\n  PIN: '12'\n"
     stripped = checked(text_with(more))
     assert stripped.text == text_with(more.replace(KEY, "null").replace("'12'", "null"))
     assert (stripped.names, stripped.has_gaps) == (["HF", "PIN"], False)
@@ -32,6 +32,7 @@ def test_ordinary_values_and_comments_stay_and_secrets_keep_their_names():
         "secrets: {A: hunter2}\nsetup: login hunter2",
         "secrets:\n  A: new-one\n  # hunter2",
         "envs:\n  DB_PASSWORD: hunter2",
+        "envs: {DB_PASSWORD: hunter2}\nsetup: login -phunter2",
         "envs:\n  API_TOKEN: abcdef12345  # was hunter2",
         "envs:\n  A: b\n  # API_TOKEN: hunter2",
         "envs: {DB: 'postgres://me:hunter2@db/x'}",

@@ -96,3 +96,11 @@ def test_validate_checks_every_point(tmp_path, capsys):
     with pytest.raises(SystemExit):
         call_command("validate", str(file))
     assert capsys.readouterr().out.startswith(f"{file}:8: With PART=b c: ")
+
+
+def test_the_matrixs_comments_reach_no_job():
+    text = (
+        "name: a\nresources: {}\nrun: x  # kept\nmatrix:\n  KEY: ['#fff', 2]  # was hunter2\n  # or hunter3\n"
+    )
+    for point in read_points(text, ()):
+        assert ("hunter" in point.text, "# kept" in point.text) == (False, True)
