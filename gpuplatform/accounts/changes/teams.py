@@ -68,7 +68,8 @@ def _references_to(row: Model) -> Iterator[ForeignObjectRel]:
         if not isinstance(relation, ForeignObjectRel) or relation.on_delete is SET_NULL:
             continue
         model = relation.field.model
-        if model in (CostOwner, GroupRule, Membership):
+        # A many-to-many relation is found again as its own table's foreign key.
+        if model in (CostOwner, GroupRule, Membership) or relation.many_to_many:
             continue
         if model._base_manager.filter(**{relation.field.name: row}).exists():
             yield relation

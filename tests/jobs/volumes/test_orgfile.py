@@ -1,5 +1,7 @@
 import pytest
 
+from gpuplatform.accounts.changes.teams import delete_unused
+from gpuplatform.accounts.models import Team
 from gpuplatform.accounts.orgfile.apply import apply_file
 from gpuplatform.core.problems import Refusal
 from jobs.volumes.models import Volume
@@ -27,3 +29,10 @@ def test_a_mistake_is_named_and_nothing_is_written(item, words):
     with pytest.raises(Refusal, match=words):
         apply_file(f"volumes: [{item}]")
     assert Volume.objects.count() == 3
+
+
+def test_a_team_that_has_only_a_volume_is_told_so_when_it_is_deleted(org):
+    team = Team.objects.create(name="new")
+    Volume.objects.create(name="spare", site="aws").teams.add(team)
+    with pytest.raises(Refusal, match="new still has volumes"):
+        delete_unused(team, org.admin)
