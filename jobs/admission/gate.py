@@ -22,6 +22,9 @@ def may_start(job_id: int, result: PipelineRun) -> bool:
     if job.state != State.QUEUED:
         return False
     if result.plan.priority is Priority.EMERGENCY:
+        if local_turns.must_wait(job, result.plan):  # No urgency gives the machine more memory.
+            lifecycle.keep_waiting(job, result, local_turns.LOCAL_TURN, local_turns.WAITING)
+            return False
         audit_emergency(job.user, str(job), _record_demand(job, result))
         return True
     return not hold_if_needed(job, result)

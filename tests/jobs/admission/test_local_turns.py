@@ -15,3 +15,11 @@ def test_a_sweep_takes_turns_on_the_local_runner_and_holds_up_no_other_job(org, 
     local_turns.move_line()
     work()
     assert [job.state for job in jobs_of(sweep)[2:]] == [State.PROVISIONING, State.QUEUED]
+
+
+def test_an_emergency_sweep_takes_turns_on_the_local_runner_too(org, backend, monkeypatch):
+    monkeypatch.setattr(local_turns, "AT_ONCE", 1)
+    urgent = "{accelerators: 'H100:1', priority_class: emergency}"
+    sweep = submit_sweep(sweep_text(of_size(2), resources=urgent), org.lead)
+    work()
+    assert [job.state for job in jobs_of(sweep)] == [State.PROVISIONING, State.QUEUED]
