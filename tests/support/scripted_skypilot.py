@@ -106,7 +106,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         address = urlsplit(self.path)
         if address.path == "/api/status":
-            return self.reply(200, self.server.under_way)
+            # As a protected server does, which needs that field to tell whose a request is.
+            hidden = {} if "user_id" in parse_qs(address.query)["fields"] else {"request_body": "null"}
+            return self.reply(200, [request | hidden for request in self.server.under_way])
         if address.path == "/api/health":
             return self.reply(200, {})
         if address.path == "/workspaces":

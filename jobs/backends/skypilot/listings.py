@@ -27,9 +27,9 @@ class LaunchRequest:
 
 
 def launches_under_way(server: Server) -> list[LaunchRequest]:
-    requests = server.get(
-        "/api/status", fields=["request_id", "name", "status", "cluster_name", "request_body"]
-    )
+    # Without `user_id`, a protected server takes every request for another user's.
+    fields = ["request_id", "name", "status", "cluster_name", "request_body", "user_id"]
+    requests = server.get("/api/status", fields=fields)
     launches = []
     for request in requests:
         if request["name"] == "sky.launch":
