@@ -32,6 +32,7 @@ class SkyPilotBackend(Backend):
     def __init__(self) -> None:
         self.server = Server(settings.SKYPILOT_API_SERVER_ENDPOINT, settings.SKYPILOT_SERVICE_ACCOUNT_TOKEN)
         self.attempts = AttemptCache(self.server)
+        self._to_down: set[str] = set()  # the hashes of clusters that are set to take themselves down
 
     def launch(self, launch: Launch) -> str:
         return launching.send(self.server, launch)
@@ -46,7 +47,7 @@ class SkyPilotBackend(Backend):
         launches = {request.name for request in under_way if request.is_cluster}
         jobs = self._tasks([ref for ref in refs if not ref.is_cluster])
         intervals = self._intervals(jobs, clusters)
-        present = listings.present_clusters(self.server, [ref.name for ref in clusters])
+        present = self._present([ref.name for ref in clusters])
         known = self.attempts.of(chain.from_iterable(intervals.values()), SECONDS_FOR_EVENTS)
 
         others = [each for ref in clusters if not _launched_by_us(ref) for each in intervals[ref.name]]
@@ -70,6 +71,18 @@ class SkyPilotBackend(Backend):
                 observation = replace(observation, is_replica=found[-1].row["cluster_hash"] in replicas)
                 observations[ref.name] = self._with_launch_failure(ref, observation)
         return observations
+
+    def _present(self, names: Sequence[str]) -> dict[str, Record]:
+        """SkyPilot may clear `to_down` when it finds a cluster unhealthy, as one is while it goes down."""
+        present = listings.present_clusters(self.server, names)
+        for cluster_hash, row in present.items():
+            if row.get("status") == "INIT" and cluster_hash in self._to_down:
+                row["to_down"] = True
+            elif row.get("to_down"):
+                self._to_down.add(cluster_hash)
+            else:
+                self._to_down.discard(cluster_hash)
+        return present
 
     def stop(self, ref: Ref) -> None:
         if ref.is_cluster:

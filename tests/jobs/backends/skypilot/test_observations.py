@@ -195,6 +195,22 @@ def test_a_cluster_that_took_itself_down_has_succeeded(scripted, event, spot, st
     assert observe(scripted, Ref("box", is_cluster=True)).state == state
 
 
+@pytest.mark.parametrize(("to_down", "state"), [(True, State.RUNNING), (False, State.RECOVERING)])
+def test_a_cluster_that_is_caught_taking_itself_down_is_not_recovering(scripted, to_down, state):
+    row = scripted.add_cluster("box", (NOW - 900, None))
+    listed = {
+        "cluster_hash": row["cluster_hash"],
+        "cluster_ever_up": True,
+        "status": "UP",
+        "to_down": to_down,
+    }
+    scripted.routes["/status"] = lambda body: [listed]
+    assert observe(scripted, CLUSTER).state == State.RUNNING
+    row["status"] = "INIT"
+    listed.update(status="INIT", to_down=False)
+    assert observe(scripted, CLUSTER).state == state
+
+
 @pytest.mark.parametrize("name", ["Chat_bot-1", "a-service-with-a-name-too-long-for-kubernetes-12"])
 def test_a_replica_is_known_as_one_with_the_name_that_skypilot_gives_its_pods(scripted, monkeypatch, name):
     from sky import clouds
