@@ -23,8 +23,11 @@ def assert_costs_while_it_runs(job, gpus):
         seconds = sum((datetime.now(UTC) - start).total_seconds() for start, _ in job.stretches())
         return Decimal(seconds) * gpus * Decimal(USD_PER_GPU_HOUR) / 3600
 
-    least, shown, most = due(), job.cost_so_far(), due()
-    assert least - Decimal("0.005") <= shown <= most + Decimal("0.005")
+    def is_up_to_date():
+        least, shown, most = due(), job.cost_so_far(), due()
+        return least - Decimal("0.005") <= shown <= most + Decimal("0.005")
+
+    patiently(is_up_to_date, "the ledger, which is posted in rounds, to have the whole cost")
 
 
 def test_a_two_node_job_is_billed_for_both_while_it_runs(rig, platform, api):
