@@ -20,6 +20,7 @@ from jobs.lifecycle import backlog
 from jobs.policy.base import Plan, Stage, Submission, Verdict
 from jobs.sky_launch.admitted import is_already_admitted, record_first_seal
 from jobs.sky_launch.groups import in_one_place, pinned_with_its_group
+from jobs.sky_launch.overrides import own_claims
 from jobs.sky_launch.protocol import (
     NO_PLUGIN,
     PROBE_ANSWER,
@@ -39,6 +40,7 @@ from jobs.sky_launch.users import submitter
 from jobs.spec.labels import encode_label
 from jobs.spec.model import COST_OWNER_LABEL
 from jobs.submit import apply_policies
+from jobs.volumes.claims import refuse_other_teams_claims
 
 # Only the server gives these names to a request.
 CONTROLLER_LAUNCHES = ("jobs.launch_controller", "serve.launch_controller")
@@ -103,6 +105,8 @@ def _admit(call: PolicyCall, user: User, config: Config) -> PolicyReply:
         hints = _label_hints(owners) if needs_hints else []
         raise Refusal([*result.problems, *hints])
     plan = in_one_place(result.plan) if call.group else result.plan
+    if plan.cost_owner:
+        refuse_other_teams_claims(own_claims(call.task, plan.options[0].config), plan.cost_owner.team)
     if not is_running:
         launches.admit(_sky_launch(call, user), plan)
     task = rebuild(call.task, spec, plan)

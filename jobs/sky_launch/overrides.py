@@ -69,6 +69,22 @@ def combined_config(task: Task, ours: Mapping[str, Any]) -> Config:
     return merge_config(given, ours)
 
 
+def own_claims(task: Task, ours: Mapping[str, Any]) -> set[str]:
+    """The claims that the task mounts by itself. Those of the policies come back in our answer."""
+    configs = (resources.get(OVERRIDES) or {} for resources in alternatives(task))
+    return {claim for config in configs for claim in _claims(config)} - set(_claims(ours))
+
+
+def _claims(config: Any) -> Iterator[str]:
+    if isinstance(config, Mapping):
+        if "claimName" in config:
+            yield str(config["claimName"])
+        config = list(config.values())
+    if isinstance(config, list):
+        for item in config:
+            yield from _claims(item)
+
+
 def _forbidden(given: Any, rule: Any, ours: Any, path: str) -> Iterator[str]:
     """The paths in `given` that `rule` does not allow and that do not repeat `ours`."""
     if rule is True or (given == ours and ours is not None) or (rule and given in ({}, [])):

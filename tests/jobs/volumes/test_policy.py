@@ -58,3 +58,19 @@ def test_sky_mounts_the_teams_volumes_and_those_of_no_team(mount):
 @pytest.mark.parametrize("mount", ["frames", {"name": "frames", "sub_path": "a"}, "$NAME"])
 def test_sky_is_refused_another_teams_volume(mount):
     assert "has not been given to team search" in refusal(task(volumes={"/a": mount}))
+
+
+def claiming(claim, cloud="kubernetes"):
+    volume = {"name": "mine", "persistentVolumeClaim": {"claimName": claim}}
+    return task(config={cloud: {"pod_config": {"spec": {"volumes": [volume]}}}})
+
+
+@pytest.mark.parametrize("claim", ["frames", "frames-0a1b2c3d-9f8e7d"])
+@pytest.mark.parametrize("cloud", ["kubernetes", "ssh"])
+def test_sky_is_refused_the_claim_of_another_teams_volume(claim, cloud):
+    assert "is volume frames, which has not been given to team search" in refusal(claiming(claim, cloud))
+
+
+@pytest.mark.parametrize("claim", ["ckpt-0a1b2c3d-9f8e7d", "frames-2", "frames-2-0a1b2c3d-9f8e7d"])
+def test_sky_mounts_any_other_claim(claim):
+    assert f"'claimName': '{claim}'" in str(answer(claiming(claim))["config"])
