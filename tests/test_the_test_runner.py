@@ -57,11 +57,10 @@ def test_the_options_choose_the_tests_and_skip_none(tmp_path, options, summary):
     assert (result.returncode, summary in result.stdout) == (0, True), result.stdout
 
 
-def test_all_files_of_a_rig_go_to_one_worker(tmp_path):
-    rig = tmp_path / "tests" / "real_skypilot"
-    rig.mkdir(parents=True)
-    for name in "abcd":
-        (rig / f"test_{name}.py").write_text(NOTES_ITS_WORKER)
+def test_the_files_of_all_rigs_go_to_one_worker(tmp_path):
+    for number, rig in enumerate(["real_kubernetes", "real_pods", "real_skypilot", "real_skypilot"]):
+        (tmp_path / "tests" / rig).mkdir(parents=True, exist_ok=True)
+        (tmp_path / "tests" / rig / f"test_{number}.py").write_text(NOTES_ITS_WORKER)
     (tmp_path / "tests" / "test_other.py").write_text("def test_it(): pass\n")
     assert run_pytest(tmp_path, "--numprocesses=2").returncode == 0
     workers = (tmp_path / "workers").read_text().split()

@@ -1,16 +1,14 @@
 """Which tests run, and how they are shared out among the workers of pytest-xdist."""
 
 import os
-from pathlib import PurePosixPath
 
 import pytest
 from xdist.scheduler import LoadFileScheduling
 
 SLOW_MARKERS = ("slow", "browser", "skypilot", "kubernetes", "thorough")
-# All tests in such a directory use one rig, which takes a minute to start.
+# All tests in such a directory use one rig. Each rig fills two cores, so they take turns on one worker:
+# beside another, a SkyPilot server can miss the platform's deadlines.
 RIG_DIRECTORIES = ("tests/real_skypilot", "tests/real_pods", "tests/real_kubernetes")
-# Each of these fills two cores, so they take turns on one worker.
-HEAVY_RIGS = ("tests/real_skypilot", "tests/real_pods")
 MAX_WORKERS = 8
 
 
@@ -43,13 +41,11 @@ def pytest_collection_modifyitems(config, items):
 
 
 class ByFileOrRig(LoadFileScheduling):
-    """A worker takes a whole file, or all tests of a rig, so that no costly fixture is built twice."""
+    """A worker takes a whole file, or the tests of all rigs, so that no costly fixture is built twice."""
 
     def _split_scope(self, nodeid):
         file = super()._split_scope(nodeid)
-        if file.startswith(HEAVY_RIGS):
-            return "heavy rigs"
-        return str(PurePosixPath(file).parent) if file.startswith(RIG_DIRECTORIES) else file
+        return "rigs" if file.startswith(RIG_DIRECTORIES) else file
 
 
 @pytest.hookimpl(optionalhook=True)
