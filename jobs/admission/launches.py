@@ -90,7 +90,7 @@ def admit(launch: SkyLaunch, plan: Plan) -> None:
 
     wants = Holding(launch.user.pk, team_id, amount * launch.jobs)
     if plan.priority is not Priority.EMERGENCY:
-        _check(wants, amount.usd_per_hour, plan, launch.cluster_name)
+        _check(wants, plan, launch.cluster_name)
     elif not launch.is_preview:
         gate.audit_emergency(launch.user, name or "(no name)", wants)
 
@@ -123,8 +123,9 @@ def _quote(launch: SkyLaunch, plan: Plan, earlier_tasks: list[UnseenLaunch]) -> 
     return so_far + price if launch.is_group else max(so_far, price * launch.copies)
 
 
-def _check(wants: Holding, price: Decimal, plan: Plan, cluster_name: str) -> None:
-    """`price` is that of one job, as approval goes by jobs."""
+def _check(wants: Holding, plan: Plan, cluster_name: str) -> None:
+    """The jobs of `--num-jobs` count together for approval, as a sweep's do."""
+    price = wants.amount.usd_per_hour
     page = f"{settings.PUBLIC_URL}{reverse('jobs:new')}"
     allowed = approval.allowed_price(wants.team_id, wants.user_id, None)
     if allowed is not None and price > allowed:

@@ -5,6 +5,7 @@ import pytest
 from django.utils import timezone
 
 from gpuplatform.accounts.models import AuditEvent, Organisation
+from gpuplatform.core.money import dollars
 from gpuplatform.notifications.models import Channel, Delivery, InboxItem
 from jobs.admission import restarts
 from jobs.admission.models import Restart, UnseenLaunch
@@ -79,6 +80,15 @@ def test_a_pipeline_counts_its_largest_stage_and_a_service_all_its_replicas(org)
     assert list(UnseenLaunch.objects.values_list("gpus", flat=True)) == [2]
     service = {"readiness_probe": "/", "replica_policy": {"min_replicas": 1, "max_replicas": 2}}
     assert "it needs 4 GPUs" in refusal(task(service=service), kind="serve.up")
+
+
+def test_a_batchs_jobs_count_together_for_approval(org):
+    answer(task(), kind="jobs.launch")
+    price = UnseenLaunch.objects.get().usd_per_hour
+    UnseenLaunch.objects.all().delete()
+    limit(approval_over_usd_per_hour=price)
+    assert f"It may cost {dollars(2 * price)} an hour" in refusal(task(), kind="jobs.launch", num_jobs=2)
+    answer(task(), kind="jobs.launch", num_jobs=1)
 
 
 def test_a_batch_counts_each_job_unless_a_pool_runs_them(org):
