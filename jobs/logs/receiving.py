@@ -23,6 +23,7 @@ from jobs.logs.policy import MAX_BYTES, OutputToken
 from jobs.logs.writer import Writer
 from jobs.models import Job, Kind, Log
 from jobs.policy.tokens import job_of
+from jobs.states import State
 
 PAUSE_SECONDS = 10
 LONGEST_PAUSE_SECONDS = 300
@@ -45,6 +46,9 @@ def receive(request: HttpRequest) -> HttpResponse:
     job = job_of(token, request.headers.get("Cluster", ""), request.headers.get("Managed-Job", ""))
     if job is None:
         return _reply("The job has not been discovered yet.", 202)
+    if job.state in (State.QUEUED, State.LAUNCHING):
+        # After a restore, its stored secrets are masked only once it has been adopted.
+        return _reply("The job's launch has not been confirmed yet.", 202)
     if not job.is_live:
         return _reply("stop", 410)
     reply, status = _take(job, request.body, position)

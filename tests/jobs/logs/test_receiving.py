@@ -63,6 +63,13 @@ def ask_skypilot(job):
     copying.copy(job.pk)
 
 
+@pytest.mark.parametrize("state", [State.QUEUED, State.LAUNCHING])
+def test_output_waits_until_a_restored_job_is_adopted(job, machine, state):
+    Job.objects.update(state=state)
+    assert machine().post(attempt("0-11", "a stored secret\n").encode()).status_code == 202
+    assert stored(job) == ""
+
+
 def test_a_preempted_attempt_stays_although_skypilot_was_never_asked_for_it(scripted, job, machine):
     machine().send(attempt("0-11", "step 1\n", "step 2\n", "\r45%\r", "46%"))
     scripted.add_job("train")["recovery_count"] = 1

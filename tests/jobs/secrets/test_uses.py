@@ -115,6 +115,16 @@ def test_a_job_that_a_restored_backup_holds_as_queued_is_masked_too(backend, job
     assert log_after(job, backend, f"{OLD}\n") == "<hidden>\n"
 
 
+def test_a_later_launch_that_a_restored_backup_lacks_has_its_new_value_masked(org, backend, secret, job):
+    changes.replace(secret, NEW, org.lead)
+    send_again(job, backend)
+    SecretUse.objects.order_by("id").last().delete()
+    Job.objects.update(state=State.QUEUED, remote_id="", leased_until=None)
+    work(job)
+    assert len(backend.launches) == 2
+    assert log_after(job, backend, f"{OLD} {NEW}\n") == "<hidden> <hidden>\n"
+
+
 def test_running_again_takes_todays_value(org, backend, secret, job):
     changes.replace(secret, NEW, org.lead)
     again = submit_again(job, org.engineer)
