@@ -44,6 +44,7 @@ def replace(secret: Secret, value: str, by: User) -> None:
     secret.set_at, secret.set_by = timezone.now(), by
     if not Secret.objects.filter(pk=secret.pk).update(value=value, set_at=secret.set_at, set_by=by):
         raise Http404
+    secret.used_by.clear()
     audit(by, "secret.replace", str(secret))
     _release_waiting_jobs(secret)
 

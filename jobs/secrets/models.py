@@ -27,6 +27,8 @@ class Secret(models.Model):
     team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="secrets", db_index=False)
     set_at = models.DateTimeField(default=timezone.now)
     set_by = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    # Who has run a job with its present value. Retention removes their jobs, and not what they know.
+    used_by = models.ManyToManyField(User, related_name="+")
 
     objects = SecretQuerySet.as_manager()
 

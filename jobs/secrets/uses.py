@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import Q
 
 from gpuplatform.accounts.audit import audit
 from jobs.models import Job
@@ -34,7 +35,8 @@ def with_stored_secrets(plan: Plan, job: Job) -> Plan:
 
 def mask_adopted(job_id: int) -> None:
     """In a restored backup, a job can turn out to be running that has no record of its launch."""
-    job = Job.objects.filter(pk=job_id, state=State.PROVISIONING, secret_uses=None).first()
+    unrecorded = Q(secret_uses=None) | Q(request_id="", observed_at=None)
+    job = Job.objects.filter(unrecorded, pk=job_id, state=State.PROVISIONING).first()
     if job and (names := stored_names(job.spec_text)):
         _take(job, names, job.home_team_id)
 
@@ -46,6 +48,8 @@ def _take(job: Job, names: Collection[str], team_id: int | None) -> dict[str, st
     secrets = Secret.objects.filter(pk__in=chosen).order_by("pk").select_for_update(no_key=True)
     recorded = set(job.secret_uses.values_list("secret", "value"))
     for secret in secrets:
+        if job.user_id:
+            secret.used_by.add(job.user_id)
         if (secret.pk, secret.value) not in recorded:
             SecretUse.objects.create(job=job, secret=secret, value=secret.value)
             audit(job.user, "secret.use", str(secret), job=job.pk)

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import messages
 from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
 from django.http import HttpResponse
@@ -58,14 +60,14 @@ def detail(request: PageRequest, secret_id: int) -> HttpResponse:
             else:
                 messages.success(request, f"Replaced {secret}. Running jobs keep the old value.")
                 return redirect("secrets:list")
-    leavers = _uses_by_leavers().filter(secret=secret).values_list("job__username", flat=True)
+    leavers = _uses_by_leavers().filter(secret=secret).values_list("user__username", flat=True)
     uses = secret.uses.select_related("job").only("secret", "at", "job__name", "job__username")
     context = {
         "secret": secret,
         "form": form if may_change else None,
         "who_may": changes.WHO_MAY,
         "uses": uses.order_by("-id")[:USES_SHOWN],
-        "leavers": leavers.order_by("job__username").distinct(),
+        "leavers": leavers.order_by("user__username"),
     }
     return render(request, "secrets/detail.html", context)
 
@@ -82,9 +84,9 @@ def _visible_secret(request: PageRequest, secret_id: int) -> Secret:
     return get_object_or_404(Secret.objects.visible_to(request.user), pk=secret_id)
 
 
-def _uses_by_leavers() -> QuerySet[SecretUse]:
+def _uses_by_leavers() -> QuerySet[Any]:
     """Of a team's present value, by people who are no longer with the team. They could have read it."""
     members = Membership.objects.filter(
-        team=OuterRef("secret__team"), user=OuterRef("job__user"), user__is_active=True
+        team=OuterRef("secret__team"), user=OuterRef("user"), user__is_active=True
     )
-    return SecretUse.objects.filter(~Exists(members), secret__user=None, at__gte=F("secret__set_at"))
+    return Secret.used_by.through.objects.filter(~Exists(members), secret__user=None)

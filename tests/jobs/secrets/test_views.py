@@ -1,6 +1,7 @@
 import pytest
 
 from gpuplatform.web.forms import STALE, VERSION
+from jobs.models import Job
 from jobs.secrets import changes
 from jobs.secrets.models import Secret
 from tests.support.fake_backend import launched
@@ -50,6 +51,8 @@ def test_a_value_that_a_former_member_used_is_flagged_until_it_is_replaced(clien
     client.force_login(org.lead)
     assert not is_flagged()
     org.engineer.memberships.all().delete()
+    assert is_flagged()
+    Job.objects.all().delete()  # as retention does
     assert is_flagged()
     changes.replace(secret, "second", org.lead)
     assert not is_flagged()
