@@ -35,8 +35,11 @@ def may_read_spec(user: User, job: Job) -> bool:
 
 
 def may_read_log(user: User, job: Job) -> bool:
-    # We never see the secrets of a job started with `sky`, so we cannot mask them for others.
-    return job.user_id == user.pk if job.origin == Origin.DISCOVERED else may_read_spec(user, job)
+    """Secrets that we do not know cannot be masked for others: `sky`'s, or those lost with their key."""
+    has_lost_its_spec = job.origin == Origin.SUBMITTED and not job.spec_text
+    if job.origin == Origin.DISCOVERED or has_lost_its_spec:
+        return job.user_id == user.pk
+    return may_read_spec(user, job)
 
 
 def may_run_again(user: User, job: Job) -> bool:
@@ -49,4 +52,7 @@ APPROVAL_REFUSAL = (
     "Only a lead of a job's team or an admin can approve or decline it, and only an admin their own."
 )
 ABANDON_REFUSAL = "Only an admin can abandon a job."
-LOG_REFUSAL = "A log is for the team that ran the job; that of a job started with sky, for its submitter."
+LOG_REFUSAL = (
+    "A log is for the team that ran the job. That of a job started with sky, or whose spec was lost, "
+    "is for its submitter."
+)

@@ -108,3 +108,14 @@ def test_the_upgrade_finds_who_paid_for_jobs_that_were_moved_before(job, org):
         within_team.pk: None,
         unmoved.pk: None,
     }
+
+
+def test_a_log_that_can_no_longer_be_masked_is_left_to_its_submitter(org, backend):
+    def answers():
+        users = (org.engineer, org.teammate, org.admin)
+        return [api_as(user).get(f"/api/v1/jobs/{job.pk}/logs/").status_code for user in users]
+
+    job = launched(org.engineer, more="secrets: {KEY: open-sesame}")
+    assert answers() == [200, 200, 200]
+    Job.objects.update(spec_text="")  # as `rotate_keys --discard-unreadable` leaves it
+    assert answers() == [200, 403, 403]

@@ -45,7 +45,7 @@ def test_a_clusters_command_is_quoted_and_names_its_teams_workspace(org):
 
 
 def test_the_page_offers_the_command_to_those_who_may_read_the_log(org, client):
-    job = sky_job(org)
+    job = sky_job(org, spec_text="run: echo hello")
     for user in (org.teammate, org.finance):
         client.force_login(user)
         html = client.get(job.get_absolute_url()).text
