@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Max, Q
 
 from jobs import lifecycle
 from jobs.backends import SKYPILOT
@@ -98,5 +98,8 @@ def _record_machines(job: Job, observation: Observation, polled_at: datetime) ->
 
 
 def _queue_again(job: Job, site: str, message: str) -> None:
+    # A bill knows these machines by the name that the job now gives up.
+    last_attempt = job.attempts.aggregate(last=Max("number"))["last"]
+    job.moves.filter(remote_name=job.remote_name).update(last_attempt=last_attempt)
     lifecycle.queue_again(job, names.following(job.remote_name), site, message)
     waits.begin(job, [site])

@@ -67,6 +67,11 @@ class Move(models.Model):
     # Of the launch that is given up. They are empty for a job that waited in our own backlog.
     remote_name = models.CharField(max_length=200, blank=True, db_index=True)
     remote_id = models.CharField(max_length=200, blank=True)
+    last_attempt = models.PositiveIntegerField(null=True)  # if it got machines during the cancel
+    # What it counted at before the move, in case that is withdrawn. See `jobs.moving.reserving`.
+    quoted_usd_per_hour = models.DecimalField(max_digits=16, decimal_places=6, null=True)
+    demand_gpus = models.DecimalField(max_digits=12, decimal_places=4, null=True)
+    demand_usd_per_hour = models.DecimalField(max_digits=16, decimal_places=6, null=True)
     began_at = models.DateTimeField(default=timezone.now)
     cancelled_at = models.DateTimeField(null=True)  # set just before each cancel is sent
 

@@ -44,7 +44,8 @@ class MovingPolicy(Policy):
         sites = dict.fromkeys(move.places[0].partition("/")[0] for move in moves)
         message = f"It has waited in vain on {', '.join(sites)}, so places that it has not tried come first."
         options = tuple(sorted(plan.options, key=rank))
-        return changed(replace(plan, options=options, left=frozenset(sites)), message)
+        passed_over = frozenset(place.partition("/")[0] for move in moves for place in move.places)
+        return changed(replace(plan, options=options, left=passed_over), message)
 
 
 def _stay(plan: Plan, job: Job) -> Outcome:

@@ -15,13 +15,14 @@ from django.utils import timezone
 
 from jobs import lifecycle
 from jobs.admission import gate
+from jobs.admission.amounts import Amount, of_plan
 from jobs.backends import SKYPILOT, get_backend
 from jobs.backends.base import BackendError
 from jobs.catalog.placement import Offer
 from jobs.lifecycle import backlog
 from jobs.lifecycle.transition import locked
 from jobs.models import Job, Origin
-from jobs.moving import names, waits
+from jobs.moving import names, reserving, waits
 from jobs.moving.models import Move, PlacementRule, Wait
 from jobs.moving.places import is_among, place_of
 from jobs.states import ENDED, State, Stuck
@@ -38,8 +39,9 @@ FURTHER_BACK_PER_ROUND = 20
 
 class NextPlace(NamedTuple):
     offer: Offer
+    demand: Amount
     obstacle: str  # why the job could not start there now, if it could not
-    has_slot: bool = True  # Without one, a queued job would only join another line.
+    has_slot: bool  # Without one, a queued job would only join another line.
 
 
 def move_on() -> None:
@@ -108,15 +110,17 @@ def _decide(seen: Job, usual_patience: timedelta) -> None:
     site, minutes = following.offer.site, f"{patience / timedelta(minutes=1):g}"
     waited = f"It got no machines on {job.site} in {minutes} minute{'' if minutes == '1' else 's'}"
     lifecycle.note(job, f"{waited}, so it moves on to {following.offer}.")
-    _record(job, places, site)
+    reserving.reserve(_record(job, places, site), following.offer, following.demand)
     if job.state == State.QUEUED:
         lifecycle.redirect(job, site)
         waits.begin(job, [site])
 
 
-def _record(job: Job, places: list[str], site: str) -> None:
+def _record(job: Job, places: list[str], site: str) -> Move:
     name = job.remote_name if job.remote_id else ""
-    Move.objects.create(job=job, places=places, to_site=site, remote_name=name, remote_id=job.remote_id)
+    return Move.objects.create(
+        job=job, places=places, to_site=site, remote_name=name, remote_id=job.remote_id
+    )
 
 
 @transaction.atomic
@@ -135,12 +139,11 @@ def _rehearse(job_id: int, places: list[str]) -> NextPlace | None:
     if result and result.plan.options and not is_among(place_of(result.plan.options[0].offer), places):
         offer = result.plan.options[0].offer
         lifecycle.redirect(job, offer.site)
-        if result.problems:
-            following = NextPlace(offer, result.problems[0].message)
-        elif not gate.may_start(job_id, result):
-            following = NextPlace(offer, f"There it would be held: {locked(job_id).detail}")
-        else:
-            following = NextPlace(offer, "", has_slot=is_sent or job_id in backlog.current_plan().ready)
+        obstacle = result.problems[0].message if result.problems else ""
+        if not obstacle and not gate.may_start(job_id, result):
+            obstacle = f"There it would be held: {locked(job_id).detail}"
+        has_slot = bool(obstacle) or is_sent or job_id in backlog.current_plan().ready
+        following = NextPlace(offer, of_plan(result.plan), obstacle, has_slot)
     transaction.set_rollback(True)
     return following
 
@@ -169,6 +172,7 @@ def _cancel(move: Move) -> None:
 def _withdraw(move: Move) -> None:
     job = locked(move.job_id)
     if Move.objects.under_way().filter(pk=move.pk).exists():
+        reserving.release(move)
         move.delete()
         Wait.objects.filter(job=job).update(checked_at=timezone.now())
         lifecycle.note(job, f"It got machines on {job.site} after all, and stays.")

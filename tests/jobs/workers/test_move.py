@@ -22,10 +22,12 @@ from jobs.status_text import describe
 from jobs.submit import submit
 from jobs.workers import dispatch, reconcile
 from jobs.workers.move import move_on
+from tests.support.capacity import read
 from tests.support.catalog import CATALOGS, load_catalogs, set_up_sites
 from tests.support.fake_backend import launched, spec_text, work
 
 EIGHT = "{accelerators: 'H100:8'}"
+A10 = "{accelerators: 'A10:1', cloud: lambda}"
 SITES = """
 clusters:
   - {name: kube, inject: {envs: {FABRIC: kube}}}
@@ -126,11 +128,15 @@ def test_a_job_stays_where_its_pin_price_rules_or_data_allow_nothing_else(
     assert not Move.objects.exists()
 
 
-def test_every_region_is_tried_in_time(backend, org, wait):
+def sell_a10_in_25_regions():
     rows = "".join(f"gpu_1x_a10,A10,1,30,200,1.{number:02},region-{number},\n" for number in range(25))
     load_catalogs(**{"lambda": CATALOGS["lambda"] + rows})
     apply_file("providers: [lambda]")
-    launched(org.engineer, resources="{accelerators: 'A10:1', cloud: lambda}")
+
+
+def test_every_region_is_tried_in_time(backend, org, wait):
+    sell_a10_in_25_regions()
+    launched(org.engineer, resources=A10)
     wait(16)
     wait(16)
     tried = [[each["infra"] for each in launch.task["resources"]["ordered"]] for launch in backend.launches]
@@ -183,6 +189,28 @@ def test_its_budget_must_cover_the_next_site_in_place_of_the_first(org, wait, us
     assert (job.state, job.site) == (State.PROVISIONING, site)
 
 
+def test_of_two_jobs_only_the_one_that_the_cap_has_room_for_gives_up_its_place(org, wait):
+    sell_a10_in_25_regions()
+    apply_file("teams: [{name: search, limits: {max_usd_per_hour: 2.30}}]")
+    jobs = [launched(org.engineer, resources=A10) for _ in range(2)]
+    wait(16, *jobs)
+    assert [(job.state, job.moves.count(), job.demand.usd_per_hour) for job in jobs] == [
+        (State.PROVISIONING, 1, Decimal("1.19")),
+        (State.PROVISIONING, 0, Decimal("1.09")),
+    ]
+
+
+def test_of_two_jobs_only_the_one_that_the_budget_covers_gives_up_its_place(backend, org, wait):
+    apply_file("tier: scale\nbudgets: [{team: search, usd: 37, period: month, action: block}]")
+    jobs = [launched(org.engineer, resources=EIGHT) for _ in range(2)]
+    wait(16, *jobs)
+    assert [(job.state, job.site) for job in jobs] == [
+        (State.PROVISIONING, "hpc"),
+        (State.PROVISIONING, "kube"),
+    ]
+    assert regions(backend) == ["prod", "prod", "hpc"]
+
+
 def test_a_raised_limit_survives_the_move(org, wait):
     job = launched(org.engineer, resources=EIGHT, more="max_duration: 1h\nmax_cost: 50")
     raise_limits(job.pk, org.engineer, {"max_duration": None, "max_cost": Decimal(90)})
@@ -204,6 +232,7 @@ def test_a_job_that_got_machines_since_the_last_poll_is_not_cancelled(backend, j
     work(job)
     assert (job.state, regions(backend), Move.objects.count()) == (State.RUNNING, ["prod"], 0)
     assert "It got machines on kube after all, and stays." in timeline(job)
+    assert job.quoted_usd_per_hour == 16
 
 
 def test_nothing_is_launched_until_the_first_launch_has_ended(backend, job, wait, slow_cancel):
@@ -237,6 +266,7 @@ def test_a_job_that_gets_machines_during_the_cancel_starts_again_there_and_moves
         ("kube", False),
         ("kube", True),
     ]
+    assert job.moves.get().last_attempt == job.attempts.first().number
 
 
 @pytest.mark.parametrize("state", [State.SUCCEEDED, State.FAILED])
@@ -299,7 +329,10 @@ def test_a_job_in_the_backlog_does_not_wait_for_ever_behind_pinned_ones(backend,
     assert (job.state, job.site, job.remote_name) == (State.PROVISIONING, "hpc", name)
 
 
-def test_a_job_far_back_in_the_backlog_passes_over_a_cluster_that_has_no_slot(backend, org, settings, wait):
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_a_job_far_back_in_the_backlog_passes_over_a_cluster_that_has_no_slot(
+    backend, org, settings, wait, is_committed
+):
     settings.SKYPILOT_LAUNCH_SLOTS = 2
     apply_file("providers: [kube, hpc, lambda]\nclusters: [{name: kube, kueue: true}]")
     pinned = "{accelerators: 'H100:8', cloud: kube}"
@@ -308,6 +341,9 @@ def test_a_job_far_back_in_the_backlog_passes_over_a_cluster_that_has_no_slot(ba
         submit(spec_text(resources=pinned), org.engineer)
     job = submit(spec_text(resources=EIGHT), org.engineer)
     assert job.site == "kube"
+    if is_committed:
+        apply_file("clusters: [{name: hpc, commitment: {usd_per_month: 9000, from: 2020-01-01}}]")
+        read(8, age=timedelta(minutes=-16))
     wait(16, job)
     assert (job.state, job.site) == (State.PROVISIONING, "lambda")
 
