@@ -9,13 +9,14 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import NamedTuple
 
-from django.db.models import F, Sum
+from django.db.models import F, OuterRef, Subquery, Sum
 from django.utils.http import int_to_base36
 
 from costs import periods
 from costs.accrual import ZERO
 from costs.models import Entry
 from jobs.models import Job, Kind, Task
+from jobs.moving.models import Move
 
 # SkyPilot's limits on a name, where ours can reach them. It ends with a dash and a hash of the user.
 _MAX_LENGTH = {"gcp": 35, "azure": 42, "nebius": 50}
@@ -45,6 +46,7 @@ class _Row(NamedTuple):
     name_on_cloud: str
     task_remote_name: str | None
     task_name_on_cloud: str | None
+    move_id: int | None  # if the machines were those of a launch that the job gave up
     usd: Decimal
     node_seconds: int
 
@@ -76,22 +78,31 @@ def uses(provider: str, month: date, machines: Collection[str]) -> list[Use]:
     entries = Entry.objects.filter(
         provider=provider, day__gte=month, usage_day__range=(month, periods.month_end(month))
     )
-    rows = entries.values_list(
-        "job",
-        "cost_owner",
-        "job__ended_at",
-        "job__kind",
-        "job__remote_name",
-        "job__remote_id",
-        "job__name_on_cloud",
-        "attempt__task__remote_name",
-        "attempt__task__name_on_cloud",
-    ).annotate(Sum("usd"), node_seconds=Sum(F("seconds") * F("attempt__nodes"), default=0))
+    moves = Move.objects.filter(job=OuterRef("job"), last_attempt__gte=OuterRef("attempt__number"))
+    rows = (
+        entries.annotate(move=Subquery(moves.values("pk")[:1]))
+        .values_list(
+            "job",
+            "cost_owner",
+            "job__ended_at",
+            "job__kind",
+            "job__remote_name",
+            "job__remote_id",
+            "job__name_on_cloud",
+            "attempt__task__remote_name",
+            "attempt__task__name_on_cloud",
+            "move",
+        )
+        .annotate(Sum("usd"), node_seconds=Sum(F("seconds") * F("attempt__nodes"), default=0))
+    )
     by_stem = {machine.rpartition("-")[0]: machine for machine in machines}
     found = []
     for row in map(_Row._make, rows):
         if not (row.usd or row.node_seconds):
             continue
+        if row.move_id:
+            move = Move.objects.get(pk=row.move_id)
+            row = row._replace(remote_name=move.remote_name, remote_id=move.remote_id, name_on_cloud="")
         name = row.name_on_cloud if row.task_name_on_cloud is None else row.task_name_on_cloud
         stem = _stem(row, provider)
         machine = name if name in machines else by_stem.get(stem, "") if stem else ""

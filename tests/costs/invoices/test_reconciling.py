@@ -3,12 +3,15 @@ from random import Random
 
 import pytest
 
+from costs import ledger
 from costs.invoices.files import OPTIONAL
 from gpuplatform.accounts.changes.renaming import rename
 from gpuplatform.accounts.models import CostOwner
 from jobs.models import Job, Kind
+from jobs.moving.models import Move
 from tests.costs.invoices.support import bill_row, focus_csv, load_files, load_rows, march
 from tests.costs.support import billed, get
+from tests.support.organisation import make_attempt
 
 
 def ran(org, machine="", hours=10, start="2026-03-10T10:00", provider="aws", **fields):
@@ -86,6 +89,19 @@ def test_a_job_is_found_by_the_name_that_skypilot_gives_its_machines(org, monkey
     machines = [common_utils.make_cluster_name_on_cloud(each, max_length) for each in clusters]
     load_rows(*(bill_row(30, org.ranking, each, hours=10, ProviderName=provider) for each in machines))
     assert (march().matched_usd, march().parts) == (60, {})
+
+
+def test_the_machines_that_a_job_got_while_it_was_moving_on_are_its_own(org):
+    job = ran(org, hours=1)
+    later = make_attempt(job, job.attempts.get().ended_at, hours=9, provider="aws")
+    ledger.post([job.pk])
+    Job.objects.update(ended_at=later.ended_at, remote_name="train-m1", remote_id="8")
+    Move.objects.create(job=job, places=["aws"], remote_name="train", remote_id="7", last_attempt=1)
+    load_rows(
+        bill_row(3, org.ranking, "train-7-0a1b2c3d", hours=1),
+        bill_row(27, org.ranking, "train-m1-8-0a1b2c3d", start="2026-03-10T11:00", hours=9),
+    )
+    assert (march().difference_usd, march().parts) == (0, {})
 
 
 def test_a_tag_names_a_cost_owner_by_a_former_or_a_hashed_name_or_once_it_is_added(org):
