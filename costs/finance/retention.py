@@ -40,7 +40,7 @@ def expired(at: datetime) -> QuerySet[Job]:
 
 
 def _past_retention(at: datetime) -> QuerySet[Job]:
-    """A job stays while it holds machines, and while a month that is still open has a correction of it."""
+    """A job stays while it holds machines, an open month has a correction of it, or its sweep is recent."""
     cutoff = at - timedelta(days=retention_days(at))
     recent_attempts = Attempt.objects.filter(Q(ended_at=None) | Q(ended_at__gte=cutoff), job=OuterRef("pk"))
     corrections = Entry.objects.filter(job=OuterRef("pk")).exclude(usage_day=F("day"))
@@ -48,8 +48,10 @@ def _past_retention(at: datetime) -> QuerySet[Job]:
         month__in=Statement.objects.values("month")
     )
     being_undone = Import.objects.filter(pk=OuterRef("import_id"), state=Import.State.UNDOING)
+    # With some of its jobs gone, a sweep would show a wrong state and cost.
+    of_its_sweep = Job.objects.filter(Q(ended_at=None) | Q(ended_at__gte=cutoff), sweep=OuterRef("sweep"))
     return ended_before(cutoff).filter(
-        ~Exists(recent_attempts), ~Exists(open_corrections), ~Exists(being_undone)
+        ~Exists(recent_attempts), ~Exists(open_corrections), ~Exists(being_undone), ~Exists(of_its_sweep)
     )
 
 

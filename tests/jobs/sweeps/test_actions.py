@@ -111,13 +111,13 @@ def test_only_the_failed_run_again_and_only_once(org, backend):
     assert not sweep.jobs.live().exists()
 
 
-def test_a_sweep_and_its_files_go_with_its_last_job(org, backend):
+def test_a_sweep_its_jobs_and_its_files_expire_with_its_last_job(org, backend):
     sweep = submit_sweep(sweep_text(of_size(2)), org.engineer, {"train.py": b"print(1)"})
     stop_all(sweep, org.engineer)
     ledger.post([job.pk for job in jobs_of(sweep)])
     later = timezone.now() + timedelta(days=4000)
     sweep.jobs.filter(point=2).update(ended_at=later)
     with time_machine.travel(later):
-        assert (retention.purge(), Sweep.objects.count(), Upload.objects.count()) == (1, 1, 1)
+        assert (retention.purge(), Sweep.objects.count(), Upload.objects.count()) == (0, 1, 1)
     with time_machine.travel(later + timedelta(days=4000)):
-        assert (retention.purge(), Sweep.objects.count(), Upload.objects.count()) == (1, 0, 0)
+        assert (retention.purge(), Sweep.objects.count(), Upload.objects.count()) == (2, 0, 0)
