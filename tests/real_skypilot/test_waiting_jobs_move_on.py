@@ -38,8 +38,8 @@ END $$;
 CREATE TRIGGER stall BEFORE UPDATE ON jobs_job FOR EACH ROW
 WHEN (NEW.name = 'moves-to-the-lab' AND NEW.state = 'queued' AND starts_with(OLD.detail, 'Moving on'))
 EXECUTE FUNCTION stall();
-CREATE TRIGGER stall BEFORE UPDATE ON moving_move FOR EACH ROW
-WHEN (starts_with(NEW.remote_name, 'granted')) EXECUTE FUNCTION stall();
+CREATE TRIGGER stall BEFORE UPDATE OF cancelled_at ON moving_move FOR EACH ROW
+WHEN (starts_with(NEW.remote_name, 'granted') AND NEW.cancelled_at IS NOT NULL) EXECUTE FUNCTION stall();
 """
 STALLED = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
 
