@@ -51,11 +51,13 @@ def walk_the_main_path(
     job.assert_billed(usd_per_gpu_hour, cost_owner)
     usd = Decimal(job.cost_record()["total_usd"])
     page.goto(f"{stack.url}/costs/teams/{cost_owner.partition('/')[0]}/")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    # The team's page lists only its costliest jobs, and the SkyPilot server may have run dearer ones.
+    page.get_by_role("link", name="All cost records").click()
     expect(page.get_by_role("row").filter(has=page.locator(f'a[href="/jobs/{job.id}/"]'))).to_contain_text(
         dollars(usd)
     )
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Download CSV").click()
     rows = csv.DictReader(Path(download.value.path()).read_text("utf-8-sig").splitlines())
     (row,) = (row for row in rows if row["job_id"] == str(job.id))
     assert (row["name"], row["user"], row["cost_owner"]) == ("main-path", login[0], cost_owner)
