@@ -123,6 +123,6 @@ def test_a_dry_run_shows_injected_settings_old_providers_and_a_removed_type():
     inject, removed, providers = apply_file(text, dry_run=True).changes
 
     assert "NCCL_IB_DISABLE" in inject
-    assert inject.endswith("to {'envs': {'A': 'b'}}.")
+    assert inject.endswith("to {envs: {A: b}}.")
     assert removed == "Removed L4 on kube (usd_per_gpu_hour: 0.35)."
     assert providers == "Changed the providers from aws, azure, kube to aws."
