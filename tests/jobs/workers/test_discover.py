@@ -226,10 +226,11 @@ def test_a_cluster_that_borrows_the_name_of_an_ended_jobs_cluster_is_a_job_of_it
 
 def test_a_cluster_that_ran_while_a_forgotten_one_held_its_name_is_billed_later(scripted, org):
     scripted.add_cluster("box", (NOW - 9 * HOUR, None))
-    rounds()
+    with time_machine.travel(NOW):
+        rounds()
     scripted.clusters.clear()
     scripted.add_cluster("box", (NOW, NOW + HOUR))
-    with time_machine.travel(timezone.now() + timedelta(days=1)):
+    with time_machine.travel(NOW + 24 * HOUR):
         rounds()
         lifecycle.abandon(Job.objects.get(), org.admin, "The database was lost.")
         rounds()
