@@ -1,7 +1,5 @@
 """Find the jobs behind the bill's `skypilot-cluster-name` tags."""
 
-import hashlib
-import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -10,11 +8,11 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from django.db.models import F, OuterRef, Subquery, Sum
-from django.utils.http import int_to_base36
 
 from costs import periods
 from costs.accrual import ZERO
 from costs.models import Entry
+from jobs.backends.cloud_names import shortened
 from jobs.models import Job, Kind, Task
 from jobs.moving.models import Move
 
@@ -49,15 +47,6 @@ class _Row(NamedTuple):
     move_id: int | None  # if the machines were those of a launch that the job gave up
     usd: Decimal
     node_seconds: int
-
-
-def shortened(name: str, max_length: int) -> str:
-    """As SkyPilot's `make_cluster_name_on_cloud`, without the user's hash."""
-    legal = re.sub("[._]", "-", name).lower()
-    if len(legal) <= max_length:
-        return legal
-    digest = hashlib.md5(name.encode(), usedforsecurity=False).digest()
-    return f"{legal[: max_length - 3].rstrip('-')}-{int_to_base36(int.from_bytes(digest))[:2]}"
 
 
 def _stem(row: _Row, provider: str) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Collection
 
 from gpuplatform.accounts.models import Team
 from gpuplatform.core.problems import Problem, Refusal
+from jobs.backends.cloud_names import shortened
 from jobs.volumes.models import Volume
 
 # SkyPilot adds its user's id and a random end to the volume's name, and first shortens a long one.
 _MADE = re.compile(r"(?P<stem>.+?)(?P<user>-sa-[0-9a-f]{16}|-[0-9a-f]{8})-[0-9a-f]{6}")
 _MOST_CHARACTERS = 42  # of the name and the user's id
-_HASH_CHARACTERS = 3  # with its hyphen, in place of the rest of a long name
 
 
 def is_claim_of(claim: str, volume: str) -> bool:
@@ -18,11 +18,7 @@ def is_claim_of(claim: str, volume: str) -> bool:
     made = _MADE.fullmatch(claim)
     if claim == volume or not made:
         return claim == volume
-    name = re.sub("[._]", "-", volume).lower()
-    room = _MOST_CHARACTERS - len(made["user"])
-    if len(name) <= room:
-        return made["stem"] == name
-    return made["stem"][:-_HASH_CHARACTERS] == name[: room - _HASH_CHARACTERS].rstrip("-")
+    return made["stem"] == shortened(volume, _MOST_CHARACTERS - len(made["user"]))
 
 
 def refuse_other_teams_claims(claims: Collection[str], team: Team) -> None:
