@@ -98,7 +98,7 @@ def _decide(seen: Job, usual_patience: timedelta) -> None:
         return
     places = list(wait.places)
     following = _rehearse(job.pk, places)
-    while following and not following.has_slot:
+    while following and not following.obstacle and not following.has_slot:
         places.append(following.offer.site)
         following = _rehearse(job.pk, places)
     if following and following.obstacle and not wait.is_explained:
@@ -142,7 +142,7 @@ def _rehearse(job_id: int, places: list[str]) -> NextPlace | None:
         obstacle = result.problems[0].message if result.problems else ""
         if not obstacle and not gate.may_start(job_id, result):
             obstacle = f"There it would be held: {locked(job_id).detail}"
-        has_slot = bool(obstacle) or is_sent or job_id in backlog.current_plan().ready
+        has_slot = is_sent or job_id in backlog.current_plan().ready
         following = NextPlace(offer, of_plan(result.plan), obstacle, has_slot)
     transaction.set_rollback(True)
     return following
