@@ -23,7 +23,7 @@ USES_SHOWN = 20
 def overview(request: PageRequest) -> HttpResponse:
     last_use = SecretUse.objects.filter(secret=OuterRef("pk")).order_by("-id").values("at")[:1]
     secrets = Secret.objects.visible_to(request.user).annotate(
-        used_at=Subquery(last_use), is_exposed=Exists(_uses_by_leavers().filter(secret=OuterRef("pk")))
+        used_at=Subquery(last_use), is_exposed=Exists(_former_users().filter(secret=OuterRef("pk")))
     )
     ordered = secrets.order_by(F("team__name").asc(nulls_first=True), "name")
     return render(request, "secrets/list.html", {"secrets": ordered})
@@ -60,7 +60,7 @@ def detail(request: PageRequest, secret_id: int) -> HttpResponse:
             else:
                 messages.success(request, f"Replaced {secret}. Running jobs keep the old value.")
                 return redirect("secrets:list")
-    leavers = _uses_by_leavers().filter(secret=secret).values_list("user__username", flat=True)
+    leavers = _former_users().filter(secret=secret).values_list("user__username", flat=True)
     uses = secret.uses.select_related("job").only("secret", "at", "job__name", "job__username")
     context = {
         "secret": secret,
@@ -84,8 +84,8 @@ def _visible_secret(request: PageRequest, secret_id: int) -> Secret:
     return get_object_or_404(Secret.objects.visible_to(request.user), pk=secret_id)
 
 
-def _uses_by_leavers() -> QuerySet[Any]:
-    """Of a team's present value, by people who are no longer with the team. They could have read it."""
+def _former_users() -> QuerySet[Any]:
+    """Those who have used a team's present value, so could have read it, and have left the team."""
     members = Membership.objects.filter(
         team=OuterRef("secret__team"), user=OuterRef("user"), user__is_active=True
     )
