@@ -151,8 +151,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def scripted(settings):
+def scripted(settings, time_machine):
     """`scripted.backend` is the real backend, connected to it."""
+    time_machine.move_to(NOW)  # The server's times count from there, however long the run has taken.
     with serving(ScriptedSkyPilot()) as server:
         settings.SKYPILOT_API_SERVER_ENDPOINT = server.endpoint
         backends._instance.cache_clear()

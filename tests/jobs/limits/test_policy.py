@@ -101,8 +101,7 @@ def test_a_service_or_a_job_in_a_pool_has_no_limit_and_says_so(org, call):
     assert "takes no max_duration" in refusal(task({"labels": OWNER | {"max_cost": "5"}}), **call)
 
 
-def test_a_discovered_job_in_a_pool_gets_no_limit_to_reserve_by(org, scripted, time_machine):
-    time_machine.move_to(NOW)  # The server's times count from there, however long the run has taken.
+def test_a_discovered_job_in_a_pool_gets_no_limit_to_reserve_by(org, scripted):
     apply_file("limits: {max_cost: 500}")
     cursor = server_cursor()
     cursor.connected_at -= 2 * HOUR

@@ -18,8 +18,7 @@ FIRST = "train-0123456789"
 
 
 @pytest.fixture
-def job(org, scripted, time_machine):
-    time_machine.move_to(NOW)  # The server's times count from there, however long the run has taken.
+def job(org, scripted):
     Cluster.objects.create(name="lab", infra="slurm/lab")
     job = make_job(org.engineer, org.ranking, state=State.PROVISIONING)
     job.origin, job.backend, job.remote_name, job.remote_id = Origin.SUBMITTED, "skypilot", FIRST, "1"

@@ -226,8 +226,7 @@ def test_a_cluster_that_borrows_the_name_of_an_ended_jobs_cluster_is_a_job_of_it
 
 def test_a_cluster_that_ran_while_a_forgotten_one_held_its_name_is_billed_later(scripted, org):
     scripted.add_cluster("box", (NOW - 9 * HOUR, None))
-    with time_machine.travel(NOW):
-        rounds()
+    rounds()
     scripted.clusters.clear()
     scripted.add_cluster("box", (NOW, NOW + HOUR))
     with time_machine.travel(NOW + 24 * HOUR):
