@@ -36,10 +36,13 @@ def may_read_spec(user: User, job: Job) -> bool:
 
 def may_read_log(user: User, job: Job) -> bool:
     """Secrets that we do not know cannot be masked for others: `sky`'s, or those lost with their key."""
-    has_lost_its_spec = job.origin == Origin.SUBMITTED and not job.spec_text
-    if job.origin == Origin.DISCOVERED or has_lost_its_spec:
-        return job.user_id == user.pk
-    return may_read_spec(user, job)
+    if job.user_id == user.pk:
+        return True
+    return may_read_spec(user, job) and job.origin != Origin.DISCOVERED and not _has_lost_secrets(job)
+
+
+def _has_lost_secrets(job: Job) -> bool:
+    return job.origin == Origin.SUBMITTED and (not job.spec_text or job.secret_uses.filter(value="").exists())
 
 
 def may_run_again(user: User, job: Job) -> bool:
@@ -53,6 +56,6 @@ APPROVAL_REFUSAL = (
 )
 ABANDON_REFUSAL = "Only an admin can abandon a job."
 LOG_REFUSAL = (
-    "A log is for the team that ran the job. That of a job started with sky, or whose spec was lost, "
+    "A log is for the team that ran the job. That of a job started with sky, or whose secrets were lost, "
     "is for its submitter."
 )

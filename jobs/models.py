@@ -178,7 +178,7 @@ class Job(models.Model):
         if not text:
             return ""
         # Read each time, as a job that is launched again may get new values while its log is copied.
-        stored = self.secret_uses.values_list("value", flat=True) if self.pk else ()
+        stored = self.secret_uses.filter(value__gt="").values_list("value", flat=True) if self.pk else ()
         return masker_for_text(self.spec_text, stored)(text)
 
     @property

@@ -56,11 +56,12 @@ class SecretUse(models.Model):
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="secret_uses")
     secret = models.ForeignKey(Secret, models.SET_NULL, null=True, related_name="uses")
-    value = EncryptedTextField(blank=True)  # emptied once the job can print nothing more
+    # Null once the job can print nothing more, and empty if its key was lost before that.
+    value = EncryptedTextField(blank=True, null=True)
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        indexes = [models.Index(fields=["job"], condition=~Q(value=""), name="secret_use_with_value")]
+        indexes = [models.Index(fields=["job"], condition=Q(value__gt=""), name="secret_use_with_value")]
 
     def __str__(self) -> str:
         return f"secret of job {self.job_id}"

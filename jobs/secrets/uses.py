@@ -60,4 +60,4 @@ def forget_values(now: datetime) -> None:
     """Or a deleted secret would live on with every job that used it."""
     of_ended = SecretUse.objects.filter(job__state__in=ENDED, job__ended_at__lt=now - KEPT_AFTER_END)
     finished = of_ended.exclude(job__log__complete=False).exclude(job__sought_until__gt=now)
-    finished.exclude(value="").update(value="")
+    finished.filter(value__gt="").update(value=None)

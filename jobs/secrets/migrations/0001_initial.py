@@ -35,7 +35,7 @@ class Migration(migrations.Migration):
             name='SecretUse',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('value', gpuplatform.encryption.EncryptedTextField(blank=True)),
+                ('value', gpuplatform.encryption.EncryptedTextField(blank=True, null=True)),
                 ('at', models.DateTimeField(default=django.utils.timezone.now)),
                 ('job', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='secret_uses', to='jobs.job')),
                 ('secret', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='uses', to='secrets.secret')),
@@ -55,6 +55,6 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='secretuse',
-            index=models.Index(condition=models.Q(('value', ''), _negated=True), fields=['job'], name='secret_use_with_value'),
+            index=models.Index(condition=models.Q(('value__gt', '')), fields=['job'], name='secret_use_with_value'),
         ),
     ]

@@ -175,3 +175,24 @@ def test_key_rotation_covers_secrets_and_the_values_that_jobs_have(settings, job
     settings.ENCRYPTION_KEYS = [new_key]
     assert Secret.objects.get().value == OLD
     assert Job.objects.get().mask(OLD) == "<hidden>"
+
+
+def log_answers(org, job):
+    users = (org.engineer, org.teammate, org.admin)
+    return [api_as(user).get(f"/api/v1/jobs/{job.pk}/logs/").status_code for user in users]
+
+
+def test_a_log_is_left_to_its_submitter_if_only_the_key_of_its_secret_is_lost(org, settings, backend, job):
+    spec, settings.ENCRYPTION_KEYS = job.spec_text, [Fernet.generate_key().decode()]
+    Job.objects.update(spec_text=spec)  # as any change to the job did while both keys were listed
+    call_command("rotate_keys", "--discard-unreadable")
+    assert Job.objects.get().spec_text == spec
+    assert log_after(job, backend, f"{OLD}\n") == f"{OLD}\n"
+    uses.forget_values(timezone.now() + timedelta(days=2))
+    assert log_answers(org, job) == [200, 403, 403]
+
+
+def test_a_log_stays_the_teams_when_its_values_are_erased(org, backend, job):
+    log_after(job, backend, f"{OLD}\n")
+    uses.forget_values(timezone.now() + timedelta(days=2))
+    assert log_answers(org, job) == [200, 200, 200]
