@@ -1,5 +1,6 @@
+from collections.abc import Iterable
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
@@ -179,7 +180,7 @@ class Job(models.Model):
             return ""
         # Read each time, as a job that is launched again may get new values while its log is copied.
         stored = self.secret_uses.filter(value__gt="").values_list("value", flat=True) if self.pk else ()
-        return masker_for_text(self.spec_text, stored)(text)
+        return masker_for_text(self.spec_text, cast("Iterable[str]", stored))(text)
 
     @property
     def uploads(self) -> "models.QuerySet[Upload]":
