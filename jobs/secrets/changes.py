@@ -1,6 +1,7 @@
 """Adding, replacing and deleting a secret, each audited. No message here quotes what was entered."""
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 from django.http import Http404
 from django.utils import timezone
 
@@ -9,10 +10,12 @@ from gpuplatform.accounts.audit import audit
 from gpuplatform.accounts.models import Team, User
 from gpuplatform.core.problems import Problem, Refusal
 from jobs import lifecycle
+from jobs.models import Job
 from jobs.secrets.models import Secret
 from jobs.secrets.policy import SecretsPolicy
 from jobs.spec.secrets import secrets_within
 from jobs.spec.variables import MAX_VARIABLE_BYTES, NAME, NAME_RULE, is_too_large
+from jobs.states import LIVE
 
 WHO_MAY = "Only a team's leads and admins can change its secrets."
 
@@ -52,6 +55,18 @@ def replace(secret: Secret, value: str, by: User) -> None:
 @transaction.atomic
 def delete(secret: Secret, by: User) -> None:
     access.require(may_change(by, secret), WHO_MAY)
+    _delete(secret, by)
+
+
+@transaction.atomic
+def delete_those_of_deactivated_users() -> None:
+    """Nobody else may delete them. They wait for the user's last job, which takes them at each launch."""
+    live_jobs = Job.objects.filter(user=OuterRef("user"), state__in=LIVE)
+    for secret in Secret.objects.filter(~Exists(live_jobs), user__is_active=False).defer("value"):
+        _delete(secret, None)
+
+
+def _delete(secret: Secret, by: User | None) -> None:
     # The lock comes first, or a launch could record a use that the deletion does not see.
     if Secret.objects.filter(pk=secret.pk).select_for_update().exists():
         audit(by, "secret.delete", str(secret))

@@ -10,7 +10,7 @@ from jobs.backends.base import LaunchRefused, LogBatch, NotSent
 from jobs.logs import store
 from jobs.logs.writer import Writer
 from jobs.models import Job, Log
-from jobs.secrets import changes, uses
+from jobs.secrets import changes, tasks, uses
 from jobs.secrets.models import Secret, SecretUse
 from jobs.states import State
 from jobs.submit import submit, submit_again
@@ -166,6 +166,25 @@ def test_a_jobs_copy_of_a_value_goes_once_nothing_more_can_be_printed(backend, j
     assert is_kept()
     Job.objects.update(sought_until=None)
     assert not is_kept()
+
+
+def test_a_deactivated_users_own_secrets_go_after_their_last_job(org, backend):
+    def kept():
+        tasks.forget_values()
+        return {str(secret) for secret in Secret.objects.all()}
+
+    own = str(changes.add("TOKEN", OLD, None, org.lead))
+    others = {
+        str(changes.add("TOKEN", NEW, *owner)) for owner in [(org.search, org.lead), (None, org.teammate)]
+    }
+    job = launched(org.lead, more=TAKES)
+    org.lead.is_active = False
+    org.lead.save()
+    assert kept() == {own, *others}
+    log_after(job, backend, "")
+    assert kept() == others
+    assert AuditEvent.objects.get(action="secret.delete").actor is None
+    assert Job.objects.get().mask(OLD) == "<hidden>"
 
 
 def test_key_rotation_covers_secrets_and_the_values_that_jobs_have(settings, job):
