@@ -15,7 +15,6 @@ from jobs.secrets.models import Secret
 from jobs.secrets.policy import SecretsPolicy
 from jobs.spec.secrets import secrets_within
 from jobs.spec.variables import MAX_VARIABLE_BYTES, NAME, NAME_RULE, is_too_large
-from jobs.states import LIVE
 
 WHO_MAY = "Only a team's leads and admins can change its secrets."
 
@@ -61,7 +60,7 @@ def delete(secret: Secret, by: User) -> None:
 @transaction.atomic
 def delete_those_of_deactivated_users() -> None:
     """Nobody else may delete them. They wait for the user's last job, which takes them at each launch."""
-    live_jobs = Job.objects.filter(user=OuterRef("user"), state__in=LIVE)
+    live_jobs = Job.objects.live().filter(user=OuterRef("user"))
     for secret in Secret.objects.filter(~Exists(live_jobs), user__is_active=False).defer("value"):
         _delete(secret, None)
 
